@@ -1,0 +1,67 @@
+/*
+ * The data source of a sample: what the access was and where it was served. This is the only
+ * place that knows the bits of PERF_SAMPLE_DATA_SRC, which has outgrown many system headers.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Flags, so that a modify is both. */
+enum mp_op { MP_OP_NONE, MP_OP_LOAD, MP_OP_STORE, MP_OP_MODIFY };
+
+enum mp_level {
+    MP_LEVEL_UNKNOWN,
+    MP_LEVEL_L1,
+    MP_LEVEL_FILL_BUFFER, /* joined a miss that was already under way */
+    MP_LEVEL_L2,
+    MP_LEVEL_L3,
+    MP_LEVEL_OTHER_CACHE, /* L4, memory-side, or a cache of unstated level */
+    MP_LEVEL_REMOTE_CACHE,
+    MP_LEVEL_RAM,
+    MP_LEVEL_REMOTE_RAM,
+    MP_LEVEL_PMEM,
+    MP_LEVEL_CXL,
+    MP_LEVEL_IO,
+    MP_LEVEL_UNCACHED,
+    MP_LEVEL_MISS, /* missed some level, and the hardware does not say what served it */
+    MP_LEVEL_COUNT
+};
+
+/* Evidence from the hardware that the line came out of another core's cache. */
+enum mp_transfer { MP_TRANSFER_NONE, MP_TRANSFER_HITM, MP_TRANSFER_PEER };
+
+/* Every sample has exactly one level and at most one kind of transfer. */
+struct mp_source {
+    enum mp_op op;
+    enum mp_level level;
+    enum mp_transfer transfer;
+    bool remote; /* from another NUMA node */
+    bool locked, tlb_miss;
+};
+
+struct mp_source mp_source_classify(uint64_t data_src);
+
+/* A data source that states the operation and the lock, and nothing else. */
+uint64_t mp_source_encode(enum mp_op op, bool locked);
+
+const char *mp_op_name(enum mp_op op);
+const char *mp_level_name(enum mp_level level);
+
+enum mp_source_field {
+    MP_FIELD_OP,
+    MP_FIELD_MEM,
+    MP_FIELD_SNOOP,
+    MP_FIELD_TLB,
+    MP_FIELD_LOCKED,
+    MP_FIELD_BLOCKED,
+    MP_FIELD_REGION,
+};
+
+struct mp_source_text {
+    char text[200];
+};
+
+/* One field, in the words that perf users know. */
+struct mp_source_text mp_source_describe(uint64_t data_src, enum mp_source_field field);

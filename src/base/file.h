@@ -1,0 +1,24 @@
+/* Small files under /proc and /sys, and files named by someone we do not trust. */
+#pragma once
+
+#include "base/memory.h"
+
+/* The file's text without trailing white space, or NULL with errno set. The caller frees it. */
+char *mp_read_text(const char *path_format, ...) MP_PRINTF(1, 2);
+
+/* The decimal number in a file, or `otherwise`. */
+long mp_read_number(const char *path, long otherwise);
+
+/* Opens a regular file for reading. Gives -1 for anything else, which it never opens. */
+int mp_open_regular(const char *path);
+
+/* Writes everything, or fails with errno set. */
+bool mp_write_all(int fd, const void *bytes, size_t size);
+
+/* What follows the last slash. */
+const char *mp_basename(const char *path);
+
+static inline bool mp_starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}

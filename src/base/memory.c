@@ -1,0 +1,99 @@
+#include "base/memory.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <unistd.h>
+
+enum { ARENA_BLOCK = 64 << 10 };
+
+struct mp_arena_block {
+    struct mp_arena_block *next;
+    uint64_t bytes[];
+};
+
+void mp_out_of_memory(void)
+{
+    fputs("memprof: out of memory. Free some, or raise the limit (ulimit -v).\n", stderr);
+    _exit(1);
+}
+
+static void *checked(void *block)
+{
+    if (!block)
+        mp_out_of_memory();
+    return block;
+}
+
+void *mp_zalloc(size_t count, size_t size)
+{
+    return checked(calloc(count ? count : 1, size));
+}
+
+void *mp_resize(void *block, size_t count, size_t size)
+{
+    return checked(reallocarray(block, count ? count : 1, size));
+}
+
+char *mp_format(const char *format, ...)
+{
+    char *text;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    return checked(length < 0 ? NULL : text);
+}
+
+void mp_free_at(void *pointer)
+{
+    free(*(void **)pointer);
+}
+
+void mp_close(int *fd)
+{
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+}
+
+void *mp_arena_alloc(struct mp_arena *arena, size_t size)
+{
+    size = (size + 8) & ~(size_t)7;
+    if (size > arena->left) {
+        size_t room = MP_MAX(size, ARENA_BLOCK);
+        struct mp_arena_block *block = mp_zalloc(1, sizeof(*block) + room);
+        block->next = arena->blocks;
+        *arena = (struct mp_arena){block, (char *)block->bytes, room};
+    }
+    arena->next += size;
+    arena->left -= size;
+    return arena->next - size;
+}
+
+char *mp_arena_text(struct mp_arena *arena, const char *text, size_t length)
+{
+    return memcpy(mp_arena_alloc(arena, length + 1), text, length);
+}
+
+char *mp_arena_format(struct mp_arena *arena, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    size_t size = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
+    va_end(arguments);
+    char *text = mp_arena_alloc(arena, size);
+    va_start(arguments, format);
+    vsnprintf(text, size, format, arguments);
+    va_end(arguments);
+    return text;
+}
+
+void mp_arena_deinit(struct mp_arena *arena)
+{
+    while (arena->blocks) {
+        struct mp_arena_block *next = arena->blocks->next;
+        free(arena->blocks);
+        arena->blocks = next;
+    }
+    *arena = (struct mp_arena){0};
+}

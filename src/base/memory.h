@@ -1,0 +1,50 @@
+/* Allocation that cannot fail, scope-bound clean-up, and an arena for objects that die together. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define MP_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define MP_MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MP_MAX(a, b) ((a) > (b) ? (a) : (b))
+#define MP_COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+#define MP_PRINTF(string, first) __attribute__((format(printf, string, first)))
+
+static inline uint64_t mp_gcd(uint64_t a, uint64_t b)
+{
+    while (b) {
+        uint64_t rest = a % b;
+        a = b;
+        b = rest;
+    }
+    return a;
+}
+
+#define MP_AUTO(function) __attribute__((cleanup(function)))
+#define MP_AUTOFREE MP_AUTO(mp_free_at)
+
+/* These end the process with a message when memory runs out. The caller frees the result. */
+void *mp_zalloc(size_t count, size_t size) __attribute__((returns_nonnull));
+void *mp_resize(void *block, size_t count, size_t size) __attribute__((returns_nonnull));
+char *mp_format(const char *format, ...) MP_PRINTF(1, 2) __attribute__((returns_nonnull));
+_Noreturn void mp_out_of_memory(void);
+
+void mp_free_at(void *pointer);
+/* Closes *fd unless it is negative, and makes it so. */
+void mp_close(int *fd);
+
+/* A zeroed arena is empty and ready. */
+struct mp_arena {
+    struct mp_arena_block *blocks;
+    char *next;
+    size_t left;
+};
+
+/* Results are zeroed, and live until mp_arena_deinit(). */
+void *mp_arena_alloc(struct mp_arena *arena, size_t size) __attribute__((returns_nonnull));
+char *mp_arena_text(struct mp_arena *arena, const char *text, size_t length);
+char *mp_arena_format(struct mp_arena *arena, const char *format, ...) MP_PRINTF(2, 3);
+void mp_arena_deinit(struct mp_arena *arena);

@@ -1,0 +1,72 @@
+#include "base/table.h"
+
+void mp_table_deinit(struct mp_table *table)
+{
+    free(table->entries);
+    free(table->slots);
+    *table = (struct mp_table){.key_words = table->key_words, .entry_size = table->entry_size};
+}
+
+static void link_entry(struct mp_table *table, size_t index)
+{
+    size_t slot = mp_hash(mp_table_at(table, index), table->key_words);
+    while (table->slots[slot & table->mask])
+        slot++;
+    table->slots[slot & table->mask] = (uint32_t)index + 1;
+}
+
+static void grow(struct mp_table *table)
+{
+    size_t slots = table->slots ? 2 * (table->mask + 1) : 8;
+    if (slots > UINT32_MAX)
+        mp_out_of_memory();
+    free(table->slots);
+    table->slots = mp_zalloc(slots, sizeof(*table->slots));
+    table->mask = slots - 1;
+    table->entries = mp_resize(table->entries, slots / 2, table->entry_size);
+    for (size_t i = 0; i < table->count; i++)
+        link_entry(table, i);
+}
+
+void *mp_table_insert(struct mp_table *table, const uint64_t *key)
+{
+    if (!table->slots || table->count > table->mask / 2)
+        grow(table);
+    void *entry = memset(mp_table_at(table, table->count), 0, table->entry_size);
+    memcpy(entry, key, table->key_words * sizeof(*key));
+    link_entry(table, table->count++);
+    return entry;
+}
+
+struct interned {
+    uint64_t hash;
+    const char *text;
+};
+
+const char *mp_intern_n(struct mp_strings *strings, const char *text, size_t length)
+{
+    if (!strings->table.key_words)
+        strings->table = MP_TABLE(struct interned, 1);
+    length = strnlen(text, length);
+    uint64_t hash = 0xcbf29ce484222325;
+    for (size_t i = 0; i < length; i++)
+        hash = (hash ^ (uint8_t)text[i]) * 0x100000001b3;
+    for (;; hash++) {
+        struct interned *entry = mp_table_get(&strings->table, &hash);
+        if (!entry->text)
+            entry->text = mp_arena_text(&strings->arena, text, length);
+        if (strncmp(entry->text, text, length) == 0 && !entry->text[length])
+            return entry->text;
+    }
+}
+
+const char *mp_intern(struct mp_strings *strings, const char *text)
+{
+    return mp_intern_n(strings, text, strlen(text));
+}
+
+void mp_strings_deinit(struct mp_strings *strings)
+{
+    mp_table_deinit(&strings->table);
+    mp_arena_deinit(&strings->arena);
+}

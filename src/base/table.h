@@ -1,0 +1,95 @@
+/*
+ * A hash table whose entries begin with a key of whole 64-bit words. Entries lie side by side in
+ * the order of their insertion, and move when another is inserted. Also a pool of unique strings.
+ */
+#pragma once
+
+#include "base/memory.h"
+
+struct mp_table {
+    uint32_t key_words, entry_size;
+    char *entries;
+    size_t count;
+    uint32_t *slots; /* an entry's index plus one, or 0 */
+    size_t mask;
+};
+
+#define MP_TABLE(type, words) ((struct mp_table){.key_words = (words), .entry_size = sizeof(type)})
+
+#define mp_table_each(type, item, table)                                                           \
+    for (type *item = (type *)(table)->entries;                                                    \
+         item && item < (type *)(table)->entries + (table)->count; item++)
+
+/* Frees the entries, and leaves the table empty and usable. */
+void mp_table_deinit(struct mp_table *table);
+void *mp_table_insert(struct mp_table *table, const uint64_t *key) __attribute__((returns_nonnull));
+
+static inline uint64_t mp_hash(const uint64_t *key, size_t words)
+{
+    uint64_t hash = 0;
+    for (size_t i = 0; i < words; i++) {
+        __uint128_t product = (__uint128_t)(hash ^ key[i]) * 0x9e3779b97f4a7c15;
+        hash = (uint64_t)product ^ (uint64_t)(product >> 64);
+    }
+    return hash;
+}
+
+static inline void *mp_table_at(const struct mp_table *table, size_t index)
+{
+    return table->entries + index * table->entry_size;
+}
+
+static inline size_t mp_table_index(const struct mp_table *table, const void *entry)
+{
+    return (size_t)((const char *)entry - table->entries) / table->entry_size;
+}
+
+static inline void *mp_table_find(const struct mp_table *table, const uint64_t *key)
+{
+    if (!table->count)
+        return NULL;
+    for (size_t slot = mp_hash(key, table->key_words);; slot++) {
+        uint32_t index = table->slots[slot & table->mask];
+        if (!index)
+            return NULL;
+        uint64_t *entry = mp_table_at(table, index - 1);
+        uint64_t difference = 0;
+        for (size_t i = 0; i < table->key_words; i++)
+            difference |= entry[i] ^ key[i];
+        if (!difference)
+            return entry;
+    }
+}
+
+/* To overlap the cache misses of many lookups: first the slots of them all, then the entries. */
+static inline void mp_table_prefetch_slot(const struct mp_table *table, uint64_t hash)
+{
+    if (table->count)
+        __builtin_prefetch(&table->slots[hash & table->mask]);
+}
+
+static inline void mp_table_prefetch_entry(const struct mp_table *table, uint64_t hash)
+{
+    uint32_t index = table->count ? table->slots[hash & table->mask] : 0;
+    if (index)
+        __builtin_prefetch(mp_table_at(table, index - 1));
+}
+
+/* The entry with this key. A new one is zeroed but for its key. */
+static inline void *mp_table_get(struct mp_table *table, const uint64_t *key)
+{
+    void *entry = mp_table_find(table, key);
+    return entry ? entry : mp_table_insert(table, key);
+}
+
+#define MP_KEY(...) ((const uint64_t[]){__VA_ARGS__})
+
+/* A zeroed pool is empty and ready. Equal strings get one address, so they can serve as keys. */
+struct mp_strings {
+    struct mp_table table;
+    struct mp_arena arena;
+};
+
+const char *mp_intern_n(struct mp_strings *strings, const char *text, size_t length);
+const char *mp_intern(struct mp_strings *strings, const char *text);
+void mp_strings_deinit(struct mp_strings *strings);

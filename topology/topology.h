@@ -1,0 +1,61 @@
+/* A machine's CPUs, caches and NUMA nodes: this one's, or as a recording stored them. */
+#pragma once
+
+#include "base/error.h"
+#include "base/vec.h"
+#include "topology/cpuset.h"
+
+enum { MP_MAX_NODES = 1024 };
+
+/* Each member is -1 where it is unknown, as for a CPU that is offline. */
+struct mp_cpu {
+    int core, socket, node;
+};
+
+struct mp_node {
+    uint32_t id;
+    uint64_t bytes;
+    struct mp_cpuset cpus;
+};
+
+struct mp_cache {
+    uint32_t level, line_size, ways;
+    uint64_t bytes;
+    bool unified; /* else for data; instruction caches are left out */
+    struct mp_cpuset cpus;
+};
+
+/* Physical memory blocks [first, end) belong to `node`. */
+struct mp_memory_range {
+    uint64_t first, end;
+    uint32_t node;
+};
+
+/* A zeroed topology knows nothing, and every query on it says so. */
+struct mp_topology {
+    MP_VEC(struct mp_cpu) cpus; /* by CPU number */
+    MP_VEC(struct mp_node) nodes;
+    MP_VEC(struct mp_cache) caches;
+    MP_VEC(struct mp_memory_range) memory; /* sorted */
+    uint64_t block_size;
+    uint32_t cpus_online, line_size;
+};
+
+/* Fills a zeroed topology with this machine's. */
+struct mp_error *mp_topology_discover(struct mp_topology *topology);
+void mp_topology_deinit(struct mp_topology *topology);
+
+/* For those who fill a topology in. `cpu` is below MP_MAX_CPUS. */
+struct mp_cpu *mp_topology_cpu(struct mp_topology *topology, uint32_t cpu);
+void mp_topology_add_node(struct mp_topology *topology, const struct mp_node *node);
+void mp_topology_add_block(struct mp_topology *topology, uint32_t node, uint64_t block);
+void mp_topology_sort_memory(struct mp_topology *topology);
+
+/* The size of a cache line: 64 where none was stored. */
+uint32_t mp_topology_line_size(const struct mp_topology *topology);
+struct mp_cpu mp_topology_locate(const struct mp_topology *topology, uint32_t cpu);
+/* The node that holds a physical address (0 if unknown), or -1. */
+int mp_topology_memory_node(const struct mp_topology *topology, uint64_t physical);
+
+/* Asks the kernel which node holds a page of a living process. Gives -1 if it does not say. */
+int mp_page_node(int pid, uint64_t address);
