@@ -1,0 +1,43 @@
+/* The events of a stream of records: their attrs, and which record belongs to which. */
+#pragma once
+
+#include "base/cursor.h"
+#include "base/table.h"
+#include "base/vec.h"
+#include "perfdata/format.h"
+
+struct mp_event {
+    struct perf_event_attr attr;
+    const char *name, *pmu; /* not owned; NULL if unknown */
+    /* Byte offsets, or 0 for none: from a sample's start, and back from another record's end. */
+    uint8_t sample_id, sample_time, trailer_id, trailer_time, trailer_size;
+};
+
+/* A zeroed list is empty and ready. */
+struct mp_events {
+    MP_VEC(struct mp_event) list;
+    struct mp_table ids;
+    bool swap;         /* the records are in the other byte order */
+    bool times_differ; /* the events keep their times at different offsets */
+};
+
+struct mp_event *mp_events_add(struct mp_events *events, const struct perf_event_attr *attr);
+void mp_events_add_id(struct mp_events *events, uint64_t id, size_t index);
+void mp_events_deinit(struct mp_events *events);
+
+/* The event with this id, or NULL. */
+struct mp_event *mp_events_by_id(const struct mp_events *events, uint64_t id);
+
+/* The event that a whole kernel record belongs to, or NULL. */
+const struct mp_event *mp_events_owner(const struct mp_events *events, const uint8_t *record,
+                                       uint32_t type, size_t size);
+
+/* Reads an attr of any size and either byte order. */
+struct perf_event_attr mp_attr_parse(struct mp_cursor *cursor);
+
+static inline uint64_t mp_word_at(const uint8_t *bytes, bool swap)
+{
+    uint64_t word;
+    memcpy(&word, bytes, sizeof(word));
+    return swap ? __builtin_bswap64(word) : word;
+}

@@ -1,0 +1,50 @@
+#include "perfdata/handover.h"
+
+#include "mem/source.h"
+
+/* In nanoseconds: hits that come faster cannot be told from the traps' own time. */
+enum { SHORTEST_GAP = 50 };
+
+static struct mp_probed_thread *thread_of(struct mp_handovers *out, const struct mp_watch *watch,
+                                          uint64_t cpu)
+{
+    for (size_t i = 0; i < out->count; i++)
+        if (out->threads[i].tid == watch->tid)
+            return &out->threads[i];
+    out->threads[out->count] = (struct mp_probed_thread){watch->tid, cpu};
+    return &out->threads[out->count++];
+}
+
+void mp_probe_handovers(const struct mp_probe *probe, struct mp_handovers *out)
+{
+    unsigned hits[MP_MAX_WATCHES] = {0};
+    out->count = 0;
+    out->fetches = 0;
+    out->active = false;
+    for (size_t i = 0; i < probe->hit_count; i++)
+        hits[probe->hits[i].watch]++;
+    for (const struct mp_hit *hit = probe->hits; hit < probe->hits + probe->hit_count; hit++) {
+        const struct mp_watch *watch = &probe->watches[hit->watch];
+        /* A lone hit may be the only one in a second, however soon it came. */
+        double rate = hits[hit->watch] < 2
+                          ? 0
+                          : 1e9 / (double)MP_MAX(watch->exposure, hits[hit->watch] * SHORTEST_GAP);
+        struct mp_probed_thread *thread = thread_of(out, watch, hit->cpu);
+        thread->accesses += rate;
+        thread->writes += hit->op & MP_OP_STORE ? rate : 0;
+        out->active |= thread->accesses >= MP_BUSY_RATE;
+    }
+    for (struct mp_probed_thread *thread = out->threads; thread < out->threads + out->count;
+         thread++) {
+        double accesses = 0, writes = 0;
+        for (const struct mp_probed_thread *other = out->threads; other < out->threads + out->count;
+             other++) {
+            accesses += other->cpu != thread->cpu ? other->accesses : 0;
+            writes += other->cpu != thread->cpu ? other->writes : 0;
+        }
+        /* It loses the line to each write of another core, and its right to write to each read. */
+        thread->fetches =
+            MP_MIN(thread->accesses, writes + MP_MIN(thread->writes, accesses - writes));
+        out->fetches += thread->fetches;
+    }
+}

@@ -1,0 +1,19 @@
+/* What one probe says about a line: how often each thread had to fetch it from another core. */
+#pragma once
+
+#include "perfdata/notes.h"
+
+/* Per second. A line that changes hands less often costs under 1% of one thread's time. */
+#define MP_BUSY_RATE 40e3
+
+struct mp_handovers {
+    size_t count;
+    struct mp_probed_thread {
+        uint64_t tid, cpu;
+        double accesses, writes, fetches; /* per second */
+    } threads[MP_MAX_WATCHES];
+    double fetches; /* of all threads */
+    bool active;    /* some thread was busy with the line */
+};
+
+void mp_probe_handovers(const struct mp_probe *probe, struct mp_handovers *out);

@@ -1,0 +1,41 @@
+/* What a recording says about itself and its machine: the feature sections, read and written. */
+#pragma once
+
+#include "perfdata/record.h"
+#include "topology/topology.h"
+
+struct mp_named_build_id {
+    const char *path;
+    struct mp_build_id id;
+};
+
+struct mp_named_pmu {
+    const char *name;
+    uint32_t type;
+};
+
+/* A zeroed header is empty and ready. Texts are NULL if unknown, and live in `strings`. */
+struct mp_header {
+    struct mp_events events;
+    struct mp_topology topology;
+    const char *hostname, *release, *version, *arch, *cpu_name, *cpuid;
+    const char *engine;
+    bool ours; /* memprof recorded it */
+    mp_texts command;
+    MP_VEC(struct mp_named_build_id) build_ids;
+    MP_VEC(struct mp_named_pmu) pmus;
+    uint64_t features_read; /* a bit for each */
+    struct mp_strings strings;
+};
+
+void mp_header_deinit(struct mp_header *header);
+
+/* Takes in a feature, unless it is unknown or was read before. Fails if it is malformed. */
+bool mp_feature_parse(struct mp_header *header, uint64_t feature, struct mp_cursor section);
+
+/* Names the events and the engine, where the recording did not. */
+void mp_header_complete(struct mp_header *header);
+
+/* Appends a feature's section. Fails if the header has nothing for it. Event i has the id i + 1. */
+bool mp_feature_write(mp_bytes *out, const struct mp_header *header, unsigned feature);
+void mp_attr_write(mp_bytes *out, const struct perf_event_attr *attr);

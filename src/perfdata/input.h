@@ -1,0 +1,31 @@
+/* The bytes of a recording, mapped. What cannot be mapped goes through a temporary file. */
+#pragma once
+
+#include "base/cursor.h"
+#include "base/error.h"
+
+struct mp_input {
+    const uint8_t *bytes;
+    size_t size;
+};
+
+/* Maps a regular file, and copies anything else first. Leaves `fd` open. */
+struct mp_error *mp_input_map(struct mp_input *input, int fd, const char *name);
+void mp_input_unmap(struct mp_input *input);
+
+/* Lets go of the pages read so far. They come back when they are touched again. */
+void mp_input_release(const struct mp_input *input);
+
+/* A file without a name, to fill and then map. */
+struct mp_error *mp_spool_create(int *fd);
+struct mp_error *mp_spool_write(int fd, const void *bytes, size_t size);
+
+/*
+ * The length of the record at the cursor, with any payload that follows it outside its stated
+ * size. 0 if there is no whole record.
+ */
+size_t mp_record_span(const struct mp_cursor *records);
+
+/* Maps a copy of `records` in which the compressed ones are unpacked. Sets `damaged` if it stops
+ * early. */
+struct mp_error *mp_input_unpack(struct mp_input *input, struct mp_cursor records, bool *damaged);

@@ -1,0 +1,75 @@
+/*
+ * Notes: what memprof records and perf has no record for. Each rides in the body of a
+ * FINISHED_INIT record, which perf skips. A note grows only at its end, and a reader takes the
+ * fields that an older note lacks as 0.
+ */
+#pragma once
+
+#include "base/cursor.h"
+#include "base/vec.h"
+
+enum mp_note_kind {
+    MP_NOTE_ENGINE = 1, /* its name */
+    MP_NOTE_FEATURE,    /* u64 feature number and its section, in case the file is never finished */
+    MP_NOTE_RUN,
+    MP_NOTE_PROBE,
+    MP_NOTE_SUSPECT,
+    MP_NOTE_CHECKSUM, /* the body of a BUILD_ID record, for a binary that has no build-id */
+};
+
+/* Steps over the head of a note, if this FINISHED_INIT body is one that we can read. */
+bool mp_note_open(struct mp_cursor *body, uint32_t *kind, uint64_t *time);
+/* Ends with mp_record_end(). */
+size_t mp_note_begin(mp_bytes *out, enum mp_note_kind kind, uint64_t time);
+
+/* Every note below is a struct of 64-bit words, stored with their number. */
+void mp_note_put_words(mp_bytes *out, const void *words, size_t size);
+void mp_note_take_words(struct mp_cursor *body, void *words, size_t size);
+void mp_note_write(mp_bytes *out, enum mp_note_kind kind, uint64_t time, const void *words,
+                   size_t size);
+
+enum mp_probing {
+    MP_PROBING_UNKNOWN,
+    MP_PROBING_ON,
+    MP_PROBING_OFF,
+    MP_PROBING_REFUSED,
+    MP_PROBING_TAKEN
+};
+
+/* The last note. Times are in nanoseconds; user and system are 0 if unknown. */
+struct mp_run {
+    uint64_t wall, user, system;
+    uint64_t thread_time; /* the lifetimes of all threads, summed */
+    uint64_t sleeps;      /* voluntary context switches */
+    uint64_t probing;     /* enum mp_probing */
+};
+
+/* An access that may be what a routine's stalls are owed to. Only a probe can confirm it. */
+struct mp_suspect {
+    uint64_t pid, tid, routine, ip, addr;
+};
+
+/* One watchpoint of a probe. */
+struct mp_watch {
+    uint64_t pid, tid, addr;
+    uint64_t writes_only;
+    uint64_t exposure; /* nanoseconds in which the thread was free to hit it */
+};
+
+struct mp_hit {
+    uint64_t watch; /* an index */
+    uint64_t time, cpu, ip, routine, op, locked;
+    uint64_t addr, size; /* the bytes touched; size 0 if only the watched word is known */
+};
+
+enum { MP_MAX_WATCHES = 64, MP_MAX_HITS = 256 };
+
+/* A short look at who touches one cache line, and how often. */
+struct mp_probe {
+    size_t watch_count, hit_count;
+    struct mp_watch watches[MP_MAX_WATCHES];
+    struct mp_hit hits[MP_MAX_HITS];
+};
+
+void mp_probe_write(mp_bytes *out, uint64_t time, const struct mp_probe *probe);
+bool mp_probe_parse(struct mp_cursor body, struct mp_probe *probe);

@@ -1,0 +1,70 @@
+/* One sample, as every engine and every file yields it. */
+#pragma once
+
+#include "base/cursor.h"
+#include "base/vec.h"
+#include "perfdata/format.h"
+
+#define MP_NO_CPU UINT32_MAX
+
+/* What the recorder made of the sampled instruction. The values are stored in files. */
+enum mp_resolution {
+    MP_RESOLVED,
+    MP_NO_ACCESS,      /* the instruction touches no data */
+    MP_UNKNOWN_CODE,   /* the code could not be read or decoded */
+    MP_UNKNOWN_PATH,   /* several instructions lead to the sampled address */
+    MP_UNKNOWN_BASE,   /* the instruction overwrote a register of its own address */
+    MP_UNKNOWN_TLS,    /* the thread pointer was not found */
+    MP_UNKNOWN_VECTOR, /* a gather or scatter: its addresses are in a vector register */
+    MP_RESOLUTION_COUNT
+};
+
+enum mp_access_flags {
+    MP_ACCESS_INFERRED = 1, /* the address rests on more than the sampled registers */
+    MP_ACCESS_STALL = 2,    /* the time may be owed to another access of the same routine */
+    MP_ACCESS_FRAME = 4,    /* addressed from the stack pointer or beside it */
+};
+
+/* What perf has no field for. It travels in PERF_SAMPLE_RAW. */
+struct mp_extra {
+    uint16_t size; /* bytes accessed, or 0 */
+    int16_t node;  /* of the data's page, or -1 */
+    uint8_t resolution, flags;
+    uint32_t routine; /* tells the sampled function from others; 0 if unknown */
+    uint32_t block;   /* the heap block that a note with this number describes, or 0 */
+};
+
+enum { MP_EXTRA_SIZE = 20 };
+
+/* A field that the event does not sample is 0. The cursors point into the record. */
+struct mp_sample {
+    uint64_t time, ip, addr, period, data_src, phys_addr, weight;
+    uint32_t pid, tid, cpu, event;
+    uint16_t ins_lat, stage_cycles, misc;
+    struct mp_extra extra;
+    uint64_t transaction, cgroup, data_page_size, code_page_size, regs_abi, branch_index;
+    struct mp_cursor values, callchain, raw, branches, regs, stack, aux;
+};
+
+static inline unsigned mp_sample_mode(const struct mp_sample *sample)
+{
+    return sample->misc & PERF_RECORD_MISC_CPUMODE_MASK;
+}
+
+/*
+ * Reads the body of a SAMPLE record, and tells whether it was whole. `sample` must be zeroed
+ * before the first call, and again whenever `attr` has another sample_type than the last one.
+ */
+bool mp_sample_parse(const struct perf_event_attr *attr, struct mp_cursor body,
+                     struct mp_sample *sample);
+
+/* Fills `extra` from `raw`, if memprof wrote that. */
+void mp_sample_parse_extra(struct mp_sample *sample);
+
+/* Appends a SAMPLE record. RAW carries `extra`. Registers, stack, READ and AUX are not written. */
+void mp_sample_write(mp_bytes *out, const struct perf_event_attr *attr, uint64_t id,
+                     const struct mp_sample *sample);
+
+/* Why a sample has no address, as a word for JSON and as a phrase for people. */
+const char *mp_resolution_name(enum mp_resolution resolution);
+const char *mp_resolution_phrase(enum mp_resolution resolution);

@@ -1,0 +1,29 @@
+/* Writes a recording that perf can read too, and that stays readable if it is never finished. */
+#pragma once
+
+#include "perfdata/header.h"
+
+struct mp_writer {
+    mp_bytes records; /* append whole records here */
+    uint64_t size;    /* of the output so far */
+
+    int fd;
+    const char *name;
+    const struct mp_header *header;
+    bool pipe;
+    uint64_t data_start;
+    struct ZSTD_CCtx_s *compressor;
+    int level;
+};
+
+/*
+ * Writes the head of the file. The caller keeps `fd`, `name` and `header`, and may add build-ids
+ * to the header until the end. A `level` of 0 does not compress.
+ */
+struct mp_error *mp_writer_init(struct mp_writer *writer, int fd, const char *name, bool pipe,
+                                int level, const struct mp_header *header);
+
+/* Writes out the records so far, as a round. */
+struct mp_error *mp_writer_flush(struct mp_writer *writer);
+struct mp_error *mp_writer_finish(struct mp_writer *writer);
+void mp_writer_deinit(struct mp_writer *writer);
