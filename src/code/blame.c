@@ -1,0 +1,188 @@
+#include "code/blame.h"
+
+enum { MAX_EDGES = 16, MAX_SKIPPED = 32, STALL_WINDOW = 3 };
+
+static bool may_go(const struct mp_routine *routine, const struct mp_insn *branch,
+                   const struct mp_regs *regs, bool taken)
+{
+    bool holds;
+    return branch->flow != MP_FLOW_BRANCH ||
+           !routine->arch->condition_holds(branch, regs, &holds) || holds == taken;
+}
+
+/* The flags still tell how the last branch went, unless an instruction since has changed them. */
+static bool may_fall_through(const struct mp_routine *routine, struct mp_insn insn,
+                             const struct mp_regs *regs)
+{
+    if (insn.flow == MP_FLOW_JUMP || insn.flow == MP_FLOW_RETURN || insn.flow == MP_FLOW_STOP)
+        return false;
+    for (int i = 0; i < MAX_SKIPPED && insn.flow == MP_FLOW_NEXT && !insn.sets_flags; i++)
+        if (!mp_routine_sole_predecessor(routine, insn.address, &insn))
+            return true;
+    return may_go(routine, &insn, regs, false);
+}
+
+/* A compare and its branch finish as one. */
+static struct mp_insn unfuse(const struct mp_routine *routine, const struct mp_insn *insn)
+{
+    struct mp_insn first;
+    bool fused = insn->flow == MP_FLOW_BRANCH &&
+                 mp_routine_sole_predecessor(routine, insn->address, &first) && first.fuses &&
+                 mp_insn_data(&first);
+    return fused ? first : *insn;
+}
+
+static struct mp_blame describe(const struct mp_routine *routine, const struct mp_stop *stop,
+                                const struct mp_insn *insn, const struct mp_operand *operand)
+{
+    struct mp_blame blame = {.resolution = MP_NO_ACCESS, .ip = insn->address};
+    if (!operand)
+        return blame;
+    blame.op = operand->op;
+    blame.size = operand->size;
+    blame.locked = insn->locked;
+    enum mp_trust trust = mp_recover_address(routine, stop, insn, operand, &blame.address);
+    if (trust == MP_TRUST_NONE) {
+        blame.address = 0;
+        blame.resolution = operand->opaque ? MP_UNKNOWN_VECTOR
+                           : operand->thread_local && !stop->thread_pointer(stop->context)
+                               ? MP_UNKNOWN_TLS
+                               : MP_UNKNOWN_BASE;
+        return blame;
+    }
+    blame.resolution = MP_RESOLVED;
+    if (trust != MP_TRUST_SAMPLED || routine->guessed)
+        blame.flags |= MP_ACCESS_INFERRED;
+    uint8_t base = operand->sum.base;
+    uint64_t height =
+        blame.address - stop->regs.value[routine->arch->stack_pointer] + routine->arch->red_zone;
+    if (base == routine->arch->stack_pointer ||
+        (base == routine->arch->frame_pointer && height < 4096))
+        blame.flags |= MP_ACCESS_FRAME;
+    return blame;
+}
+
+/* A repeated string operation is interrupted part way, with its pointers at the next element. */
+static bool blame_string(const struct mp_routine *routine, const struct mp_stop *stop,
+                         struct mp_blame *blame)
+{
+    struct mp_insn insn;
+    if (!mp_routine_at(routine, stop->ip, &insn) || insn.counter == MP_NO_REG ||
+        !stop->regs.value[insn.counter] || !mp_insn_data(&insn))
+        return false;
+    insn.writes = 0;
+    *blame = describe(routine, stop, &insn, insn.operands);
+    return true;
+}
+
+static bool waits_for_stores(const struct mp_insn *insn)
+{
+    return insn->fence || insn->locked ||
+           (insn->operand_count && insn->operands[0].op & MP_OP_STORE);
+}
+
+/* Earlier stores make an atomic or a fence wait, and hold up any store once their buffer is full.
+ */
+static bool may_be_stalled(const struct mp_routine *routine, uint64_t blamed, uint64_t next)
+{
+    struct mp_insn insn;
+    bool more = mp_routine_at(routine, blamed, &insn);
+    for (int i = 0; i < STALL_WINDOW && more;
+         i++, more = mp_routine_before(routine, insn.address, &insn))
+        if (waits_for_stores(&insn))
+            return true;
+    for (int i = 0; i < STALL_WINDOW && mp_routine_at(routine, next, &insn);
+         i++, next += insn.length)
+        if (waits_for_stores(&insn))
+            return true;
+    return false;
+}
+
+struct paths {
+    size_t count, accessing, loops;
+    struct mp_insn access, loop;
+};
+
+static void add_path(struct paths *paths, const struct mp_routine *routine,
+                     const struct mp_insn *last, bool loop)
+{
+    struct mp_insn insn = unfuse(routine, last);
+    paths->count++;
+    /* After a call, the last instruction was another function's return. */
+    if (mp_insn_data(&insn) && (insn.flow != MP_FLOW_CALL) && !paths->accessing++)
+        paths->access = insn;
+    if (loop && !paths->loops++)
+        paths->loop = insn;
+}
+
+static struct mp_blame choose_path(const struct mp_routine *routine, const struct mp_stop *stop)
+{
+    struct paths paths = {0};
+    struct mp_insn previous, branch;
+    bool falls = mp_routine_before(routine, stop->ip, &previous) &&
+                 may_fall_through(routine, previous, &stop->regs);
+    if (falls)
+        add_path(&paths, routine, &previous, false);
+    size_t count;
+    const struct mp_edge *edges = mp_routine_edges(routine, stop->ip, &count);
+    for (size_t i = 0; i < MP_MIN(count, MAX_EDGES); i++)
+        if (mp_routine_at(routine, routine->start + edges[i].source, &branch) &&
+            may_go(routine, &branch, &stop->regs, true))
+            add_path(&paths, routine, &branch,
+                     branch.flow == MP_FLOW_BRANCH && branch.address >= stop->ip);
+
+    if (!paths.accessing) {
+        bool certain = paths.count == 1 && falls && previous.flow != MP_FLOW_CALL;
+        return (struct mp_blame){.resolution = MP_NO_ACCESS,
+                                 .ip = certain ? previous.address : stop->ip};
+    }
+    struct mp_blame blame = describe(routine, stop, &paths.access, paths.access.operands);
+    if (paths.count == 1)
+        return blame;
+    /* At the head of a loop the way round is the likely one, and its access did just happen. */
+    if (paths.loops == 1 && paths.accessing == 1 && paths.loop.address == paths.access.address) {
+        blame.flags |= MP_ACCESS_INFERRED;
+        return blame;
+    }
+    return (struct mp_blame){MP_UNKNOWN_PATH, MP_ACCESS_STALL, stop->ip, .suspect = blame.address};
+}
+
+struct mp_blame mp_blame_sample(const struct mp_routine *routine, const struct mp_stop *stop)
+{
+    struct mp_insn next;
+    struct mp_blame blame;
+    if (!mp_routine_at(routine, stop->ip, &next))
+        return (struct mp_blame){.resolution = MP_UNKNOWN_CODE, .ip = stop->ip};
+    if (!blame_string(routine, stop, &blame))
+        blame = choose_path(routine, stop);
+    if (blame.resolution == MP_UNKNOWN_BASE || may_be_stalled(routine, blame.ip, stop->ip))
+        blame.flags |= MP_ACCESS_STALL;
+    return blame;
+}
+
+static bool covers(const struct mp_blame *blame, uint64_t word)
+{
+    return blame->address < word + 8 && blame->address + (blame->size ? blame->size : 64) > word;
+}
+
+struct mp_blame mp_blame_hit(const struct mp_routine *routine, const struct mp_stop *stop,
+                             uint64_t word)
+{
+    struct mp_blame unknown = {.resolution = MP_UNKNOWN_CODE, .ip = stop->ip};
+    struct mp_insn insn;
+    if (!mp_routine_before(routine, stop->ip, &insn) || insn.flow != MP_FLOW_NEXT)
+        return unknown;
+    for (size_t i = 0; i < insn.operand_count; i++) {
+        struct mp_blame blame = describe(routine, stop, &insn, &insn.operands[i]);
+        if (blame.resolution == MP_RESOLVED && covers(&blame, word))
+            return blame;
+        /* The hit ties the instruction to the word, whatever became of its registers. */
+        if (insn.operand_count == 1 &&
+            (blame.resolution != MP_RESOLVED || blame.flags & MP_ACCESS_INFERRED)) {
+            blame.resolution = MP_UNKNOWN_BASE;
+            blame.address = 0;
+            return blame;
+        }
+    }
+    return unknown;
+}

@@ -1,0 +1,49 @@
+#include "code/insn.h"
+
+#include <elf.h>
+
+const struct mp_arch *mp_arch_find(unsigned machine)
+{
+    return machine == EM_X86_64 ? &mp_arch_x86_64 : NULL;
+}
+
+const struct mp_arch *mp_arch_native(void)
+{
+#ifdef __x86_64__
+    return &mp_arch_x86_64;
+#else
+    return NULL;
+#endif
+}
+
+uint64_t mp_extend(uint64_t value, unsigned size, bool is_signed)
+{
+    unsigned spare = size && size < 8 ? 64 - 8 * size : 0;
+    return is_signed ? (uint64_t)((int64_t)(value << spare) >> spare) : value << spare >> spare;
+}
+
+bool mp_sum_value(const struct mp_sum *sum, const struct mp_regs *regs, uint64_t *value)
+{
+    if (!mp_regs_has(regs, sum->base) || !mp_regs_has(regs, sum->index))
+        return false;
+    *value = (uint64_t)sum->displacement;
+    if (sum->base != MP_NO_REG)
+        *value += regs->value[sum->base];
+    if (sum->index != MP_NO_REG)
+        *value += mp_extend(regs->value[sum->index], sum->index_size, sum->index_signed) *
+                  (uint64_t)sum->scale;
+    return true;
+}
+
+bool mp_operand_address(const struct mp_operand *operand, const struct mp_regs *regs,
+                        uint64_t *address)
+{
+    if (operand->opaque || (operand->thread_local && !regs->thread_pointer) ||
+        !mp_sum_value(&operand->sum, regs, address))
+        return false;
+    if (operand->narrow)
+        *address = (uint32_t)*address;
+    if (operand->thread_local)
+        *address += regs->thread_pointer;
+    return true;
+}

@@ -1,0 +1,108 @@
+/* Machine instructions, reduced to what decides which memory they touch. */
+#pragma once
+
+#include "base/cursor.h"
+#include "mem/source.h"
+
+/* Registers are numbered by their architecture, from 0 to MP_REGS - 1. */
+enum { MP_REGS = 32, MP_NO_REG = 0xff };
+
+struct mp_regs {
+    uint64_t value[MP_REGS];
+    uint32_t known;                 /* a bit for each */
+    uint64_t flags, thread_pointer; /* the latter 0 if unknown */
+};
+
+/* base + index * scale + displacement, where the index may be a narrow register. */
+struct mp_sum {
+    uint8_t base, index;
+    uint8_t index_size; /* in bytes */
+    bool index_signed;
+    int64_t scale, displacement;
+};
+
+struct mp_operand {
+    struct mp_sum sum;
+    enum mp_op op;
+    uint16_t size;             /* 0 if a mask decides */
+    bool thread_local, narrow; /* relative to the thread pointer; cut to 32 bits */
+    bool opaque;               /* the address depends on a register that is not sampled */
+    bool implicit;             /* the stack slot of a push, pop, call or return */
+};
+
+enum mp_flow {
+    MP_FLOW_NEXT,
+    MP_FLOW_BRANCH, /* to `target` if `condition` holds */
+    MP_FLOW_JUMP,   /* `target` is 0 where it is computed */
+    MP_FLOW_CALL,
+    MP_FLOW_RETURN,
+    MP_FLOW_STOP,
+};
+
+/* `reg` becomes (sum + the first operand's value, if `loads`) & mask. */
+struct mp_effect {
+    uint8_t reg; /* or MP_NO_REG */
+    bool loads, load_signed;
+    struct mp_sum sum;
+    uint64_t mask;
+};
+
+struct mp_insn {
+    uint64_t address, target;
+    uint8_t length, operand_count;
+    enum mp_flow flow;
+    uint16_t condition;
+    uint32_t writes; /* a bit for each register */
+    int32_t stack_change;
+    uint8_t stored_reg; /* the register that a plain store stores, or MP_NO_REG */
+    uint8_t counter; /* the register that counts a repeated string operation down, or MP_NO_REG */
+    bool sets_flags, fuses /* with a branch that follows */, locked, fence, padding;
+    struct mp_operand operands[2]; /* the one to blame comes first */
+    struct mp_effect effect;
+};
+
+struct mp_arch {
+    unsigned machine; /* its number in an ELF header */
+    uint8_t stack_pointer, frame_pointer, max_length;
+    uint16_t red_zone;
+    uint64_t sampled_regs;     /* for sample_regs_user */
+    const uint8_t *dwarf_regs; /* DWARF's number for each register */
+
+    bool (*decode)(struct mp_cursor bytes, uint64_t address, struct mp_insn *insn);
+    /* Fails if the sampled registers cannot tell. */
+    bool (*condition_holds)(const struct mp_insn *branch, const struct mp_regs *regs, bool *holds);
+    /* From a sample's words to registers, and the instruction pointer. */
+    uint64_t (*load_regs)(struct mp_cursor sampled, struct mp_regs *regs);
+    /* The instruction as text; the caller frees it. */
+    char *(*format)(struct mp_cursor bytes, uint64_t address);
+};
+
+extern const struct mp_arch mp_arch_x86_64;
+
+/* NULL for a machine whose code we cannot decode. */
+const struct mp_arch *mp_arch_find(unsigned machine);
+const struct mp_arch *mp_arch_native(void);
+
+static inline bool mp_regs_has(const struct mp_regs *regs, uint8_t reg)
+{
+    return reg == MP_NO_REG || regs->known >> reg & 1;
+}
+
+static inline void mp_regs_set(struct mp_regs *regs, uint8_t reg, uint64_t value)
+{
+    regs->value[reg] = value;
+    regs->known |= 1U << reg;
+}
+
+/* The first operand, unless it is only the stack slot of a push, pop, call or return. */
+static inline const struct mp_operand *mp_insn_data(const struct mp_insn *insn)
+{
+    return insn->operand_count && !insn->operands[0].implicit ? insn->operands : NULL;
+}
+
+uint64_t mp_extend(uint64_t value, unsigned size, bool is_signed);
+
+/* These fail if they need a register that is not known. */
+bool mp_sum_value(const struct mp_sum *sum, const struct mp_regs *regs, uint64_t *value);
+bool mp_operand_address(const struct mp_operand *operand, const struct mp_regs *regs,
+                        uint64_t *address);

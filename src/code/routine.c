@@ -1,0 +1,105 @@
+#include "code/routine.h"
+
+static bool decode_at(const struct mp_routine *routine, uint64_t offset, struct mp_insn *insn)
+{
+    struct mp_cursor bytes = routine->code;
+    mp_take(&bytes, offset);
+    return routine->arch->decode(bytes, routine->start + offset, insn);
+}
+
+static int by_target(const void *left, const void *right)
+{
+    const struct mp_edge *a = left, *b = right;
+    return a->target != b->target ? MP_COMPARE(a->target, b->target)
+                                  : MP_COMPARE(a->source, b->source);
+}
+
+void mp_routine_init(struct mp_routine *routine, const struct mp_arch *arch, uint64_t start,
+                     struct mp_cursor code)
+{
+    *routine = (struct mp_routine){.arch = arch, .start = start, .code = code};
+    struct mp_insn insn;
+    uint32_t offset = 0;
+    for (; decode_at(routine, offset, &insn); offset += insn.length) {
+        mp_vec_push(&routine->boundaries, {offset});
+        if (insn.flow != MP_FLOW_BRANCH && insn.flow != MP_FLOW_JUMP)
+            continue;
+        if (insn.target - start < mp_left(&code))
+            mp_vec_push(&routine->edges, {(uint32_t)(insn.target - start), offset});
+        routine->computed_jumps |= !insn.target;
+    }
+    mp_vec_push(&routine->boundaries, {offset});
+    mp_vec_sort(&routine->edges, by_target);
+}
+
+bool mp_routine_init_around(struct mp_routine *routine, const struct mp_arch *arch, uint64_t start,
+                            struct mp_cursor code, uint64_t address)
+{
+    /* For each offset: the last instruction on the way from there to `address`, or -1. */
+    size_t goal = address - start;
+    MP_AUTOFREE int *last = mp_zalloc(goal + 1, sizeof(*last));
+    const struct mp_routine whole = {.arch = arch, .start = start, .code = code};
+    size_t votes[UINT8_MAX + 1] = {0}, arrivals = 0, winner = 0;
+    for (size_t offset = goal; offset-- > 0;) {
+        struct mp_insn insn;
+        size_t next = decode_at(&whole, offset, &insn) ? offset + insn.length : SIZE_MAX;
+        last[offset] = next > goal ? -1 : next == goal ? (int)offset : last[next];
+        /* A start close to the goal has had no time to fall into step. */
+        if (last[offset] < 0 || goal - offset < (size_t)2 * arch->max_length)
+            continue;
+        size_t length = goal - (size_t)last[offset];
+        arrivals++;
+        if (++votes[length] > votes[winner])
+            winner = length;
+    }
+    if (arrivals < 4 || votes[winner] * 10 < arrivals * 9)
+        return false;
+    size_t first = 0;
+    while (last[first] != (int)(goal - winner))
+        first++;
+    mp_take(&code, first);
+    mp_routine_init(routine, arch, start + first, code);
+    return routine->guessed = true;
+}
+
+void mp_routine_deinit(struct mp_routine *routine)
+{
+    mp_vec_deinit(&routine->boundaries);
+    mp_vec_deinit(&routine->edges);
+}
+
+/* How many boundaries lie at or before `address`, if it is one itself; else 0. */
+static size_t boundary_rank(const struct mp_routine *routine, uint64_t address)
+{
+    size_t rank = mp_vec_rank(&routine->boundaries, offset, address - routine->start);
+    return rank && routine->boundaries.at[rank - 1].offset == address - routine->start ? rank : 0;
+}
+
+bool mp_routine_at(const struct mp_routine *routine, uint64_t address, struct mp_insn *insn)
+{
+    return boundary_rank(routine, address) && decode_at(routine, address - routine->start, insn);
+}
+
+bool mp_routine_before(const struct mp_routine *routine, uint64_t address, struct mp_insn *insn)
+{
+    size_t rank = boundary_rank(routine, address);
+    return rank > 1 && decode_at(routine, routine->boundaries.at[rank - 2].offset, insn);
+}
+
+const struct mp_edge *mp_routine_edges(const struct mp_routine *routine, uint64_t address,
+                                       size_t *count)
+{
+    uint64_t offset = address - routine->start;
+    size_t first = offset ? mp_vec_rank(&routine->edges, target, offset - 1) : 0;
+    *count = mp_vec_rank(&routine->edges, target, offset) - first;
+    return *count ? routine->edges.at + first : NULL;
+}
+
+bool mp_routine_sole_predecessor(const struct mp_routine *routine, uint64_t address,
+                                 struct mp_insn *insn)
+{
+    size_t branches;
+    mp_routine_edges(routine, address, &branches);
+    return !branches && mp_routine_before(routine, address, insn) &&
+           (insn->flow == MP_FLOW_NEXT || insn->flow == MP_FLOW_BRANCH);
+}

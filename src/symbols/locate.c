@@ -1,0 +1,120 @@
+/* From an address to its map, its binary and its location. */
+#include "symbols/machine.h"
+
+#include <sys/mman.h>
+
+/* How many maps may lie between a binary's code and its data. */
+enum { IMAGE_MAPS_BEFORE = 8, IMAGE_MAPS_AFTER = 2 };
+
+static inline bool holds(const struct mp_map *map, uint64_t address)
+{
+    return map && address >= map->start && address < map->end;
+}
+
+static struct mp_map *search_space(struct mp_space *space, uint64_t address)
+{
+    if (holds(space->recent[0], address))
+        return space->recent[0];
+    if (holds(space->recent[1], address))
+        return space->recent[1];
+    size_t rank = mp_vec_rank(&space->maps, start, address);
+    struct mp_map *map = rank ? space->maps.at[rank - 1].map : NULL;
+    if (!holds(map, address))
+        return NULL;
+    return space->recent[!(map->prot & PROT_EXEC)] = map;
+}
+
+struct mp_map *mp_machine_map(struct mp_machine *machine, struct mp_space *space, uint64_t address)
+{
+    struct mp_map *map = search_space(space, address);
+    return map ? map : search_space(&machine->kernel, address);
+}
+
+static struct mp_image image_of_code(const struct mp_map *code)
+{
+    uint64_t address;
+    if (!code->binary || !mp_binary_code_address(code->binary, code->offset, &address))
+        return (struct mp_image){0};
+    return (struct mp_image){code->binary, code->start - address};
+}
+
+/* Data and bss are placed by the code's load address: their own file offsets are ambiguous. */
+static struct mp_image find_image(const struct mp_space *space, const struct mp_map *map)
+{
+    if (map->binary || map->backing)
+        return image_of_code(map);
+    bool anonymous = map->path[0] != '/' || map->path[1] == '/';
+    size_t rank = mp_vec_rank(&space->maps, start, map->start);
+    size_t first = rank > IMAGE_MAPS_BEFORE ? rank - IMAGE_MAPS_BEFORE : 0;
+    for (size_t i = MP_MIN(rank + (anonymous ? 0 : IMAGE_MAPS_AFTER), space->maps.count);
+         i-- > first;) {
+        const struct mp_map *code = space->maps.at[i].map;
+        if (!code->binary || (!anonymous && code->path != map->path))
+            continue;
+        struct mp_image image = image_of_code(code);
+        if (image.binary && map->start < image.bias + image.binary->extent.end &&
+            map->end > image.bias + image.binary->extent.start)
+            return image;
+        if (anonymous)
+            break;
+    }
+    return (struct mp_image){0};
+}
+
+struct mp_image mp_space_image(const struct mp_space *space, struct mp_map *map, uint64_t address)
+{
+    if (!map)
+        return (struct mp_image){0};
+    if (!map->image_known)
+        map->image = find_image(space, map);
+    map->image_known = true;
+    const struct mp_binary *binary = map->image.binary;
+    /* By whole cache lines, so that the last line of the bss has one location. */
+    uint64_t line = (address - map->image.bias) & ~(uint64_t)255;
+    return binary && line + 256 > binary->extent.start && line < binary->extent.end
+               ? map->image
+               : (struct mp_image){0};
+}
+
+uint64_t mp_machine_locate(struct mp_machine *machine, struct mp_space *space, struct mp_map *map,
+                           uint64_t address)
+{
+    bool shared = map && map->backing;
+    uint64_t position = shared ? address - map->start + map->offset : address;
+    uint64_t owner = shared ? map->backing : address >> 63 ? 0 : space->id;
+    struct mp_image image = shared ? (struct mp_image){0} : mp_space_image(space, map, address);
+    uint64_t part = position >> 32 << 1 | (image.binary != NULL);
+    if (map && map->granule && map->granule_key[0] == owner && map->granule_key[1] == part)
+        return map->granule | (uint32_t)position;
+
+    const uint64_t key[] = {owner, position >> 32, (uintptr_t)image.binary, image.bias};
+    struct mp_granule *granule = mp_table_find(&machine->granules, key);
+    if (!granule) {
+        granule = mp_table_insert(&machine->granules, key);
+        granule->base = address - (uint32_t)position;
+        granule->pid = space->pid;
+        granule->shared = shared;
+    }
+    uint64_t high = (mp_table_index(&machine->granules, granule) + 1) << 32;
+    if (map) {
+        map->granule = high;
+        map->granule_key[0] = owner;
+        map->granule_key[1] = part;
+    }
+    return high | (uint32_t)position;
+}
+
+uint64_t mp_space_address(const struct mp_machine *machine, const struct mp_space *space,
+                          uint64_t location)
+{
+    const struct mp_granule *granule = mp_granule_of(machine, location);
+    uint64_t position = granule->high << 32 | (uint32_t)location;
+    if (!granule->shared)
+        return granule->owner == space->id ? position : 0;
+    mp_vec_each (slot, &space->maps) {
+        const struct mp_map *map = slot->map;
+        if (map->backing == granule->owner && position - map->offset < map->end - map->start)
+            return position - map->offset + map->start;
+    }
+    return 0;
+}

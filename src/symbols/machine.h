@@ -1,0 +1,111 @@
+/*
+ * The threads and address spaces of a machine, as they are at one moment of a recording. Feed it
+ * the records in time order. Maps, binaries and locations outlive that moment, and a rewind.
+ */
+#pragma once
+
+#include "symbols/binary.h"
+
+/* A binary as one process loaded it. */
+struct mp_image {
+    struct mp_binary *binary; /* or NULL */
+    uint64_t bias;            /* add it to the binary's addresses */
+};
+
+struct mp_map {
+    uint64_t start, end, offset;
+    const char *path;         /* interned */
+    struct mp_binary *binary; /* for code that has a file */
+    uint64_t backing;         /* names the object behind a shared mapping, else 0 */
+    uint32_t prot;
+
+    /* Found on first use. */
+    bool image_known;
+    struct mp_image image;
+    uint64_t granule_key[2];
+    uint64_t granule;
+};
+
+struct mp_map_slot {
+    uint64_t start;
+    struct mp_map *map;
+};
+
+struct mp_space {
+    uint64_t id; /* new at each fork and exec; 0 for the kernel's */
+    uint32_t pid;
+    MP_VEC(struct mp_map_slot) maps; /* sorted */
+    struct mp_map *recent[2];
+};
+
+struct mp_thread {
+    uint64_t tid;
+    struct mp_space *space;
+    const char *comm; /* interned */
+    bool sampled;     /* for the caller to set */
+};
+
+/* 4 GiB of one address space or shared object, or the part of that which holds one image. */
+struct mp_granule {
+    uint64_t owner, high;
+    struct mp_image image;
+    uint64_t base; /* its address, in the first process seen to use it */
+    uint32_t pid;
+    bool shared;
+};
+
+struct mp_machine {
+    struct mp_search search;
+    bool live; /* the processes still run, and their files can be reached through /proc */
+    struct mp_table threads, processes, binaries, build_ids, granules;
+    struct mp_space kernel;
+    uint64_t spaces;
+    struct mp_arena arena;
+};
+
+struct mp_binary_entry {
+    uint64_t path, version;
+    struct mp_binary *binary;
+};
+
+/* The machine must not move afterwards. */
+void mp_machine_init(struct mp_machine *machine);
+void mp_machine_deinit(struct mp_machine *machine);
+
+/* Forgets the threads and address spaces. */
+void mp_machine_rewind(struct mp_machine *machine);
+void mp_machine_apply(struct mp_machine *machine, const struct mp_record *record);
+void mp_machine_set_build_id(struct mp_machine *machine, const char *path,
+                             const struct mp_build_id *id);
+
+/* Never NULL, and valid until the next call that changes the machine or names another thread. */
+struct mp_thread *mp_machine_thread(struct mp_machine *machine, uint32_t pid, uint32_t tid);
+
+/* The map that holds an address in a process or in the kernel, or NULL. */
+struct mp_map *mp_machine_map(struct mp_machine *machine, struct mp_space *space, uint64_t address);
+
+/* The binary whose code, data or bss lies at this address of this map, if there is one. */
+struct mp_image mp_space_image(const struct mp_space *space, struct mp_map *map, uint64_t address);
+
+/*
+ * A location names a byte of memory in one number: shared memory has one location wherever it is
+ * mapped, and private memory of two processes has two. Its low 32 bits count bytes, so it can be
+ * rounded to a cache line. It is never 0.
+ */
+uint64_t mp_machine_locate(struct mp_machine *machine, struct mp_space *space, struct mp_map *map,
+                           uint64_t address);
+
+static inline const struct mp_granule *mp_granule_of(const struct mp_machine *machine,
+                                                     uint64_t location)
+{
+    return mp_table_at(&machine->granules, (location >> 32) - 1);
+}
+
+static inline uint64_t mp_location_address(const struct mp_machine *machine, uint64_t location)
+{
+    return mp_granule_of(machine, location)->base + (uint32_t)location;
+}
+
+/* Where a process has this location mapped, or 0. */
+uint64_t mp_space_address(const struct mp_machine *machine, const struct mp_space *space,
+                          uint64_t location);
