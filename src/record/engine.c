@@ -1,0 +1,71 @@
+#include "record/engine.h"
+
+#include "code/insn.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <time.h>
+
+enum { UNWIND_STACK_BYTES = 8192 };
+
+const struct mp_engine *const mp_engines[] = {&mp_engine_soft, NULL};
+
+struct mp_error *mp_plan_init(struct mp_plan *plan, const struct mp_engine *engine,
+                              const struct mp_record_options *options)
+{
+    *plan = (struct mp_plan){.engine = engine};
+    return engine->plan(options, plan);
+}
+
+void mp_plan_deinit(struct mp_plan *plan)
+{
+    mp_vec_deinit(&plan->events);
+    mp_vec_deinit(&plan->remarks);
+    mp_arena_deinit(&plan->arena);
+}
+
+void mp_plan_remark(struct mp_plan *plan, const char *format, ...)
+{
+    char text[512];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof(text), format, arguments);
+    va_end(arguments);
+    mp_vec_each (earlier, &plan->remarks)
+        if (strcmp(*earlier, text) == 0)
+            return;
+    mp_vec_push(&plan->remarks, mp_arena_format(&plan->arena, "%s", text));
+}
+
+struct mp_planned *mp_plan_add(struct mp_plan *plan, const struct mp_record_options *options,
+                               enum mp_role role)
+{
+    struct mp_planned *event =
+        mp_vec_push(&plan->events, {.role = role, .leader = plan->events.count});
+    struct perf_event_attr *attr = &event->attr;
+    attr->size = sizeof(*attr);
+    attr->sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID |
+                        PERF_SAMPLE_TIME | PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD;
+    attr->read_format = MP_FORMAT_LOST;
+    attr->sample_id_all = 1;
+    attr->use_clockid = 1;
+    attr->clockid = CLOCK_MONOTONIC;
+    attr->exclude_kernel = options->user_only;
+    attr->exclude_user = options->kernel_only;
+    if (options->call_chains && role != MP_ROLE_LEADER) {
+        attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+        attr->exclude_callchain_kernel = options->user_only;
+        if (mp_arch_native()) {
+            attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+            attr->sample_regs_user = mp_arch_native()->sampled_regs;
+            attr->sample_stack_user = UNWIND_STACK_BYTES;
+        }
+    }
+    return event;
+}
+
+void mp_plan_track(struct mp_planned *event)
+{
+    struct perf_event_attr *attr = &event->attr;
+    attr->mmap = attr->mmap2 = attr->mmap_data = attr->comm = attr->comm_exec = attr->task = 1;
+}

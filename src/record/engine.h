@@ -1,0 +1,55 @@
+/* An engine is a way to sample memory accesses. It plans events; the session opens them. */
+#pragma once
+
+#include "base/error.h"
+#include "perfdata/format.h"
+#include "record/options.h"
+
+enum mp_role {
+    MP_ROLE_SAMPLES,
+    MP_ROLE_BURST, /* adds to the first event's samples at the start, so that short runs have enough
+                    */
+    MP_ROLE_LEADER, /* only there because the hardware wants it in the group */
+    MP_ROLE_FAULTS, /* page faults, for the code that first touched a page */
+};
+
+struct mp_planned {
+    struct perf_event_attr attr;
+    const char *pmu, *name;
+    enum mp_role role;
+    size_t leader; /* an index; its own if it leads */
+    bool some_cpus;
+    struct mp_cpuset cpus;
+};
+
+struct mp_plan {
+    const struct mp_engine *engine;
+    MP_VEC(struct mp_planned) events;
+    mp_texts remarks; /* what was given up, and why */
+    struct mp_arena arena;
+};
+
+struct mp_engine {
+    const char *name;
+    /* Fails with MP_ERROR_UNSUPPORTED, and the reason, if the machine lacks the hardware. */
+    struct mp_error *(*plan)(const struct mp_record_options *options, struct mp_plan *plan);
+    bool timer; /* its samples hold registers, from which the recorder works out the access */
+};
+
+extern const struct mp_engine mp_engine_soft;
+
+/* Best first, up to a NULL. */
+extern const struct mp_engine *const mp_engines[];
+
+/* Fills a zeroed plan. It needs mp_plan_deinit() even on failure. */
+struct mp_error *mp_plan_init(struct mp_plan *plan, const struct mp_engine *engine,
+                              const struct mp_record_options *options);
+void mp_plan_deinit(struct mp_plan *plan);
+
+/* For engines: adds an event with all that every engine sets alike. */
+struct mp_planned *mp_plan_add(struct mp_plan *plan, const struct mp_record_options *options,
+                               enum mp_role role);
+void mp_plan_remark(struct mp_plan *plan, const char *format, ...) MP_PRINTF(2, 3);
+
+/* Makes an event the one that reports mappings, names, forks and exits on its CPUs. */
+void mp_plan_track(struct mp_planned *event);

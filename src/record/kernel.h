@@ -1,0 +1,21 @@
+/*
+ * Every call that the recorder makes to the kernel's perf interface. Tests link a simulated kernel
+ * in its place. Failures are -1 with errno set.
+ */
+#pragma once
+
+#include "perfdata/format.h"
+
+#include <stddef.h>
+#include <sys/types.h>
+
+int mp_kernel_open(struct perf_event_attr *attr, int pid, int cpu, int leader, unsigned long flags);
+int mp_kernel_ioctl(int fd, unsigned long request, unsigned long argument);
+ssize_t mp_kernel_read(int fd, void *to, size_t size);
+/* NULL on failure. Released with munmap(). */
+void *mp_kernel_map(int fd, size_t size, off_t offset);
+
+/* Where sysfs is mounted. */
+const char *mp_kernel_sysfs(void);
+/* A setting under /proc/sys/kernel. */
+long mp_kernel_setting(const char *name, long otherwise);

@@ -1,0 +1,35 @@
+/* What the user asks of a recording. Zero is the default throughout. */
+#pragma once
+
+#include "base/vec.h"
+#include "mem/source.h"
+#include "topology/cpuset.h"
+
+typedef MP_VEC(uint32_t) mp_ids;
+
+struct mp_record_options {
+    const char *output; /* "-" for standard output */
+    const char *engine; /* NULL for the best that opens */
+    const char *sysfs;  /* plan from this copy of /sys */
+    const char *cache;  /* keep the binaries in this build-id cache */
+    char **command;     /* or NULL */
+    char **invocation;  /* memprof's own arguments, for the file's header */
+    bool command_to_stderr;
+
+    mp_ids pids, tids;
+    const char *cgroup;
+    bool all_cpus, some_cpus;
+    struct mp_cpuset cpus;
+    uint64_t duration, delay;
+
+    uint64_t frequency, period, ldlat, branch_filter;
+    bool ldlat_given;
+    enum mp_op ops; /* MP_OP_NONE for both */
+    uint64_t ring_pages;
+    uint64_t compression;
+    bool user_only, kernel_only, physical, no_physical, page_size, call_chains;
+    bool no_probes, no_heap, first_touch;
+
+    /* Is given each remark for the user, as it arises. */
+    void (*tell)(const char *format, ...) MP_PRINTF(1, 2);
+};

@@ -1,0 +1,17 @@
+/* What to do when the kernel refuses an event: ask for less, or explain. */
+#pragma once
+
+#include "record/engine.h"
+#include "record/target.h"
+
+/* Changes the plan so that it may get past this errno. Fails if nothing is left to give up. */
+bool mp_step_down(struct mp_plan *plan, size_t event, int cause);
+
+/* The cause and the remedy. `mapping` is for a failure to map the buffer. */
+struct mp_error *mp_refusal(const struct mp_plan *plan, const struct mp_target *target,
+                            size_t event, int cause, bool mapping);
+
+/* Whether a seccomp filter, as containers have, applies to us. */
+bool mp_under_seccomp(void);
+/* Whether we have CAP_PERFMON or CAP_SYS_ADMIN. */
+bool mp_privileged(void);

@@ -1,0 +1,29 @@
+/* Decides which line to probe next, in which threads, and whether the budget allows it. */
+#pragma once
+
+#include "record/probe.h"
+
+struct mp_scout {
+    struct mp_machine *machine;
+    struct mp_prober prober;
+    uint64_t line_size;
+    struct mp_table lines, threads, groups;
+    MP_VEC(uint32_t) recent; /* the lines touched since the last look, as indexes */
+    uint64_t round, last_time, samples, look_aheads, free_probes;
+    int64_t budget; /* nanoseconds of probing left */
+    size_t next_thread;
+};
+
+void mp_scout_init(struct mp_scout *scout, struct mp_inspector *inspector, uint32_t line_size);
+void mp_scout_deinit(struct mp_scout *scout);
+
+/*
+ * Shows it a finished sample. With the `view` of a timer sample, it also looks for the stores
+ * behind a stall, and appends notes on them to `out`. `suspect` is one more such address, or 0.
+ */
+void mp_scout_sample(struct mp_scout *scout, const struct mp_sample *sample, struct mp_view *view,
+                     uint64_t suspect, mp_bytes *out);
+void mp_scout_forget_thread(struct mp_scout *scout, uint32_t tid);
+
+/* Perhaps probes a line, and appends the note. Tells whether more is waiting to be probed. */
+bool mp_scout_step(struct mp_scout *scout, uint64_t now, mp_bytes *out);

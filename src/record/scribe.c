@@ -1,0 +1,205 @@
+#include "record/scribe.h"
+
+#include "base/clock.h"
+#include "record/refusal.h"
+
+enum { BURST_SAMPLES = 500 };
+
+struct thread {
+    uint64_t tid, started_at; /* 0 once it has ended */
+};
+
+struct announced {
+    uint64_t path;
+    const struct mp_binary *binary;
+};
+
+struct mp_error *mp_scribe_init(struct mp_scribe *scribe, const struct mp_record_options *options,
+                                struct mp_session *session, int fd, const char *name, bool pipe)
+{
+    const struct mp_plan *plan = session->plan;
+    *scribe = (struct mp_scribe){.options = options,
+                                 .session = session,
+                                 .threads = MP_TABLE(struct thread, 1),
+                                 .announced = MP_TABLE(struct announced, 1),
+                                 .physical = plan->engine->timer && !options->no_physical &&
+                                             mp_privileged()};
+    if (plan->events.at[plan->events.count - 1].role == MP_ROLE_BURST)
+        scribe->burst_end = UINT64_MAX;
+    mp_machine_init(&scribe->machine);
+    scribe->machine.live = true;
+    mp_inspector_init(&scribe->inspector, &scribe->machine);
+    MP_TRY(mp_describe_recording(scribe));
+    mp_scout_init(&scribe->scout, &scribe->inspector,
+                  mp_topology_line_size(&scribe->header.topology));
+    return mp_writer_init(&scribe->writer, fd, name, pipe, (int)options->compression,
+                          &scribe->header);
+}
+
+void mp_scribe_deinit(struct mp_scribe *scribe)
+{
+    if (!scribe->session)
+        return;
+    mp_scout_deinit(&scribe->scout);
+    mp_inspector_deinit(&scribe->inspector);
+    mp_machine_deinit(&scribe->machine);
+    mp_writer_deinit(&scribe->writer);
+    mp_header_deinit(&scribe->header);
+    mp_vec_deinit(&scribe->file_events);
+    mp_table_deinit(&scribe->threads);
+    mp_table_deinit(&scribe->announced);
+}
+
+static void set_alive(struct mp_scribe *scribe, uint32_t tid, uint64_t time, bool alive)
+{
+    struct thread *thread = mp_table_get(&scribe->threads, MP_KEY(tid));
+    if (thread->started_at && time > thread->started_at)
+        scribe->thread_time += time - thread->started_at;
+    thread->started_at = alive ? time : 0;
+}
+
+void mp_scribe_start(struct mp_scribe *scribe, uint64_t now)
+{
+    struct mp_session *session = scribe->session;
+    MP_AUTOVEC mp_ids tids = {0};
+    mp_target_threads(session->target, &tids);
+    mp_vec_each (tid, &tids)
+        set_alive(scribe, *tid, now, true);
+    if (!session->plan->events.at[0].attr.exclude_kernel)
+        mp_describe_kernel(now, &session->staged);
+    if (!session->target->at_exec)
+        mp_target_describe(session->target, now, &session->staged);
+}
+
+/* While the burst lasts, two timers sample, and each sample stands for less time. */
+static uint64_t timer_period(const struct mp_scribe *scribe, uint64_t time)
+{
+    const struct mp_plan *plan = scribe->session->plan;
+    uint64_t steady = plan->events.at[0].attr.sample_period;
+    uint64_t burst = plan->events.at[plan->events.count - 1].attr.sample_period;
+    return time < scribe->burst_end ? steady * burst / (steady + burst) : steady;
+}
+
+static void complete_timer_sample(struct mp_scribe *scribe, struct mp_sample *sample,
+                                  struct mp_view *view, uint64_t *suspect)
+{
+    struct mp_blame blame = {.resolution = MP_UNKNOWN_CODE, .ip = sample->ip};
+    if (view->has_routine)
+        blame = mp_blame_sample(&view->routine, &view->stop);
+    *suspect = blame.suspect;
+    sample->ip = blame.ip;
+    sample->addr = blame.address;
+    sample->data_src = mp_source_encode(blame.op, blame.locked);
+    sample->period = timer_period(scribe, sample->time);
+    sample->extra =
+        (struct mp_extra){blame.size, -1, (uint8_t)blame.resolution, blame.flags, view->routine_id};
+    if (sample->addr && scribe->physical)
+        sample->phys_addr = mp_inspector_physical(&scribe->inspector, view->space, sample->addr);
+    scribe->tally.unresolved += blame.resolution > MP_NO_ACCESS;
+}
+
+static void take_sample(struct mp_scribe *scribe, struct mp_sample *sample)
+{
+    const struct mp_plan *plan = scribe->session->plan;
+    mp_bytes *out = &scribe->writer.records;
+    size_t event = scribe->file_events.at[sample->event];
+    if (plan->events.at[sample->event].role == MP_ROLE_LEADER)
+        return;
+    struct mp_view view;
+    uint64_t suspect = 0;
+    mp_view_init(&view, &scribe->inspector, sample);
+    complete_timer_sample(scribe, sample, &view, &suspect);
+    if (sample->addr && !sample->phys_addr && scribe->header.topology.nodes.count > 1)
+        sample->extra.node = (int16_t)mp_page_node((int)sample->pid, sample->addr);
+    if (!scribe->options->no_probes)
+        mp_scout_sample(&scribe->scout, sample, &view, suspect, out);
+    mp_sample_write(out, &scribe->header.events.list.at[event].attr, event + 1, sample);
+    scribe->tally.samples++;
+}
+
+/* The build-id goes before the mapping, so that a file that is cut short has it too. */
+static void announce_binary(struct mp_scribe *scribe, const struct mp_mapping *mapping)
+{
+    struct mp_space *space = mp_machine_thread(&scribe->machine, mapping->pid, mapping->tid)->space;
+    const struct mp_map *map = mp_machine_map(&scribe->machine, space, mapping->start);
+    struct mp_binary *binary = map ? map->binary : NULL;
+    if (!binary || !mp_binary_open(binary))
+        return;
+    struct announced *last = mp_table_get(&scribe->announced, MP_KEY((uintptr_t)binary->path));
+    if (last->binary == binary)
+        return;
+    last->binary = binary;
+    mp_bytes *out = &scribe->writer.records;
+    if (binary->id.size == MP_CHECKSUM_SIZE) {
+        mp_checksum_write(out, binary->path, &binary->id);
+        return;
+    }
+    mp_build_id_write(out, MP_TYPE_BUILD_ID, binary->path, &binary->id);
+}
+
+static void take_record(void *context, const uint8_t *bytes, struct mp_record *record)
+{
+    struct mp_scribe *scribe = context;
+    if (record->kind == MP_RECORD_SAMPLE) {
+        take_sample(scribe, &record->sample);
+        return;
+    }
+    if (record->kind == MP_RECORD_DAMAGED || !record->event)
+        return;
+    mp_machine_apply(&scribe->machine, record);
+    switch (record->kind) {
+    case MP_RECORD_MMAP: announce_binary(scribe, &record->mapping); break;
+    case MP_RECORD_FORK:
+    case MP_RECORD_EXIT:
+        set_alive(scribe, record->task.tid, record->time, record->kind == MP_RECORD_FORK);
+        mp_session_follow(scribe->session, record->task.tid, record->kind == MP_RECORD_FORK);
+        __attribute__((fallthrough));
+    case MP_RECORD_EXEC: mp_scout_forget_thread(&scribe->scout, record->task.tid); break;
+    case MP_RECORD_LOST: scribe->tally.lost += record->count; break;
+    case MP_RECORD_THROTTLE: scribe->tally.throttles++; break;
+    default: break;
+    }
+    size_t event = scribe->file_events.at[record->event - scribe->session->events.list.at];
+    mp_put(&scribe->writer.records, bytes, mp_record_header(bytes, false).size - sizeof(uint64_t));
+    mp_put_u64(&scribe->writer.records, event + 1);
+}
+
+void mp_scribe_drain(struct mp_scribe *scribe, uint64_t now)
+{
+    mp_inspector_next_round(&scribe->inspector);
+    mp_session_drain(scribe->session, now, take_record, scribe);
+    if (scribe->burst_end == UINT64_MAX && scribe->tally.samples >= BURST_SAMPLES) {
+        mp_session_disable_role(scribe->session, MP_ROLE_BURST);
+        scribe->burst_end = mp_now();
+    }
+}
+
+/* The kernel reports a loss only with the next record that fits, and the last has no next. */
+static void add_final_loss(struct mp_scribe *scribe, uint64_t now)
+{
+    uint64_t lost = mp_session_lost(scribe->session);
+    if (lost <= scribe->tally.lost)
+        return;
+    mp_bytes *out = &scribe->writer.records;
+    size_t start = mp_record_begin(out, PERF_RECORD_LOST, 0);
+    mp_put(out, (uint64_t[]){1, lost - scribe->tally.lost}, 16);
+    mp_put_trailer(out, 0, 0, now);
+    mp_record_end(out, start);
+    scribe->tally.lost = lost;
+}
+
+struct mp_error *mp_scribe_finish(struct mp_scribe *scribe, uint64_t now, struct mp_run *run)
+{
+    mp_scribe_drain(scribe, UINT64_MAX);
+    add_final_loss(scribe, now);
+    for (size_t i = 0; i < scribe->threads.count; i++)
+        set_alive(scribe, (uint32_t)((struct thread *)mp_table_at(&scribe->threads, i))->tid, now,
+                  false);
+    run->thread_time = scribe->session->target->whole_cpus ? 0 : scribe->thread_time;
+    run->probing = scribe->options->no_probes ? MP_PROBING_OFF : scribe->scout.prober.status;
+    mp_note_write(&scribe->writer.records, MP_NOTE_RUN, now, run, sizeof(*run));
+    mp_table_each (struct announced, last, &scribe->announced)
+        if (last->binary->id.size != MP_CHECKSUM_SIZE)
+            mp_vec_push(&scribe->header.build_ids, {last->binary->path, last->binary->id});
+    return mp_writer_finish(&scribe->writer);
+}

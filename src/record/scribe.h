@@ -1,0 +1,46 @@
+/* Turns the kernel's records into the file's: completes each sample while its process lives. */
+#pragma once
+
+#include "perfdata/writer.h"
+#include "record/scout.h"
+#include "record/session.h"
+
+struct mp_tally {
+    uint64_t samples, unresolved, lost, throttles;
+};
+
+struct mp_scribe {
+    const struct mp_record_options *options;
+    struct mp_session *session;
+    struct mp_header header;
+    struct mp_writer writer;
+    struct mp_machine machine;
+    struct mp_inspector inspector;
+    struct mp_scout scout;
+    struct mp_tally tally;
+
+    MP_VEC(size_t) file_events; /* for each planned event */
+    struct mp_table threads;    /* the target's */
+    struct mp_table announced;  /* for each path, the binary whose build-id was written last */
+    uint64_t thread_time;
+    uint64_t burst_end; /* UINT64_MAX while it lasts */
+    bool physical;
+};
+
+/* Writes the head of the file. The scribe must not move, and needs mp_scribe_deinit() even on
+ * failure. */
+struct mp_error *mp_scribe_init(struct mp_scribe *scribe, const struct mp_record_options *options,
+                                struct mp_session *session, int fd, const char *name, bool pipe);
+void mp_scribe_deinit(struct mp_scribe *scribe);
+
+/* Tells it that the events start now. */
+void mp_scribe_start(struct mp_scribe *scribe, uint64_t now);
+
+/* Takes the session's records up to `now`. */
+void mp_scribe_drain(struct mp_scribe *scribe, uint64_t now);
+
+/* Completes `run` with what it knows, and finishes the file. */
+struct mp_error *mp_scribe_finish(struct mp_scribe *scribe, uint64_t now, struct mp_run *run);
+
+/* Fills in a header for this machine and plan, with a file event for each event that samples. */
+struct mp_error *mp_describe_recording(struct mp_scribe *scribe);

@@ -1,0 +1,61 @@
+/* The soft engine's events: a timer that samples the registers. It needs no PMU. */
+#include "base/clock.h"
+#include "code/insn.h"
+#include "record/engine.h"
+#include "record/kernel.h"
+
+#include <inttypes.h>
+
+/* In nanoseconds. They are primes, so that they keep step with no program's own rhythm. */
+enum { STEADY_PERIOD = 1250003, BURST_PERIOD = 311111 };
+enum { STACK_BYTES = 256 };
+
+static void add_timer(struct mp_plan *plan, const struct mp_record_options *options,
+                      enum mp_role role, uint64_t period)
+{
+    struct mp_planned *event = mp_plan_add(plan, options, role);
+    struct perf_event_attr *attr = &event->attr;
+    event->pmu = "software";
+    event->name = "cpu-clock:u";
+    attr->type = PERF_TYPE_SOFTWARE;
+    attr->config = PERF_COUNT_SW_CPU_CLOCK;
+    attr->sample_period = period;
+    attr->exclude_kernel = attr->exclude_hv = attr->exclude_callchain_kernel = 1;
+    attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+    attr->sample_regs_user = mp_arch_native()->sampled_regs;
+    attr->sample_stack_user = MP_MAX(attr->sample_stack_user, STACK_BYTES);
+}
+
+static struct mp_error *plan_soft(const struct mp_record_options *options, struct mp_plan *plan)
+{
+    if (!mp_arch_native())
+        return mp_error(MP_ERROR_UNSUPPORTED,
+                        "the soft engine cannot decode this architecture's instructions.");
+    if (options->kernel_only)
+        return mp_error(MP_ERROR_UNSUPPORTED,
+                        "the soft engine samples user code only. Leave out --all-kernel.");
+    if (options->branch_filter)
+        return mp_error(
+            MP_ERROR_UNSUPPORTED,
+            "the soft engine cannot sample branches, which takes a PMU. Leave out -b and -j.");
+    if (options->ldlat_given)
+        mp_plan_remark(plan, "--ldlat has no effect: the soft engine measures no latency.");
+    if (options->page_size)
+        mp_plan_remark(
+            plan, "--data-page-size has no effect: the kernel tells it only to hardware engines.");
+
+    uint64_t period = options->frequency ? MP_SECOND / options->frequency : options->period;
+    uint64_t most = (uint64_t)MP_MAX(mp_kernel_setting("perf_event_max_sample_rate", 100000), 1);
+    most = MP_MIN(most, 100000); /* the kernel's timer goes no faster */
+    if ((options->frequency || options->period) && period < MP_SECOND / most) {
+        period = MP_SECOND / most;
+        mp_plan_remark(plan, "sampling at %" PRIu64 " Hz, the most that this kernel allows.", most);
+    }
+    add_timer(plan, options, MP_ROLE_SAMPLES, period ? period : STEADY_PERIOD);
+    mp_plan_track(plan->events.at);
+    if (!period && most > 2 * MP_SECOND / BURST_PERIOD)
+        add_timer(plan, options, MP_ROLE_BURST, BURST_PERIOD);
+    return NULL;
+}
+
+const struct mp_engine mp_engine_soft = {.name = "soft", .plan = plan_soft, .timer = true};

@@ -1,0 +1,41 @@
+/* What is being recorded: threads, CPUs or a cgroup, and what /proc says of running processes. */
+#pragma once
+
+#include "base/error.h"
+#include "perfdata/notes.h"
+#include "record/options.h"
+
+struct mp_target {
+    struct mp_cpuset cpus;
+    bool whole_cpus;   /* everything that runs there, or everything in `cgroup` */
+    int cgroup;        /* a descriptor, or -1 */
+    bool at_exec;      /* the one process has yet to exec, which starts the events */
+    mp_ids pids, tids; /* whole processes; single threads */
+};
+
+/* `child` is the launched command's pid, or 0. */
+struct mp_error *mp_target_init(struct mp_target *target, const struct mp_record_options *options,
+                                int child);
+void mp_target_deinit(struct mp_target *target);
+
+/* Appends the threads that it has now. */
+void mp_target_threads(const struct mp_target *target, mp_ids *tids);
+
+/* Whether every process and thread that was named has ended. */
+bool mp_target_ended(const struct mp_target *target);
+
+/* Adds the user and system time of the named processes so far, times `sign`. */
+void mp_target_add_times(const struct mp_target *target, int sign, struct mp_run *run);
+
+/* Appends the records that would have described the target's processes, had we seen them start. */
+void mp_target_describe(const struct mp_target *target, uint64_t time, mp_bytes *records);
+
+/* Appends the record that maps the kernel, if its addresses are open to us. */
+void mp_describe_kernel(uint64_t time, mp_bytes *records);
+
+/* The process of a thread, or 0. */
+uint32_t mp_process_of(uint32_t tid);
+void mp_list_ids(const char *directory, mp_ids *ids);
+
+/* The end of every record that is no sample: thread, time, CPU and event id. */
+void mp_put_trailer(mp_bytes *out, uint32_t pid, uint32_t tid, uint64_t time);

@@ -1,0 +1,148 @@
+#include "record/watch.h"
+
+#include "base/clock.h"
+#include "code/insn.h"
+#include "record/kernel.h"
+
+#include <errno.h>
+#include <linux/hw_breakpoint.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+enum { RING_PAGES = 2, STACK_BYTES = 128, IDLE_ADDRESS = 4096 };
+
+static struct perf_event_attr watch_attr(uint64_t address, bool writes_only)
+{
+    return (struct perf_event_attr){
+        .type = PERF_TYPE_BREAKPOINT,
+        .size = sizeof(struct perf_event_attr),
+        .bp_type = writes_only ? HW_BREAKPOINT_W : HW_BREAKPOINT_RW,
+        .bp_addr = address,
+        .bp_len = HW_BREAKPOINT_LEN_8,
+        .sample_period = 1,
+        .sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID |
+                       PERF_SAMPLE_TIME | PERF_SAMPLE_CPU | PERF_SAMPLE_REGS_USER |
+                       PERF_SAMPLE_STACK_USER,
+        .sample_regs_user = mp_arch_native()->sampled_regs,
+        .sample_stack_user = STACK_BYTES,
+        .disabled = 1,
+        .exclude_kernel = 1,
+        .exclude_hv = 1,
+        .use_clockid = 1,
+        .clockid = CLOCK_MONOTONIC,
+    };
+}
+
+int mp_watcher_init(struct mp_watcher *watcher, uint32_t tid)
+{
+    *watcher = (struct mp_watcher){.tid = tid};
+    if (!mp_arch_native())
+        return EOPNOTSUPP;
+    for (struct mp_watch_slot *slot = watcher->slots; slot < watcher->slots + MP_WATCH_SLOTS;
+         slot++) {
+        struct perf_event_attr attr = watch_attr(IDLE_ADDRESS, true);
+        slot->fd = mp_kernel_open(&attr, (int)tid, -1, -1, 0);
+        if (slot->fd < 0)
+            break;
+        bool connected = slot == watcher->slots
+                             ? mp_ring_map(&watcher->ring, slot->fd, RING_PAGES)
+                             : !mp_kernel_ioctl(slot->fd, PERF_EVENT_IOC_SET_OUTPUT,
+                                                (unsigned long)watcher->slots[0].fd);
+        if (!connected || mp_kernel_ioctl(slot->fd, PERF_EVENT_IOC_ID, (unsigned long)&slot->id)) {
+            int cause = errno;
+            mp_close(&slot->fd);
+            errno = cause;
+            break;
+        }
+        watcher->slot_count++;
+    }
+    return watcher->slot_count ? 0 : errno;
+}
+
+void mp_watcher_deinit(struct mp_watcher *watcher)
+{
+    mp_ring_unmap(&watcher->ring);
+    for (size_t i = 0; i < watcher->slot_count; i++)
+        mp_close(&watcher->slots[i].fd);
+    *watcher = (struct mp_watcher){0};
+}
+
+bool mp_watch_arm(struct mp_watch_slot *slot, uint64_t address, bool writes_only)
+{
+    struct perf_event_attr attr = watch_attr(address, writes_only);
+    if ((address != slot->address || writes_only != slot->writes_only) &&
+        mp_kernel_ioctl(slot->fd, PERF_EVENT_IOC_MODIFY_ATTRIBUTES, (unsigned long)&attr))
+        return false;
+    slot->address = address;
+    slot->writes_only = writes_only;
+    slot->armed_at = mp_now();
+    /* The kernel adds this to the hits that the last probe left over. */
+    if (mp_kernel_ioctl(slot->fd, PERF_EVENT_IOC_REFRESH, MP_WATCH_HITS - slot->hits_left))
+        return false;
+    slot->hits_left = MP_WATCH_HITS;
+    return true;
+}
+
+void mp_watch_disarm(struct mp_watch_slot *slot)
+{
+    mp_kernel_ioctl(slot->fd, PERF_EVENT_IOC_DISABLE, 0);
+}
+
+struct mp_watch_slot *mp_watcher_next_hit(struct mp_watcher *watcher, struct mp_cursor *records,
+                                          struct mp_sample *hit)
+{
+    const struct perf_event_attr attr = watch_attr(0, false);
+    while (mp_left(records) >= MP_RECORD_HEADER_SIZE) {
+        struct mp_record_header header = mp_record_header(records->at, false);
+        struct mp_cursor body = mp_take(records, MP_MAX(header.size, sizeof(header)));
+        mp_take(&body, sizeof(header));
+        *hit = (struct mp_sample){0};
+        if (header.type != PERF_RECORD_SAMPLE || !mp_sample_parse(&attr, body, hit))
+            continue;
+        uint64_t id = mp_u64(&body);
+        for (struct mp_watch_slot *slot = watcher->slots;
+             slot < watcher->slots + watcher->slot_count; slot++) {
+            if (slot->id == id && slot->hits_left) {
+                slot->hits_left--;
+                return slot;
+            }
+        }
+    }
+    return NULL;
+}
+
+static int by_value(const void *left, const void *right)
+{
+    return MP_COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
+int mp_watch_calibrate(uint64_t *hit_cost)
+{
+    enum { ROUNDS = 4 };
+    struct mp_watcher watcher;
+    int cause = mp_watcher_init(&watcher, (uint32_t)gettid());
+    MP_AUTOVEC MP_VEC(uint64_t) gaps = {0};
+    volatile uint64_t word;
+    for (int round = 0; !cause && round < ROUNDS; round++) {
+        if (!mp_watch_arm(watcher.slots, (uintptr_t)&word, true))
+            cause = errno;
+        for (int i = 0; i < MP_WATCH_HITS; i++)
+            word = 0;
+        mp_watch_disarm(watcher.slots);
+        MP_AUTOVEC mp_bytes bytes = {0};
+        mp_vec_extend(&bytes, 0);
+        mp_ring_drain(&watcher.ring, &bytes);
+        struct mp_cursor records = mp_cursor(bytes.at, bytes.count, false);
+        struct mp_sample hit;
+        for (uint64_t last = 0; mp_watcher_next_hit(&watcher, &records, &hit); last = hit.time)
+            if (last)
+                mp_vec_push(&gaps, hit.time - last);
+    }
+    mp_watcher_deinit(&watcher);
+    if (cause || !gaps.count)
+        return cause ? cause
+                     : ENODEV; /* some hypervisors accept watchpoints, and never fire them */
+    mp_vec_sort(&gaps, by_value);
+    *hit_cost = gaps.at[gaps.count / 2];
+    return 0;
+}
