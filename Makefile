@@ -1,0 +1,66 @@
+# make deps    install what building and testing need (the only target that installs packages)
+# make         build build/memprof
+# make demo    find a real false-sharing bug, then profile its fix
+# make test    run the tests; `make lint` checks the style; `make bench` measures
+
+BUILD ?= build
+CFLAGS ?= -O2 -g -flto=auto
+PYTHON ?= /usr/bin/python3
+
+APT_PACKAGES := build-essential pkg-config libelf-dev libdw-dev libhwloc-dev libnuma-dev \
+	libzydis-dev libzstd-dev libiberty-dev libjansson-dev libunistring-dev \
+	python3-pytest clang libomp-dev linux-perf stress-ng
+DNF_PACKAGES := gcc gcc-c++ make pkgconf elfutils-devel hwloc-devel numactl-devel \
+	zydis-devel libzstd-devel binutils-devel jansson-devel libunistring-devel \
+	python3-pytest clang libomp-devel perf stress-ng glibc-static
+HEADERS := gelf.h elfutils/libdwfl.h hwloc.h numa.h Zydis/Zydis.h zstd.h jansson.h unistr.h
+
+WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wundef \
+	-Wno-missing-field-initializers
+COMPILE := -std=gnu17 -D_GNU_SOURCE -I. -Isrc -idirafter /usr/include/libiberty $(WARNINGS)
+LIBS := -ldw -lelf -lhwloc -lnuma -lZydis -lzstd -liberty -ljansson -lunistring -lm -pthread
+
+SOURCES := $(wildcard mem/*.c topology/*.c src/*/*.c)
+OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
+
+.PHONY: all deps demo clean
+all: $(BUILD)/memprof
+
+$(BUILD)/memprof: $(OBJECTS)
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
+
+$(BUILD)/%.o: %.c | $(BUILD)/headers-found
+	@mkdir -p $(@D)
+	$(CC) $(COMPILE) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+
+$(BUILD)/headers-found: | $(filter deps,$(MAKECMDGOALS))
+	@command -v $(firstword $(CC)) >/dev/null || \
+		{ echo "There is no C compiler ($(CC)). Install it with: make deps" >&2; exit 1; }
+	@missing=; for header in $(HEADERS) demangle.h; do \
+		$(CC) $(COMPILE) $(CPPFLAGS) -E -include $$header -x c /dev/null >/dev/null 2>&1 || \
+			missing="$$missing $$header"; done; \
+	test -z "$$missing" || { echo "Missing headers:$$missing. Install them with: make deps" >&2; exit 1; }
+	@mkdir -p $(@D) && touch $@
+
+SUDO = $(if $(filter 0,$(shell id -u)),,sudo)
+deps:
+	@if command -v apt-get >/dev/null; then \
+		$(SUDO) apt-get update -qq && \
+		$(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $(APT_PACKAGES); \
+	elif command -v dnf >/dev/null; then $(SUDO) dnf install -y $(DNF_PACKAGES); \
+	else echo "Neither apt nor dnf is here. Install the equivalents of: $(APT_PACKAGES)" >&2; exit 1; fi
+
+$(BUILD)/examples/%: examples/%.c | $(BUILD)/headers-found
+	@mkdir -p $(@D)
+	$(CC) -O2 -g -pthread $< -o $@
+
+demo: $(BUILD)/memprof $(BUILD)/examples/net_stats $(BUILD)/examples/net_stats_fixed
+	@printf '\n== examples/net_stats.c, with the bug\n\n'
+	$(BUILD)/memprof c2c -i $(BUILD)/demo-bug.data -- $(BUILD)/examples/net_stats
+	@printf '\n== examples/net_stats_fixed.c\n\n'
+	$(BUILD)/memprof c2c -i $(BUILD)/demo-fixed.data -- $(BUILD)/examples/net_stats_fixed
+
+clean:
+	rm -rf $(BUILD)
+
+-include $(OBJECTS:.o=.d)

@@ -1,0 +1,156 @@
+/*
+ * The stages of mp_contention_find(), and what they hand each other. The survey keeps a few words
+ * for every line. The second pass gathers detail on the candidates, and then each is weighed.
+ */
+#pragma once
+
+#include "analysis/contention.h"
+#include "base/clock.h"
+
+/* Samples further apart than this are not "at the same time". */
+#define MP_NEAR_TIME (4 * MP_MS)
+
+enum mp_line_flags {
+    MP_LINE_THREADS = 1, /* several threads touched it */
+    MP_LINE_CPUS = 2,
+    MP_LINE_WRITTEN = 4,
+    MP_LINE_TRANSFERRED = 8, /* the hardware or a probe saw it change hands */
+    MP_LINE_OWN = 16,        /* too hot to be lumped in with a pattern */
+};
+
+struct mp_line {
+    uint64_t location, weight;
+    uint32_t tid, cpu;  /* of its first sample */
+    uint32_t candidate; /* an index plus one, or 0 */
+    uint32_t flags;
+};
+
+/* The addresses that one thread touched from one instruction, within one granule. */
+struct mp_stream {
+    uint64_t granule_and_tid, ip;
+    uint64_t weight;
+    uint32_t samples, forward, last, low, high, stride;
+    uint32_t candidate;
+    bool writes;
+};
+
+/* Follows a line from core to core, to tell working together from taking turns. */
+struct mp_timeline {
+    struct mp_stint {
+        uint64_t start, end, weight;
+        uint32_t samples;
+    } current, previous;
+    uint32_t tid, cpu, before_previous; /* the last is a stint's samples */
+    uint64_t foreign_at;                /* the last sample before the current stint */
+    uint64_t concurrent, total;         /* weights */
+    uint64_t near_writes;
+};
+
+/* A line, or an array whose lines all show the same pattern. */
+struct mp_candidate {
+    uint64_t location;
+    uint32_t span, stride; /* 0 for a line */
+    bool dense;            /* a pattern with enough samples on each line to do without probes */
+    uint32_t pattern;      /* an index plus one */
+    int node;
+    const char *mapping;
+    struct mp_timeline timeline;
+    uint64_t remote_hitm, peer, probed_at;
+    uint32_t probes, active, positive, contested, contested_positive;
+};
+
+struct mp_recent {
+    uint64_t time, location;
+    uint32_t tid, cpu;
+};
+
+struct mp_pattern {
+    uint32_t candidate;
+    size_t count;
+    struct mp_recent recent[64];
+};
+
+/* The key is the first three words. */
+struct mp_use {
+    uint32_t candidate;
+    uint16_t offset, size;
+    uint32_t tid, site;
+    uint32_t op, locked;
+
+    uint64_t location, address, ip, weight, transfer_weight;
+    uint64_t stall_weight; /* the part of `weight` that a stall group counts too */
+    uint64_t charged;      /* from stall groups, on top of `weight` */
+    const char *comm;
+    uint32_t pid, routine, block;
+    uint32_t samples, transfers, hitm, inferred, hits, contrasts;
+    bool exact_ip;
+};
+
+/* The weight of one thread's samples in one routine that may be stalls behind a store. */
+struct mp_stall_group {
+    uint64_t tid_and_routine;
+    uint64_t weight;
+    uint32_t claims;
+};
+
+/* A group's stalls may be owed to a candidate. */
+struct mp_link {
+    uint64_t candidate_and_tid, routine;
+};
+
+/* One probe of a candidate on which some thread was busy. */
+struct mp_look {
+    uint32_t candidate;
+    double fetches; /* per second */
+    double time;    /* that it stands for, in seconds */
+};
+
+struct mp_evidence {
+    struct mp_profile *profile;
+    struct mp_table lines, streams, uses, groups, links;
+    MP_VEC(struct mp_candidate) candidates;
+    MP_VEC(struct mp_pattern) patterns;
+    MP_VEC(struct mp_look) looks;
+    uint64_t shared_lines, store_charges;
+};
+
+/* A locked load is the first half of an atomic update. */
+static inline enum mp_op mp_effective_op(const struct mp_source *source)
+{
+    return source->locked ? MP_OP_MODIFY : source->op ? source->op : MP_OP_LOAD;
+}
+
+/* Where no CPU was recorded, each thread counts as being on its own. */
+static inline uint32_t mp_effective_cpu(const struct mp_sample *sample)
+{
+    return sample->cpu == MP_NO_CPU ? sample->tid : sample->cpu;
+}
+
+void mp_survey(struct mp_evidence *evidence);
+void mp_find_patterns(struct mp_evidence *evidence);
+void mp_gather(struct mp_evidence *evidence);
+void mp_gather_probe(struct mp_evidence *evidence, const struct mp_probe *probe, uint64_t time);
+
+/* The candidate that a location belongs to, if no stream says, plus one; or 0. */
+uint32_t mp_candidate_at(const struct mp_evidence *evidence, uint64_t location);
+struct mp_use *mp_evidence_use(struct mp_evidence *evidence, uint32_t candidate, uint64_t location,
+                               uint64_t size, struct mp_use key);
+uint64_t mp_locate_in(struct mp_profile *profile, uint64_t pid, uint64_t tid, uint64_t address);
+
+void mp_timeline_add(struct mp_timeline *timeline, const struct mp_step *step, uint64_t weight);
+/* The part of the line's weight that fell while another core used it too. */
+double mp_timeline_finish(struct mp_timeline *timeline);
+
+/* A candidate's uses, which lie side by side once they are sorted. */
+struct mp_case {
+    struct mp_candidate *candidate;
+    struct mp_use *uses;
+    size_t use_count;
+    const struct mp_look *looks;
+    size_t look_count;
+    double weight, charged, cost; /* in the profile's measure */
+    bool proven, confirmed;
+};
+
+/* Fills in the rest of each case. */
+void mp_weigh(struct mp_evidence *evidence, struct mp_case *cases, size_t count);

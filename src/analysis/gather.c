@@ -1,0 +1,164 @@
+/* The second pass: every sample on a candidate, by thread, instruction and bytes. */
+#include "analysis/evidence.h"
+#include "analysis/site.h"
+
+struct mp_use *mp_evidence_use(struct mp_evidence *evidence, uint32_t candidate, uint64_t location,
+                               uint64_t size, struct mp_use key)
+{
+    const struct mp_candidate *owner = &evidence->candidates.at[candidate - 1];
+    uint64_t width = owner->stride ? owner->stride : evidence->profile->line_size;
+    key.candidate = candidate;
+    key.offset = (uint16_t)((location - owner->location) % width);
+    key.size = (uint16_t)MP_MIN(size, width - key.offset);
+    uint64_t words[3];
+    memcpy(words, &key, sizeof(words));
+    struct mp_use *use = mp_table_find(&evidence->uses, words);
+    if (!use) {
+        use = mp_table_insert(&evidence->uses, words);
+        *use = key;
+        use->location = location;
+    }
+    return use;
+}
+
+/* Two threads meet in an array if one is between where the other was and is, at about that time. */
+static bool meets_another(struct mp_pattern *pattern, const struct mp_sample *sample,
+                          uint64_t location)
+{
+    const size_t room = MP_COUNT(pattern->recent), known = MP_MIN(pattern->count, room);
+    const struct mp_recent now = {sample->time, location, sample->tid, mp_effective_cpu(sample)},
+                           *own = NULL;
+    bool meets = false;
+    for (size_t age = 1; age <= known && !own; age++)
+        if (pattern->recent[(pattern->count - age) % room].tid == now.tid)
+            own = &pattern->recent[(pattern->count - age) % room];
+    for (const struct mp_recent *other = pattern->recent; own && other < pattern->recent + known;
+         other++)
+        meets |= other->tid != now.tid && other->cpu != now.cpu && other->time >= own->time &&
+                 now.time - own->time <= MP_NEAR_TIME &&
+                 other->location >= MP_MIN(own->location, location) &&
+                 other->location <= MP_MAX(own->location, location);
+    pattern->recent[pattern->count++ % room] = now;
+    return meets;
+}
+
+static uint64_t store_charge(const struct mp_profile *profile, const struct mp_step *step)
+{
+    if (profile->measure != MP_MEASURE_LATENCY || step->source.op != MP_OP_STORE ||
+        step->sample->weight)
+        return 0;
+    return (step->source.level == MP_LEVEL_L1 ? MP_STORE_HIT_CHARGE : MP_STORE_MISS_CHARGE) -
+           step->weight;
+}
+
+static void add_sample(struct mp_evidence *evidence, const struct mp_step *step, uint32_t index,
+                       uint64_t address, uint64_t location)
+{
+    struct mp_profile *profile = evidence->profile;
+    const struct mp_sample *sample = step->sample;
+    const struct mp_source *source = &step->source;
+    struct mp_candidate *candidate = &evidence->candidates.at[index - 1];
+    uint64_t charge = store_charge(profile, step), weight = step->weight + charge;
+    evidence->store_charges += charge;
+    if (!candidate->timeline.total) {
+        const struct mp_map *map = mp_machine_map(&profile->machine, step->space, address);
+        candidate->mapping = map ? map->path : NULL;
+    }
+    if (candidate->node < 0)
+        candidate->node = mp_profile_data_node(profile, sample);
+    candidate->remote_hitm += source->transfer == MP_TRANSFER_HITM && source->remote;
+    candidate->peer += source->transfer == MP_TRANSFER_PEER;
+    uint64_t near_writes = candidate->timeline.near_writes;
+    mp_timeline_add(&candidate->timeline, step, weight);
+    if (candidate->pattern &&
+        !meets_another(&evidence->patterns.at[candidate->pattern - 1], sample, location))
+        candidate->timeline.near_writes = near_writes;
+
+    struct mp_use *use =
+        mp_evidence_use(evidence, index, location,
+                        sample->extra.size ? sample->addr + sample->extra.size - address : 0,
+                        (struct mp_use){.tid = sample->tid,
+                                        .site = mp_site_find(profile, step->space, sample->ip),
+                                        .op = mp_effective_op(source),
+                                        .locked = source->locked,
+                                        .address = address,
+                                        .ip = sample->ip,
+                                        .pid = sample->pid,
+                                        .routine = sample->extra.routine,
+                                        .exact_ip = sample->misc & PERF_RECORD_MISC_EXACT_IP});
+    use->comm = step->comm;
+    use->block = sample->extra.block ? sample->extra.block : use->block;
+    use->samples++;
+    use->weight += weight;
+    use->stall_weight += sample->extra.flags & MP_ACCESS_STALL ? weight : 0;
+    use->inferred += sample->extra.flags & MP_ACCESS_INFERRED;
+    use->hitm += source->transfer == MP_TRANSFER_HITM;
+    use->transfers += source->transfer != MP_TRANSFER_NONE;
+    use->transfer_weight += source->transfer ? weight : 0;
+}
+
+static uint32_t candidate_of(const struct mp_evidence *evidence, const struct mp_sample *sample,
+                             uint64_t location)
+{
+    const struct mp_line *line =
+        mp_table_find(&evidence->lines, MP_KEY(location & -evidence->profile->line_size));
+    const struct mp_stream *stream =
+        evidence->patterns.count
+            ? mp_table_find(&evidence->streams,
+                            MP_KEY(location >> 32 << 32 | sample->tid, sample->ip))
+            : NULL;
+    if (stream && stream->candidate && !(line && line->flags & MP_LINE_OWN))
+        return stream->candidate;
+    return line ? line->candidate : 0;
+}
+
+static void gather_sample(struct mp_evidence *evidence, const struct mp_step *step)
+{
+    struct mp_profile *profile = evidence->profile;
+    const struct mp_sample *sample = step->sample;
+    if (sample->extra.flags & MP_ACCESS_STALL) {
+        struct mp_stall_group *group = mp_table_get(
+            &evidence->groups, MP_KEY((uint64_t)sample->tid << 32 | sample->extra.routine));
+        group->weight += step->weight;
+    }
+    if (!sample->addr)
+        return;
+    uint64_t location = mp_profile_locate(profile, step->space, sample->addr);
+    uint32_t first = candidate_of(evidence, sample, location);
+    if (first)
+        add_sample(evidence, step, first, sample->addr, location);
+    uint64_t room = profile->line_size - (location & (profile->line_size - 1));
+    if (sample->extra.size <= room || (first && evidence->candidates.at[first - 1].pattern))
+        return;
+    location = mp_profile_locate(profile, step->space, sample->addr + room);
+    const struct mp_line *next = mp_table_find(&evidence->lines, &location);
+    if (next && next->candidate)
+        add_sample(evidence, step, next->candidate, sample->addr + room, location);
+}
+
+static void gather_note(struct mp_evidence *evidence, struct mp_record *record)
+{
+    struct mp_probe probe;
+    struct mp_suspect suspect;
+    if (record->note == MP_NOTE_PROBE && mp_probe_parse(record->body, &probe))
+        mp_gather_probe(evidence, &probe, record->time);
+    if (record->note != MP_NOTE_SUSPECT)
+        return;
+    mp_note_take_words(&record->body, &suspect, sizeof(suspect));
+    uint64_t candidate = mp_candidate_at(
+        evidence, mp_locate_in(evidence->profile, suspect.pid, suspect.tid, suspect.addr));
+    if (candidate)
+        mp_table_get(&evidence->links,
+                     MP_KEY(candidate << 32 | (uint32_t)suspect.tid, (uint32_t)suspect.routine));
+}
+
+void mp_gather(struct mp_evidence *evidence)
+{
+    struct mp_step step;
+    for (mp_profile_begin(evidence->profile, &step); mp_profile_next(evidence->profile, &step);) {
+        if (step.sample)
+            gather_sample(evidence, &step);
+        else
+            gather_note(evidence, &step.record);
+    }
+}

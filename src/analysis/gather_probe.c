@@ -1,0 +1,110 @@
+/* What a probe adds to the evidence on a candidate. Hits show who is there; they are never cost. */
+#include "analysis/evidence.h"
+#include "analysis/site.h"
+#include "perfdata/handover.h"
+
+#define LONGEST_INTERVAL (100 * MP_MS)
+
+static bool is_busy_elsewhere(const struct mp_handovers *handovers, uint64_t tid, uint64_t cpu)
+{
+    for (const struct mp_probed_thread *thread = handovers->threads;
+         thread < handovers->threads + handovers->count; thread++)
+        if (thread->tid == tid)
+            return thread->cpu != cpu && thread->accesses >= MP_BUSY_RATE;
+    return false;
+}
+
+/* Whether another core was busy on the line, was watched on this hit's word, and left its bytes
+ * alone. */
+static bool is_contrast(const struct mp_probe *probe, const struct mp_handovers *handovers,
+                        const struct mp_hit *hit, uint64_t line_size)
+{
+    const struct mp_watch *own = &probe->watches[hit->watch];
+    uint64_t start = hit->addr - (own->addr & -line_size);
+    bool watched = false;
+    for (const struct mp_watch *watch = probe->watches; watch < probe->watches + probe->watch_count;
+         watch++)
+        watched |= watch->tid != own->tid && (watch->addr ^ own->addr) % line_size == 0 &&
+                   !(watch->writes_only && hit->op & MP_OP_STORE) &&
+                   is_busy_elsewhere(handovers, watch->tid, hit->cpu);
+    for (const struct mp_hit *other = probe->hits; other < probe->hits + probe->hit_count;
+         other++) {
+        const struct mp_watch *watch = &probe->watches[other->watch];
+        int64_t distance = (int64_t)(other->addr - (watch->addr & -line_size) - start);
+        if (watch->tid != own->tid && (hit->op | other->op) & MP_OP_STORE &&
+            distance < (int64_t)hit->size && -distance < (int64_t)(other->size ? other->size : 8))
+            return false;
+    }
+    return watched;
+}
+
+static bool is_first_of_its_watch(const struct mp_probe *probe, const struct mp_hit *hit)
+{
+    for (const struct mp_hit *earlier = probe->hits; earlier < hit; earlier++)
+        if (earlier->watch == hit->watch)
+            return false;
+    return true;
+}
+
+static void add_hit(struct mp_evidence *evidence, uint32_t candidate, const struct mp_probe *probe,
+                    const struct mp_handovers *handovers, const struct mp_hit *hit)
+{
+    struct mp_profile *profile = evidence->profile;
+    const struct mp_watch *watch = &probe->watches[hit->watch];
+    const struct mp_thread thread =
+        *mp_machine_thread(&profile->machine, (uint32_t)watch->pid, (uint32_t)watch->tid);
+    uint64_t line = watch->addr & -profile->line_size, address = MP_MAX(hit->addr, line);
+    if (!hit->op || hit->addr + hit->size <= address || !hit->size ||
+        address - line >= profile->line_size)
+        return;
+    struct mp_candidate *owner = &evidence->candidates.at[candidate - 1];
+    const struct mp_map *map = mp_machine_map(&profile->machine, thread.space, address);
+    if (map && !owner->mapping)
+        owner->mapping = map->path;
+    struct mp_use *use =
+        mp_evidence_use(evidence, candidate, mp_profile_locate(profile, thread.space, address),
+                        hit->addr + hit->size - address,
+                        (struct mp_use){.tid = (uint32_t)watch->tid,
+                                        .site = mp_site_find(profile, thread.space, hit->ip),
+                                        .op = (uint32_t)hit->op,
+                                        .locked = hit->locked != 0,
+                                        .address = address,
+                                        .ip = hit->ip,
+                                        .pid = (uint32_t)watch->pid,
+                                        .routine = (uint32_t)hit->routine,
+                                        .comm = thread.comm});
+    use->hits++;
+    use->contrasts +=
+        is_first_of_its_watch(probe, hit) && is_contrast(probe, handovers, hit, profile->line_size);
+    if (hit->op & MP_OP_STORE)
+        mp_table_get(&evidence->links, MP_KEY((uint64_t)candidate << 32 | use->tid, use->routine));
+}
+
+void mp_gather_probe(struct mp_evidence *evidence, const struct mp_probe *probe, uint64_t time)
+{
+    const struct mp_watch *watch = probe->watches;
+    uint32_t index = mp_candidate_at(
+        evidence, mp_locate_in(evidence->profile, watch->pid, watch->tid, watch->addr));
+    if (!index)
+        return;
+    struct mp_candidate *candidate = &evidence->candidates.at[index - 1];
+    struct mp_handovers handovers;
+    mp_probe_handovers(probe, &handovers);
+    candidate->probes++;
+    if (!handovers.active)
+        return;
+    bool positive = handovers.fetches >= MP_BUSY_RATE;
+    bool contested = candidate->timeline.previous.samples &&
+                     time - candidate->timeline.foreign_at <= 2 * MP_NEAR_TIME;
+    candidate->active++;
+    candidate->positive += positive;
+    candidate->contested += contested;
+    candidate->contested_positive += contested && positive;
+    uint64_t interval =
+        candidate->probed_at ? MP_MIN(time - candidate->probed_at, LONGEST_INTERVAL) : MP_MS;
+    candidate->probed_at = time;
+    mp_vec_push(&evidence->looks,
+                {index, handovers.fetches, (double)MP_MAX(interval, MP_MS) / 1e9});
+    for (size_t i = 0; positive && i < probe->hit_count; i++)
+        add_hit(evidence, index, probe, &handovers, &probe->hits[i]);
+}

@@ -1,0 +1,52 @@
+/* Sort keys. Each reduces a sample to one number, and can turn that number into text later. */
+#pragma once
+
+#include "analysis/profile.h"
+
+struct mp_key_text {
+    char buffer[40];
+    const char *text; /* the buffer, or a longer text that the profile owns */
+};
+
+/* What the keys of one report share. */
+struct mp_lens {
+    struct mp_profile *profile;
+    struct mp_table texts; /* what a key made of a number, so that equal texts make one row */
+    const struct mp_step *step;
+    bool has_site;
+    uint32_t site;
+};
+
+struct mp_key {
+    const char *name, *meaning;
+    uint64_t needs; /* any of these sample fields */
+    uint64_t (*value)(struct mp_lens *lens, const struct mp_step *step);
+    /* Called once for each distinct value; samples are then grouped by the text. */
+    const char *(*name_value)(struct mp_profile *profile, uint64_t value);
+    /* Called for each printed row. With neither function, the value is an interned text. */
+    void (*print_value)(struct mp_profile *profile, uint64_t value, struct mp_key_text *out);
+    bool numeric; /* aligned to the right */
+};
+
+extern const struct mp_key mp_keys[];
+extern const size_t mp_key_count;
+
+/* Takes any prefix of a name, as perf does, and any letter case. */
+struct mp_error *mp_key_find(const char *name, const struct mp_key **key);
+
+/* Says which option would have recorded what a key needs, or NULL if the recording has it. */
+const char *mp_key_lacks(const struct mp_key *key, const struct mp_profile *profile);
+
+void mp_lens_init(struct mp_lens *lens, struct mp_profile *profile);
+void mp_lens_deinit(struct mp_lens *lens);
+
+/* Call it for each sample, before asking for its values. */
+static inline void mp_lens_focus(struct mp_lens *lens, const struct mp_step *step)
+{
+    lens->step = step;
+    lens->has_site = false;
+}
+
+uint64_t mp_lens_value(struct mp_lens *lens, const struct mp_key *key);
+void mp_key_print(const struct mp_key *key, struct mp_profile *profile, uint64_t value,
+                  struct mp_key_text *out);

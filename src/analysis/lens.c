@@ -1,0 +1,84 @@
+/* Finding and applying sort keys. */
+#include "analysis/keys.h"
+
+#include <stdio.h>
+#include <strings.h>
+
+struct named_value {
+    uint64_t key, value;
+    const char *text;
+};
+
+struct mp_error *mp_key_find(const char *name, const struct mp_key **key)
+{
+    *key = NULL;
+    for (const struct mp_key *each = mp_keys; each < mp_keys + mp_key_count; each++)
+        if (strcasecmp(each->name, name) == 0 ||
+            (!*key && strncasecmp(each->name, name, strlen(name)) == 0))
+            *key = each;
+    if (*key)
+        return NULL;
+    MP_AUTOVEC mp_bytes names = {0};
+    for (size_t i = 0; i < mp_key_count; i++) {
+        mp_put(&names, mp_keys[i].name, strlen(mp_keys[i].name));
+        mp_put(&names, i + 1 < mp_key_count ? ", " : ".", 2);
+    }
+    return mp_error(MP_ERROR_USAGE, "there is no sort key '%s'. Choose from: %s", name,
+                    (const char *)names.at);
+}
+
+const char *mp_key_lacks(const struct mp_key *key, const struct mp_profile *profile)
+{
+    static const struct {
+        uint64_t field;
+        const char *remedy;
+    } remedies[] = {
+        {PERF_SAMPLE_ADDR, "data addresses. Record with memprof record, or perf record -d"},
+        {PERF_SAMPLE_DATA_SRC, "data sources. Record with memprof record, or perf mem record"},
+        {PERF_SAMPLE_CPU, "CPU numbers. Record with memprof record, or perf record --sample-cpu"},
+        {PERF_SAMPLE_WEIGHT_STRUCT,
+         "latencies. Record with a hardware engine (see memprof doctor), or perf record -W"},
+        {PERF_SAMPLE_PHYS_ADDR, "physical addresses. Record as root, with --phys-data"},
+        {PERF_SAMPLE_DATA_PAGE_SIZE,
+         "data page sizes. Record with a hardware engine and --data-page-size"},
+        {PERF_SAMPLE_CODE_PAGE_SIZE, "code page sizes. Record with perf record --code-page-size"},
+        {PERF_SAMPLE_CALLCHAIN, "call chains. Record with -g"},
+        {PERF_SAMPLE_BRANCH_STACK, "branches. Record with -b or -j"},
+        {PERF_SAMPLE_TRANSACTION, "transaction flags. Record with perf record --transaction"},
+        {PERF_SAMPLE_CGROUP, "cgroups. Record with perf record --all-cgroups"},
+        {PERF_SAMPLE_TIME, "times. Record with perf record -T"},
+    };
+    for (size_t i = 0; i < MP_COUNT(remedies) && !(key->needs & profile->sample_type); i++)
+        if (key->needs & remedies[i].field)
+            return remedies[i].remedy;
+    return NULL;
+}
+
+void mp_lens_init(struct mp_lens *lens, struct mp_profile *profile)
+{
+    *lens = (struct mp_lens){profile, MP_TABLE(struct named_value, 2)};
+}
+
+void mp_lens_deinit(struct mp_lens *lens)
+{
+    mp_table_deinit(&lens->texts);
+}
+
+uint64_t mp_lens_value(struct mp_lens *lens, const struct mp_key *key)
+{
+    uint64_t value = key->value(lens, lens->step);
+    if (!key->name_value)
+        return value;
+    struct named_value *named = mp_table_get(&lens->texts, MP_KEY((uintptr_t)key, value));
+    if (!named->text)
+        named->text = key->name_value(lens->profile, value);
+    return (uintptr_t)named->text;
+}
+
+void mp_key_print(const struct mp_key *key, struct mp_profile *profile, uint64_t value,
+                  struct mp_key_text *out)
+{
+    out->text = key->print_value ? out->buffer : (const char *)(uintptr_t)value;
+    if (key->print_value)
+        key->print_value(profile, value, out);
+}

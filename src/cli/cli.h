@@ -1,0 +1,88 @@
+/* The command line. Commands and options are tables, which also make the help. */
+#pragma once
+
+#include "analysis/contention.h"
+#include "analysis/report.h"
+#include "output/formats.h"
+#include "record/options.h"
+
+enum mp_exit { MP_EXIT_DONE, MP_EXIT_FAILED, MP_EXIT_USAGE, MP_EXIT_GATE };
+
+/* Everything that options can say. Zero is the default throughout. */
+struct mp_arguments {
+    struct mp_record_options record;
+    struct mp_contention_options contention;
+    struct mp_search search;
+    const char *input, *output, *format;
+    mp_texts sort;
+    double least_share;
+    bool help, dry_run, ignored;
+    const char *record_option; /* the name of one that was given */
+    int status;                /* to exit with, if nothing fails */
+    struct mp_arena arena;
+};
+
+struct mp_option;
+typedef struct mp_error *mp_option_parser(struct mp_arguments *arguments,
+                                          const struct mp_option *option, char *text);
+
+struct mp_option {
+    const char *name;  /* NULL ends a table */
+    char letter;       /* or 0 */
+    const char *value; /* what the help calls its argument; NULL for a flag */
+    const char *help;  /* NULL for a spelling that is only accepted */
+    mp_option_parser *parse;
+    size_t field;         /* an offset in mp_arguments */
+    uint64_t least, most; /* for numbers */
+};
+
+#define MP_FIELD(member) offsetof(struct mp_arguments, member)
+
+mp_option_parser mp_parse_flag, mp_parse_text, mp_parse_number, mp_parse_share, mp_parse_seconds,
+    mp_parse_list, mp_parse_ids;
+
+struct mp_command {
+    const char *name, *usage, *summary, *examples;
+    const struct mp_option *options[4]; /* up to a NULL */
+    bool
+        records; /* given a command or a target, it records first, and takes the options for that */
+    /* `words` are those after the options, up to a NULL. */
+    struct mp_error *(*run)(struct mp_arguments *arguments, char **words);
+};
+
+extern const struct mp_command mp_command_record, mp_command_c2c, mp_command_report;
+extern const struct mp_option mp_record_options[], mp_input_options[];
+
+/* Gives the words after the options. argv[0] is the command's name. */
+struct mp_error *mp_parse_arguments(const struct mp_command *command, char **argv,
+                                    struct mp_arguments *arguments, char ***words);
+void mp_arguments_deinit(struct mp_arguments *arguments);
+void mp_print_help(FILE *out, const struct mp_command *command);
+
+/* Cuts the white space off both ends, in place. */
+char *mp_trim(char *text);
+
+/* Says something on standard error. */
+void mp_tell(const char *format, ...) MP_PRINTF(1, 2);
+
+/* Whether the arguments name something to record. */
+bool mp_has_target(const struct mp_arguments *arguments, char **words);
+struct mp_error *mp_run_recorder(struct mp_arguments *arguments, char **words, int *status);
+
+/* What a reporting command works with. */
+struct mp_job {
+    struct mp_profile profile;
+    const struct mp_format *format;
+    const char *output;
+    FILE *out;
+};
+
+/* Finds the format. Do this, and every other check, before anything is recorded. */
+struct mp_error *mp_job_init(struct mp_job *job, const struct mp_arguments *arguments);
+struct mp_error *mp_job_refuse_format(const struct mp_job *job, const char *command);
+/* Records if there is something to record, and opens the recording. */
+struct mp_error *mp_job_load(struct mp_job *job, struct mp_arguments *arguments, char **words);
+struct mp_error *mp_job_open_output(struct mp_job *job);
+/* Closes the output, and tells the warnings. */
+struct mp_error *mp_job_finish(struct mp_job *job);
+void mp_job_deinit(struct mp_job *job);

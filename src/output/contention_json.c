@@ -1,0 +1,88 @@
+#include "output/formats.h"
+#include "output/summary.h"
+
+static void write_totals(struct mp_json *json, const struct mp_totals *totals,
+                         const struct mp_contention *contention)
+{
+    mp_json_open(json, "totals", '{');
+    mp_json_number(json, "loads", totals->loads);
+    mp_json_number(json, "stores", totals->stores);
+    mp_json_number(json, "modifies", totals->modifies);
+    mp_json_number(json, "locked", totals->locked);
+    mp_json_number(json, "local_hitm", totals->local_hitm);
+    mp_json_number(json, "remote_hitm", totals->remote_hitm);
+    mp_json_number(json, "peer", totals->peer);
+    mp_json_open(json, "load_levels", '{');
+    for (int level = 0; level < MP_LEVEL_COUNT; level++)
+        mp_json_number(json, mp_level_name(level), totals->levels[level]);
+    mp_json_close(json, '}');
+    mp_json_number(json, "sampled_lines", contention->lines);
+    mp_json_number(json, "shared_lines", contention->shared_lines);
+    mp_json_number(json, "unlisted_lines", contention->minor);
+    mp_json_close(json, '}');
+}
+
+static void write_access(struct mp_json *json, const struct mp_access *access)
+{
+    mp_json_open(json, NULL, '{');
+    mp_json_number(json, "offset", access->offset);
+    mp_json_number_if(json, "size", access->size, access->size);
+    mp_json_text(json, "op", mp_op_name(access->op));
+    mp_json_bool(json, "locked", access->locked);
+    mp_json_number(json, "pid", access->pid);
+    mp_json_number(json, "tid", access->tid);
+    mp_json_text(json, "comm", access->comm);
+    mp_json_number(json, "samples", access->samples);
+    mp_json_number(json, "hitm", access->hitm);
+    mp_json_number(json, "probe_hits", access->hits);
+    mp_json_real(json, "share", access->share + access->stalls);
+    mp_json_real(json, "inferred_share", access->stalls);
+    mp_json_text(json, "verdict", mp_verdict_name(access->verdict));
+    mp_json_hex(json, "address", access->address);
+    mp_json_bool(json, "address_inferred", access->inferred);
+    mp_json_hex(json, "ip", access->ip);
+    mp_json_text(json, "dso", access->dso);
+    mp_json_text(json, "symbol", access->symbol);
+    mp_json_text(json, "srcline", access->srcline);
+    mp_json_text(json, "data", access->data);
+    mp_json_text(json, "allocated_at", NULL);
+    mp_json_close(json, '}');
+}
+
+static void write_finding(struct mp_json *json, const struct mp_finding *finding)
+{
+    mp_json_open(json, NULL, '{');
+    mp_json_hex(json, "address", finding->address);
+    mp_json_text(json, "verdict", mp_verdict_name(finding->verdict));
+    mp_json_real(json, "cost", finding->cost);
+    mp_json_real(json, "share", finding->share);
+    mp_json_real(json, "inferred_share", finding->stalls);
+    mp_json_number(json, "samples", finding->samples);
+    mp_json_number(json, "hitm", finding->hitm);
+    mp_json_number(json, "remote_hitm", finding->remote_hitm);
+    mp_json_number(json, "peer", finding->peer);
+    mp_json_number(json, "probes", finding->probes);
+    mp_json_number(json, "confirming_probes", finding->confirmations);
+    mp_json_number(json, "pid", finding->pid);
+    mp_json_number_if(json, "node", finding->node >= 0, (uint64_t)finding->node);
+    mp_json_number_if(json, "span", finding->span, finding->span);
+    mp_json_number_if(json, "stride", finding->stride, finding->stride);
+    mp_json_text(json, "object", finding->object);
+    mp_json_open(json, "accesses", '[');
+    for (size_t i = 0; i < finding->access_count; i++)
+        write_access(json, &finding->accesses[i]);
+    mp_json_close(json, ']');
+    mp_json_close(json, '}');
+}
+
+void mp_contention_json(FILE *out, const struct mp_profile *profile,
+                        const struct mp_contention *contention)
+{
+    struct mp_json json = mp_summary_json(out, profile);
+    write_totals(&json, &profile->totals, contention);
+    mp_json_open(&json, "lines", '[');
+    mp_vec_each (finding, &contention->findings)
+        write_finding(&json, finding);
+    mp_json_close(&json, ']');
+    mp_json_close(&json, '}');
+}

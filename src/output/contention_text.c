@@ -1,0 +1,230 @@
+#include "output/formats.h"
+#include "output/summary.h"
+#include "output/text.h"
+
+#include <inttypes.h>
+
+enum { INDENT = 4, MOST_ROWS = 16, FEW_SAMPLES = 100 };
+
+/* Accesses that would print alike. Many threads that do the same thing make one row. */
+struct row {
+    struct mp_access access;
+    size_t threads, position;
+};
+
+typedef MP_VEC(struct row) row_list;
+
+static bool same_place(const struct mp_access *a, const struct mp_access *b)
+{
+    return a->offset == b->offset && a->size == b->size && a->op == b->op &&
+           a->locked == b->locked && a->symbol == b->symbol && a->srcline == b->srcline &&
+           a->data == b->data;
+}
+
+static void merge_rows(const struct mp_finding *finding, bool across_threads, row_list *rows)
+{
+    rows->count = 0;
+    for (const struct mp_access *access = finding->accesses;
+         access < finding->accesses + finding->access_count; access++) {
+        struct row *row = NULL;
+        for (size_t i = rows->count; i-- > 0 && !row &&
+                                     rows->at[i].access.offset == access->offset &&
+                                     i + 64 > rows->count;)
+            if (same_place(&rows->at[i].access, access) &&
+                (across_threads || rows->at[i].access.tid == access->tid))
+                row = &rows->at[i];
+        if (!row) {
+            mp_vec_push(rows, {*access, 1, rows->count});
+            continue;
+        }
+        row->threads += row->access.tid != access->tid;
+        row->access.tid = access->tid;
+        row->access.samples += access->samples;
+        row->access.hitm += access->hitm;
+        row->access.hits += access->hits;
+        row->access.share += access->share;
+        row->access.stalls += access->stalls;
+    }
+}
+
+static int most_telling_first(const void *left, const void *right)
+{
+    const struct mp_access *a = left, *b = right;
+    uint64_t first = a->samples + 4 * (a->hits + a->hitm),
+             second = b->samples + 4 * (b->hits + b->hitm);
+    return MP_COMPARE(second, first);
+}
+
+static int by_position(const void *left, const void *right)
+{
+    return MP_COMPARE(((const struct row *)left)->position, ((const struct row *)right)->position);
+}
+
+static void add_row(struct mp_grid *grid, const struct mp_finding *finding, const struct row *row)
+{
+    const struct mp_access *access = &row->access;
+    const char *mark = access->inferred ? "~" : "";
+    if (access->size > 1)
+        mp_grid_add(grid, "%s%u-%u", mark, access->offset, access->offset + access->size - 1);
+    else
+        mp_grid_add(grid, "%s%u%s", mark, access->offset, access->size ? "" : "-?");
+    mp_grid_add(grid, "%s", access->data ? access->data : "");
+    if (row->threads > 1)
+        mp_grid_add(grid, "%zu threads", row->threads);
+    else
+        mp_grid_add(grid, "%s (%u)", access->comm, access->tid);
+    mp_grid_add(grid, "%s", access->locked ? "atomic" : mp_op_name(access->op));
+    bool shared = access->verdict == MP_TRUE_SHARING;
+    mp_grid_add(grid, "%s",
+                finding->verdict != MP_MIXED || !access->verdict ? ""
+                : shared                                         ? "true"
+                                                                 : "false");
+    mp_grid_add(grid, "%s%s", access->stalls > 0 ? "~" : "",
+                mp_percent(access->share + access->stalls).text);
+    mp_grid_add(grid, "%s", access->samples ? mp_count(access->samples).text : "probe");
+    mp_grid_add(grid, "%s", finding->hitm ? mp_count(access->hitm).text : "");
+    mp_grid_add(grid, "%s%s%s", access->symbol ? access->symbol : access->dso,
+                access->srcline ? " " : "", access->srcline ? access->srcline : "");
+}
+
+static void print_accesses(FILE *out, const struct mp_finding *finding)
+{
+    MP_AUTOVEC row_list rows = {0};
+    merge_rows(finding, false, &rows);
+    if (rows.count > MOST_ROWS / 2)
+        merge_rows(finding, true, &rows);
+    size_t omitted = rows.count - MP_MIN(rows.count, MOST_ROWS);
+    mp_vec_sort(&rows, most_telling_first);
+    rows.count -= omitted;
+    mp_vec_sort(&rows, by_position);
+    struct mp_grid grid;
+    mp_grid_init(&grid, "lssllrrrs", "bytes,data,thread,access,kind,share,samples,HITM,where");
+    mp_vec_each (row, &rows)
+        add_row(&grid, finding, row);
+    mp_grid_print(&grid, out, INDENT);
+    if (omitted)
+        fprintf(out, "%*sand %zu lesser row%s: see --format json\n", INDENT, "", omitted,
+                mp_plural(omitted));
+}
+
+static void print_explanation(FILE *out, const struct mp_finding *finding)
+{
+    static const char *const meanings[] = {
+        [MP_UNPROVEN] = "There are signs of contention, but too few samples to tell its kind. "
+                        "Record for longer.",
+        [MP_FALSE_SHARING] = "The threads use different bytes of one line, and at least one "
+                             "writes. Move them to separate lines.",
+        [MP_TRUE_SHARING] = "The threads use the same bytes, so padding will not help. Shard the "
+                            "value or batch the updates.",
+        [MP_MIXED] = "Moving the bytes marked false to lines of their own will help. It will not "
+                     "help those marked true.",
+    };
+    mp_paragraph(out, INDENT, "%s", meanings[finding->verdict]);
+    if (finding->stalls >= 0.005)
+        mp_paragraph(out, INDENT,
+                     "~%s was sampled on later instructions, and is inferred to be waiting for "
+                     "these stores.",
+                     mp_percent(finding->stalls).text);
+    if (finding->sizes_unknown)
+        mp_paragraph(out, INDENT,
+                     "Where the size is unknown (-?), the verdict rests on start offsets alone.");
+}
+
+static void print_finding(FILE *out, const struct mp_profile *profile,
+                          const struct mp_finding *finding, size_t rank)
+{
+    static const char *const titles[] = {"UNPROVEN", "FALSE SHARING", "TRUE SHARING",
+                                         "MIXED SHARING"};
+    MP_AUTO(mp_arena_deinit) struct mp_arena arena = {0};
+    int used = fprintf(out, "\n#%-2zu %s  up to %s of %s", rank, titles[finding->verdict],
+                       mp_percent(finding->cost).text, mp_measure_phrase(profile));
+    if (finding->object)
+        fprintf(out, "   %s",
+                mp_shorten(&arena, mp_clean(&arena, finding->object),
+                           (size_t)(MP_PAGE_WIDTH - 2 - used)));
+    fprintf(out, "\n%*s", INDENT, "");
+    if (finding->span)
+        fprintf(out, "every %" PRIu64 " bytes over %s from", finding->stride,
+                mp_size(finding->span).text);
+    fprintf(out, "%s %#" PRIx64, finding->span ? "" : "line", finding->address);
+    if (finding->node >= 0)
+        fprintf(out, ", node %d", finding->node);
+    fprintf(out, "; %s sample%s", mp_count(finding->samples).text, mp_plural(finding->samples));
+    if (finding->hitm)
+        fprintf(out, ", %s HITM", mp_count(finding->hitm).text);
+    if (finding->remote_hitm)
+        fprintf(out, " (%s remote)", mp_count(finding->remote_hitm).text);
+    if (finding->peer)
+        fprintf(out, ", %s from a peer", mp_count(finding->peer).text);
+    if (finding->confirmations)
+        fprintf(out, "; seen in %" PRIu64 " of %" PRIu64 " probes", finding->confirmations,
+                finding->probes);
+    fputs("\n\n", out);
+    print_accesses(out, finding);
+    fputc('\n', out);
+    print_explanation(out, finding);
+}
+
+static void print_nothing(FILE *out, const struct mp_profile *profile,
+                          const struct mp_contention *contention)
+{
+    const struct mp_totals *totals = &profile->totals;
+    const char *why = totals->threads < 2
+                          ? "Only one thread was sampled, and it takes two to contend."
+                      : !contention->shared_lines
+                          ? "No line that a thread writes was seen in use by another."
+                          : "Some are written and shared, but change hands too seldom to matter.";
+    fputc('\n', out);
+    if (totals->samples < FEW_SAMPLES)
+        mp_paragraph(out, 0,
+                     "Too few samples to judge. Let the program run for half a second or more, or "
+                     "raise -F.");
+    else
+        mp_paragraph(out, 0,
+                     "No contention found on the %s cache line%s sampled, with %s probe%s. %s",
+                     mp_count(contention->lines).text, mp_plural(contention->lines),
+                     mp_count(totals->probes).text, mp_plural(totals->probes), why);
+}
+
+static void print_caveats(FILE *out, const struct mp_profile *profile,
+                          const struct mp_contention *contention)
+{
+    static const char *const causes[] = {[MP_PROBING_OFF] = "were turned off",
+                                         [MP_PROBING_REFUSED] = "were refused by the kernel",
+                                         [MP_PROBING_TAKEN] = "were all taken, as by a debugger"};
+    uint64_t probing = profile->run.probing;
+    if (probing < MP_COUNT(causes) && causes[probing]) {
+        fputc('\n', out);
+        mp_paragraph(
+            out, 0,
+            "Watchpoints %s, so no probe could confirm this report. It can miss a writer that "
+            "is seldom sampled, and can take threads that alternate quickly for contenders.",
+            causes[probing]);
+    }
+    if (contention->minor)
+        fprintf(out, "\n%s more line%s too little to list: see --show-all.\n",
+                mp_count(contention->minor).text, contention->minor == 1 ? " costs" : "s cost");
+    if (contention->stores_charged && contention->findings.count)
+        fprintf(out,
+                "\nA store to a shared line has no measured latency, and is charged %d cycles (%d "
+                "if it hit L1).\n",
+                MP_STORE_MISS_CHARGE, MP_STORE_HIT_CHARGE);
+}
+
+void mp_contention_text(FILE *out, const struct mp_profile *profile,
+                        const struct mp_contention *contention)
+{
+    const struct mp_totals *totals = &profile->totals;
+    mp_summary_text(out, profile);
+    if (profile->measure == MP_MEASURE_LATENCY)
+        mp_paragraph(out, 0,
+                     "%s loads, %s stores, %s locked. HITM: %s local, %s remote. From a peer: %s.",
+                     mp_count(totals->loads).text, mp_count(totals->stores).text,
+                     mp_count(totals->locked).text, mp_count(totals->local_hitm).text,
+                     mp_count(totals->remote_hitm).text, mp_count(totals->peer).text);
+    for (size_t i = 0; i < contention->findings.count; i++)
+        print_finding(out, profile, &contention->findings.at[i], i + 1);
+    if (!contention->findings.count)
+        print_nothing(out, profile, contention);
+    print_caveats(out, profile, contention);
+}

@@ -1,0 +1,16 @@
+#include "output/formats.h"
+
+#include <strings.h>
+
+static const struct mp_format formats[] = {
+    {"text", mp_contention_text, mp_report_text},
+    {"json", mp_contention_json, mp_report_json},
+};
+
+const struct mp_format *mp_format_find(const char *name)
+{
+    for (size_t i = 0; i < MP_COUNT(formats); i++)
+        if (strcasecmp(formats[i].name, name) == 0)
+            return &formats[i];
+    return NULL;
+}

@@ -1,0 +1,15 @@
+/* What every report opens with: the recording, and what is missing from it. */
+#pragma once
+
+#include "analysis/profile.h"
+#include "output/json.h"
+
+enum { MP_JSON_SCHEMA = 1 };
+
+void mp_summary_text(FILE *out, const struct mp_profile *profile);
+
+/* Opens the outermost object, and writes "schema" and "recording". */
+struct mp_json mp_summary_json(FILE *out, const struct mp_profile *profile);
+
+/* What shares are shares of, such as "CPU time". */
+const char *mp_measure_phrase(const struct mp_profile *profile);
