@@ -1,0 +1,103 @@
+"""Live programs whose truth is known, the styles they are built in, and how to run them."""
+
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+SOURCE_DIR = Path(__file__).resolve().parent
+
+Verdict = Literal["false-sharing", "true-sharing", "nothing"]
+
+
+@dataclass(frozen=True)
+class Case:
+    """One program in one style. A padded twin never has false sharing."""
+
+    name: str
+    source: str  # a file name in SOURCE_DIR
+    compiler: str
+    flags: tuple[str, ...]
+    threads: int
+    pinned: bool
+    expect: Verdict
+    has_twin: bool
+    quick: bool  # true for one case of each program
+
+
+def _program(source: str, expect: Verdict, *styles: str, twin: bool = True) -> list[Case]:
+    """One case for each style, written "COMPILER FLAG... THREADS [pin]". The first is quick."""
+    cases = []
+    for index, style in enumerate(styles):
+        pinned = style.endswith(" pin")
+        compiler, *flags, threads = style.removesuffix(" pin").split()
+        labels = [_label(flag) for flag in flags if flag != "-fopenmp"]
+        name = "-".join([Path(source).stem, compiler.replace("+", "x"), *labels, f"t{threads}"])
+        cases.append(Case(name + ("-pin" if pinned else ""), source, compiler, ("-g", *flags),
+                          int(threads), pinned, expect, twin, quick=index == 0))
+    return cases
+
+
+def _label(flag: str) -> str:
+    if flag.startswith("-D"):
+        return flag[2:].lower().replace("=", "")
+    return "stripped" if flag == "-s" else flag[1:].replace("-", "")
+
+
+CASES: list[Case] = [
+    *_program("atomic_counters.c", "false-sharing",
+              "gcc -O2 2", "clang -O0 4", "gcc -O2 -s 2 pin", "clang -O3 -no-pie 6 pin"),
+    *_program("plain_counters.c", "false-sharing", "gcc -O0 2 pin", "clang -O2 2"),
+    *_program("spinlocks.c", "false-sharing", "gcc -O2 2", "gcc -O1 -static 4 pin"),
+    *_program("heap_blocks.c", "false-sharing", "gcc -O2 2", "clang -O1 2 pin"),
+    *_program("adjacent_bytes.c", "false-sharing", "clang -O2 2 pin", "gcc -O1 4"),
+    *_program("struct_array.c", "false-sharing", "gcc -O0 2", "clang -O0 2 pin"),
+    *_program("quiet_writer.c", "false-sharing", "gcc -O2 2 pin", "clang -O3 2"),
+    *_program("store_then_atomic.c", "false-sharing", "gcc -O2 2", "clang -O1 2 pin"),
+    *_program("store_then_stack.c", "false-sharing", "gcc -O2 2 pin", "gcc -O2 -DCALLEE 2"),
+    *_program("read_mostly.c", "false-sharing", "gcc -O2 2", "clang -O2 4 pin"),
+    *_program("interleaved.c", "false-sharing", "gcc -O1 2 pin"),
+    *_program("interleaved_omp.c", "false-sharing", "gcc -O2 -fopenmp 2"),
+    *_program("partial_sums_omp.c", "false-sharing", "gcc -O0 -fopenmp 2"),
+    *_program("straddle.c", "false-sharing", "gcc -O2 2 pin"),
+    *_program("shm_processes.c", "false-sharing", "gcc -O2 2"),
+    *_program("three_bugs.c", "false-sharing", "gcc -O2 2 pin"),
+    *_program("thread_local.c", "false-sharing", "gcc -O2 2"),
+    *_program("atomic_vector.cpp", "false-sharing", "g++ -O2 2", "clang++ -O0 4"),
+    *_program("class_members.cpp", "false-sharing", "clang++ -O3 2 pin"),
+
+    *_program("one_counter.c", "true-sharing", "gcc -O2 2", "clang -O0 6", twin=False),
+    *_program("one_spinlock.c", "true-sharing", "gcc -O2 2 pin", twin=False),
+    *_program("one_mutex.c", "true-sharing", "gcc -O2 2", "clang -O2 4", twin=False),
+    *_program("wide_store.c", "true-sharing", "gcc -O2 2 pin", twin=False),
+    *_program("queue_slots.c", "true-sharing", "gcc -O3 2", twin=False),
+
+    *_program("read_only.c", "nothing", "gcc -O2 4", twin=False),
+    *_program("phases.c", "nothing", "gcc -O2 -DPHASE_MS=20 2", "clang -O2 -DPHASE_MS=1 2 pin"),
+    *_program("one_core.c", "nothing", "gcc -O2 4"),
+    *_program("block_reuse.c", "nothing", "gcc -O2 2 pin", twin=False),
+    *_program("rare_neighbour.c", "nothing", "gcc -O2 2", "clang -O2 -DBUSY_WRITER 2 pin"),
+    *_program("forked.c", "nothing", "gcc -O2 2"),
+]
+
+
+def build(case: Case, out_dir: Path, padded: bool = False) -> Path:
+    """Compile the case or its padded twin, unless the binary is up to date; return its path."""
+    if padded and not case.has_twin:
+        raise ValueError(f"{case.name} has no padded twin")
+    source = SOURCE_DIR / case.source
+    binary = out_dir.resolve() / (case.name + ("-padded" if padded else ""))
+    inputs = [source, Path(__file__), *SOURCE_DIR.glob("*.h")]
+    if binary.exists() and all(binary.stat().st_mtime > path.stat().st_mtime for path in inputs):
+        return binary
+    out_dir.mkdir(parents=True, exist_ok=True)
+    standard = "-std=gnu++17" if source.suffix == ".cpp" else "-std=gnu17"
+    defines = ["-DPADDED"] if padded else []
+    subprocess.run([case.compiler, standard, "-Wall", "-Wextra", "-pthread", *case.flags, *defines,
+                    str(source), "-o", str(binary)], check=True)
+    return binary
+
+
+def command(case: Case, binary: Path, seconds: float) -> list[str]:
+    """The command line that runs a binary of this case for that wall time."""
+    return [str(binary), str(seconds), str(case.threads), *(["pin"] if case.pinned else [])]
