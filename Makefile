@@ -63,4 +63,5 @@ demo: $(BUILD)/memprof $(BUILD)/examples/net_stats $(BUILD)/examples/net_stats_f
 clean:
 	rm -rf $(BUILD)
 
+include tests/tests.mk
 -include $(OBJECTS:.o=.d)

@@ -1,0 +1,74 @@
+"""Fixtures shared by all tests.
+
+MEMPROF             the binary under test (default: build/memprof)
+MEMPROF_RECORDINGS  a directory of real perf.data files, described by its index.tsv
+MEMPROF_NEWER_PERF  perf 6.3 or later, for recordings that perf 6.1 refuses
+
+Tests that need one of the last two skip without it.
+"""
+
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from runner import ROOT, Memprof
+
+sys.path.insert(0, str(ROOT / "tests" / "workloads"))
+
+
+def _path_from_environment(variable):
+    if not os.environ.get(variable):
+        pytest.skip(f"{variable} is not set")
+    path = Path(os.environ[variable]).resolve()
+    assert path.exists(), f"{variable} names {path}, which does not exist"
+    return path
+
+
+@pytest.fixture(scope="session")
+def binary():
+    path = Path(os.environ.get("MEMPROF") or ROOT / "build" / "memprof").resolve()
+    assert path.is_file(), f"{path} does not exist: run make, or set MEMPROF"
+    return path
+
+
+@pytest.fixture
+def memprof(binary, tmp_path):
+    """memprof, run as the current user in the test's own directory."""
+    return Memprof(binary, tmp_path)
+
+
+@pytest.fixture
+def user_memprof(memprof):
+    """memprof, run as an ordinary user. Give it programs through its install()."""
+    with tempfile.TemporaryDirectory(prefix="memprof-test-") as directory:
+        yield memprof.unprivileged(directory)
+
+
+@pytest.fixture(scope="session")
+def workloads():
+    """Where compiled test programs are kept from one run to the next."""
+    directory = ROOT / "build" / "workloads"
+    directory.mkdir(parents=True, exist_ok=True)
+    return directory
+
+
+@pytest.fixture(scope="session")
+def recordings():
+    return _path_from_environment("MEMPROF_RECORDINGS")
+
+
+@pytest.fixture(scope="session")
+def newer_perf():
+    return _path_from_environment("MEMPROF_NEWER_PERF")
+
+
+def pytest_unconfigure(config):
+    """End the run with one line of totals that scripts can read."""
+    reporter = config.pluginmanager.get_plugin("terminalreporter")
+    if reporter:
+        passed, failed, errors, skipped = (len(reporter.stats.get(outcome, ()))
+                                           for outcome in ("passed", "failed", "error", "skipped"))
+        reporter.write_line(f"{passed} passed, {failed + errors} failed, {skipped} skipped")

@@ -1,0 +1,31 @@
+# make test            run the tests; PYTEST_ARGS='-k dlopen' picks some
+# make test-sanitized  the same tests, on a build with AddressSanitizer and UBSan
+# make lint            formatting, static analysis, and a build that allows no warning
+
+SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
+FORMATTED = $(shell find mem topology src tests examples bench -name '*.[ch]' -o -name '*.cpp')
+LINTERS := lint-format lint-tidy lint-python lint-warnings
+
+.PHONY: test test-sanitized lint $(LINTERS)
+test: $(BUILD)/memprof
+	@MEMPROF=$(abspath $<) $(PYTHON) -m pytest -q -rfEs -p no:cacheprovider tests $(PYTEST_ARGS)
+
+test-sanitized:
+	@$(MAKE) --no-print-directory test BUILD=build/sanitized CFLAGS='$(SANITIZE)'
+
+lint: $(LINTERS)
+
+lint-format:
+	@clang-format --dry-run --Werror $(FORMATTED)
+
+lint-tidy: $(SOURCES:%=tidy/%)
+
+tidy/%: %
+	@clang-tidy --quiet $< -- $(COMPILE) -fno-caret-diagnostics
+
+lint-python:
+	@flake8 tests bench
+	@MYPYPATH=tests/workloads mypy --cache-dir build/mypy bench
+
+lint-warnings:
+	@$(MAKE) --no-print-directory -s all BUILD=build/strict CFLAGS='-O2 -Werror'
