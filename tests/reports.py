@@ -1,0 +1,43 @@
+"""Ways of looking at memprof's output, and at perf's."""
+
+import subprocess
+from collections import Counter
+
+WORTHWHILE_COST = 0.02
+
+
+def tally(memprof, path, keys, *options, of="samples"):
+    """Sum a report's column over all events, by the text of one key or a tuple of several."""
+    names, sums = keys.split(","), Counter()
+    for row in memprof.json("report", "-i", path, "--sort", keys, *options)["rows"]:
+        sums[tuple(row[name] for name in names) if names[1:] else row[keys]] += row[of]
+    return sums
+
+
+def findings(report):
+    """The lines of a c2c report that have a verdict and a cost worth acting on."""
+    return [line for line in report["lines"]
+            if line["verdict"] != "unproven" and line["cost"] >= WORTHWHILE_COST]
+
+
+def verdicts(report):
+    return [line["verdict"] for line in findings(report)]
+
+
+def run_perf(*args, directory, perf="perf"):
+    """Run perf, away from the user's own configuration and build-id cache."""
+    return subprocess.run([str(perf), *map(str, args)], cwd=directory, check=True, text=True,
+                          env={"HOME": str(directory), "PATH": "/usr/bin:/bin"},
+                          stdin=subprocess.DEVNULL, capture_output=True, timeout=60)
+
+
+def perf_tally(path, key, directory, perf="perf"):
+    """What tally() gives for one key, according to `perf report --mem-mode`."""
+    output = run_perf("report", "-f", "-i", path, "--stdio", "--mem-mode", "-n", "-g", "none",
+                      "--no-children", "-t", "|", "--sort", key, directory=directory, perf=perf)
+    sums = Counter()
+    for line in output.stdout.splitlines():
+        if "|" in line and not line.startswith("#"):
+            _, samples, text = line.split("|")[:3]
+            sums[text.strip()] += int(samples)
+    return sums
