@@ -7,7 +7,9 @@ MEMPROF_NEWER_PERF  perf 6.3 or later, for recordings that perf 6.1 refuses
 Tests that need one of the last two skip without it.
 """
 
+import functools
 import os
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -53,6 +55,19 @@ def workloads():
     directory = ROOT / "build" / "workloads"
     directory.mkdir(parents=True, exist_ok=True)
     return directory
+
+
+@pytest.fixture(scope="session")
+def program(tmp_path_factory):
+    """program(source, *flags) compiles a file of tests/programs, or any given by its full path."""
+    @functools.cache
+    def build(source, *flags, name=None):
+        path = ROOT / "tests" / "programs" / source
+        output = tmp_path_factory.mktemp("program") / (name or path.stem)
+        subprocess.run(["g++" if path.suffix == ".cpp" else "gcc", "-O2", "-g", "-pthread", *flags,
+                        path, "-o", output], check=True)
+        return output
+    return build
 
 
 @pytest.fixture(scope="session")

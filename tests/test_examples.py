@@ -1,0 +1,27 @@
+"""Each example shows the bug that it describes, and its fixed twin shows none."""
+
+import os
+
+import pytest
+
+from reports import findings, verdicts
+from runner import ROOT
+
+EXAMPLES = {"net_stats.c": "false-sharing", "monte_carlo.c": "true-sharing",
+            "worker_pool.cpp": "false-sharing"}
+
+pytestmark = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
+
+
+@pytest.mark.parametrize("source", EXAMPLES)
+def test_example(memprof, program, source):
+    report = memprof.json("c2c", "--", program(ROOT / "examples" / source))
+    assert set(verdicts(report)) == {EXAMPLES[source]}
+    assert any((use["srcline"] or "").startswith(source + ":")
+               for use in findings(report)[0]["accesses"])
+
+
+@pytest.mark.parametrize("source", EXAMPLES)
+def test_fixed_twin(memprof, program, source):
+    report = memprof.json("c2c", "--", program(ROOT / "examples" / source.replace(".", "_fixed.")))
+    assert report["recording"]["samples"] > 0 and verdicts(report) == []
