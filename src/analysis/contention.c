@@ -147,8 +147,8 @@ static struct mp_access describe_use(struct mp_profile *profile, const struct mp
                               .samples = use->samples,
                               .hitm = use->hitm,
                               .hits = use->hits,
-                              .share = (double)use->weight / total,
-                              .stalls = (double)use->charged / total,
+                              .share = (double)(use->weight - use->skid) / total,
+                              .stalls = (double)(use->charged + use->skid) / total,
                               .comm = use->comm,
                               .symbol = frame && frame->function ? frame->function
                                                                  : mp_site_function(site),
@@ -184,6 +184,9 @@ static void add_finding(struct mp_profile *profile, struct mp_case *c, double to
         refine_use(profile, &c->uses[i],
                    candidate->stride ? candidate->stride : profile->line_size);
     qsort(c->uses, c->use_count, sizeof(*c->uses), weightiest_first);
+    while (c->use_count > 1 && !c->uses[c->use_count - 1].samples &&
+           !c->uses[c->use_count - 1].hits)
+        c->use_count--; /* on a path that may never have been taken */
     struct mp_touch touches[MP_MAX_TOUCHES];
     size_t judged = MP_MIN(c->use_count, MP_MAX_TOUCHES);
     enum mp_verdict verdict = judge(profile, c, touches, judged);
@@ -199,7 +202,7 @@ static void add_finding(struct mp_profile *profile, struct mp_case *c, double to
          .verdict = verdict,
          .cost = c->cost / total,
          .share = (c->weight + c->charged) / total,
-         .stalls = c->charged / total,
+
          .remote_hitm = candidate->remote_hitm,
          .peer = candidate->peer,
          .probes = candidate->probes,
@@ -214,6 +217,7 @@ static void add_finding(struct mp_profile *profile, struct mp_case *c, double to
         finding->accesses[i].verdict =
             i < judged && verdict != MP_UNPROVEN ? touches[i].verdict : MP_UNPROVEN;
         finding->samples += c->uses[i].samples;
+        finding->stalls += finding->accesses[i].stalls;
         finding->hitm += c->uses[i].hitm;
         finding->sizes_unknown |= !c->uses[i].size;
     }

@@ -56,7 +56,9 @@ struct mp_candidate {
     const char *mapping;
     struct mp_timeline timeline;
     uint64_t remote_hitm, peer, probed_at;
-    uint32_t probes, active, positive, contested, contested_positive;
+    uint8_t latest; /* a bit for each of the last conclusive probes: whether it was positive */
+ bool confirmed;
+ uint32_t probes, positive, contested, contested_positive;
 };
 
 struct mp_recent {
@@ -79,6 +81,8 @@ struct mp_use {
 
     uint64_t location, address, ip, weight, transfer_weight;
     uint64_t stall_weight; /* the part of `weight` that a stall group counts too */
+    uint64_t skid;         /* the part of `weight` that was sampled a few instructions later */
+    uint64_t doubtful;     /* sampled where one of several paths made this access */
     uint64_t charged;      /* from stall groups, on top of `weight` */
     const char *comm;
     uint32_t pid, routine, block;
@@ -124,6 +128,26 @@ static inline enum mp_op mp_effective_op(const struct mp_source *source)
 static inline uint32_t mp_effective_cpu(const struct mp_sample *sample)
 {
     return sample->cpu == MP_NO_CPU ? sample->tid : sample->cpu;
+}
+
+/* Makes a sample without an address stand for the access nearby, and tells whether it has one now.
+ */
+static inline bool mp_adopt_nearby(struct mp_step *step)
+{
+    struct mp_sample *sample = &step->record.sample;
+    const struct mp_nearby *nearby = &sample->extra.nearby;
+    if (nearby->addr) {
+        sample->addr = nearby->addr;
+        sample->ip += (uint64_t)(int64_t)nearby->distance;
+        sample->extra.size = nearby->size;
+        step->source = (struct mp_source){.op = nearby->op, .locked = nearby->locked};
+    }
+    return sample->addr;
+}
+
+static inline bool mp_is_doubtful(const struct mp_sample *sample)
+{
+    return sample->extra.nearby.addr && !sample->extra.nearby.certain;
 }
 
 void mp_survey(struct mp_evidence *evidence);

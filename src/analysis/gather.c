@@ -51,29 +51,33 @@ static uint64_t store_charge(const struct mp_profile *profile, const struct mp_s
            step->weight;
 }
 
+static void add_to_line(struct mp_evidence *evidence, struct mp_candidate *candidate,
+                        const struct mp_step *step, uint64_t location, uint64_t weight)
+{
+    struct mp_profile *profile = evidence->profile;
+    const struct mp_sample *sample = step->sample;
+    if (!candidate->timeline.total) {
+        const struct mp_map *map = mp_machine_map(&profile->machine, step->space, sample->addr);
+        candidate->mapping = map ? map->path : NULL;
+    }
+    if (candidate->node < 0)
+        candidate->node = mp_profile_data_node(profile, sample);
+    candidate->remote_hitm += step->source.transfer == MP_TRANSFER_HITM && step->source.remote;
+    candidate->peer += step->source.transfer == MP_TRANSFER_PEER;
+    uint64_t near_writes = candidate->timeline.near_writes;
+    mp_timeline_add(&candidate->timeline, step, weight);
+    if (candidate->pattern &&
+        !meets_another(&evidence->patterns.at[candidate->pattern - 1], sample, location))
+        candidate->timeline.near_writes = near_writes;
+}
+
 static void add_sample(struct mp_evidence *evidence, const struct mp_step *step, uint32_t index,
                        uint64_t address, uint64_t location)
 {
     struct mp_profile *profile = evidence->profile;
     const struct mp_sample *sample = step->sample;
     const struct mp_source *source = &step->source;
-    struct mp_candidate *candidate = &evidence->candidates.at[index - 1];
     uint64_t charge = store_charge(profile, step), weight = step->weight + charge;
-    evidence->store_charges += charge;
-    if (!candidate->timeline.total) {
-        const struct mp_map *map = mp_machine_map(&profile->machine, step->space, address);
-        candidate->mapping = map ? map->path : NULL;
-    }
-    if (candidate->node < 0)
-        candidate->node = mp_profile_data_node(profile, sample);
-    candidate->remote_hitm += source->transfer == MP_TRANSFER_HITM && source->remote;
-    candidate->peer += source->transfer == MP_TRANSFER_PEER;
-    uint64_t near_writes = candidate->timeline.near_writes;
-    mp_timeline_add(&candidate->timeline, step, weight);
-    if (candidate->pattern &&
-        !meets_another(&evidence->patterns.at[candidate->pattern - 1], sample, location))
-        candidate->timeline.near_writes = near_writes;
-
     struct mp_use *use =
         mp_evidence_use(evidence, index, location,
                         sample->extra.size ? sample->addr + sample->extra.size - address : 0,
@@ -88,9 +92,16 @@ static void add_sample(struct mp_evidence *evidence, const struct mp_step *step,
                                         .exact_ip = sample->misc & PERF_RECORD_MISC_EXACT_IP});
     use->comm = step->comm;
     use->block = sample->extra.block ? sample->extra.block : use->block;
+    use->stall_weight += sample->extra.flags & MP_ACCESS_STALL ? weight : 0;
+    if (mp_is_doubtful(sample)) {
+        use->doubtful += weight;
+        return;
+    }
+    evidence->store_charges += charge;
+    add_to_line(evidence, &evidence->candidates.at[index - 1], step, location, weight);
     use->samples++;
     use->weight += weight;
-    use->stall_weight += sample->extra.flags & MP_ACCESS_STALL ? weight : 0;
+    use->skid += sample->extra.nearby.addr ? weight : 0;
     use->inferred += sample->extra.flags & MP_ACCESS_INFERRED;
     use->hitm += source->transfer == MP_TRANSFER_HITM;
     use->transfers += source->transfer != MP_TRANSFER_NONE;
@@ -112,7 +123,7 @@ static uint32_t candidate_of(const struct mp_evidence *evidence, const struct mp
     return line ? line->candidate : 0;
 }
 
-static void gather_sample(struct mp_evidence *evidence, const struct mp_step *step)
+static void gather_sample(struct mp_evidence *evidence, struct mp_step *step)
 {
     struct mp_profile *profile = evidence->profile;
     const struct mp_sample *sample = step->sample;
@@ -121,7 +132,7 @@ static void gather_sample(struct mp_evidence *evidence, const struct mp_step *st
             &evidence->groups, MP_KEY((uint64_t)sample->tid << 32 | sample->extra.routine));
         group->weight += step->weight;
     }
-    if (!sample->addr)
+    if (!mp_adopt_nearby(step))
         return;
     uint64_t location = mp_profile_locate(profile, step->space, sample->addr);
     uint32_t first = candidate_of(evidence, sample, location);

@@ -5,6 +5,9 @@
 
 #define LONGEST_INTERVAL (100 * MP_MS)
 
+/* Threads that take short turns are caught changing over in a few probes. Contenders, in most. */
+enum { POSITIVES_NEEDED = 4, LATEST_PROBES = 7 };
+
 static bool is_busy_elsewhere(const struct mp_handovers *handovers, uint64_t tid, uint64_t cpu)
 {
     for (const struct mp_probed_thread *thread = handovers->threads;
@@ -96,9 +99,14 @@ void mp_gather_probe(struct mp_evidence *evidence, const struct mp_probe *probe,
     bool positive = handovers.fetches >= MP_BUSY_RATE;
     bool contested = candidate->timeline.previous.samples &&
                      time - candidate->timeline.foreign_at <= 2 * MP_NEAR_TIME;
-    candidate->active++;
+    bool conclusive = true;
+    for (size_t i = 0; i < probe->watch_count && !positive; i++)
+        conclusive &= !probe->watches[i].starved;
+    if (conclusive)
+        candidate->latest = (uint8_t)((candidate->latest << 1 | positive) & ((1 << LATEST_PROBES) - 1));
+    candidate->confirmed |= __builtin_popcount(candidate->latest) >= POSITIVES_NEEDED;
     candidate->positive += positive;
-    candidate->contested += contested;
+    candidate->contested += contested && conclusive;
     candidate->contested_positive += contested && positive;
     uint64_t interval =
         candidate->probed_at ? MP_MIN(time - candidate->probed_at, LONGEST_INTERVAL) : MP_MS;

@@ -129,7 +129,7 @@ void mp_survey(struct mp_evidence *evidence)
         const struct mp_sample *sample = step.sample;
         if (!sample && step.record.note == MP_NOTE_PROBE)
             survey_probe(evidence, step.record.body);
-        if (!sample || !sample->addr)
+        if (!sample || !mp_adopt_nearby(&step) || mp_is_doubtful(sample))
             continue;
         uint64_t location = mp_profile_locate(profile, step.space, sample->addr);
         sight(evidence, &batch, &step, location);

@@ -6,13 +6,15 @@
 
 /* Seconds that a thread can lose to one fetch of a line: a round trip between distant cores. */
 #define FETCH_TIME 500e-9
+/* Even on a line that never rests, some probes fall on an interrupt or a preempted thread. */
+#define PROBE_YIELD 0.75
 
 /*
  * Taking a line costs about as much as losing it, so a thread loses at most a few times what its
  * rivals were sampled for. A plain store retires before it has the line, and is seldom sampled.
  */
 enum { RIVAL_FACTOR = 3, STORE_FACTOR = 50 };
-enum { NEAR_WRITES_NEEDED = 3, TRANSFERS_NEEDED = 2, POSITIVES_NEEDED = 3, VETO_PROBES = 4 };
+enum { NEAR_WRITES_NEEDED = 3, TRANSFERS_NEEDED = 2,  VETO_PROBES = 4 };
 
 struct heat {
     double all, reads, writes; /* the last two with their factors */
@@ -60,19 +62,13 @@ static double explained_by_probes(const struct mp_evidence *evidence, const stru
         explained += look->time * MP_MIN(1, look->fetches * FETCH_TIME / MP_MAX(load, 1e-9));
         time += look->time;
     }
-    return time > 0 ? explained / time : 0;
-}
-
-/* Threads that take short turns are caught changing over in a few probes. Contenders, in most. */
-static bool is_confirmed(const struct mp_candidate *candidate)
-{
-    return candidate->positive >= POSITIVES_NEEDED && candidate->positive * 4 >= candidate->active;
+    return time > 0 ? MP_MIN(1, explained / time / PROBE_YIELD) : 0;
 }
 
 static bool is_vetoed(const struct mp_candidate *candidate)
 {
     return !candidate->pattern && candidate->contested >= VETO_PROBES &&
-           candidate->contested_positive * 5 <= candidate->contested;
+           candidate->contested_positive * 4 <= candidate->contested;
 }
 
 static struct mp_stall_group *group_of(const struct mp_evidence *evidence, uint32_t tid,
@@ -81,12 +77,14 @@ static struct mp_stall_group *group_of(const struct mp_evidence *evidence, uint3
     return mp_table_find(&evidence->groups, MP_KEY((uint64_t)tid << 32 | routine));
 }
 
-/* The store by which a thread was seen to write to a confirmed line. */
+/* The plain store by which a thread was seen to write to a confirmed line. An atomic hides nothing.
+ */
 static struct mp_use *hidden_store(const struct mp_case *c, uint32_t tid)
 {
     struct mp_use *store = NULL;
     for (struct mp_use *use = c->uses; c->confirmed && use < c->uses + c->use_count; use++)
-        if (use->tid == tid && use->op & MP_OP_STORE && use->hits > (store ? store->hits : 0))
+        if (use->tid == tid && use->op & MP_OP_STORE && !use->locked &&
+            use->hits > (store ? store->hits : 0))
             store = use;
     return store;
 }
@@ -123,12 +121,15 @@ static void weigh_samples(struct mp_case *c)
     struct mp_candidate *candidate = c->candidate;
     double transferred = 0;
     uint64_t transfers = 0;
-    for (const struct mp_use *use = c->uses; use < c->uses + c->use_count; use++) {
+    c->confirmed = candidate->confirmed;
+    for (struct mp_use *use = c->uses; use < c->uses + c->use_count; use++) {
+        /* The hits show that the path with this access is a busy one. */
+        use->charged = c->confirmed && use->hits ? use->doubtful : 0;
+        c->charged += (double)use->charged;
         c->weight += (double)use->weight;
         transferred += (double)use->transfer_weight;
         transfers += use->transfers;
     }
-    c->confirmed = is_confirmed(candidate);
     double together = mp_timeline_finish(&candidate->timeline);
     if ((is_vetoed(candidate) && !c->confirmed) || !candidate->timeline.near_writes)
         together = 0;

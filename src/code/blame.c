@@ -1,6 +1,6 @@
 #include "code/blame.h"
 
-enum { MAX_EDGES = 16, MAX_SKIPPED = 32, STALL_WINDOW = 3 };
+enum { MAX_EDGES = 16, MAX_SKIPPED = 32, STALL_WINDOW = 3, SKID = 4 };
 
 static bool may_go(const struct mp_routine *routine, const struct mp_insn *branch,
                    const struct mp_regs *regs, bool taken)
@@ -32,6 +32,15 @@ static struct mp_insn unfuse(const struct mp_routine *routine, const struct mp_i
     return fused ? first : *insn;
 }
 
+static bool in_frame(const struct mp_routine *routine, const struct mp_stop *stop,
+                     const struct mp_operand *operand, uint64_t address)
+{
+    const struct mp_arch *arch = routine->arch;
+    uint64_t height = address - stop->regs.value[arch->stack_pointer] + arch->red_zone;
+    return operand->sum.base == arch->stack_pointer ||
+           (operand->sum.base == arch->frame_pointer && height < 4096);
+}
+
 static struct mp_blame describe(const struct mp_routine *routine, const struct mp_stop *stop,
                                 const struct mp_insn *insn, const struct mp_operand *operand)
 {
@@ -41,7 +50,7 @@ static struct mp_blame describe(const struct mp_routine *routine, const struct m
     blame.op = operand->op;
     blame.size = operand->size;
     blame.locked = insn->locked;
-    enum mp_trust trust = mp_recover_address(routine, stop, insn, operand, &blame.address);
+    enum mp_trust trust = mp_recover_address(routine, stop, insn, insn, operand, &blame.address);
     if (trust == MP_TRUST_NONE) {
         blame.address = 0;
         blame.resolution = operand->opaque ? MP_UNKNOWN_VECTOR
@@ -53,11 +62,7 @@ static struct mp_blame describe(const struct mp_routine *routine, const struct m
     blame.resolution = MP_RESOLVED;
     if (trust != MP_TRUST_SAMPLED || routine->guessed)
         blame.flags |= MP_ACCESS_INFERRED;
-    uint8_t base = operand->sum.base;
-    uint64_t height =
-        blame.address - stop->regs.value[routine->arch->stack_pointer] + routine->arch->red_zone;
-    if (base == routine->arch->stack_pointer ||
-        (base == routine->arch->frame_pointer && height < 4096))
+    if (in_frame(routine, stop, operand, blame.address))
         blame.flags |= MP_ACCESS_FRAME;
     return blame;
 }
@@ -98,6 +103,36 @@ static bool may_be_stalled(const struct mp_routine *routine, uint64_t blamed, ui
     return false;
 }
 
+static struct mp_nearby nearby_access(const struct mp_insn *insn, uint64_t address, uint64_t ip,
+                                      bool certain)
+{
+    const struct mp_operand *operand = insn->operands;
+    return (struct mp_nearby){address,
+                              (int32_t)(insn->address - ip),
+                              (uint8_t)(operand->size <= 64 ? operand->size : 0),
+                              (uint8_t)operand->op,
+                              insn->locked,
+                              certain};
+}
+
+/* The closest access before `last`. The frame's own slots are passed over: they do not stall. */
+static struct mp_nearby skidded_from(const struct mp_routine *routine, const struct mp_stop *stop,
+                                     const struct mp_insn *last, uint64_t ip)
+{
+    struct mp_insn insn = *last;
+    uint64_t address;
+    for (int i = 0; i < SKID && mp_routine_sole_predecessor(routine, insn.address, &insn); i++) {
+        if (!mp_insn_data(&insn))
+            continue;
+        if (mp_recover_address(routine, stop, last, &insn, insn.operands, &address) ==
+            MP_TRUST_NONE)
+            break;
+        if (!in_frame(routine, stop, insn.operands, address))
+            return nearby_access(&insn, address, ip, true);
+    }
+    return (struct mp_nearby){0};
+}
+
 struct paths {
     size_t count, accessing, loops;
     struct mp_insn access, loop;
@@ -133,8 +168,12 @@ static struct mp_blame choose_path(const struct mp_routine *routine, const struc
 
     if (!paths.accessing) {
         bool certain = paths.count == 1 && falls && previous.flow != MP_FLOW_CALL;
-        return (struct mp_blame){.resolution = MP_NO_ACCESS,
-                                 .ip = certain ? previous.address : stop->ip};
+        struct mp_blame none = {.resolution = MP_NO_ACCESS,
+                                .ip = certain ? previous.address : stop->ip};
+        if (certain || paths.loops == 1)
+            none.nearby = skidded_from(routine, stop, certain ? &previous : &paths.loop, none.ip);
+        none.nearby.certain &= paths.count == 1;
+        return none;
     }
     struct mp_blame blame = describe(routine, stop, &paths.access, paths.access.operands);
     if (paths.count == 1)
@@ -144,7 +183,9 @@ static struct mp_blame choose_path(const struct mp_routine *routine, const struc
         blame.flags |= MP_ACCESS_INFERRED;
         return blame;
     }
-    return (struct mp_blame){MP_UNKNOWN_PATH, MP_ACCESS_STALL, stop->ip, .suspect = blame.address};
+    return (struct mp_blame){MP_UNKNOWN_PATH, MP_ACCESS_STALL, stop->ip,
+                             .nearby =
+                                 nearby_access(&paths.access, blame.address, stop->ip, false)};
 }
 
 struct mp_blame mp_blame_sample(const struct mp_routine *routine, const struct mp_stop *stop)

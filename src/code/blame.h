@@ -26,7 +26,7 @@ struct mp_blame {
     enum mp_op op;
     uint16_t size;
     bool locked;
-    uint64_t suspect; /* where the path is unknown: the address on the likeliest one, or 0 */
+    struct mp_nearby nearby;
 };
 
 /* For a timer sample. */
@@ -36,7 +36,10 @@ struct mp_blame mp_blame_sample(const struct mp_routine *routine, const struct m
 struct mp_blame mp_blame_hit(const struct mp_routine *routine, const struct mp_stop *stop,
                              uint64_t word);
 
-/* The address of an operand of `insn`, given the registers just after it, and how sure that is. */
+/*
+ * The address of an operand of `insn`, and how sure that is. The stop came just after `last`, which
+ * is `insn` itself or follows it in a straight line.
+ */
 enum mp_trust mp_recover_address(const struct mp_routine *routine, const struct mp_stop *stop,
-                                 const struct mp_insn *insn, const struct mp_operand *operand,
-                                 uint64_t *address);
+                                 const struct mp_insn *last, const struct mp_insn *insn,
+                                 const struct mp_operand *operand, uint64_t *address);

@@ -1,6 +1,13 @@
 #include "code/lookahead.h"
 
-enum { MAX_STEPS = 320, MAX_PATHS = 12, MAX_SLOTS = 12, MAX_CALLS = 4, MAX_READS = 48 };
+enum {
+    MAX_STEPS = 320,
+    MAX_PATHS = 12,
+    MAX_SLOTS = 12,
+    MAX_CALLS = 4,
+    MAX_READS = 48,
+    MAX_STORES = 48
+};
 
 struct slot {
     uint64_t address, value;
@@ -11,29 +18,52 @@ struct slot {
 struct path {
     uint64_t ip;
     struct mp_regs regs;
+    size_t from;      /* the step that led here, plus one */
+    size_t call_step; /* the step of the outermost call that it is in */
     size_t slot_count, depth;
     struct slot slots[MAX_SLOTS]; /* the latest stores to the stack */
     uint64_t returns[MAX_CALLS];
 };
 
+struct step {
+    uint64_t key;
+    uint16_t next[2]; /* steps, plus one */
+    uint16_t anchor;  /* itself, or the call that it is in */
+};
+
 struct walk {
     const struct mp_arch *arch;
     const struct mp_stop *stop;
-    struct mp_foreseen *out;
     size_t step_count, path_count, reads;
-    uint64_t steps[MAX_STEPS];
+    struct step steps[MAX_STEPS];
+    size_t store_count;
+    struct {
+        uint64_t ip, address;
+        size_t step;
+    } stores[MAX_STORES];
     struct path paths[MAX_PATHS];
 };
 
-static bool visit(struct walk *walk, const struct path *path)
+/* Notes the way to the path's instruction, and tells whether that is new. */
+static bool visit(struct walk *walk, struct path *path)
 {
-    uint64_t step = path->ip ^ (path->depth ? path->returns[path->depth - 1] << 16 : 0);
-    for (size_t i = 0; i < walk->step_count; i++)
-        if (walk->steps[i] == step)
-            return false;
-    if (walk->step_count == MAX_STEPS)
+    uint64_t key =
+        path->ip ^
+        (path->depth && path->ip != walk->stop->ip ? path->returns[path->depth - 1] << 16 : 0);
+    size_t index = 0;
+    while (index < walk->step_count && walk->steps[index].key != key)
+        index++;
+    if (index == MAX_STEPS)
         return false;
-    walk->steps[walk->step_count++] = step;
+    if (path->from) {
+        uint16_t *next = walk->steps[path->from - 1].next;
+        next[next[0] != 0] = (uint16_t)(index + 1);
+    }
+    path->from = index + 1;
+    if (index < walk->step_count)
+        return false;
+    walk->steps[walk->step_count++] =
+        (struct step){key, .anchor = (uint16_t)(path->depth ? path->call_step : index)};
     return true;
 }
 
@@ -63,14 +93,9 @@ static void store(struct walk *walk, struct path *path, const struct mp_insn *in
                 (struct slot){address, path->regs.value[reg], mp_regs_has(&path->regs, reg)};
         return;
     }
-    struct mp_foreseen *out = walk->out;
-    for (size_t i = 0; i < out->count; i++)
-        if (out->at[i].address / 64 == address / 64)
-            return;
-    if (out->count < MP_MAX_FORESEEN && address > UINT16_MAX) {
-        out->at[out->count].ip = insn->address;
-        out->at[out->count++].address = address;
-    }
+    if (walk->store_count < MAX_STORES && address > UINT16_MAX)
+        walk->stores[walk->store_count++] =
+            (__typeof__(*walk->stores)){insn->address, address, path->from - 1};
 }
 
 /* Applies an instruction to the registers, and gives what it loaded, or 0. */
@@ -119,18 +144,44 @@ static struct path *fork_path(struct walk *walk, const struct path *path, uint64
 static void call(struct walk *walk, struct path *path, const struct mp_insn *insn, uint64_t target)
 {
     struct path *callee = path->depth < MAX_CALLS ? fork_path(walk, path, target) : NULL;
+    if (callee && !callee->depth)
+        callee->call_step = path->from - 1;
     if (callee)
         callee->returns[callee->depth++] = path->ip;
     path->regs.value[walk->arch->stack_pointer] -= (uint64_t)(int64_t)insn->stack_change;
+}
+
+/* If some way leads back to the start, the stores off that loop are not the ones being repeated. */
+static void choose_stores(const struct walk *walk, struct mp_foreseen *out)
+{
+    bool returns[MAX_STEPS + 1] = {false}; /* by step, plus one */
+    for (bool changed = true; changed;) {
+        changed = false;
+        for (size_t i = walk->step_count; i-- > 0;) {
+            const uint16_t *next = walk->steps[i].next;
+            bool does = next[0] == 1 || next[1] == 1 || returns[next[0]] || returns[next[1]];
+            changed |= does != returns[i + 1];
+            returns[i + 1] = does;
+        }
+    }
+    out->count = 0;
+    for (size_t i = 0; i < walk->store_count && out->count < MP_MAX_FORESEEN; i++) {
+        bool wanted = !returns[1] || returns[walk->steps[walk->stores[i].step].anchor + 1];
+        for (size_t k = 0; k < out->count; k++)
+            wanted &= out->at[k].address / 64 != walk->stores[i].address / 64;
+        if (wanted) {
+            out->at[out->count].ip = walk->stores[i].ip;
+            out->at[out->count++].address = walk->stores[i].address;
+        }
+    }
 }
 
 void mp_look_ahead(const struct mp_arch *arch, const struct mp_stop *stop,
                    struct mp_cursor (*code)(void *context, uint64_t address),
                    struct mp_foreseen *out)
 {
-    struct walk walk = {.arch = arch, .stop = stop, .out = out, .path_count = 1};
+    struct walk walk = {.arch = arch, .stop = stop, .path_count = 1};
     walk.paths[0] = (struct path){.ip = stop->ip, .regs = stop->regs};
-    out->count = 0;
     while (walk.path_count) {
         struct path path = walk.paths[0];
         memmove(walk.paths, walk.paths + 1, --walk.path_count * sizeof(path));
@@ -150,4 +201,5 @@ void mp_look_ahead(const struct mp_arch *arch, const struct mp_stop *stop,
             }
         }
     }
+    choose_stores(&walk, out);
 }

@@ -3,7 +3,7 @@
 
 enum { MAX_HISTORY = 24, MAX_STEPS = 96 };
 
-/* The instruction at fault, then those that must have run before it, latest first. */
+/* The last instruction before the stop, then those that must have run before it. */
 struct history {
     const struct mp_stop *stop;
     struct mp_insn at[MAX_HISTORY];
@@ -75,17 +75,26 @@ static bool result_of(struct history *history, size_t age, uint64_t *value)
     return true;
 }
 
+static bool adds_constant(const struct mp_effect *effect, uint8_t reg)
+{
+    return effect->reg == reg && effect->sum.base == reg && effect->sum.index == MP_NO_REG &&
+           !effect->loads && effect->mask == UINT64_MAX;
+}
+
 static bool value_before(struct history *history, size_t age, uint8_t reg, uint64_t *value)
 {
     if (++history->steps > MAX_STEPS)
         return false;
-    uint32_t written = 0;
-    for (size_t i = 0; i <= age; i++)
-        written |= history->at[i].writes;
-    if (!(written >> reg & 1)) {
-        *value = history->stop->regs.value[reg];
-        return mp_regs_has(&history->stop->regs, reg);
+    bool undone = mp_regs_has(&history->stop->regs, reg);
+    *value = history->stop->regs.value[reg];
+    for (const struct mp_insn *insn = history->at; insn <= history->at + age; insn++) {
+        if (insn->writes >> reg & 1) {
+            undone &= adds_constant(&insn->effect, reg);
+            *value -= (uint64_t)insn->effect.sum.displacement;
+        }
     }
+    if (undone)
+        return true;
     for (size_t i = age + 1; i < history->count; i++)
         if (history->at[i].writes >> reg & 1)
             return history->at[i].effect.reg == reg && result_of(history, i, value);
@@ -131,36 +140,47 @@ static bool chases_itself(const struct mp_routine *routine, const struct mp_insn
     return false;
 }
 
+static bool extend(struct history *history, const struct mp_routine *routine)
+{
+    bool more = history->count < MAX_HISTORY &&
+                mp_routine_sole_predecessor(routine, history->at[history->count - 1].address,
+                                            &history->at[history->count]);
+    history->count += more;
+    return more;
+}
+
 enum mp_trust mp_recover_address(const struct mp_routine *routine, const struct mp_stop *stop,
-                                 const struct mp_insn *insn, const struct mp_operand *operand,
-                                 uint64_t *address)
+                                 const struct mp_insn *last, const struct mp_insn *insn,
+                                 const struct mp_operand *operand, uint64_t *address)
 {
     struct history history;
     history.stop = stop;
-    history.at[0] = *insn;
+    history.at[0] = *last;
     history.count = 1;
     history.steps = 0;
     history.trust = MP_TRUST_SAMPLED;
-    if (address_before(&history, 0, operand, address))
-        return MP_TRUST_SAMPLED;
+    while (history.at[history.count - 1].address != insn->address)
+        if (!extend(&history, routine))
+            return MP_TRUST_NONE;
+    size_t age = history.count - 1;
+    if (address_before(&history, age, operand, address))
+        return history.trust;
 
     /* A string operation leaves its pointer one element further on. */
-    if (insn->counter != MP_NO_REG && mp_operand_address(operand, &stop->regs, address)) {
+    if (!age && insn->counter != MP_NO_REG && mp_operand_address(operand, &stop->regs, address)) {
         *address -= operand->size;
         return MP_TRUST_STEADY;
     }
-    while (history.count < MAX_HISTORY &&
-           mp_routine_sole_predecessor(routine, history.at[history.count - 1].address,
-                                       &history.at[history.count]))
-        history.count++;
-    if (address_before(&history, 0, operand, address)) {
+    while (extend(&history, routine))
+        continue;
+    if (address_before(&history, age, operand, address)) {
         if (history.trust > MP_TRUST_LATER)
             return routine->computed_jumps ? MP_TRUST_STEADY : history.trust;
-        if (explains_result(stop, insn, *address))
+        if (!age && explains_result(stop, insn, *address))
             return MP_TRUST_STEADY;
     }
     /* In a pointer chase, the next address is as good a sample as the last. */
-    if (chases_itself(routine, insn) && mp_operand_address(operand, &stop->regs, address) &&
+    if (!age && chases_itself(routine, insn) && mp_operand_address(operand, &stop->regs, address) &&
         *address > UINT16_MAX)
         return MP_TRUST_STEADY;
     return MP_TRUST_NONE;

@@ -79,7 +79,7 @@ static void add_row(struct mp_grid *grid, const struct mp_finding *finding, cons
                 finding->verdict != MP_MIXED || !access->verdict ? ""
                 : shared                                         ? "true"
                                                                  : "false");
-    mp_grid_add(grid, "%s%s", access->stalls > 0 ? "~" : "",
+    mp_grid_add(grid, "%s%s", access->stalls > access->share / 20 ? "~" : "",
                 mp_percent(access->share + access->stalls).text);
     mp_grid_add(grid, "%s", access->samples ? mp_count(access->samples).text : "probe");
     mp_grid_add(grid, "%s", finding->hitm ? mp_count(access->hitm).text : "");
@@ -120,10 +120,10 @@ static void print_explanation(FILE *out, const struct mp_finding *finding)
                      "help those marked true.",
     };
     mp_paragraph(out, INDENT, "%s", meanings[finding->verdict]);
-    if (finding->stalls >= 0.005)
+    if (finding->stalls > finding->share / 20)
         mp_paragraph(out, INDENT,
                      "~%s was sampled on later instructions, and is inferred to be waiting for "
-                     "these stores.",
+                     "this line.",
                      mp_percent(finding->stalls).text);
     if (finding->sizes_unknown)
         mp_paragraph(out, INDENT,

@@ -28,7 +28,7 @@ void mp_probe_handovers(const struct mp_probe *probe, struct mp_handovers *out)
         /* A lone hit may be the only one in a second, however soon it came. */
         double rate = hits[hit->watch] < 2
                           ? 0
-                          : 1e9 / (double)MP_MAX(watch->exposure, hits[hit->watch] * SHORTEST_GAP);
+                          : 1e9 / ((double)MP_MAX(watch->gap, SHORTEST_GAP) * hits[hit->watch]);
         struct mp_probed_thread *thread = thread_of(out, watch, hit->cpu);
         thread->accesses += rate;
         thread->writes += hit->op & MP_OP_STORE ? rate : 0;

@@ -53,7 +53,8 @@ struct mp_suspect {
 struct mp_watch {
     uint64_t pid, tid, addr;
     uint64_t writes_only;
-    uint64_t exposure; /* nanoseconds in which the thread was free to hit it */
+    uint64_t gap; /* typical nanoseconds of the thread's own time between hits; 0 if too short to measure */
+    uint64_t starved;  /* the thread made no hit, and was waiting for a CPU */
 };
 
 struct mp_hit {

@@ -3,7 +3,7 @@
 #include "perfdata/record.h"
 
 enum { EXTRA_TAG = 0x3158504d }; /* "MPX1" */
-enum { BRANCH_SIZE = 24 };
+enum { EXTRA_SIZE = 36, BRANCH_SIZE = 24 };
 
 static struct mp_cursor take_values(struct mp_cursor *body, uint64_t format)
 {
@@ -120,7 +120,7 @@ bool mp_sample_parse(const struct perf_event_attr *attr, struct mp_cursor body,
 void mp_sample_parse_extra(struct mp_sample *sample)
 {
     struct mp_cursor raw = sample->raw;
-    if (mp_left(&raw) < MP_EXTRA_SIZE || mp_u32(&raw) != EXTRA_TAG)
+    if (mp_left(&raw) < EXTRA_SIZE || mp_u32(&raw) != EXTRA_TAG)
         return;
     struct mp_extra *extra = &sample->extra;
     extra->size = mp_u16(&raw);
@@ -130,19 +130,29 @@ void mp_sample_parse_extra(struct mp_sample *sample)
     mp_u16(&raw);
     extra->routine = mp_u32(&raw);
     extra->block = mp_u32(&raw);
+    extra->nearby.addr = mp_u64(&raw);
+    extra->nearby.distance = (int32_t)mp_u32(&raw);
+    extra->nearby.size = mp_u8(&raw);
+    extra->nearby.op = mp_u8(&raw) & 3;
+    extra->nearby.locked = mp_u8(&raw);
+    extra->nearby.certain = mp_u8(&raw);
     if (extra->resolution >= MP_RESOLUTION_COUNT)
         extra->resolution = MP_UNKNOWN_CODE;
 }
 
 static void put_extra(mp_bytes *out, const struct mp_extra *extra)
 {
-    mp_put_u32(out, MP_EXTRA_SIZE);
+    mp_put_u32(out, EXTRA_SIZE);
     mp_put_u32(out, EXTRA_TAG);
     mp_put_u16(out, extra->size);
     mp_put_u16(out, (uint16_t)extra->node);
     mp_put(out, (uint8_t[4]){extra->resolution, extra->flags}, 4);
     mp_put_u32(out, extra->routine);
     mp_put_u32(out, extra->block);
+    const struct mp_nearby *nearby = &extra->nearby;
+    mp_put_u64(out, nearby->addr);
+    mp_put_u32(out, (uint32_t)nearby->distance);
+    mp_put(out, (uint8_t[]){nearby->size, nearby->op, nearby->locked, nearby->certain}, 4);
 }
 
 static void put_if(mp_bytes *out, uint64_t wanted, uint64_t value)

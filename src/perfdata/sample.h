@@ -25,6 +25,18 @@ enum mp_access_flags {
     MP_ACCESS_FRAME = 4,    /* addressed from the stack pointer or beside it */
 };
 
+/*
+ * For a sample without an address: the access that its time may well be owed to. Instructions
+ * finish in groups, so a sample can land a few past the one that stalled.
+ */
+struct mp_nearby {
+    uint64_t addr;    /* or 0 */
+    int32_t distance; /* of its instruction from the sample's */
+    uint8_t size, op;
+    bool locked;
+    bool certain; /* that it was made; else it lies on one of several paths */
+};
+
 /* What perf has no field for. It travels in PERF_SAMPLE_RAW. */
 struct mp_extra {
     uint16_t size; /* bytes accessed, or 0 */
@@ -32,9 +44,8 @@ struct mp_extra {
     uint8_t resolution, flags;
     uint32_t routine; /* tells the sampled function from others; 0 if unknown */
     uint32_t block;   /* the heap block that a note with this number describes, or 0 */
+    struct mp_nearby nearby;
 };
-
-enum { MP_EXTRA_SIZE = 20 };
 
 /* A field that the event does not sample is 0. The cursors point into the record. */
 struct mp_sample {

@@ -1,11 +1,12 @@
 #include "record/probe.h"
 
 #include "base/clock.h"
+#include "base/file.h"
 
 #include <errno.h>
 #include <sched.h>
 
-#define WINDOW (150 * MP_US)
+#define WINDOW (200 * MP_US)
 #define IDLE_LIMIT MP_SECOND
 
 struct armed {
@@ -62,17 +63,22 @@ void mp_prober_deinit(struct mp_prober *prober)
         mp_watcher_deinit(&prober->watchers[i]);
 }
 
+static void aim(struct armed *armed)
+{
+    struct mp_watcher *watcher = armed->watcher;
+    while (armed->count < MP_MIN(armed->aim->count, watcher->slot_count) &&
+           mp_watch_aim(watcher, &watcher->slots[armed->count],
+                        armed->aim->words[armed->count].address,
+                        armed->aim->words[armed->count].writes_only))
+        armed->count++;
+}
+
 /* The likeliest word goes last, so that arming the others does not disturb the timing of its hits.
  */
 static void arm(struct armed *armed)
 {
-    size_t count = MP_MIN(armed->aim->count, armed->watcher->slot_count);
-    for (; armed->count < count; armed->count++) {
-        size_t word = count - 1 - armed->count;
-        if (!mp_watch_arm(&armed->watcher->slots[armed->count], armed->aim->words[word].address,
-                          armed->aim->words[word].writes_only))
-            break;
-    }
+    for (size_t i = armed->count; i-- > 0;)
+        mp_watch_arm(&armed->watcher->slots[i]);
     armed->ready_at = mp_now();
 }
 
@@ -100,33 +106,65 @@ static void add_hit(struct mp_prober *prober, struct mp_probe *probe, size_t wat
     };
 }
 
-/*
- * The time in which the thread could have hit a watchpoint: from its arming to its last hit or the
- * end of the window, less what the thread spent in traps or waiting for us to give its CPU back.
- */
-static uint64_t exposure(const struct mp_prober *prober, const struct mp_probe *probe,
-                         const struct armed *armed, size_t slot, const struct timing *timing)
+/* The time in which a thread was free to run between two moments, given the traps that it took. */
+static uint64_t free_time(const struct mp_hit_cost *cost, const struct mp_hit *hit,
+                          const struct mp_hit *end, uint64_t from, uint64_t to)
 {
-    const struct mp_hit *first = probe->hits + armed->first_hit,
-                        *end = probe->hits + probe->hit_count;
-    uint64_t from = armed->watcher->slots[slot].armed_at, to = timing->woke_at;
-    /* Arming interrupts the thread, and takes about as much of its time as of ours. */
-    from = MP_MAX(from, armed->ready_at);
-    if (first < end && first->cpu == (uint64_t)timing->cpu && first->time > timing->slept_at)
-        from = timing->slept_at + 2 * prober->hit_cost;
-    for (const struct mp_hit *hit = first; hit < end && !armed->watcher->slots[slot].hits_left;
-         hit++)
-        if (hit->watch == armed->first_watch + slot)
-            to = hit->time;
-    uint64_t total = 0;
-    for (const struct mp_hit *hit = first; from < to; hit++) {
-        uint64_t until = hit < end ? MP_MIN(hit->time, to) : to;
-        uint64_t trap = prober->hit_cost + prober->hit_cost / 8;
-        if (until > from + trap)
-            total += until - from - trap;
-        from = MP_MAX(from, until);
+    unsigned seen[MP_MAX_WATCHES] = {0};
+    uint64_t lost = 0;
+    for (; hit < end && hit->time <= to; hit++) {
+        bool last = ++seen[hit->watch] == MP_WATCH_HITS;
+        if (hit->time > from)
+            lost += last ? cost->last : cost->plain;
+        /* Stopping a watchpoint also delays the way back from its trap. */
+        if (last && hit->time >= from && hit->time < to)
+            lost += cost->plain;
     }
-    return total;
+    lost += lost / 3; /* traps take longer while another CPU takes them too */
+    return to > from + lost ? to - from - lost : 0;
+}
+
+/*
+ * The typical time between a watchpoint's hits, less what the thread spent in traps or waiting for
+ * us to give its CPU back. 0 if it is too short to measure.
+ */
+static uint64_t typical_gap(const struct mp_prober *prober, const struct mp_probe *probe, const struct armed *armed,
+                            size_t slot, const struct timing *timing)
+{
+    const struct mp_hit *first = probe->hits + armed->first_hit, *end = probe->hits + probe->hit_count;
+    const struct mp_hit_cost *cost = &prober->hit_cost;
+    bool displaced = first < end && first->cpu == (uint64_t)timing->cpu && first->time > timing->slept_at;
+    uint64_t from = displaced ? timing->slept_at : armed->ready_at;
+    uint64_t wait = 0, total = 0, least = UINT64_MAX, second = UINT64_MAX;
+    size_t hits = 0;
+    for (const struct mp_hit *hit = first; hit < end; hit++) {
+        if (hit->watch != armed->first_watch + slot)
+            continue;
+        uint64_t gap = free_time(cost, first, end, from, hit->time);
+        total += gap;
+        from = hit->time;
+        if (!hits++) {
+            wait = gap;
+            continue;
+        }
+        second = MP_MIN(second, MP_MAX(least, gap));
+        least = MP_MIN(least, gap);
+    }
+    total += free_time(cost, first, end, from, timing->woke_at);
+    /* Any gap may hold an interrupt, so the short ones count. A long first wait shows a burst. */
+    uint64_t gap = hits >= MP_WATCH_HITS - 1 ? second : total / MP_MAX(hits, 1);
+    return wait > 3 * MP_MAX(cost->plain, 3 * MP_US) ? MP_MAX(gap, wait) : gap;
+}
+
+/* A thread that wanted to run and could not says nothing by its silence. */
+static bool was_starved(struct armed *armed)
+{
+    if (!armed->count || mp_watch_time_running(armed->watcher->slots) > WINDOW / 2)
+        return false;
+    MP_AUTOFREE char *status =
+        mp_read_text("/proc/%u/task/%u/stat", armed->aim->pid, armed->aim->tid);
+    const char *state = status ? strrchr(status, ')') : NULL;
+    return state && mp_starts_with(state, ") R");
 }
 
 static void collect(struct mp_prober *prober, struct mp_probe *probe, struct armed *armed,
@@ -144,8 +182,13 @@ static void collect(struct mp_prober *prober, struct mp_probe *probe, struct arm
     for (struct mp_watch_slot *slot; (slot = mp_watcher_next_hit(watcher, &records, &hit));)
         if (slot < watcher->slots + armed->count)
             add_hit(prober, probe, armed->first_watch + (size_t)(slot - watcher->slots), &hit);
-    for (size_t i = 0; i < armed->count; i++)
-        probe->watches[armed->first_watch + i].exposure = exposure(prober, probe, armed, i, timing);
+    bool starved = probe->hit_count == armed->first_hit && was_starved(armed);
+    for (size_t i = 0; i < armed->count; i++) {
+        probe->watches[armed->first_watch + i].gap = typical_gap(prober, probe, armed, i, timing);
+        probe->watches[armed->first_watch + i].starved = starved;
+    }
+    if (armed->count && !armed->watcher->slots[0].spent)
+        mp_watch_time_running(armed->watcher->slots);
 }
 
 static void disarm(struct armed *armed)
@@ -156,27 +199,34 @@ static void disarm(struct armed *armed)
     mp_ring_drain(&armed->watcher->ring, &armed->records);
 }
 
+static uint64_t own_cpu_time(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return (uint64_t)time.tv_sec * MP_SECOND + (uint64_t)time.tv_nsec;
+}
+
 uint64_t mp_prober_run(struct mp_prober *prober, const struct mp_aim *aims, size_t count,
                        struct mp_probe *probe)
 {
     probe->watch_count = probe->hit_count = 0;
-    uint64_t start = mp_now();
-    int cause = prober->hit_cost ? 0 : mp_watch_calibrate(&prober->hit_cost);
+    int cause = prober->hit_cost.plain ? 0 : mp_watch_calibrate(&prober->hit_cost);
+    uint64_t start = own_cpu_time();
     if (cause) {
         note_refusal(prober, cause);
-        return mp_now() - start;
+        return WINDOW;
     }
     struct armed threads[MP_PROBE_THREADS];
     size_t ready = 0;
     for (size_t i = 0; i < count; i++) {
         threads[ready] = (struct armed){watcher_of(prober, aims[i].tid), &aims[i]};
-        ready += threads[ready].watcher != NULL;
+        if (threads[ready].watcher)
+            aim(&threads[ready++]);
     }
     if (ready < 2)
-        return mp_now() - start;
+        return own_cpu_time() - start;
     prober->status = MP_PROBING_ON;
 
-    start = mp_now();
     for (size_t i = 0; i < ready; i++)
         arm(&threads[i]);
     struct timing timing = {.cpu = sched_getcpu(), .slept_at = mp_now()};
@@ -190,5 +240,5 @@ uint64_t mp_prober_run(struct mp_prober *prober, const struct mp_aim *aims, size
         collect(prober, probe, &threads[i], &timing);
         mp_vec_deinit(&threads[i].records);
     }
-    return mp_now() - start;
+    return (own_cpu_time() - start) / 2 + timing.woke_at - timing.slept_at;
 }

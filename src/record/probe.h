@@ -20,12 +20,12 @@ struct mp_aim {
 struct mp_prober {
     struct mp_inspector *inspector;
     enum mp_probing status;
-    uint64_t hit_cost; /* 0 until the first probe */
+    struct mp_hit_cost hit_cost; /* 0 until the first probe */
     struct mp_watcher watchers[MP_WATCHERS];
     uint64_t last_used[MP_WATCHERS];
 };
 
-/* Gives the time for which the threads were held up or watched, in nanoseconds. */
+/* Gives the most that it can have delayed the program, in nanoseconds. */
 uint64_t mp_prober_run(struct mp_prober *prober, const struct mp_aim *aims, size_t count,
                        struct mp_probe *probe);
 

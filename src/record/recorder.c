@@ -89,7 +89,7 @@ static void prepare_self(struct recorder *recorder)
     prctl(PR_SET_TIMERSLACK, 1);
     if (syscall(SYS_sched_getattr, 0, &scheduling, sizeof(scheduling), 0) == 0 &&
         !scheduling.policy) {
-        scheduling.runtime = 500 * MP_US;
+        scheduling.runtime = MP_MS;
         syscall(SYS_sched_setattr, 0, &scheduling, 0);
     }
 }

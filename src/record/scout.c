@@ -6,9 +6,10 @@
 /* Probing may take this part of the wall time, beyond an allowance that serves short runs. */
 #define BUDGET_SHARE 0.002
 #define ALLOWANCE ((int64_t)(5 * MP_MS))
+#define CONTEST (4 * MP_MS) /* two threads sampled on a line this close together */
 #define RECENT (100 * MP_MS)
 
-enum { SWEEP_PROBES = 4, CONFIRMING_PROBES = 10, FREE_PROBES = 40 };
+enum { SWEEP_PROBES = 4, CONFIRMING_PROBES = 8, FREE_PROBES = 36 };
 enum { MAX_USERS = 8, MAX_LINES = 8192, MAX_GROUPS = 8192 };
 
 struct user {
@@ -22,8 +23,8 @@ struct user {
 struct line {
     uint64_t location;
     double heat; /* samples */
-    uint64_t round, probed_at;
-    uint32_t probes, positives, since_news, sweep;
+    uint64_t round, probed_at, contested_at;
+    uint32_t contested_probes, probes, positives, since_news, sweep;
     size_t user_count, anchor;
     struct user users[MAX_USERS];
 };
@@ -97,6 +98,10 @@ static void touch(struct mp_scout *scout, const struct mp_sample *sample, uint64
     uint64_t location = mp_machine_locate(scout->machine, space, map, address);
     struct line *line = mp_table_get(&scout->lines, MP_KEY(location & -scout->line_size));
     uint8_t word = (uint8_t)(location % scout->line_size / 8);
+    const struct user *last = &line->users[line->anchor];
+    if (line->user_count && last->tid != sample->tid && (writes || last->writes) &&
+        sample->time - last->seen_at < CONTEST)
+        line->contested_at = sample->time;
     line->anchor =
         (size_t)(add_use(line, sample->pid, sample->tid, sample->time, word, writes) - line->users);
     line->heat += heat;
@@ -125,13 +130,11 @@ static bool should_look_ahead(struct mp_scout *scout, const struct group *group)
 }
 
 static void pursue_stall(struct mp_scout *scout, const struct mp_sample *sample,
-                         struct mp_view *view, uint64_t suspect, mp_bytes *out)
+                         struct mp_view *view, mp_bytes *out)
 {
     struct group *group =
         mp_table_get(&scout->groups, MP_KEY((uint64_t)sample->tid << 32 | sample->extra.routine));
     group->samples++;
-    if (suspect && (group->count < MP_MAX_FORESEEN || group->samples % 16 == 0))
-        add_suspect(group, sample, sample->ip, suspect, out);
     struct mp_foreseen foreseen = {0};
     if (should_look_ahead(scout, group))
         mp_view_look_ahead(view, &foreseen);
@@ -146,7 +149,7 @@ static void pursue_stall(struct mp_scout *scout, const struct mp_sample *sample,
 }
 
 void mp_scout_sample(struct mp_scout *scout, const struct mp_sample *sample, struct mp_view *view,
-                     uint64_t suspect, mp_bytes *out)
+                     mp_bytes *out)
 {
     struct thread *thread = mp_table_get(&scout->threads, MP_KEY(sample->tid));
     thread->pid = sample->pid;
@@ -160,9 +163,11 @@ void mp_scout_sample(struct mp_scout *scout, const struct mp_sample *sample, str
         if ((last ^ sample->addr) >= scout->line_size)
             touch(scout, sample, last & -scout->line_size, writes, heat);
     }
+    if (sample->extra.nearby.addr)
+        touch(scout, sample, sample->extra.nearby.addr, sample->extra.nearby.op & MP_OP_STORE, 1);
     if (view && view->has_routine && sample->extra.flags & MP_ACCESS_STALL &&
         scout->threads.count > 1)
-        pursue_stall(scout, sample, view, suspect, out);
+        pursue_stall(scout, sample, view, out);
 }
 
 void mp_scout_forget_thread(struct mp_scout *scout, uint32_t tid)
@@ -173,23 +178,32 @@ void mp_scout_forget_thread(struct mp_scout *scout, uint32_t tid)
     mp_prober_release(&scout->prober, tid);
 }
 
-static bool is_being_confirmed(const struct line *line)
+static bool is_contested(const struct line *line, uint64_t now)
 {
-    return line->positives && line->probes < 3 * CONFIRMING_PROBES &&
-           line->positives < CONFIRMING_PROBES && line->since_news < 2 * CONFIRMING_PROBES;
+    return line->contested_at && line->contested_at + CONTEST > now;
+}
+
+/* Probes have found something, or must settle what the samples suggest. */
+static bool is_being_confirmed(const struct line *line, uint64_t now)
+{
+    if (is_contested(line, now) && line->heat >= 6 && line->contested_probes < CONFIRMING_PROBES)
+        return true;
+    return line->positives && line->positives < CONFIRMING_PROBES &&
+           line->since_news < 2 * CONFIRMING_PROBES;
 }
 
 /* A line is swept at once, and after that looked at ever more rarely, until a new thread uses it.
  */
 static double urgency(const struct line *line, uint64_t now)
 {
-    uint32_t rest = is_being_confirmed(line) || line->since_news < SWEEP_PROBES
+    uint32_t rest = is_being_confirmed(line, now) || line->since_news < SWEEP_PROBES
                         ? 0
                         : line->since_news - SWEEP_PROBES + 1;
     if (rest && now - line->probed_at <
                     MP_MIN(8 * MP_MS << MP_MIN(rest, 8), (line->positives ? 100 : 400) * MP_MS))
         return 0;
-    double tried = is_being_confirmed(line) ? line->probes / 4.0 : MP_MIN(line->since_news, 12);
+    double tried =
+        is_being_confirmed(line, now) ? line->probes / 4.0 : MP_MIN(line->since_news, 12);
     return line->heat * (line->user_count > 1 ? 4 : 1) / ((1 + tried) * (1 + tried));
 }
 
@@ -258,6 +272,9 @@ static void learn(const struct mp_scout *scout, struct line *line, const struct 
     struct mp_handovers handovers;
     mp_probe_handovers(probe, &handovers);
     line->positives += handovers.fetches >= MP_BUSY_RATE;
+    /* A line that nobody touches for a whole probe cannot be changing hands often. */
+    if (!probe->hit_count && !line->positives)
+        line->since_news += SWEEP_PROBES / 2;
     for (const struct mp_hit *hit = probe->hits; hit < probe->hits + probe->hit_count; hit++) {
         const struct mp_watch *watch = &probe->watches[hit->watch];
         add_use(line, (uint32_t)watch->pid, (uint32_t)watch->tid, hit->time,
@@ -273,11 +290,12 @@ static void probe_line(struct mp_scout *scout, struct line *line, uint64_t now, 
     line->probed_at = now;
     if (count < 2)
         return;
-    bool for_free = is_being_confirmed(line) && scout->free_probes;
+    bool for_free = is_being_confirmed(line, now) && scout->free_probes;
     uint64_t cost = mp_prober_run(&scout->prober, aims, count, &probe);
     scout->free_probes -= for_free;
     scout->budget -= for_free ? 0 : (int64_t)cost;
     line->probes++;
+    line->contested_probes += is_contested(line, now);
     line->since_news++;
     line->sweep += MP_WATCH_SLOTS - 1;
     if (probe.watch_count) {
@@ -295,7 +313,8 @@ bool mp_scout_step(struct mp_scout *scout, uint64_t now, mp_bytes *out)
     struct line *best = NULL;
     mp_vec_each (index, &scout->recent) {
         struct line *line = mp_table_at(&scout->lines, *index);
-        bool affordable = scout->budget > 0 || (is_being_confirmed(line) && scout->free_probes);
+        bool affordable =
+            scout->budget > 0 || (is_being_confirmed(line, now) && scout->free_probes);
         if (affordable && urgency(line, now) > (best ? urgency(best, now) : 0))
             best = line;
     }
@@ -303,7 +322,7 @@ bool mp_scout_step(struct mp_scout *scout, uint64_t now, mp_bytes *out)
     if (best && scout->prober.status != MP_PROBING_REFUSED)
         probe_line(scout, best, now, out);
     bool more = best && best->probes != probes &&
-                (is_being_confirmed(best) || scout->budget > ALLOWANCE / 4);
+                (is_being_confirmed(best, now) || scout->budget > ALLOWANCE / 4);
     mp_prober_release(&scout->prober, 0);
     scout->recent.count = 0;
     scout->round++;

@@ -19,10 +19,10 @@ void mp_scout_deinit(struct mp_scout *scout);
 
 /*
  * Shows it a finished sample. With the `view` of a timer sample, it also looks for the stores
- * behind a stall, and appends notes on them to `out`. `suspect` is one more such address, or 0.
+ * behind a stall, and appends notes on them to `out`.
  */
 void mp_scout_sample(struct mp_scout *scout, const struct mp_sample *sample, struct mp_view *view,
-                     uint64_t suspect, mp_bytes *out);
+                     mp_bytes *out);
 void mp_scout_forget_thread(struct mp_scout *scout, uint32_t tid);
 
 /* Perhaps probes a line, and appends the note. Tells whether more is waiting to be probed. */

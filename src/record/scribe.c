@@ -81,18 +81,22 @@ static uint64_t timer_period(const struct mp_scribe *scribe, uint64_t time)
 }
 
 static void complete_timer_sample(struct mp_scribe *scribe, struct mp_sample *sample,
-                                  struct mp_view *view, uint64_t *suspect)
+                                  struct mp_view *view)
 {
     struct mp_blame blame = {.resolution = MP_UNKNOWN_CODE, .ip = sample->ip};
     if (view->has_routine)
         blame = mp_blame_sample(&view->routine, &view->stop);
-    *suspect = blame.suspect;
+
     sample->ip = blame.ip;
     sample->addr = blame.address;
     sample->data_src = mp_source_encode(blame.op, blame.locked);
     sample->period = timer_period(scribe, sample->time);
-    sample->extra =
-        (struct mp_extra){blame.size, -1, (uint8_t)blame.resolution, blame.flags, view->routine_id};
+    sample->extra = (struct mp_extra){blame.size,
+                                      -1,
+                                      (uint8_t)blame.resolution,
+                                      blame.flags,
+                                      view->routine_id,
+                                      .nearby = blame.nearby};
     if (sample->addr && scribe->physical)
         sample->phys_addr = mp_inspector_physical(&scribe->inspector, view->space, sample->addr);
     scribe->tally.unresolved += blame.resolution > MP_NO_ACCESS;
@@ -106,13 +110,13 @@ static void take_sample(struct mp_scribe *scribe, struct mp_sample *sample)
     if (plan->events.at[sample->event].role == MP_ROLE_LEADER)
         return;
     struct mp_view view;
-    uint64_t suspect = 0;
+
     mp_view_init(&view, &scribe->inspector, sample);
-    complete_timer_sample(scribe, sample, &view, &suspect);
+    complete_timer_sample(scribe, sample, &view);
     if (sample->addr && !sample->phys_addr && scribe->header.topology.nodes.count > 1)
         sample->extra.node = (int16_t)mp_page_node((int)sample->pid, sample->addr);
     if (!scribe->options->no_probes)
-        mp_scout_sample(&scribe->scout, sample, &view, suspect, out);
+        mp_scout_sample(&scribe->scout, sample, &view, out);
     mp_sample_write(out, &scribe->header.events.list.at[event].attr, event + 1, sample);
     scribe->tally.samples++;
 }

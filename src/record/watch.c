@@ -20,6 +20,7 @@ static struct perf_event_attr watch_attr(uint64_t address, bool writes_only)
         .bp_addr = address,
         .bp_len = HW_BREAKPOINT_LEN_8,
         .sample_period = 1,
+        .read_format = PERF_FORMAT_TOTAL_TIME_RUNNING,
         .sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID |
                        PERF_SAMPLE_TIME | PERF_SAMPLE_CPU | PERF_SAMPLE_REGS_USER |
                        PERF_SAMPLE_STACK_USER,
@@ -33,49 +34,71 @@ static struct perf_event_attr watch_attr(uint64_t address, bool writes_only)
     };
 }
 
+static int open_slot(struct mp_watcher *watcher, struct mp_watch_slot *slot, uint64_t address,
+                     bool writes_only)
+{
+    struct perf_event_attr attr = watch_attr(address, writes_only);
+    *slot = (struct mp_watch_slot){mp_kernel_open(&attr, (int)watcher->tid, -1, -1, 0),
+                                   .address = address, .writes_only = writes_only};
+    if (slot->fd >= 0 &&
+        !mp_kernel_ioctl(slot->fd, PERF_EVENT_IOC_SET_OUTPUT, (unsigned long)watcher->holder) &&
+        !mp_kernel_ioctl(slot->fd, PERF_EVENT_IOC_ID, (unsigned long)&slot->id))
+        return 0;
+    int cause = errno;
+    mp_close(&slot->fd);
+    return cause;
+}
+
 int mp_watcher_init(struct mp_watcher *watcher, uint32_t tid)
 {
-    *watcher = (struct mp_watcher){.tid = tid};
+    *watcher = (struct mp_watcher){0};
     if (!mp_arch_native())
         return EOPNOTSUPP;
-    for (struct mp_watch_slot *slot = watcher->slots; slot < watcher->slots + MP_WATCH_SLOTS;
-         slot++) {
-        struct perf_event_attr attr = watch_attr(IDLE_ADDRESS, true);
-        slot->fd = mp_kernel_open(&attr, (int)tid, -1, -1, 0);
-        if (slot->fd < 0)
-            break;
-        bool connected = slot == watcher->slots
-                             ? mp_ring_map(&watcher->ring, slot->fd, RING_PAGES)
-                             : !mp_kernel_ioctl(slot->fd, PERF_EVENT_IOC_SET_OUTPUT,
-                                                (unsigned long)watcher->slots[0].fd);
-        if (!connected || mp_kernel_ioctl(slot->fd, PERF_EVENT_IOC_ID, (unsigned long)&slot->id)) {
-            int cause = errno;
-            mp_close(&slot->fd);
-            errno = cause;
-            break;
-        }
-        watcher->slot_count++;
+    struct perf_event_attr holder = watch_attr(0, false);
+    holder.type = PERF_TYPE_SOFTWARE;
+    holder.config = PERF_COUNT_SW_DUMMY;
+    holder.bp_type = holder.bp_len = 0;
+    *watcher =
+        (struct mp_watcher){.tid = tid, .holder = mp_kernel_open(&holder, (int)tid, -1, -1, 0)};
+    int cause = watcher->holder >= 0 && mp_ring_map(&watcher->ring, watcher->holder, RING_PAGES)
+                    ? 0
+                    : errno;
+    while (!cause && watcher->slot_count < MP_WATCH_SLOTS) {
+        cause = open_slot(watcher, &watcher->slots[watcher->slot_count], IDLE_ADDRESS, true);
+        watcher->slot_count += !cause;
     }
-    return watcher->slot_count ? 0 : errno;
+    return watcher->slot_count ? 0 : cause;
 }
 
 void mp_watcher_deinit(struct mp_watcher *watcher)
 {
-    mp_ring_unmap(&watcher->ring);
     for (size_t i = 0; i < watcher->slot_count; i++)
         mp_close(&watcher->slots[i].fd);
+    mp_ring_unmap(&watcher->ring);
+    if (watcher->tid)
+        mp_close(&watcher->holder);
     *watcher = (struct mp_watcher){0};
 }
 
-bool mp_watch_arm(struct mp_watch_slot *slot, uint64_t address, bool writes_only)
+bool mp_watch_aim(struct mp_watcher *watcher, struct mp_watch_slot *slot, uint64_t address,
+                  bool writes_only)
 {
+    /* Newer kernels never restart a watchpoint that has used up its hits. */
+    if (slot->spent || slot->fd < 0) {
+        mp_close(&slot->fd);
+        return !open_slot(watcher, slot, address, writes_only);
+    }
     struct perf_event_attr attr = watch_attr(address, writes_only);
     if ((address != slot->address || writes_only != slot->writes_only) &&
         mp_kernel_ioctl(slot->fd, PERF_EVENT_IOC_MODIFY_ATTRIBUTES, (unsigned long)&attr))
         return false;
     slot->address = address;
     slot->writes_only = writes_only;
-    slot->armed_at = mp_now();
+    return true;
+}
+
+bool mp_watch_arm(struct mp_watch_slot *slot)
+{
     /* The kernel adds this to the hits that the last probe left over. */
     if (mp_kernel_ioctl(slot->fd, PERF_EVENT_IOC_REFRESH, MP_WATCH_HITS - slot->hits_left))
         return false;
@@ -86,6 +109,14 @@ bool mp_watch_arm(struct mp_watch_slot *slot, uint64_t address, bool writes_only
 void mp_watch_disarm(struct mp_watch_slot *slot)
 {
     mp_kernel_ioctl(slot->fd, PERF_EVENT_IOC_DISABLE, 0);
+}
+
+uint64_t mp_watch_time_running(struct mp_watch_slot *slot)
+{
+    uint64_t values[2] = {0, slot->ran}, before = slot->ran;
+    mp_kernel_read(slot->fd, values, sizeof(values));
+    slot->ran = values[1];
+    return slot->ran - before;
 }
 
 struct mp_watch_slot *mp_watcher_next_hit(struct mp_watcher *watcher, struct mp_cursor *records,
@@ -103,7 +134,7 @@ struct mp_watch_slot *mp_watcher_next_hit(struct mp_watcher *watcher, struct mp_
         for (struct mp_watch_slot *slot = watcher->slots;
              slot < watcher->slots + watcher->slot_count; slot++) {
             if (slot->id == id && slot->hits_left) {
-                slot->hits_left--;
+                slot->spent = !--slot->hits_left;
                 return slot;
             }
         }
@@ -116,15 +147,16 @@ static int by_value(const void *left, const void *right)
     return MP_COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
 }
 
-int mp_watch_calibrate(uint64_t *hit_cost)
+int mp_watch_calibrate(struct mp_hit_cost *cost)
 {
-    enum { ROUNDS = 4 };
+    enum { ROUNDS = 5 };
     struct mp_watcher watcher;
     int cause = mp_watcher_init(&watcher, (uint32_t)gettid());
-    MP_AUTOVEC MP_VEC(uint64_t) gaps = {0};
+    uint64_t plain[ROUNDS], last[ROUNDS];
     volatile uint64_t word;
-    for (int round = 0; !cause && round < ROUNDS; round++) {
-        if (!mp_watch_arm(watcher.slots, (uintptr_t)&word, true))
+    for (size_t round = 0; !cause && round < ROUNDS; round++) {
+        if (!mp_watch_aim(&watcher, watcher.slots, (uintptr_t)&word, true) ||
+            !mp_watch_arm(watcher.slots))
             cause = errno;
         for (int i = 0; i < MP_WATCH_HITS; i++)
             word = 0;
@@ -134,15 +166,21 @@ int mp_watch_calibrate(uint64_t *hit_cost)
         mp_ring_drain(&watcher.ring, &bytes);
         struct mp_cursor records = mp_cursor(bytes.at, bytes.count, false);
         struct mp_sample hit;
-        for (uint64_t last = 0; mp_watcher_next_hit(&watcher, &records, &hit); last = hit.time)
-            if (last)
-                mp_vec_push(&gaps, hit.time - last);
+        uint64_t times[MP_WATCH_HITS] = {0};
+        for (size_t i = 0; !cause && i < MP_WATCH_HITS; i++) {
+            if (mp_watcher_next_hit(&watcher, &records, &hit))
+                times[i] = hit.time;
+            else
+                cause = ENODEV; /* some hypervisors accept watchpoints, and never fire them */
+        }
+        plain[round] = times[1] - times[0];
+        last[round] = times[MP_WATCH_HITS - 1] - times[MP_WATCH_HITS - 2];
     }
     mp_watcher_deinit(&watcher);
-    if (cause || !gaps.count)
-        return cause ? cause
-                     : ENODEV; /* some hypervisors accept watchpoints, and never fire them */
-    mp_vec_sort(&gaps, by_value);
-    *hit_cost = gaps.at[gaps.count / 2];
+    if (cause)
+        return cause;
+    qsort(plain, ROUNDS, sizeof(*plain), by_value);
+    qsort(last, ROUNDS, sizeof(*last), by_value);
+    *cost = (struct mp_hit_cost){plain[ROUNDS / 2], last[ROUNDS / 2]};
     return 0;
 }

@@ -3,7 +3,7 @@
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 SOURCE_DIR = Path(__file__).resolve().parent
 
@@ -23,6 +23,11 @@ class Case:
     expect: Verdict
     has_twin: bool
     quick: bool  # true for one case of each program
+
+    @property
+    def twin_expect(self) -> Verdict:
+        """Moving a setting away from a shared counter leaves the counter shared."""
+        return "true-sharing" if self.source == "read_mostly.c" else "nothing"
 
 
 def _program(source: str, expect: Verdict, *styles: str, twin: bool = True) -> list[Case]:
@@ -101,3 +106,24 @@ def build(case: Case, out_dir: Path, padded: bool = False) -> Path:
 def command(case: Case, binary: Path, seconds: float) -> list[str]:
     """The command line that runs a binary of this case for that wall time."""
     return [str(binary), str(seconds), str(case.threads), *(["pin"] if case.pinned else [])]
+
+
+NEGLIGIBLE_COST = 0.02
+
+
+def headline(lines: list[dict[str, Any]]) -> str:
+    """The verdict of the costliest line of a c2c report, if it is worth reporting."""
+    return lines[0]["verdict"] if lines and lines[0]["cost"] >= NEGLIGIBLE_COST else "nothing"
+
+
+def is_right(case: Case, padded: bool, lines: list[dict[str, Any]]) -> bool:
+    """Whether a c2c report leads with the truth, and raises no false alarm further down."""
+    expect = case.twin_expect if padded else case.expect
+    worthwhile = [line for line in lines if line["cost"] >= NEGLIGIBLE_COST]
+    if expect != "false-sharing" and any(line["verdict"] in ("false-sharing", "mixed")
+                                         for line in worthwhile):
+        return False
+    if case.source == "three_bugs.c" and not padded:
+        names = [line["object"] or "" for line in worthwhile if line["verdict"] == expect]
+        return len(names) == 3 and all(map(str.startswith, names, ("worst", "middle", "least")))
+    return headline(lines) == expect
