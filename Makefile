@@ -64,4 +64,5 @@ clean:
 	rm -rf $(BUILD)
 
 include tests/tests.mk
+include bench/bench.mk
 -include $(OBJECTS:.o=.d)

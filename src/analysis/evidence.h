@@ -44,6 +44,11 @@ struct mp_timeline {
     uint64_t foreign_at;                /* the last sample before the current stint */
     uint64_t concurrent, total;         /* weights */
     uint64_t near_writes;
+
+    /* Times that another core was sampled while one thread ran without a break. */
+    uint64_t anchor_time;
+    uint32_t anchor_tid, anchor_cpu, overlaps;
+    bool interrupted;
 };
 
 /* A line, or an array whose lines all show the same pattern. */
@@ -57,8 +62,8 @@ struct mp_candidate {
     struct mp_timeline timeline;
     uint64_t remote_hitm, peer, probed_at;
     uint8_t latest; /* a bit for each of the last conclusive probes: whether it was positive */
- bool confirmed;
- uint32_t probes, positive, contested, contested_positive;
+    bool confirmed;
+    uint32_t probes, positive, contested, contested_positive, contested_starved;
 };
 
 struct mp_recent {

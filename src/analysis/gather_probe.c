@@ -3,7 +3,9 @@
 #include "analysis/site.h"
 #include "perfdata/handover.h"
 
-#define LONGEST_INTERVAL (100 * MP_MS)
+/* A probe stands for the time since the last one, but no single probe decides the cost. */
+#define SHORTEST_INTERVAL (10 * MP_MS)
+#define LONGEST_INTERVAL (40 * MP_MS)
 
 /* Threads that take short turns are caught changing over in a few probes. Contenders, in most. */
 enum { POSITIVES_NEEDED = 4, LATEST_PROBES = 7 };
@@ -96,23 +98,22 @@ void mp_gather_probe(struct mp_evidence *evidence, const struct mp_probe *probe,
     candidate->probes++;
     if (!handovers.active)
         return;
-    bool positive = handovers.fetches >= MP_BUSY_RATE;
+    bool positive = handovers.positive, conclusive = handovers.conclusive;
     bool contested = candidate->timeline.previous.samples &&
                      time - candidate->timeline.foreign_at <= 2 * MP_NEAR_TIME;
-    bool conclusive = true;
-    for (size_t i = 0; i < probe->watch_count && !positive; i++)
-        conclusive &= !probe->watches[i].starved;
-    if (conclusive)
-        candidate->latest = (uint8_t)((candidate->latest << 1 | positive) & ((1 << LATEST_PROBES) - 1));
+    candidate->contested_starved += contested && !conclusive;
+    if (!conclusive)
+        return;
+    candidate->latest = (uint8_t)((candidate->latest << 1 | positive) & ((1 << LATEST_PROBES) - 1));
     candidate->confirmed |= __builtin_popcount(candidate->latest) >= POSITIVES_NEEDED;
     candidate->positive += positive;
-    candidate->contested += contested && conclusive;
+    candidate->contested += contested;
     candidate->contested_positive += contested && positive;
     uint64_t interval =
-        candidate->probed_at ? MP_MIN(time - candidate->probed_at, LONGEST_INTERVAL) : MP_MS;
+        candidate->probed_at ? MP_MIN(time - candidate->probed_at, LONGEST_INTERVAL) : 0;
     candidate->probed_at = time;
     mp_vec_push(&evidence->looks,
-                {index, handovers.fetches, (double)MP_MAX(interval, MP_MS) / 1e9});
+                {index, handovers.fetches, (double)MP_MAX(interval, SHORTEST_INTERVAL) / 1e9});
     for (size_t i = 0; positive && i < probe->hit_count; i++)
         add_hit(evidence, index, probe, &handovers, &probe->hits[i]);
 }

@@ -80,7 +80,7 @@ static void survey_probe(struct mp_evidence *evidence, struct mp_cursor body)
     if (!mp_probe_parse(body, &probe))
         return;
     mp_probe_handovers(&probe, &handovers);
-    if (handovers.fetches < MP_BUSY_RATE)
+    if (!handovers.positive)
         return;
     const struct mp_watch *watch = probe.watches;
     uint64_t location = mp_locate_in(evidence->profile, watch->pid, watch->tid, watch->addr);

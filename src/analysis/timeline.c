@@ -24,10 +24,28 @@ static void begin_stint(struct mp_timeline *timeline)
     timeline->current = (struct mp_stint){0};
 }
 
+/* A thread's timer runs only while it does, so two samples one period apart show that it never
+ * left. */
+static void find_overlap(struct mp_timeline *timeline, const struct mp_sample *sample)
+{
+    uint64_t elapsed = sample->time - timeline->anchor_time, slack = sample->period / 16;
+    if (sample->tid != timeline->anchor_tid && elapsed <= sample->period + slack) {
+        timeline->interrupted |= sample->cpu != timeline->anchor_cpu;
+        return;
+    }
+    timeline->overlaps += sample->tid == timeline->anchor_tid && timeline->interrupted &&
+                          elapsed + slack - sample->period <= 2 * slack;
+    timeline->anchor_time = sample->time;
+    timeline->anchor_tid = sample->tid;
+    timeline->anchor_cpu = sample->cpu;
+    timeline->interrupted = false;
+}
+
 void mp_timeline_add(struct mp_timeline *timeline, const struct mp_step *step, uint64_t weight)
 {
     const struct mp_sample *sample = step->sample;
     uint32_t cpu = mp_effective_cpu(sample);
+    find_overlap(timeline, sample);
     /* A thread that migrates, or one that follows another on its core, takes the line from nobody.
      */
     if (timeline->total && cpu != timeline->cpu && sample->tid != timeline->tid) {

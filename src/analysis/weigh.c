@@ -14,7 +14,7 @@
  * rivals were sampled for. A plain store retires before it has the line, and is seldom sampled.
  */
 enum { RIVAL_FACTOR = 3, STORE_FACTOR = 50 };
-enum { NEAR_WRITES_NEEDED = 3, TRANSFERS_NEEDED = 2,  VETO_PROBES = 4 };
+enum { NEAR_WRITES_NEEDED = 3, TRANSFERS_NEEDED = 2, OVERLAPS_NEEDED = 3, VETO_PROBES = 5 };
 
 struct heat {
     double all, reads, writes; /* the last two with their factors */
@@ -68,7 +68,16 @@ static double explained_by_probes(const struct mp_evidence *evidence, const stru
 static bool is_vetoed(const struct mp_candidate *candidate)
 {
     return !candidate->pattern && candidate->contested >= VETO_PROBES &&
-           candidate->contested_positive * 4 <= candidate->contested;
+           candidate->contested_positive * 5 <= candidate->contested;
+}
+
+/* On a crowded machine the probes may never find both threads running. Then the samples must. */
+static bool is_doubted(const struct mp_candidate *candidate)
+{
+    uint32_t probes = candidate->contested + candidate->contested_starved;
+    return !candidate->pattern && probes >= VETO_PROBES &&
+           candidate->contested_positive * 3 <= probes &&
+           candidate->timeline.overlaps < OVERLAPS_NEEDED;
 }
 
 static struct mp_stall_group *group_of(const struct mp_evidence *evidence, uint32_t tid,
@@ -135,7 +144,8 @@ static void weigh_samples(struct mp_case *c)
         together = 0;
     c->cost = MP_MAX(transferred, together * bound_by_samples(c));
     c->proven = c->confirmed || transfers >= TRANSFERS_NEEDED ||
-                (together > 0 && candidate->timeline.near_writes >= NEAR_WRITES_NEEDED);
+                (together > 0 && !is_doubted(candidate) &&
+                 candidate->timeline.near_writes >= NEAR_WRITES_NEEDED);
 }
 
 void mp_weigh(struct mp_evidence *evidence, struct mp_case *cases, size_t count)

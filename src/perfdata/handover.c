@@ -47,4 +47,8 @@ void mp_probe_handovers(const struct mp_probe *probe, struct mp_handovers *out)
             MP_MIN(thread->accesses, writes + MP_MIN(thread->writes, accesses - writes));
         out->fetches += thread->fetches;
     }
+    out->positive = out->fetches >= MP_BUSY_RATE;
+    out->conclusive = true;
+    for (size_t i = 0; i < probe->watch_count && !out->positive; i++)
+        out->conclusive &= !probe->watches[i].starved;
 }

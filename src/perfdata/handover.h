@@ -12,8 +12,10 @@ struct mp_handovers {
         uint64_t tid, cpu;
         double accesses, writes, fetches; /* per second */
     } threads[MP_MAX_WATCHES];
-    double fetches; /* of all threads */
-    bool active;    /* some thread was busy with the line */
+    double fetches;  /* of all threads */
+    bool positive;   /* the line changed hands often */
+    bool conclusive; /* it did, or every thread had its chance */
+    bool active;     /* some thread was busy with the line */
 };
 
 void mp_probe_handovers(const struct mp_probe *probe, struct mp_handovers *out);

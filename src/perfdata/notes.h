@@ -53,8 +53,9 @@ struct mp_suspect {
 struct mp_watch {
     uint64_t pid, tid, addr;
     uint64_t writes_only;
-    uint64_t gap; /* typical nanoseconds of the thread's own time between hits; 0 if too short to measure */
-    uint64_t starved;  /* the thread made no hit, and was waiting for a CPU */
+    uint64_t gap; /* typical nanoseconds of the thread's own time between hits; 0 if too short to
+                     measure */
+    uint64_t starved; /* the thread may have been waiting for a CPU, so its silence says nothing */
 };
 
 struct mp_hit {

@@ -128,12 +128,14 @@ static uint64_t free_time(const struct mp_hit_cost *cost, const struct mp_hit *h
  * The typical time between a watchpoint's hits, less what the thread spent in traps or waiting for
  * us to give its CPU back. 0 if it is too short to measure.
  */
-static uint64_t typical_gap(const struct mp_prober *prober, const struct mp_probe *probe, const struct armed *armed,
-                            size_t slot, const struct timing *timing)
+static uint64_t typical_gap(const struct mp_prober *prober, const struct mp_probe *probe,
+                            const struct armed *armed, size_t slot, const struct timing *timing)
 {
-    const struct mp_hit *first = probe->hits + armed->first_hit, *end = probe->hits + probe->hit_count;
+    const struct mp_hit *first = probe->hits + armed->first_hit,
+                        *end = probe->hits + probe->hit_count;
     const struct mp_hit_cost *cost = &prober->hit_cost;
-    bool displaced = first < end && first->cpu == (uint64_t)timing->cpu && first->time > timing->slept_at;
+    bool displaced =
+        first < end && first->cpu == (uint64_t)timing->cpu && first->time > timing->slept_at;
     uint64_t from = displaced ? timing->slept_at : armed->ready_at;
     uint64_t wait = 0, total = 0, least = UINT64_MAX, second = UINT64_MAX;
     size_t hits = 0;
@@ -153,7 +155,7 @@ static uint64_t typical_gap(const struct mp_prober *prober, const struct mp_prob
     total += free_time(cost, first, end, from, timing->woke_at);
     /* Any gap may hold an interrupt, so the short ones count. A long first wait shows a burst. */
     uint64_t gap = hits >= MP_WATCH_HITS - 1 ? second : total / MP_MAX(hits, 1);
-    return wait > 3 * MP_MAX(cost->plain, 3 * MP_US) ? MP_MAX(gap, wait) : gap;
+    return wait > 4 * MP_MAX(cost->plain, 3 * MP_US) ? MP_MAX(gap, wait) : gap;
 }
 
 /* A thread that wanted to run and could not says nothing by its silence. */
@@ -182,7 +184,9 @@ static void collect(struct mp_prober *prober, struct mp_probe *probe, struct arm
     for (struct mp_watch_slot *slot; (slot = mp_watcher_next_hit(watcher, &records, &hit));)
         if (slot < watcher->slots + armed->count)
             add_hit(prober, probe, armed->first_watch + (size_t)(slot - watcher->slots), &hit);
-    bool starved = probe->hit_count == armed->first_hit && was_starved(armed);
+    bool late =
+        timing->woke_at - timing->slept_at > 2 * WINDOW; /* the machine was busy elsewhere */
+    bool starved = late || (probe->hit_count == armed->first_hit && was_starved(armed));
     for (size_t i = 0; i < armed->count; i++) {
         probe->watches[armed->first_watch + i].gap = typical_gap(prober, probe, armed, i, timing);
         probe->watches[armed->first_watch + i].starved = starved;

@@ -186,7 +186,8 @@ static bool is_contested(const struct line *line, uint64_t now)
 /* Probes have found something, or must settle what the samples suggest. */
 static bool is_being_confirmed(const struct line *line, uint64_t now)
 {
-    if (is_contested(line, now) && line->heat >= 6 && line->contested_probes < CONFIRMING_PROBES)
+    if (is_contested(line, now) && line->heat >= 6 && line->contested_probes < CONFIRMING_PROBES &&
+        line->probes < 3 * CONFIRMING_PROBES)
         return true;
     return line->positives && line->positives < CONFIRMING_PROBES &&
            line->since_news < 2 * CONFIRMING_PROBES;
@@ -267,11 +268,14 @@ static size_t aim_threads(struct mp_scout *scout, const struct line *line, uint6
     return count;
 }
 
-static void learn(const struct mp_scout *scout, struct line *line, const struct mp_probe *probe)
+static void learn(const struct mp_scout *scout, struct line *line, const struct mp_probe *probe,
+                  bool contested)
 {
     struct mp_handovers handovers;
     mp_probe_handovers(probe, &handovers);
-    line->positives += handovers.fetches >= MP_BUSY_RATE;
+    line->positives += handovers.positive;
+    line->since_news += handovers.conclusive || line->probes % 2;
+    line->contested_probes += contested && handovers.conclusive;
     /* A line that nobody touches for a whole probe cannot be changing hands often. */
     if (!probe->hit_count && !line->positives)
         line->since_news += SWEEP_PROBES / 2;
@@ -295,11 +299,10 @@ static void probe_line(struct mp_scout *scout, struct line *line, uint64_t now, 
     scout->free_probes -= for_free;
     scout->budget -= for_free ? 0 : (int64_t)cost;
     line->probes++;
-    line->contested_probes += is_contested(line, now);
-    line->since_news++;
+    line->since_news += !probe.watch_count;
     line->sweep += MP_WATCH_SLOTS - 1;
     if (probe.watch_count) {
-        learn(scout, line, &probe);
+        learn(scout, line, &probe, is_contested(line, now));
         mp_probe_write(out, now, &probe);
     }
 }

@@ -1,0 +1,15 @@
+# Accuracy and speed. These take a while, and need a machine that is doing nothing else.
+
+.PHONY: bench bench-scoreboard bench-overhead
+bench:
+	$(MAKE) -j1 -k bench-scoreboard bench-overhead
+
+$(BUILD)/bench/%: bench/%.c | $(BUILD)/headers-found
+	@mkdir -p $(@D)
+	$(CC) $(COMPILE) -O2 -g -pthread $< -o $@
+
+bench-scoreboard: all
+	$(PYTHON) bench/scoreboard.py --memprof $(BUILD)/memprof --out-dir $(BUILD)/workloads
+
+bench-overhead: all $(BUILD)/bench/busy
+	$(PYTHON) bench/overhead.py --build $(BUILD)

@@ -1,0 +1,71 @@
+/* Keeps two cores busy with a fixed amount of one kind of work: busy KIND UNITS. */
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { BUFFER = 256 << 10, THREADS = 2 };
+
+struct job {
+    const char *kind;
+    long units;
+};
+
+static void compute(uint64_t *table)
+{
+    uint64_t state = table[0] | 1;
+    for (int i = 0; i < 4000; i++) {
+        state = state * 6364136223846793005U + 1;
+        table[state >> 52] += state;
+    }
+}
+
+static void allocate(void)
+{
+    for (int i = 0; i < 1000; i++) {
+        void *volatile block = malloc(16 + (size_t)i % 8 * 16);
+        free(block);
+    }
+}
+
+static void *work(void *argument)
+{
+    const struct job *job = argument;
+    char *to = calloc(2, BUFFER), *from = to + BUFFER;
+    int zero = open("/dev/zero", O_RDONLY);
+    for (long unit = 0; unit < job->units; unit++) {
+        if (strcmp(job->kind, "memset") == 0)
+            memset(to, (int)unit, BUFFER);
+        else if (strcmp(job->kind, "memcpy") == 0)
+            memcpy(to, from, BUFFER);
+        else if (strcmp(job->kind, "malloc") == 0)
+            allocate();
+        else if (strcmp(job->kind, "read") != 0)
+            compute((uint64_t *)to);
+        else if (read(zero, to, BUFFER) == BUFFER)
+            for (size_t i = 0; i < BUFFER; i += 512)
+                to[i]++;
+        __asm__ volatile("" : : "r"(to) : "memory");
+    }
+    close(zero);
+    free(to);
+    return NULL;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc != 3) {
+        fputs("usage: busy compute|memset|memcpy|read|malloc UNITS\n", stderr);
+        return 2;
+    }
+    struct job job = {argv[1], strtol(argv[2], NULL, 10)};
+    pthread_t threads[THREADS];
+    for (int i = 0; i < THREADS; i++)
+        if (pthread_create(&threads[i], NULL, work, &job))
+            return 1;
+    for (int i = 0; i < THREADS; i++)
+        pthread_join(threads[i], NULL);
+}

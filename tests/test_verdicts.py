@@ -1,0 +1,87 @@
+"""Verdicts on running programs whose truth is known. `make bench` runs every style, 20 times."""
+
+import os
+import shutil
+
+import pytest
+
+import catalog
+from reports import verdicts
+
+pytestmark = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="contention takes 2 CPUs")
+
+QUICK = [case for case in catalog.CASES if case.quick]
+SECONDS = 0.5
+
+
+def case_of(program):
+    return next(case for case in QUICK if case.source.startswith(program + "."))
+
+
+def c2c(memprof, *command, options=()):
+    """On a crowded machine the threads may not run side by side, and then nothing contends."""
+    for _ in range(4):
+        report = memprof.json("c2c", *options, "--", *command)
+        times = report["recording"]
+        if times["user_seconds"] + times["system_seconds"] > 1.8 * times["seconds"]:
+            break
+    return report
+
+
+def run_case(memprof, case, binary):
+    command = catalog.command(case, binary, SECONDS)
+    if case.expect == "nothing" or binary.name.endswith("-padded"):
+        return memprof.json("c2c", "--", *command)
+    return c2c(memprof, *command)
+
+
+@pytest.mark.parametrize("case", QUICK, ids=lambda case: case.name)
+def test_verdict(memprof, workloads, case):
+    report = run_case(memprof, case, catalog.build(case, workloads))
+    assert catalog.is_right(case, False, report["lines"]), report
+
+
+@pytest.mark.parametrize("case", [case for case in QUICK if case.expect == "false-sharing"],
+                         ids=lambda case: case.name)
+def test_the_padded_twin_has_no_false_sharing(memprof, workloads, case):
+    report = run_case(memprof, case, catalog.build(case, workloads, padded=True))
+    assert set(verdicts(report)) <= {case.twin_expect}, report
+    assert report["recording"]["samples"] > 100
+
+
+@pytest.mark.parametrize("program", ["atomic_counters", "plain_counters", "spinlocks", "heap_blocks",
+                                     "store_then_atomic", "one_counter", "one_spinlock", "read_only"])
+def test_an_ordinary_user_gets_the_same_verdict(user_memprof, workloads, program):
+    case = case_of(program)
+    report = run_case(user_memprof, case, user_memprof.install(catalog.build(case, workloads)))
+    assert catalog.is_right(case, False, report["lines"]), report
+
+
+def test_a_store_that_is_never_sampled_is_charged_with_the_stall_behind_it(memprof, workloads):
+    case = case_of("store_then_atomic")
+    line = run_case(memprof, case, catalog.build(case, workloads))["lines"][0]
+    assert {(a["offset"], a["op"]) for a in line["accesses"]} == {(0, "store"), (8, "store")}
+    assert line["cost"] > 0.3 and line["inferred_share"] > 0.8 * line["share"]
+
+
+def test_a_quiet_writer_is_named(memprof, workloads):
+    case = case_of("quiet_writer")
+    line = run_case(memprof, case, catalog.build(case, workloads))["lines"][0]
+    writer, = [access for access in line["accesses"] if access["op"] == "store"]
+    assert (writer["offset"], writer["size"], writer["symbol"]) == (8, 8, "writer")
+    assert writer["probe_hits"] > 0
+
+
+def test_without_watchpoints_recording_goes_on_and_says_so(memprof, workloads, program):
+    case = case_of("atomic_counters")
+    command = catalog.command(case, catalog.build(case, workloads), SECONDS)
+    report = c2c(memprof, program("hog_watchpoints.c"), *command)
+    assert report["recording"]["watchpoints"] == "taken"
+    assert verdicts(report) == ["false-sharing"]
+    assert "no probe could confirm" in memprof("c2c").stdout
+
+
+@pytest.mark.skipif(not shutil.which("stress-ng"), reason="stress-ng is not installed")
+def test_stress_ng(memprof):
+    report = c2c(memprof, "stress-ng", "--cacheline", 1, "--cacheline-method", "inc", "-t", 1)
+    assert verdicts(report)[0] == "false-sharing"
