@@ -13,9 +13,18 @@ EXAMPLES = {"net_stats.c": "false-sharing", "monte_carlo.c": "true-sharing",
 pytestmark = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
 
 
+def first_run_with_findings(memprof, binary):
+    """The examples do not pin their threads, so now and then two rivals share a core throughout."""
+    for _ in range(3):
+        report = memprof.json("c2c", "--", binary)
+        if findings(report):
+            break
+    return report
+
+
 @pytest.mark.parametrize("source", EXAMPLES)
 def test_example(memprof, program, source):
-    report = memprof.json("c2c", "--", program(ROOT / "examples" / source))
+    report = first_run_with_findings(memprof, program(ROOT / "examples" / source))
     assert set(verdicts(report)) == {EXAMPLES[source]}
     assert any((use["srcline"] or "").startswith(source + ":")
                for use in findings(report)[0]["accesses"])
