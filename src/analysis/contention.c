@@ -17,6 +17,7 @@ static void evidence_deinit(struct mp_evidence *evidence)
     mp_table_deinit(&evidence->uses);
     mp_table_deinit(&evidence->groups);
     mp_table_deinit(&evidence->links);
+    mp_table_deinit(&evidence->runners);
     mp_vec_deinit(&evidence->candidates);
     mp_vec_deinit(&evidence->patterns);
     mp_vec_deinit(&evidence->looks);
@@ -258,7 +259,8 @@ struct mp_error *mp_contention_find(struct mp_profile *profile,
                                    .streams = MP_TABLE(struct mp_stream, 2),
                                    .uses = MP_TABLE(struct mp_use, 3),
                                    .groups = MP_TABLE(struct mp_stall_group, 1),
-                                   .links = MP_TABLE(struct mp_link, 2)};
+                                   .links = MP_TABLE(struct mp_link, 2),
+                                   .runners = MP_TABLE(struct mp_runner, 1)};
     mp_survey(&evidence);
     mp_find_patterns(&evidence);
     if (evidence.candidates.count)

@@ -44,11 +44,6 @@ struct mp_timeline {
     uint64_t foreign_at;                /* the last sample before the current stint */
     uint64_t concurrent, total;         /* weights */
     uint64_t near_writes;
-
-    /* Times that another core was sampled while one thread ran without a break. */
-    uint64_t anchor_time;
-    uint32_t anchor_tid, anchor_cpu, overlaps;
-    bool interrupted;
 };
 
 /* A line, or an array whose lines all show the same pattern. */
@@ -60,10 +55,11 @@ struct mp_candidate {
     int node;
     const char *mapping;
     struct mp_timeline timeline;
+    uint32_t meetings, overlaps; /* changes of core that were tested; with both threads running */
     uint64_t remote_hitm, peer, probed_at;
     uint8_t latest; /* a bit for each of the last conclusive probes: whether it was positive */
     bool confirmed;
-    uint32_t probes, positive, contested, contested_positive, contested_starved;
+    uint32_t probes, positive, contested, contested_positive;
 };
 
 struct mp_recent {
@@ -114,9 +110,15 @@ struct mp_look {
     double time;    /* that it stands for, in seconds */
 };
 
+/* A thread's last timer sample, and the candidates that others took from it since. */
+struct mp_runner {
+    uint64_t tid, time;
+    uint32_t count, candidates[7];
+};
+
 struct mp_evidence {
     struct mp_profile *profile;
-    struct mp_table lines, streams, uses, groups, links;
+    struct mp_table lines, streams, uses, groups, links, runners;
     MP_VEC(struct mp_candidate) candidates;
     MP_VEC(struct mp_pattern) patterns;
     MP_VEC(struct mp_look) looks;
@@ -165,6 +167,12 @@ uint32_t mp_candidate_at(const struct mp_evidence *evidence, uint64_t location);
 struct mp_use *mp_evidence_use(struct mp_evidence *evidence, uint32_t candidate, uint64_t location,
                                uint64_t size, struct mp_use key);
 uint64_t mp_locate_in(struct mp_profile *profile, uint64_t pid, uint64_t tid, uint64_t address);
+
+/* Call it for every timer sample, before adding that to any timeline. */
+void mp_runner_add(struct mp_evidence *evidence, const struct mp_sample *sample);
+/* Asks whether a thread is running now, as another takes a candidate from it. */
+void mp_runner_ask(struct mp_evidence *evidence, uint32_t tid,
+                   const struct mp_candidate *candidate);
 
 void mp_timeline_add(struct mp_timeline *timeline, const struct mp_step *step, uint64_t weight);
 /* The part of the line's weight that fell while another core used it too. */

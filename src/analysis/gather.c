@@ -65,7 +65,10 @@ static void add_to_line(struct mp_evidence *evidence, struct mp_candidate *candi
     candidate->remote_hitm += step->source.transfer == MP_TRANSFER_HITM && step->source.remote;
     candidate->peer += step->source.transfer == MP_TRANSFER_PEER;
     uint64_t near_writes = candidate->timeline.near_writes;
+    uint32_t last_tid = candidate->timeline.tid;
     mp_timeline_add(&candidate->timeline, step, weight);
+    if (candidate->timeline.current.samples == 1 && candidate->timeline.previous.samples)
+        mp_runner_ask(evidence, last_tid, candidate);
     if (candidate->pattern &&
         !meets_another(&evidence->patterns.at[candidate->pattern - 1], sample, location))
         candidate->timeline.near_writes = near_writes;
@@ -127,6 +130,8 @@ static void gather_sample(struct mp_evidence *evidence, struct mp_step *step)
 {
     struct mp_profile *profile = evidence->profile;
     const struct mp_sample *sample = step->sample;
+    if (profile->measure == MP_MEASURE_TIME)
+        mp_runner_add(evidence, sample);
     if (sample->extra.flags & MP_ACCESS_STALL) {
         struct mp_stall_group *group = mp_table_get(
             &evidence->groups, MP_KEY((uint64_t)sample->tid << 32 | sample->extra.routine));

@@ -101,7 +101,7 @@ void mp_gather_probe(struct mp_evidence *evidence, const struct mp_probe *probe,
     bool positive = handovers.positive, conclusive = handovers.conclusive;
     bool contested = candidate->timeline.previous.samples &&
                      time - candidate->timeline.foreign_at <= 2 * MP_NEAR_TIME;
-    candidate->contested_starved += contested && !conclusive;
+
     if (!conclusive)
         return;
     candidate->latest = (uint8_t)((candidate->latest << 1 | positive) & ((1 << LATEST_PROBES) - 1));

@@ -26,26 +26,30 @@ static void begin_stint(struct mp_timeline *timeline)
 
 /* A thread's timer runs only while it does, so two samples one period apart show that it never
  * left. */
-static void find_overlap(struct mp_timeline *timeline, const struct mp_sample *sample)
+void mp_runner_add(struct mp_evidence *evidence, const struct mp_sample *sample)
 {
-    uint64_t elapsed = sample->time - timeline->anchor_time, slack = sample->period / 16;
-    if (sample->tid != timeline->anchor_tid && elapsed <= sample->period + slack) {
-        timeline->interrupted |= sample->cpu != timeline->anchor_cpu;
-        return;
+    struct mp_runner *runner = mp_table_get(&evidence->runners, MP_KEY(sample->tid));
+    bool unbroken = sample->time - runner->time <= sample->period + sample->period / 3;
+    for (uint32_t i = 0; i < runner->count; i++) {
+        evidence->candidates.at[runner->candidates[i]].meetings++;
+        evidence->candidates.at[runner->candidates[i]].overlaps += unbroken;
     }
-    timeline->overlaps += sample->tid == timeline->anchor_tid && timeline->interrupted &&
-                          elapsed + slack - sample->period <= 2 * slack;
-    timeline->anchor_time = sample->time;
-    timeline->anchor_tid = sample->tid;
-    timeline->anchor_cpu = sample->cpu;
-    timeline->interrupted = false;
+    runner->count = 0;
+    runner->time = sample->time;
+}
+
+void mp_runner_ask(struct mp_evidence *evidence, uint32_t tid, const struct mp_candidate *candidate)
+{
+    struct mp_runner *runner = mp_table_find(&evidence->runners, MP_KEY(tid));
+    if (runner && runner->count < MP_COUNT(runner->candidates))
+        runner->candidates[runner->count++] = (uint32_t)(candidate - evidence->candidates.at);
 }
 
 void mp_timeline_add(struct mp_timeline *timeline, const struct mp_step *step, uint64_t weight)
 {
     const struct mp_sample *sample = step->sample;
     uint32_t cpu = mp_effective_cpu(sample);
-    find_overlap(timeline, sample);
+
     /* A thread that migrates, or one that follows another on its core, takes the line from nobody.
      */
     if (timeline->total && cpu != timeline->cpu && sample->tid != timeline->tid) {

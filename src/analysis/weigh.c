@@ -71,13 +71,14 @@ static bool is_vetoed(const struct mp_candidate *candidate)
            candidate->contested_positive * 5 <= candidate->contested;
 }
 
-/* On a crowded machine the probes may never find both threads running. Then the samples must. */
-static bool is_doubted(const struct mp_candidate *candidate)
+/*
+ * How far timer samples show the threads to run side by side, as those under one big lock do not.
+ * Up to half of the tests fail because a thread was merely preempted afterwards.
+ */
+static double side_by_side(const struct mp_candidate *candidate)
 {
-    uint32_t probes = candidate->contested + candidate->contested_starved;
-    return !candidate->pattern && probes >= VETO_PROBES &&
-           candidate->contested_positive * 3 <= probes &&
-           candidate->timeline.overlaps < OVERLAPS_NEEDED;
+    double passed = candidate->meetings ? (double)candidate->overlaps / candidate->meetings : 0;
+    return passed < 0.15 ? 0 : MP_MIN(1, 2 * passed);
 }
 
 static struct mp_stall_group *group_of(const struct mp_evidence *evidence, uint32_t tid,
@@ -125,7 +126,7 @@ static void charge_stalls(struct mp_evidence *evidence, struct mp_case *cases, s
     }
 }
 
-static void weigh_samples(struct mp_case *c)
+static void weigh_samples(struct mp_case *c, bool timed)
 {
     struct mp_candidate *candidate = c->candidate;
     double transferred = 0;
@@ -139,19 +140,20 @@ static void weigh_samples(struct mp_case *c)
         transferred += (double)use->transfer_weight;
         transfers += use->transfers;
     }
-    double together = mp_timeline_finish(&candidate->timeline);
+    double together =
+        mp_timeline_finish(&candidate->timeline) * (timed ? side_by_side(candidate) : 1);
     if ((is_vetoed(candidate) && !c->confirmed) || !candidate->timeline.near_writes)
         together = 0;
     c->cost = MP_MAX(transferred, together * bound_by_samples(c));
     c->proven = c->confirmed || transfers >= TRANSFERS_NEEDED ||
-                (together > 0 && !is_doubted(candidate) &&
+                (together > 0 && (!timed || candidate->overlaps >= OVERLAPS_NEEDED) &&
                  candidate->timeline.near_writes >= NEAR_WRITES_NEEDED);
 }
 
 void mp_weigh(struct mp_evidence *evidence, struct mp_case *cases, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        weigh_samples(&cases[i]);
+        weigh_samples(&cases[i], evidence->profile->measure == MP_MEASURE_TIME);
     charge_stalls(evidence, cases, count);
     for (struct mp_case *c = cases; c < cases + count; c++) {
         if (!c->confirmed)

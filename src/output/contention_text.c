@@ -79,12 +79,12 @@ static void add_row(struct mp_grid *grid, const struct mp_finding *finding, cons
                 finding->verdict != MP_MIXED || !access->verdict ? ""
                 : shared                                         ? "true"
                                                                  : "false");
-    mp_grid_add(grid, "%s%s", access->stalls > access->share / 20 ? "~" : "",
+    mp_grid_add(grid, "%s%s", access->stalls > MP_MAX(access->share / 20, 0.0005) ? "~" : "",
                 mp_percent(access->share + access->stalls).text);
     mp_grid_add(grid, "%s", access->samples ? mp_count(access->samples).text : "probe");
     mp_grid_add(grid, "%s", finding->hitm ? mp_count(access->hitm).text : "");
-    mp_grid_add(grid, "%s%s%s", access->symbol ? access->symbol : access->dso,
-                access->srcline ? " " : "", access->srcline ? access->srcline : "");
+    mp_grid_add(grid, "%s", access->symbol ? access->symbol : access->dso);
+    mp_grid_add(grid, "%s", access->srcline ? access->srcline : "");
 }
 
 static void print_accesses(FILE *out, const struct mp_finding *finding)
@@ -98,7 +98,8 @@ static void print_accesses(FILE *out, const struct mp_finding *finding)
     rows.count -= omitted;
     mp_vec_sort(&rows, by_position);
     struct mp_grid grid;
-    mp_grid_init(&grid, "lssllrrrs", "bytes,data,thread,access,kind,share,samples,HITM,where");
+    mp_grid_init(&grid, "lssllrrrss",
+                 "bytes,data,thread,access,kind,share,samples,HITM,where,line");
     mp_vec_each (row, &rows)
         add_row(&grid, finding, row);
     mp_grid_print(&grid, out, INDENT);
