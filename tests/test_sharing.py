@@ -69,10 +69,16 @@ def test_threads_that_take_turns_do_not_contend(memprof):
     assert verdicts(c2c(memprof, file)) == []
 
 
-@pytest.mark.parametrize("cpu", [0, None], ids=["one-cpu", "sibling-cpus"])
-def test_threads_on_one_core_do_not_contend(memprof, cpu):
-    file = PerfFile(cores=[[0, 1], [2, 3]]).process()
-    assert verdicts(c2c(memprof, updates([(0, 0), (1, 8)], file=file, load=LOAD_L1, cpu=cpu))) == []
+def test_threads_on_one_cpu_do_not_contend(memprof):
+    assert verdicts(c2c(memprof, updates([(0, 0), (1, 8)], load=LOAD_L1, cpu=0))) == []
+
+
+@pytest.mark.parametrize("other, distance", [(1, "smt"), (2, "socket"), (4, "cross-socket")])
+def test_the_distance_between_the_cpus_is_told(memprof, other, distance):
+    """A guest's topology may be made up, so siblings are marked and not hidden."""
+    file = PerfFile(nodes=[[0, 1, 2, 3], [4, 5]], cores=[[0, 1], [2, 3], [4, 5]]).process()
+    line, = findings(c2c(memprof, updates([(0, 0), (other, 8)], file=file, load=LOAD_L1)))
+    assert line["distance"] == distance
 
 
 def test_one_meeting_proves_nothing(memprof):

@@ -49,8 +49,9 @@ def test_the_padded_twin_has_no_false_sharing(memprof, workloads, case):
     assert report["recording"]["samples"] > 100
 
 
-@pytest.mark.parametrize("program", ["atomic_counters", "plain_counters", "spinlocks", "heap_blocks",
-                                     "store_then_atomic", "one_counter", "one_spinlock", "read_only"])
+@pytest.mark.parametrize("program", [
+    "atomic_counters", "plain_counters", "spinlocks", "heap_blocks", "store_then_atomic",
+    "one_counter", "one_spinlock", "read_only"])
 def test_an_ordinary_user_gets_the_same_verdict(user_memprof, workloads, program):
     case = case_of(program)
     report = run_case(user_memprof, case, user_memprof.install(catalog.build(case, workloads)))

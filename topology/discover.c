@@ -91,6 +91,7 @@ struct mp_error *mp_topology_discover(struct mp_topology *topology)
         add_cpus(topology, machine);
         add_caches(topology, machine);
         add_nodes(topology, machine);
+        mp_topology_link_caches(topology);
     } else {
         error = mp_error(MP_ERROR_SYSTEM, "cannot read the CPU topology: %m. Is /sys mounted?");
     }

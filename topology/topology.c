@@ -1,6 +1,6 @@
 #include "topology/topology.h"
 
-static const struct mp_cpu unknown_cpu = {-1, -1, -1};
+static const struct mp_cpu unknown_cpu = {-1, -1, -1, -1};
 
 void mp_topology_deinit(struct mp_topology *topology)
 {
@@ -55,6 +55,33 @@ uint32_t mp_topology_line_size(const struct mp_topology *topology)
 struct mp_cpu mp_topology_locate(const struct mp_topology *topology, uint32_t cpu)
 {
     return cpu < topology->cpus.count ? topology->cpus.at[cpu] : unknown_cpu;
+}
+
+void mp_topology_link_caches(struct mp_topology *topology)
+{
+    for (size_t i = 0; i < topology->caches.count; i++) {
+        const struct mp_cache *cache = &topology->caches.at[i];
+        for (uint32_t number = 0; number < topology->cpus.count; number++) {
+            struct mp_cpu *cpu = &topology->cpus.at[number];
+            if (mp_cpuset_has(&cache->cpus, number) &&
+                (cpu->last_cache < 0 || topology->caches.at[cpu->last_cache].level < cache->level))
+                cpu->last_cache = (int)i;
+        }
+    }
+}
+
+enum mp_distance mp_topology_distance(const struct mp_topology *topology, uint32_t one,
+                                      uint32_t other)
+{
+    struct mp_cpu a = mp_topology_locate(topology, one), b = mp_topology_locate(topology, other);
+    if (a.socket < 0 || b.socket < 0)
+        return MP_DISTANCE_UNKNOWN;
+    if (a.socket != b.socket)
+        return MP_OTHER_SOCKET;
+    /* Core numbers repeat on each die of some sockets. */
+    if (a.core >= 0 && a.core == b.core && a.last_cache == b.last_cache)
+        return MP_SAME_CORE;
+    return a.last_cache >= 0 && a.last_cache == b.last_cache ? MP_SAME_CACHE : MP_SAME_SOCKET;
 }
 
 int mp_topology_memory_node(const struct mp_topology *topology, uint64_t physical)

@@ -10,6 +10,7 @@ enum { MP_MAX_NODES = 1024 };
 /* Each member is -1 where it is unknown, as for a CPU that is offline. */
 struct mp_cpu {
     int core, socket, node;
+    int last_cache; /* an index among the caches */
 };
 
 struct mp_node {
@@ -54,6 +55,21 @@ void mp_topology_sort_memory(struct mp_topology *topology);
 /* The size of a cache line: 64 where none was stored. */
 uint32_t mp_topology_line_size(const struct mp_topology *topology);
 struct mp_cpu mp_topology_locate(const struct mp_topology *topology, uint32_t cpu);
+/* How far a cache line must travel between two CPUs. */
+enum mp_distance {
+    MP_DISTANCE_UNKNOWN,
+    MP_SAME_CORE,
+    MP_SAME_CACHE,
+    MP_SAME_SOCKET,
+    MP_OTHER_SOCKET,
+    MP_DISTANCE_COUNT
+};
+
+enum mp_distance mp_topology_distance(const struct mp_topology *topology, uint32_t one,
+                                      uint32_t other);
+/* Call it once the caches are in. */
+void mp_topology_link_caches(struct mp_topology *topology);
+
 /* The node that holds a physical address (0 if unknown), or -1. */
 int mp_topology_memory_node(const struct mp_topology *topology, uint64_t physical);
 

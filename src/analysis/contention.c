@@ -177,6 +177,17 @@ static const char *name_object(struct mp_profile *profile, const struct mp_case 
     return c->candidate->mapping ? mp_map_name(profile, c->candidate->mapping) : NULL;
 }
 
+static enum mp_distance usual_distance(const struct mp_candidate *candidate)
+{
+    uint64_t total = 0;
+    for (int i = 0; i < MP_DISTANCE_COUNT; i++)
+        total += candidate->distances[i];
+    int distance = MP_OTHER_SOCKET;
+    while (distance && (uint64_t)candidate->distances[distance] * 10 <= total)
+        distance--;
+    return distance;
+}
+
 static void add_finding(struct mp_profile *profile, struct mp_case *c, double total,
                         struct mp_contention *out)
 {
@@ -201,6 +212,7 @@ static void add_finding(struct mp_profile *profile, struct mp_case *c, double to
          .pid = mp_granule_of(&profile->machine, candidate->location)->pid,
          .node = candidate->node,
          .verdict = verdict,
+         .distance = usual_distance(candidate),
          .cost = c->cost / total,
          .share = (c->weight + c->charged) / total,
 

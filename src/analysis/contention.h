@@ -26,6 +26,7 @@ struct mp_finding {
     uint32_t pid;
     int node; /* or -1 */
     enum mp_verdict verdict;
+    enum mp_distance distance; /* the farthest that it often travelled */
     double cost, share;
     double stalls; /* the part of `share` that is inferred */
     uint64_t samples, hitm, remote_hitm, peer;

@@ -55,6 +55,7 @@ struct mp_candidate {
     int node;
     const char *mapping;
     struct mp_timeline timeline;
+    uint32_t distances[MP_DISTANCE_COUNT]; /* of its changes of CPU */
     uint32_t meetings, overlaps; /* changes of core that were tested; with both threads running */
     uint64_t remote_hitm, peer, probed_at;
     uint8_t latest; /* a bit for each of the last conclusive probes: whether it was positive */

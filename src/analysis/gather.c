@@ -65,10 +65,13 @@ static void add_to_line(struct mp_evidence *evidence, struct mp_candidate *candi
     candidate->remote_hitm += step->source.transfer == MP_TRANSFER_HITM && step->source.remote;
     candidate->peer += step->source.transfer == MP_TRANSFER_PEER;
     uint64_t near_writes = candidate->timeline.near_writes;
-    uint32_t last_tid = candidate->timeline.tid;
+    uint32_t last_tid = candidate->timeline.tid, last_cpu = candidate->timeline.cpu;
     mp_timeline_add(&candidate->timeline, step, weight);
-    if (candidate->timeline.current.samples == 1 && candidate->timeline.previous.samples)
+    if (candidate->timeline.current.samples == 1 && candidate->timeline.previous.samples) {
         mp_runner_ask(evidence, last_tid, candidate);
+        candidate
+            ->distances[mp_topology_distance(&profile->header->topology, last_cpu, sample->cpu)]++;
+    }
     if (candidate->pattern &&
         !meets_another(&evidence->patterns.at[candidate->pattern - 1], sample, location))
         candidate->timeline.near_writes = near_writes;

@@ -106,6 +106,11 @@ void mp_gather_probe(struct mp_evidence *evidence, const struct mp_probe *probe,
         return;
     candidate->latest = (uint8_t)((candidate->latest << 1 | positive) & ((1 << LATEST_PROBES) - 1));
     candidate->confirmed |= __builtin_popcount(candidate->latest) >= POSITIVES_NEEDED;
+    for (size_t i = 1; positive && i < handovers.count; i++)
+        if (handovers.threads[i].cpu != handovers.threads[0].cpu)
+            candidate->distances[mp_topology_distance(&evidence->profile->header->topology,
+                                                      (uint32_t)handovers.threads[0].cpu,
+                                                      (uint32_t)handovers.threads[i].cpu)]++;
     candidate->positive += positive;
     candidate->contested += contested;
     candidate->contested_positive += contested && positive;

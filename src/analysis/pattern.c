@@ -24,7 +24,8 @@ static bool walk_together(const struct mp_stream *a, const struct mp_stream *b, 
     uint64_t stride = mp_gcd(a->stride, b->stride);
     if (a->granule_and_tid >> 32 != b->granule_and_tid >> 32 || 2 * common < either)
         return false;
-    return stride % line_size || a->low % stride / line_size == b->low % stride / line_size;
+    return !stride || stride % line_size ||
+           a->low % stride / line_size == b->low % stride / line_size;
 }
 
 struct summary {

@@ -15,6 +15,8 @@ int mp_open_regular(const char *path);
 /* Writes everything, or fails with errno set. */
 bool mp_write_all(int fd, const void *bytes, size_t size);
 
+const char *mp_temporary_directory(void);
+
 /* What follows the last slash. */
 const char *mp_basename(const char *path);
 

@@ -16,7 +16,8 @@ struct mp_arguments {
     const char *input, *output, *format;
     mp_texts sort;
     double least_share;
-    bool help, dry_run, ignored;
+    enum mp_op operations;
+    bool help, dry_run, workload, attach, like_perf_mem, ignored;
     const char *record_option; /* the name of one that was given */
     int status;                /* to exit with, if nothing fails */
     struct mp_arena arena;
@@ -39,7 +40,7 @@ struct mp_option {
 #define MP_FIELD(member) offsetof(struct mp_arguments, member)
 
 mp_option_parser mp_parse_flag, mp_parse_text, mp_parse_number, mp_parse_share, mp_parse_seconds,
-    mp_parse_list, mp_parse_ids;
+    mp_parse_list, mp_parse_ids, mp_parse_engine, mp_parse_cpus, mp_parse_operations;
 
 struct mp_command {
     const char *name, *usage, *summary, *examples;
@@ -50,7 +51,8 @@ struct mp_command {
     struct mp_error *(*run)(struct mp_arguments *arguments, char **words);
 };
 
-extern const struct mp_command mp_command_record, mp_command_c2c, mp_command_report;
+extern const struct mp_command mp_command_record, mp_command_c2c, mp_command_report,
+    mp_command_doctor;
 extern const struct mp_option mp_record_options[], mp_input_options[];
 
 /* Gives the words after the options. argv[0] is the command's name. */
@@ -64,6 +66,11 @@ char *mp_trim(char *text);
 
 /* Says something on standard error. */
 void mp_tell(const char *format, ...) MP_PRINTF(1, 2);
+
+/* Rewrites "c2c record", "mem report" and the like as our own commands. */
+struct mp_error *mp_translate_perf_style(struct mp_arguments *arguments, char ***argv);
+
+struct mp_error *mp_check_record_options(const struct mp_record_options *options);
 
 /* Whether the arguments name something to record. */
 bool mp_has_target(const struct mp_arguments *arguments, char **words);

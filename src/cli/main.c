@@ -6,7 +6,7 @@
 #include <strings.h>
 
 static const struct mp_command *const commands[] = {&mp_command_record, &mp_command_c2c,
-                                                    &mp_command_report};
+                                                    &mp_command_report, &mp_command_doctor};
 
 void mp_tell(const char *format, ...)
 {
@@ -55,6 +55,7 @@ static struct mp_error *run(char **argv, struct mp_arguments *arguments)
             print_overview(stdout);
         return NULL;
     }
+    MP_TRY(mp_translate_perf_style(arguments, &argv));
     const struct mp_command *command = find_command(argv[0]);
     if (!command)
         return mp_error(MP_ERROR_USAGE,

@@ -1,17 +1,9 @@
-#include "base/clock.h"
+
 #include "cli/cli.h"
 #include "output/text.h"
 #include "record/recorder.h"
 
-const struct mp_option mp_record_options[] = {
-    {"freq", 'F', "HZ", "samples per second of each thread", mp_parse_number,
-     MP_FIELD(record.frequency), 1, 1000000},
-    {"duration", 0, "TIME", "stop after this long, and end a launched command", mp_parse_seconds,
-     MP_FIELD(record.duration), MP_SECOND, 1},
-    {"no-probes", 0, NULL, "leave the hardware watchpoints alone", mp_parse_flag,
-     MP_FIELD(record.no_probes)},
-    {NULL},
-};
+#include <unistd.h>
 
 bool mp_has_target(const struct mp_arguments *arguments, char **words)
 {
@@ -27,6 +19,7 @@ struct mp_error *mp_run_recorder(struct mp_arguments *arguments, char **words, i
     options->command = *words ? words : NULL;
     if (!options->output)
         options->output = "memprof.data";
+    MP_TRY(mp_check_record_options(options));
     MP_TRY(mp_record(options, &outcome));
     const struct mp_tally *tally = &outcome.tally;
     mp_tell("wrote %s sample%s to %s (%s, engine %s).", mp_count(tally->samples).text,
@@ -44,8 +37,38 @@ struct mp_error *mp_run_recorder(struct mp_arguments *arguments, char **words, i
     return NULL;
 }
 
+static struct mp_error *dry_run(struct mp_arguments *arguments)
+{
+    const struct mp_record_options *options = &arguments->record;
+    MP_AUTO(mp_job_deinit) struct mp_job job = {0};
+    MP_AUTO(mp_target_deinit) struct mp_target target = {.cgroup = -1};
+    MP_AUTO(mp_plan_deinit) struct mp_plan plan = {0};
+    MP_AUTO(mp_session_deinit) struct mp_session session = {0};
+    MP_TRY(mp_check_record_options(options));
+    MP_TRY(mp_job_init(&job, arguments));
+    if (!job.format->plan)
+        return mp_job_refuse_format(&job, "record --dry-run");
+    MP_AUTOFREE char *bus = mp_format("%s/bus/event_source", options->sysfs ? options->sysfs : "");
+    MP_AUTOFREE char *devices = mp_format("%s/devices", options->sysfs ? options->sysfs : "");
+    if (options->sysfs && access(bus, X_OK) != 0 && access(devices, X_OK) != 0)
+        return mp_error(MP_ERROR_SYSTEM, "%s is no copy of /sys: it has no bus/event_source.",
+                        options->sysfs);
+    if (!options->sysfs)
+        MP_TRY(mp_target_init(&target, options, getpid()));
+    MP_TRY(mp_open_engine(options, options->sysfs ? NULL : &target, &plan, &session));
+    mp_vec_each (remark, &plan.remarks)
+        mp_tell("%s", *remark);
+    job.format->plan(stdout, &plan);
+    return NULL;
+}
+
 static struct mp_error *run(struct mp_arguments *arguments, char **words)
 {
+    if (arguments->dry_run)
+        return dry_run(arguments);
+    if (arguments->record.sysfs || arguments->format)
+        return mp_error(MP_ERROR_USAGE, "--%s goes with --dry-run only.",
+                        arguments->format ? "format" : "sysfs");
     if (!mp_has_target(arguments, words))
         return mp_error(
             MP_ERROR_USAGE,
@@ -56,15 +79,20 @@ static struct mp_error *run(struct mp_arguments *arguments, char **words)
 static const struct mp_option options[] = {
     {"output", 'o', "FILE", "write here, not to memprof.data; - is standard output", mp_parse_text,
      MP_FIELD(record.output)},
+    {"dry-run", 0, NULL, "print the events that it would open (--format json)", mp_parse_flag,
+     MP_FIELD(dry_run)},
+    {"sysfs", 0, "DIR", "with --dry-run: plan from a copy of another machine's /sys", mp_parse_text,
+     MP_FIELD(record.sysfs)},
+    {"format", 0, "FORMAT", NULL, mp_parse_text, MP_FIELD(format)},
     {NULL},
 };
 
 const struct mp_command mp_command_record = {
     .name = "record",
-    .usage = "[OPTIONS] [--] COMMAND...",
+    .usage = "[OPTIONS] [--] [COMMAND...]",
     .summary = "sample a program's memory accesses into a file",
     .examples = "  memprof record -- ./server --port 8080\n"
-                "  memprof record --duration 10s -o before.data -- ./server\n",
+                "  memprof record --duration 10s -p $(pidof server)\n",
     .options = {options},
     .records = true,
     .run = run,

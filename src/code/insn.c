@@ -16,6 +16,14 @@ const struct mp_arch *mp_arch_native(void)
 #endif
 }
 
+uint8_t mp_arch_from_dwarf(const struct mp_arch *arch, unsigned number)
+{
+    for (uint8_t reg = 0; reg < arch->reg_count; reg++)
+        if (arch->dwarf_regs[reg] == number)
+            return reg;
+    return MP_NO_REG;
+}
+
 uint64_t mp_extend(uint64_t value, unsigned size, bool is_signed)
 {
     unsigned spare = size && size < 8 ? 64 - 8 * size : 0;

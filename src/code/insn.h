@@ -63,7 +63,7 @@ struct mp_insn {
 
 struct mp_arch {
     unsigned machine; /* its number in an ELF header */
-    uint8_t stack_pointer, frame_pointer, max_length;
+    uint8_t reg_count, stack_pointer, frame_pointer, max_length;
     uint16_t red_zone;
     uint64_t sampled_regs;     /* for sample_regs_user */
     const uint8_t *dwarf_regs; /* DWARF's number for each register */
@@ -82,6 +82,8 @@ extern const struct mp_arch mp_arch_x86_64;
 /* NULL for a machine whose code we cannot decode. */
 const struct mp_arch *mp_arch_find(unsigned machine);
 const struct mp_arch *mp_arch_native(void);
+/* MP_NO_REG for a register that is not sampled. */
+uint8_t mp_arch_from_dwarf(const struct mp_arch *arch, unsigned number);
 
 static inline bool mp_regs_has(const struct mp_regs *regs, uint8_t reg)
 {

@@ -4,7 +4,14 @@ static bool decode_at(const struct mp_routine *routine, uint64_t offset, struct 
 {
     struct mp_cursor bytes = routine->code;
     mp_take(&bytes, offset);
-    return routine->arch->decode(bytes, routine->start + offset, insn);
+    uint64_t address = routine->start + offset;
+    if (!routine->cache)
+        return routine->arch->decode(bytes, address, insn);
+    __auto_type cached = &routine->cache->at[address % MP_COUNT(routine->cache->at)];
+    if (cached->bytes != bytes.at || cached->insn.address != address)
+        cached->bytes = routine->arch->decode(bytes, address, &cached->insn) ? bytes.at : NULL;
+    *insn = cached->insn;
+    return cached->bytes;
 }
 
 static int by_target(const void *left, const void *right)

@@ -11,7 +11,17 @@ struct mp_edge {
     uint32_t target, source; /* offsets */
 };
 
+/* Hot instructions are asked for again and again. Zero it when any code that it has seen is freed.
+ */
+struct mp_insn_cache {
+    struct {
+        const uint8_t *bytes;
+        struct mp_insn insn;
+    } at[509];
+};
+
 struct mp_routine {
+    struct mp_insn_cache *cache; /* or NULL */
     const struct mp_arch *arch;
     uint64_t start;
     struct mp_cursor code; /* not owned */

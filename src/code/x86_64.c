@@ -283,6 +283,7 @@ static char *format(struct mp_cursor bytes, uint64_t address)
 
 const struct mp_arch mp_arch_x86_64 = {
     .machine = EM_X86_64,
+    .reg_count = 16,
     .stack_pointer = RSP,
     .frame_pointer = RBP,
     .max_length = ZYDIS_MAX_INSTRUCTION_LENGTH,

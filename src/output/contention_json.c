@@ -51,6 +51,7 @@ static void write_access(struct mp_json *json, const struct mp_access *access)
 
 static void write_finding(struct mp_json *json, const struct mp_finding *finding)
 {
+    static const char *const distances[] = {NULL, "smt", "l3", "socket", "cross-socket"};
     mp_json_open(json, NULL, '{');
     mp_json_hex(json, "address", finding->address);
     mp_json_text(json, "verdict", mp_verdict_name(finding->verdict));
@@ -65,6 +66,7 @@ static void write_finding(struct mp_json *json, const struct mp_finding *finding
     mp_json_number(json, "confirming_probes", finding->confirmations);
     mp_json_number(json, "pid", finding->pid);
     mp_json_number_if(json, "node", finding->node >= 0, (uint64_t)finding->node);
+    mp_json_text(json, "distance", distances[finding->distance]);
     mp_json_number_if(json, "span", finding->span, finding->span);
     mp_json_number_if(json, "stride", finding->stride, finding->stride);
     mp_json_text(json, "object", finding->object);

@@ -126,6 +126,11 @@ static void print_explanation(FILE *out, const struct mp_finding *finding)
                      "~%s was sampled on later instructions, and is inferred to be waiting for "
                      "this line.",
                      mp_percent(finding->stalls).text);
+    if (finding->distance == MP_SAME_CORE)
+        mp_paragraph(out, INDENT,
+                     "These CPUs are listed as threads of one core. If they are, the line never "
+                     "leaves that core, and "
+                     "costs much less here than it would between cores.");
     if (finding->sizes_unknown)
         mp_paragraph(out, INDENT,
                      "Where the size is unknown (-?), the verdict rests on start offsets alone.");
@@ -134,6 +139,8 @@ static void print_explanation(FILE *out, const struct mp_finding *finding)
 static void print_finding(FILE *out, const struct mp_profile *profile,
                           const struct mp_finding *finding, size_t rank)
 {
+    static const char *const distances[] = {"", ", between SMT siblings", ", within one L3",
+                                            ", within one socket", ", across sockets"};
     static const char *const titles[] = {"UNPROVEN", "FALSE SHARING", "TRUE SHARING",
                                          "MIXED SHARING"};
     MP_AUTO(mp_arena_deinit) struct mp_arena arena = {0};
@@ -150,6 +157,7 @@ static void print_finding(FILE *out, const struct mp_profile *profile,
     fprintf(out, "%s %#" PRIx64, finding->span ? "" : "line", finding->address);
     if (finding->node >= 0)
         fprintf(out, ", node %d", finding->node);
+    fputs(distances[finding->distance], out);
     fprintf(out, "; %s sample%s", mp_count(finding->samples).text, mp_plural(finding->samples));
     if (finding->hitm)
         fprintf(out, ", %s HITM", mp_count(finding->hitm).text);

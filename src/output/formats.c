@@ -3,8 +3,8 @@
 #include <strings.h>
 
 static const struct mp_format formats[] = {
-    {"text", mp_contention_text, mp_report_text},
-    {"json", mp_contention_json, mp_report_json},
+    {"text", mp_contention_text, mp_report_text, mp_plan_text, mp_diagnosis_text},
+    {"json", mp_contention_json, mp_report_json, mp_plan_json, mp_diagnosis_json},
 };
 
 const struct mp_format *mp_format_find(const char *name)

@@ -3,6 +3,7 @@
 
 #include "analysis/contention.h"
 #include "analysis/report.h"
+#include "output/setup.h"
 
 #include <stdio.h>
 
@@ -12,6 +13,8 @@ struct mp_format {
     void (*contention)(FILE *out, const struct mp_profile *profile,
                        const struct mp_contention *contention);
     void (*report)(FILE *out, const struct mp_report *report);
+    void (*plan)(FILE *out, const struct mp_plan *plan);
+    void (*diagnosis)(FILE *out, const struct mp_diagnosis *diagnosis);
 };
 
 /* In any letter case. NULL if there is none. */

@@ -124,25 +124,35 @@ static const char *format_clean(struct mp_arena *arena, const char *format, va_l
     return mp_clean(arena, mp_arena_text(arena, text, (size_t)length));
 }
 
-void mp_paragraph(FILE *out, size_t indent, const char *format, ...)
+static void wrap(FILE *out, size_t indent, size_t written, char *rest)
 {
-    MP_AUTO(mp_arena_deinit) struct mp_arena arena = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    char *rest = (char *)format_clean(&arena, format, arguments);
-    va_end(arguments);
     size_t column = 0;
-    for (char *word; (word = strsep(&rest, " "));) {
+    for (char *word; (word = strsep(&rest, " ")); written = 0) {
         size_t width = mp_width(word);
         if (column && column + 1 + width > MP_PAGE_WIDTH) {
             fputc('\n', out);
             column = 0;
         }
         size_t space = column ? 1 : indent;
-        fprintf(out, "%*s%s", (int)space, "", word);
+        fprintf(out, "%*s%s", (int)(space - written), "", word);
         column += space + width;
     }
     fputc('\n', out);
+}
+
+void mp_paragraph(FILE *out, size_t indent, const char *format, ...)
+{
+    MP_AUTO(mp_arena_deinit) struct mp_arena arena = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    wrap(out, indent, 0, (char *)format_clean(&arena, format, arguments));
+    va_end(arguments);
+}
+
+void mp_continue_paragraph(FILE *out, size_t indent, const char *text)
+{
+    MP_AUTO(mp_arena_deinit) struct mp_arena arena = {0};
+    wrap(out, indent, indent, mp_arena_format(&arena, "%s", mp_clean(&arena, text)));
 }
 
 void mp_grid_add(struct mp_grid *grid, const char *format, ...)

@@ -36,6 +36,9 @@ static inline const char *mp_plural(uint64_t count)
 /* Prints a paragraph, wrapped to the page. */
 void mp_paragraph(FILE *out, size_t indent, const char *format, ...) MP_PRINTF(3, 4);
 
+/* The same, on a line that already reaches the indent. */
+void mp_continue_paragraph(FILE *out, size_t indent, const char *text);
+
 /* A small table. The first row has the titles. */
 struct mp_grid {
     const char

@@ -9,6 +9,7 @@
 struct mp_event {
     struct perf_event_attr attr;
     const char *name, *pmu; /* not owned; NULL if unknown */
+    bool ibs;
     /* Byte offsets, or 0 for none: from a sample's start, and back from another record's end. */
     uint8_t sample_id, sample_time, trailer_id, trailer_time, trailer_size;
 };

@@ -205,13 +205,16 @@ static const char *engine_of(const struct mp_header *header, const struct mp_eve
 
 void mp_header_complete(struct mp_header *header)
 {
+    mp_topology_link_caches(&header->topology);
     mp_vec_each (event, &header->events.list) {
         for (size_t i = 0; i < MP_MIN(header->pmus.count, 4096); i++)
             if (header->pmus.at[i].type == event->attr.type)
                 event->pmu = header->pmus.at[i].name;
         if (!event->name)
             event->name = name_event(header, &event->attr);
+        const char *engine = engine_of(header, event);
+        event->ibs = engine && strcmp(engine, "ibs") == 0;
         if (!header->engine)
-            header->engine = engine_of(header, event);
+            header->engine = engine;
     }
 }

@@ -12,22 +12,16 @@
 
 enum { CHUNK = 256 << 10 };
 
-static const char *spool_directory(void)
-{
-    const char *directory = getenv("TMPDIR");
-    return directory && *directory ? directory : "/tmp";
-}
-
 static struct mp_error *spool_failure(void)
 {
     return mp_error(MP_ERROR_SYSTEM,
                     "cannot write a temporary file in %s: %m. Set TMPDIR to a directory with room.",
-                    spool_directory());
+                    mp_temporary_directory());
 }
 
 struct mp_error *mp_spool_create(int *fd)
 {
-    MP_AUTOFREE char *path = mp_format("%s/memprof-XXXXXX", spool_directory());
+    MP_AUTOFREE char *path = mp_format("%s/memprof-XXXXXX", mp_temporary_directory());
     *fd = mkostemp(path, O_CLOEXEC);
     if (*fd < 0)
         return spool_failure();

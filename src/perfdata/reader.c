@@ -199,7 +199,7 @@ static struct mp_error *map_file(struct mp_reader *reader, const char *path, str
 
 static struct mp_error *read_main_file(struct mp_reader *reader, const char *path)
 {
-    struct mp_cursor file, records;
+    struct mp_cursor file = {0}, records;
     MP_TRY(map_file(reader, path, &file));
     struct mp_cursor head = file;
     uint64_t magic = mp_u64(&head);
@@ -225,7 +225,7 @@ static struct mp_error *read_directory(struct mp_reader *reader, const char *pat
     MP_TRY(read_main_file(reader, main_file));
     for (unsigned i = 0;; i++) {
         MP_AUTOFREE char *part = mp_format("%s.%u", main_file, i);
-        struct mp_cursor records;
+        struct mp_cursor records = {0};
         if (access(part, F_OK) != 0)
             return NULL;
         MP_TRY(map_file(reader, part, &records));
@@ -293,5 +293,7 @@ bool mp_reader_next(struct mp_reader *reader, struct mp_record *record)
     mp_record_parse(&reader->header.events, bytes, record);
     if (record->kind == MP_RECORD_SAMPLE && reader->header.ours)
         mp_sample_parse_extra(&record->sample);
+    else if (record->kind == MP_RECORD_SAMPLE && record->event->ibs)
+        mp_sample_parse_ibs(&record->sample);
     return true;
 }

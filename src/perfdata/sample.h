@@ -72,6 +72,9 @@ bool mp_sample_parse(const struct perf_event_attr *attr, struct mp_cursor body,
 /* Fills `extra` from `raw`, if memprof wrote that. */
 void mp_sample_parse_extra(struct mp_sample *sample);
 
+/* Takes the size of the access from `raw`, as AMD's IBS fills that. */
+void mp_sample_parse_ibs(struct mp_sample *sample);
+
 /* Appends a SAMPLE record. RAW carries `extra`. Registers, stack, READ and AUX are not written. */
 void mp_sample_write(mp_bytes *out, const struct perf_event_attr *attr, uint64_t id,
                      const struct mp_sample *sample);

@@ -8,7 +8,8 @@
 
 enum { UNWIND_STACK_BYTES = 8192 };
 
-const struct mp_engine *const mp_engines[] = {&mp_engine_soft, NULL};
+const struct mp_engine *const mp_engines[] = {&mp_engine_pebs, &mp_engine_ibs, &mp_engine_power,
+                                              &mp_engine_soft, NULL};
 
 struct mp_error *mp_plan_init(struct mp_plan *plan, const struct mp_engine *engine,
                               const struct mp_record_options *options)
@@ -59,6 +60,7 @@ struct mp_planned *mp_plan_add(struct mp_plan *plan, const struct mp_record_opti
             attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
             attr->sample_regs_user = mp_arch_native()->sampled_regs;
             attr->sample_stack_user = UNWIND_STACK_BYTES;
+            attr->exclude_callchain_user = 1;
         }
     }
     return event;

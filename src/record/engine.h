@@ -17,7 +17,10 @@ struct mp_planned {
     struct perf_event_attr attr;
     const char *pmu, *name;
     enum mp_role role;
-    size_t leader; /* an index; its own if it leads */
+    size_t leader;           /* an index; its own if it leads */
+    enum mp_op ops;          /* that it is meant to sample; MP_OP_NONE for both */
+    uint64_t filter_config2; /* to set if the kernel's or the user's code is left out */
+    bool dropped, cpu_wide;  /* the kernel refused it; refused to have it follow a task */
     bool some_cpus;
     struct mp_cpuset cpus;
 };
@@ -33,10 +36,11 @@ struct mp_engine {
     const char *name;
     /* Fails with MP_ERROR_UNSUPPORTED, and the reason, if the machine lacks the hardware. */
     struct mp_error *(*plan)(const struct mp_record_options *options, struct mp_plan *plan);
+    bool all_operations; /* it also samples instructions that are no access */
     bool timer; /* its samples hold registers, from which the recorder works out the access */
 };
 
-extern const struct mp_engine mp_engine_soft;
+extern const struct mp_engine mp_engine_pebs, mp_engine_ibs, mp_engine_power, mp_engine_soft;
 
 /* Best first, up to a NULL. */
 extern const struct mp_engine *const mp_engines[];

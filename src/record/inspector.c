@@ -7,7 +7,12 @@
 #include <unistd.h>
 
 enum { WINDOW_BEFORE = 112, WINDOW_AFTER = 64, LARGEST_FUNCTION = 1 << 20 };
-enum { MAX_INSTRUCTIONS = 4 << 20, MAX_ROUTINES = 1 << 16, MAX_READINGS = 1 << 16 };
+enum {
+    MAX_INSTRUCTIONS = 4 << 20,
+    MAX_ROUTINES = 1 << 16,
+    MAX_READINGS = 1 << 16,
+    MAX_FRAMES = 1 << 10
+};
 
 struct cached_routine {
     uint64_t owner, start; /* a binary and its address, or a hash of the code and its address */
@@ -22,6 +27,10 @@ struct reading {
     enum mp_trust trust;
 };
 
+struct frame {
+    uint64_t space, page, round, entry;
+};
+
 struct thread {
     uint64_t tid, space;
     uint64_t pointer, round;
@@ -34,6 +43,8 @@ void mp_inspector_init(struct mp_inspector *inspector, struct mp_machine *machin
                                        .routines = MP_TABLE(struct cached_routine, 2),
                                        .readings = MP_TABLE(struct reading, 2),
                                        .threads = MP_TABLE(struct thread, 2),
+                                       .frames = MP_TABLE(struct frame, 2),
+                                       .cache = mp_zalloc(1, sizeof(struct mp_insn_cache)),
                                        .round = 1,
                                        .pagemap = -1};
 }
@@ -46,6 +57,7 @@ static void forget_routines(struct mp_inspector *inspector)
     }
     mp_table_deinit(&inspector->routines);
     inspector->instructions = 0;
+    memset(inspector->cache, 0, sizeof(*inspector->cache));
 }
 
 void mp_inspector_deinit(struct mp_inspector *inspector)
@@ -53,6 +65,8 @@ void mp_inspector_deinit(struct mp_inspector *inspector)
     forget_routines(inspector);
     mp_table_deinit(&inspector->readings);
     mp_table_deinit(&inspector->threads);
+    mp_table_deinit(&inspector->frames);
+    free(inspector->cache);
     mp_close(&inspector->pagemap);
 }
 
@@ -63,6 +77,8 @@ void mp_inspector_next_round(struct mp_inspector *inspector)
         forget_routines(inspector);
     if (inspector->readings.count > MAX_READINGS)
         mp_table_deinit(&inspector->readings);
+    if (inspector->frames.count > MAX_FRAMES)
+        mp_table_deinit(&inspector->frames);
 }
 
 bool mp_read_process(uint32_t tid, uint64_t address, void *to, size_t size)
@@ -107,10 +123,14 @@ uint64_t mp_inspector_physical(struct mp_inspector *inspector, const struct mp_s
         inspector->pagemap = open(path, O_RDONLY | O_CLOEXEC);
         inspector->pagemap_space = space->id;
     }
-    uint64_t page = (uint64_t)getpagesize(), entry = 0;
-    if (pread(inspector->pagemap, &entry, 8, (off_t)(address / page * 8)) != 8 || !(entry >> 63))
-        return 0;
-    uint64_t frame = entry & ((UINT64_C(1) << 55) - 1); /* 0 without privilege */
+    uint64_t page = (uint64_t)getpagesize();
+    struct frame *known = mp_table_get(&inspector->frames, MP_KEY(space->id, address / page));
+    if (known->round != inspector->round &&
+        pread(inspector->pagemap, &known->entry, 8, (off_t)(address / page * 8)) != 8)
+        known->entry = 0;
+    known->round = inspector->round;
+    /* The top bit says that the page is present. Its frame is 0 without privilege. */
+    uint64_t frame = known->entry >> 63 ? known->entry & ((UINT64_C(1) << 55) - 1) : 0;
     return frame ? frame * page + address % page : 0;
 }
 
@@ -242,6 +262,7 @@ void mp_view_init(struct mp_view *view, struct mp_inspector *inspector,
     if (map)
         view->has_routine = find_function(view, mp_space_image(view->space, map, view->stop.ip)) ||
                             find_window(view, map);
+    view->routine.cache = inspector->cache;
 }
 
 void mp_view_look_ahead(struct mp_view *view, struct mp_foreseen *out)

@@ -7,7 +7,8 @@
 struct mp_inspector {
     struct mp_machine *machine;
     const struct mp_arch *arch;
-    struct mp_table routines, readings, threads;
+    struct mp_table routines, readings, threads, frames;
+    struct mp_insn_cache *cache;
     uint64_t round; /* memory is read at most once in each */
     size_t instructions;
     int pagemap;

@@ -8,12 +8,12 @@
 typedef MP_VEC(uint32_t) mp_ids;
 
 struct mp_record_options {
-    const char *output; /* "-" for standard output */
-    const char *engine; /* NULL for the best that opens */
-    const char *sysfs;  /* plan from this copy of /sys */
-    const char *cache;  /* keep the binaries in this build-id cache */
-    char **command;     /* or NULL */
-    char **invocation;  /* memprof's own arguments, for the file's header */
+    const char *output;             /* "-" for standard output */
+    const struct mp_engine *engine; /* NULL for the best that opens */
+    const char *sysfs;              /* plan from this copy of /sys */
+    const char *cache;              /* keep the binaries in this build-id cache */
+    char **command;                 /* or NULL */
+    char **invocation;              /* memprof's own arguments, for the file's header */
     bool command_to_stderr;
 
     mp_ids pids, tids;

@@ -36,6 +36,8 @@ static struct perf_event_attr file_attr(const struct mp_scribe *scribe,
         attr.sample_type |= PERF_SAMPLE_PHYS_ADDR;
     attr.sample_regs_user = attr.sample_stack_user = 0;
     attr.read_format = PERF_FORMAT_ID;
+    attr.exclude_callchain_user = 0;
+    attr.branch_sample_type &= ~(uint64_t)MP_BRANCH_COUNTERS;
     attr.use_clockid = attr.clockid = 0;
     return attr;
 }

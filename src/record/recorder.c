@@ -12,8 +12,7 @@
 
 /* Each waking takes a CPU from the program. Early ones are worth it: the run may be short. */
 #define EAGER_INTERVAL (4 * MP_MS)
-#define EAGER_TIME (40 * MP_MS)
-#define STEADY_INTERVAL (25 * MP_MS)
+#define STEADY_INTERVAL (100 * MP_MS)
 #define GRACE (2 * MP_SECOND)
 
 struct recorder {
@@ -47,14 +46,6 @@ static void recorder_deinit(struct recorder *recorder)
         continue;
     mp_close(&recorder->signals);
     sigprocmask(SIG_SETMASK, &recorder->old_mask, NULL);
-}
-
-struct mp_error *mp_open_engine(const struct mp_record_options *options,
-                                const struct mp_target *target, struct mp_plan *plan,
-                                struct mp_session *session)
-{
-    MP_TRY(mp_plan_init(plan, mp_engines[0], options));
-    return mp_session_init(session, plan, target, options->ring_pages);
 }
 
 /* After the fork, so that the command inherits none of this. */
@@ -167,14 +158,16 @@ static struct mp_error *sample(struct recorder *recorder)
     bool launched = options->command && !options->pids.count && !options->tids.count;
     uint64_t end = options->duration ? recorder->started_at + options->duration : UINT64_MAX;
     for (bool eager = true; !recorder->stop;) {
-        wait_until(recorder, MP_MIN(mp_now() + (eager ? EAGER_INTERVAL : STEADY_INTERVAL), end));
-        uint64_t now = mp_now();
+        uint64_t now = mp_now(),
+                 rest = eager ? 0 : MP_MIN((now - recorder->started_at) / 4, STEADY_INTERVAL);
+        wait_until(recorder, MP_MIN(now + MP_MAX(rest, EAGER_INTERVAL), end));
+        now = mp_now();
         if (now >= end || (recorder->give_up_at && now > recorder->give_up_at) ||
             (!launched && mp_target_ended(&recorder->target)))
             break;
         mp_scribe_drain(scribe, now);
         eager = !recorder->stop && mp_scout_step(&scribe->scout, now, &scribe->writer.records);
-        eager |= now < recorder->started_at + EAGER_TIME;
+
         MP_TRY(mp_writer_flush(&scribe->writer));
     }
     return NULL;

@@ -12,10 +12,18 @@ struct mp_outcome {
 
 struct mp_error *mp_record(const struct mp_record_options *options, struct mp_outcome *outcome);
 
+/* In any letter case. */
+struct mp_error *mp_engine_find(const char *name, const struct mp_engine **engine);
+
 /*
- * Opens the best engine that will, or the one that the options name. `plan` and `session` must be
- * zeroed, and need their deinit even on failure.
+ * These plan an engine's events and, unless `target` is NULL, open them. `plan` and `session` must
+ * be zeroed or in use, and need their deinit even on failure.
  */
+struct mp_error *mp_try_engine(const struct mp_engine *engine,
+                               const struct mp_record_options *options,
+                               const struct mp_target *target, struct mp_plan *plan,
+                               struct mp_session *session);
+/* The best engine that opens, or the one that the options name. */
 struct mp_error *mp_open_engine(const struct mp_record_options *options,
                                 const struct mp_target *target, struct mp_plan *plan,
                                 struct mp_session *session);

@@ -23,20 +23,17 @@ bool mp_privileged(void)
     return own_status("\nCapEff:") & (UINT64_C(1) << SYS_ADMIN | UINT64_C(1) << PERFMON);
 }
 
-bool mp_step_down(struct mp_plan *plan, size_t event, int cause)
-{
-    /* Before Linux 6.0, losses are known only from their records. */
-    if (cause != EINVAL || !plan->events.at[event].attr.read_format)
-        return false;
-    mp_vec_each (each, &plan->events)
-        each->attr.read_format = 0;
-    return true;
-}
-
-static struct mp_error *denied(const struct mp_target *target, int cause)
+static struct mp_error *denied(const struct mp_plan *plan, const struct mp_target *target,
+                               int cause)
 {
     long level = mp_kernel_setting("perf_event_paranoid", 2), needed = target->whole_cpus ? 0 : 2;
-    const char *text = strerror(cause);
+    const struct mp_planned *first = plan->events.at;
+    const char *text = strerror(cause), *what = target->whole_cpus ? "whole CPUs" : "a program";
+    if (needed &&
+        (first->attr.exclude_user || (plan->engine->all_operations && !first->filter_config2))) {
+        what = first->attr.exclude_user ? "kernel code" : "with this kernel's IBS";
+        needed = first->attr.exclude_user;
+    }
     if (cause != EACCES && mp_under_seccomp())
         return mp_error(
             MP_ERROR_SYSTEM,
@@ -53,7 +50,7 @@ static struct mp_error *denied(const struct mp_target *target, int cause)
             "the kernel refuses perf_event_open (%s): kernel.perf_event_paranoid is %ld, and "
             "recording %s needs %ld or less. Run as root, or: sudo sysctl "
             "kernel.perf_event_paranoid=%ld",
-            text, level, target->whole_cpus ? "whole CPUs" : "a program", needed, needed);
+            text, level, what, needed, needed);
     if (!target->at_exec && !target->whole_cpus)
         return mp_error(MP_ERROR_SYSTEM,
                         "the kernel refuses perf_event_open (%s): the process belongs to "
@@ -78,13 +75,24 @@ struct mp_error *mp_refusal(const struct mp_plan *plan, const struct mp_target *
     switch (cause) {
     case EACCES:
     case EPERM:
-    case ENOSYS: return denied(target, cause);
+    case ENOSYS: return denied(plan, target, cause);
     case ESRCH: return mp_error(MP_ERROR_SYSTEM, "the target ended before the recording began.");
     case EMFILE:
     case ENFILE:
         return mp_error(MP_ERROR_SYSTEM,
                         "there are too few file descriptors for this many threads and CPUs. "
                         "Raise ulimit -Hn, or record fewer with --tid or -C.");
+    case EBUSY:
+        return mp_error(MP_ERROR_SYSTEM,
+                        "the PMU %s is in use by another program. Stop that, or use --engine soft.",
+                        plan->events.at[event].pmu);
+    case ENXIO:
+    case ENODATA:
+    case EOPNOTSUPP:
+        return mp_error(MP_ERROR_SYSTEM,
+                        "the PMU lists the event %s but cannot sample it (%s), as happens in "
+                        "guests. Use --engine soft.",
+                        plan->events.at[event].name, strerror(cause));
     default:
         return mp_error(
             MP_ERROR_SYSTEM,

@@ -1,11 +1,8 @@
-/* What to do when the kernel refuses an event: ask for less, or explain. */
+/* Why the kernel refuses an event, and the remedy. */
 #pragma once
 
 #include "record/engine.h"
 #include "record/target.h"
-
-/* Changes the plan so that it may get past this errno. Fails if nothing is left to give up. */
-bool mp_step_down(struct mp_plan *plan, size_t event, int cause);
 
 /* The cause and the remedy. `mapping` is for a failure to map the buffer. */
 struct mp_error *mp_refusal(const struct mp_plan *plan, const struct mp_target *target,

@@ -4,9 +4,9 @@
 #include "perfdata/handover.h"
 
 /* Probing may take this part of the wall time, beyond an allowance that serves short runs. */
-#define BUDGET_SHARE 0.002
-#define ALLOWANCE ((int64_t)(5 * MP_MS))
-#define CONTEST (4 * MP_MS) /* two threads sampled on a line this close together */
+#define BUDGET_SHARE 0.001
+#define ALLOWANCE ((int64_t)(4 * MP_MS))
+#define CONTEST (6 * MP_MS) /* two threads sampled on a line this close together */
 #define RECENT (100 * MP_MS)
 
 enum { SWEEP_PROBES = 4, CONFIRMING_PROBES = 8, FREE_PROBES = 36 };
@@ -97,7 +97,7 @@ static void touch(struct mp_scout *scout, const struct mp_sample *sample, uint64
         return;
     uint64_t location = mp_machine_locate(scout->machine, space, map, address);
     struct line *line = mp_table_get(&scout->lines, MP_KEY(location & -scout->line_size));
-    uint8_t word = (uint8_t)(location % scout->line_size / 8);
+    uint8_t word = (uint8_t)((location & (scout->line_size - 1)) / 8);
     const struct user *last = &line->users[line->anchor];
     if (line->user_count && last->tid != sample->tid && (writes || last->writes) &&
         sample->time - last->seen_at < CONTEST)
@@ -316,9 +316,10 @@ bool mp_scout_step(struct mp_scout *scout, uint64_t now, mp_bytes *out)
     struct line *best = NULL;
     mp_vec_each (index, &scout->recent) {
         struct line *line = mp_table_at(&scout->lines, *index);
+        bool current = line->users[line->anchor].seen_at + RECENT / 4 > now;
         bool affordable =
             scout->budget > 0 || (is_being_confirmed(line, now) && scout->free_probes);
-        if (affordable && urgency(line, now) > (best ? urgency(best, now) : 0))
+        if (current && affordable && urgency(line, now) > (best ? urgency(best, now) : 0))
             best = line;
     }
     uint32_t probes = best ? best->probes : 0;

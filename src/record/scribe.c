@@ -3,7 +3,9 @@
 #include "base/clock.h"
 #include "record/refusal.h"
 
-enum { BURST_SAMPLES = 500 };
+#include <unistd.h>
+
+enum { BURST_SAMPLES = 700 };
 
 struct thread {
     uint64_t tid, started_at; /* 0 once it has ended */
@@ -21,6 +23,8 @@ struct mp_error *mp_scribe_init(struct mp_scribe *scribe, const struct mp_record
     *scribe = (struct mp_scribe){.options = options,
                                  .session = session,
                                  .threads = MP_TABLE(struct thread, 1),
+                                 .processes = MP_TABLE(uint64_t, 1),
+                                 .own_pid = (uint32_t)getpid(),
                                  .announced = MP_TABLE(struct announced, 1),
                                  .physical = plan->engine->timer && !options->no_physical &&
                                              mp_privileged()};
@@ -29,6 +33,7 @@ struct mp_error *mp_scribe_init(struct mp_scribe *scribe, const struct mp_record
     mp_machine_init(&scribe->machine);
     scribe->machine.live = true;
     mp_inspector_init(&scribe->inspector, &scribe->machine);
+    mp_unwinder_init(&scribe->unwinder, &scribe->machine, mp_arch_native());
     MP_TRY(mp_describe_recording(scribe));
     mp_scout_init(&scribe->scout, &scribe->inspector,
                   mp_topology_line_size(&scribe->header.topology));
@@ -48,6 +53,9 @@ void mp_scribe_deinit(struct mp_scribe *scribe)
     mp_vec_deinit(&scribe->file_events);
     mp_table_deinit(&scribe->threads);
     mp_table_deinit(&scribe->announced);
+    mp_table_deinit(&scribe->processes);
+    mp_unwinder_deinit(&scribe->unwinder);
+    mp_vec_deinit(&scribe->chain);
 }
 
 static void set_alive(struct mp_scribe *scribe, uint32_t tid, uint64_t time, bool alive)
@@ -63,61 +71,78 @@ void mp_scribe_start(struct mp_scribe *scribe, uint64_t now)
     struct mp_session *session = scribe->session;
     MP_AUTOVEC mp_ids tids = {0};
     mp_target_threads(session->target, &tids);
-    mp_vec_each (tid, &tids)
+    mp_vec_each (tid, &tids) {
         set_alive(scribe, *tid, now, true);
+        if (session->layout == MP_LAYOUT_CPUS)
+            mp_table_get(&scribe->processes, MP_KEY(mp_process_of(*tid)));
+    }
     if (!session->plan->events.at[0].attr.exclude_kernel)
         mp_describe_kernel(now, &session->staged);
     if (!session->target->at_exec)
         mp_target_describe(session->target, now, &session->staged);
 }
 
-/* While the burst lasts, two timers sample, and each sample stands for less time. */
-static uint64_t timer_period(const struct mp_scribe *scribe, uint64_t time)
+static bool is_alive(const struct mp_scribe *scribe, uint32_t tid)
 {
-    const struct mp_plan *plan = scribe->session->plan;
-    uint64_t steady = plan->events.at[0].attr.sample_period;
-    uint64_t burst = plan->events.at[plan->events.count - 1].attr.sample_period;
-    return time < scribe->burst_end ? steady * burst / (steady + burst) : steady;
+    const struct thread *thread = mp_table_find(&scribe->threads, MP_KEY(tid));
+    return thread && thread->started_at;
 }
 
-static void complete_timer_sample(struct mp_scribe *scribe, struct mp_sample *sample,
-                                  struct mp_view *view)
+/* Whether a record is of the target. A process that it starts becomes part of it. */
+static bool is_wanted(struct mp_scribe *scribe, const struct mp_record *record)
 {
-    struct mp_blame blame = {.resolution = MP_UNKNOWN_CODE, .ip = sample->ip};
-    if (view->has_routine)
-        blame = mp_blame_sample(&view->routine, &view->stop);
-
-    sample->ip = blame.ip;
-    sample->addr = blame.address;
-    sample->data_src = mp_source_encode(blame.op, blame.locked);
-    sample->period = timer_period(scribe, sample->time);
-    sample->extra = (struct mp_extra){blame.size,
-                                      -1,
-                                      (uint8_t)blame.resolution,
-                                      blame.flags,
-                                      view->routine_id,
-                                      .nearby = blame.nearby};
-    if (sample->addr && scribe->physical)
-        sample->phys_addr = mp_inspector_physical(&scribe->inspector, view->space, sample->addr);
-    scribe->tally.unresolved += blame.resolution > MP_NO_ACCESS;
+    const struct mp_target *target = scribe->session->target;
+    if (scribe->session->layout != MP_LAYOUT_CPUS || target->whole_cpus)
+        return true;
+    switch (record->kind) {
+    case MP_RECORD_SAMPLE: return is_alive(scribe, record->sample.tid);
+    case MP_RECORD_MMAP:
+        return record->mapping.pid == UINT32_MAX ||
+               mp_table_find(&scribe->processes, MP_KEY(record->mapping.pid));
+    case MP_RECORD_FORK:
+        return target->pids.count && is_alive(scribe, record->task.parent_tid) &&
+               mp_table_get(&scribe->processes, MP_KEY(record->task.pid));
+    case MP_RECORD_COMM:
+    case MP_RECORD_EXEC:
+    case MP_RECORD_EXIT: return mp_table_find(&scribe->processes, MP_KEY(record->task.pid));
+    default: return true;
+    }
 }
 
-static void take_sample(struct mp_scribe *scribe, struct mp_sample *sample)
+/* IBS samples every kind of operation, and in every mode. */
+static bool is_asked_for(const struct mp_scribe *scribe, const struct mp_sample *sample)
+{
+    const struct mp_record_options *options = scribe->options;
+    bool user = mp_sample_mode(sample) == PERF_RECORD_MISC_USER;
+    return mp_source_classify(sample->data_src).op & (options->ops ? options->ops : MP_OP_MODIFY) &&
+           !(user ? options->kernel_only : options->user_only);
+}
+
+static void take_sample(struct mp_scribe *scribe, struct mp_sample sample)
 {
     const struct mp_plan *plan = scribe->session->plan;
+    const struct mp_planned *planned = &plan->events.at[sample.event];
     mp_bytes *out = &scribe->writer.records;
-    size_t event = scribe->file_events.at[sample->event];
-    if (plan->events.at[sample->event].role == MP_ROLE_LEADER)
+    size_t event = scribe->file_events.at[sample.event];
+    if (planned->role == MP_ROLE_LEADER ||
+        (plan->engine->all_operations && !is_asked_for(scribe, &sample)))
         return;
     struct mp_view view;
-
-    mp_view_init(&view, &scribe->inspector, sample);
-    complete_timer_sample(scribe, sample, &view);
-    if (sample->addr && !sample->phys_addr && scribe->header.topology.nodes.count > 1)
-        sample->extra.node = (int16_t)mp_page_node((int)sample->pid, sample->addr);
-    if (!scribe->options->no_probes)
-        mp_scout_sample(&scribe->scout, sample, &view, out);
-    mp_sample_write(out, &scribe->header.events.list.at[event].attr, event + 1, sample);
+    if (plan->engine->timer) {
+        mp_view_init(&view, &scribe->inspector, &sample);
+        mp_complete_timer_sample(scribe, &sample, &view);
+    } else {
+        mp_complete_hardware_sample(scribe, &sample);
+    }
+    if (planned->attr.sample_type & PERF_SAMPLE_CALLCHAIN)
+        mp_complete_call_chain(scribe, &sample, &scribe->chain);
+    const struct mp_topology *topology = &scribe->header.topology;
+    if (sample.addr && topology->nodes.count > 1 &&
+        mp_topology_memory_node(topology, sample.phys_addr) < 0)
+        sample.extra.node = (int16_t)mp_page_node((int)sample.pid, sample.addr);
+    if (!scribe->options->no_probes && sample.pid != scribe->own_pid && sample.pid)
+        mp_scout_sample(&scribe->scout, &sample, plan->engine->timer ? &view : NULL, out);
+    mp_sample_write(out, &scribe->header.events.list.at[event].attr, event + 1, &sample);
     scribe->tally.samples++;
 }
 
@@ -144,8 +169,10 @@ static void announce_binary(struct mp_scribe *scribe, const struct mp_mapping *m
 static void take_record(void *context, const uint8_t *bytes, struct mp_record *record)
 {
     struct mp_scribe *scribe = context;
+    if (!is_wanted(scribe, record))
+        return;
     if (record->kind == MP_RECORD_SAMPLE) {
-        take_sample(scribe, &record->sample);
+        take_sample(scribe, record->sample);
         return;
     }
     if (record->kind == MP_RECORD_DAMAGED || !record->event)

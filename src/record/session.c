@@ -1,6 +1,7 @@
 #include "record/session.h"
 
 #include "record/kernel.h"
+#include "record/negotiate.h"
 #include "record/refusal.h"
 
 #include <errno.h>
@@ -68,7 +69,7 @@ static struct attempt open_place(struct mp_session *session, int tid, int cpu)
     for (size_t i = 0; i < plan->events.count; i++) {
         const struct mp_planned *event = &plan->events.at[i];
         if ((cpu >= 0 && event->some_cpus && !mp_cpuset_has(&event->cpus, (uint32_t)cpu)) ||
-            (event->role == MP_ROLE_BURST && session->enabled))
+            (event->role == MP_ROLE_BURST && session->enabled) || event->dropped)
             continue;
         struct perf_event_attr attr = attr_for(session, i);
         int fd =
@@ -93,9 +94,12 @@ static struct attempt open_thread(struct mp_session *session, int tid)
     if (session->layout == MP_LAYOUT_THREADS)
         return open_place(session, tid, -1);
     struct attempt attempt = {0};
-    for (int cpu = 0; cpu < MP_MAX_CPUS && !attempt.cause; cpu++)
+    for (int cpu = 0; cpu < MP_MAX_CPUS && !attempt.cause; cpu++) {
         if (mp_cpuset_has(&session->target->cpus, (uint32_t)cpu))
             attempt = open_place(session, tid, cpu);
+        if (attempt.cause == ENODEV && tid < 0) /* it has just gone offline */
+            attempt.cause = 0;
+    }
     return attempt;
 }
 
@@ -185,9 +189,59 @@ static bool step_down(struct mp_session *session, const struct attempt *attempt)
         session->ring_pages /= 2;
         return true;
     }
-    if (attempt->cause == EMFILE)
-        return drop_burst(session->plan) || use_thread_layout(session);
-    return mp_step_down(session->plan, attempt->event, attempt->cause);
+    return attempt->cause == EMFILE && (drop_burst(session->plan) || use_thread_layout(session));
+}
+
+static int first_cpu(const struct mp_session *session, const struct mp_planned *event)
+{
+    for (uint32_t cpu = 0; cpu < MP_MAX_CPUS; cpu++)
+        if (mp_cpuset_has(&session->target->cpus, cpu) &&
+            (!event->some_cpus || mp_cpuset_has(&event->cpus, cpu)))
+            return (int)cpu;
+    return -1;
+}
+
+/* Opens each event once and closes it. For a task we take ourselves, since the target's may end. */
+static int rehearse(void *context, size_t *refused)
+{
+    struct mp_session *session = context;
+    const struct mp_plan *plan = session->plan;
+    MP_AUTOFREE int *fds = mp_zalloc(plan->events.count, sizeof(*fds));
+    bool cpu_wide = session->target->whole_cpus || plan->events.at[0].cpu_wide;
+    session->layout = cpu_wide ? MP_LAYOUT_CPUS : MP_LAYOUT_INHERITED;
+    int cause = 0;
+    for (size_t i = 0; i < plan->events.count; i++) {
+        const struct mp_planned *event = &plan->events.at[i];
+        struct perf_event_attr attr = attr_for(session, i);
+        int cpu = first_cpu(session, event);
+        fds[i] = -1;
+        if (cause || event->dropped || cpu < 0)
+            continue;
+        fds[i] = mp_kernel_open(&attr, cpu_wide ? -1 : 0, cpu,
+                                event->leader == i ? -1 : fds[event->leader], 0);
+        cause = fds[i] < 0 ? errno : 0;
+        *refused = i;
+    }
+    for (size_t i = 0; i < plan->events.count; i++)
+        mp_close(&fds[i]);
+    return cause;
+}
+
+static void remove_dropped(struct mp_plan *plan)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < plan->events.count; i++) {
+        plan->events.at[i].leader -= i - kept;
+        if (!plan->events.at[i].dropped)
+            plan->events.at[kept++] = plan->events.at[i];
+    }
+    plan->events.count = kept;
+}
+
+static size_t default_ring_bytes(const struct mp_plan *plan)
+{
+    bool stacks = plan->events.at[plan->events.count - 1].attr.sample_type & PERF_SAMPLE_CALLCHAIN;
+    return stacks ? (size_t)4 * DEFAULT_RING_BYTES : DEFAULT_RING_BYTES;
 }
 
 struct mp_error *mp_session_init(struct mp_session *session, struct mp_plan *plan,
@@ -197,23 +251,32 @@ struct mp_error *mp_session_init(struct mp_session *session, struct mp_plan *pla
     *session =
         (struct mp_session){.plan = plan,
                             .target = target,
-                            .layout = target->whole_cpus ? MP_LAYOUT_CPUS : MP_LAYOUT_INHERITED,
-                            .ring_pages = ring_pages ? ring_pages : DEFAULT_RING_BYTES / page,
+
+                            .ring_pages = ring_pages ? ring_pages : default_ring_bytes(plan) / page,
                             .poller = epoll_create1(EPOLL_CLOEXEC),
                             .rings = MP_TABLE(struct ring_entry, 1),
                             .threads = MP_TABLE(struct thread_entry, 1),
                             .owners = MP_TABLE(struct owner, 2)};
-    while (!descriptors_suffice(session) && (drop_burst(plan) || use_thread_layout(session)))
+    size_t refused = 0;
+    session->refusal = mp_negotiate(plan, rehearse, session, &refused);
+    if (session->refusal)
+        return mp_refusal(plan, target, refused, session->refusal, false);
+    remove_dropped(plan);
+    session->layout =
+        target->whole_cpus || plan->events.at[0].cpu_wide ? MP_LAYOUT_CPUS : MP_LAYOUT_INHERITED;
+    while (session->layout != MP_LAYOUT_CPUS && !descriptors_suffice(session) &&
+           (drop_burst(plan) || use_thread_layout(session)))
         continue;
     bool shrunk = false;
     for (struct attempt attempt; (attempt = open_all(session)).cause; shrunk |= attempt.mapping) {
         if (step_down(session, &attempt))
             continue;
         session->refusal = attempt.cause;
+        session->ring_refused = attempt.mapping;
         close_all(session);
         return mp_refusal(plan, target, attempt.event, attempt.cause, attempt.mapping);
     }
-    if (shrunk)
+    if (shrunk && (ring_pages || session->ring_pages * page < DEFAULT_RING_BYTES))
         mp_plan_remark(
             plan,
             "the limit on locked memory leaves %zu KiB for each buffer, so samples may be lost. "
@@ -229,6 +292,7 @@ void mp_session_deinit(struct mp_session *session)
     close_all(session);
     mp_table_deinit(&session->owners);
     mp_vec_deinit(&session->staged);
+    mp_vec_deinit(&session->spare);
     mp_close(&session->poller);
     session->plan = NULL;
 }
@@ -314,9 +378,11 @@ void mp_session_drain(struct mp_session *session, uint64_t horizon,
     mp_table_each (struct ring_entry, entry, &session->rings)
         if (entry->ring.control)
             mp_ring_drain(&entry->ring, &session->staged);
-    MP_AUTOVEC mp_bytes all = session->staged;
+    const mp_bytes all = session->staged;
     MP_AUTOVEC MP_VEC(struct staged) order = {0};
-    session->staged = (mp_bytes){0};
+    session->staged = session->spare;
+    session->staged.count = 0;
+    session->spare = all;
     for (size_t offset = 0, size; offset + MP_RECORD_HEADER_SIZE <= all.count; offset += size) {
         size = mp_record_header(all.at + offset, false).size;
         if (size < MP_RECORD_HEADER_SIZE || size > all.count - offset)

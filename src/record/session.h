@@ -25,12 +25,13 @@ struct mp_session {
     bool enabled;
     struct mp_events events; /* parallel to the plan's */
     int poller;              /* an epoll descriptor, readable when a ring fills up */
-    int refusal;             /* the errno that made opening fail */
+    bool ring_refused;
+    int refusal; /* the errno that made opening fail */
 
     MP_VEC(struct mp_opened) opened;
     struct mp_table rings, threads, owners;
     bool doubled; /* a thread may have both its own events and inherited ones */
-    mp_bytes staged;
+    mp_bytes staged, spare;
 };
 
 /*

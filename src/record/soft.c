@@ -3,11 +3,12 @@
 #include "code/insn.h"
 #include "record/engine.h"
 #include "record/kernel.h"
+#include "record/refusal.h"
 
 #include <inttypes.h>
 
 /* In nanoseconds. They are primes, so that they keep step with no program's own rhythm. */
-enum { STEADY_PERIOD = 1250003, BURST_PERIOD = 311111 };
+enum { STEADY_PERIOD = 2130001, BURST_PERIOD = 620003 };
 enum { STACK_BYTES = 256 };
 
 static void add_timer(struct mp_plan *plan, const struct mp_record_options *options,
@@ -40,6 +41,11 @@ static struct mp_error *plan_soft(const struct mp_record_options *options, struc
             "the soft engine cannot sample branches, which takes a PMU. Leave out -b and -j.");
     if (options->ldlat_given)
         mp_plan_remark(plan, "--ldlat has no effect: the soft engine measures no latency.");
+    if (options->ops)
+        mp_plan_remark(
+            plan, "the soft engine samples loads and stores alike. Give -t to the report instead.");
+    if (options->physical && !mp_privileged())
+        mp_plan_remark(plan, "recording no physical addresses: they take root.");
     if (options->page_size)
         mp_plan_remark(
             plan, "--data-page-size has no effect: the kernel tells it only to hardware engines.");

@@ -1,0 +1,53 @@
+/* Command lines as perf's users type them: "c2c record", "mem -t load report" and the like. */
+#include "cli/cli.h"
+
+#include <ctype.h>
+#include <strings.h>
+
+static bool abbreviates(const char *word, const char *name)
+{
+    return strlen(word) >= 3 && strncasecmp(word, name, strlen(word)) == 0;
+}
+
+/* Only options, and the values of some, come before the subcommand. */
+static char **find_subcommand(char **argv)
+{
+    for (char **word = argv + 1; *word && strcmp(*word, "--") != 0; word++) {
+        if (abbreviates(*word, "record") || abbreviates(*word, "report"))
+            return word > argv + 1 && (strcmp(word[-1], "-o") == 0 || strcmp(word[-1], "-i") == 0)
+                       ? NULL
+                       : word;
+        if (**word != '-' && word[-1][0] != '-')
+            break;
+    }
+    return NULL;
+}
+
+struct mp_error *mp_translate_perf_style(struct mp_arguments *arguments, char ***argv)
+{
+    bool mem = strcasecmp(**argv, "mem") == 0;
+    char **subcommand = mem || strcasecmp(**argv, "c2c") == 0 ? find_subcommand(*argv) : NULL;
+    if (!subcommand)
+        return mem ? mp_error(MP_ERROR_USAGE, "memprof mem needs record or report, as in: memprof "
+                                              "mem record -- ./program")
+                   : NULL;
+    bool records = abbreviates(*subcommand, "record"), options = true;
+    size_t count = 0;
+    while ((*argv)[count])
+        count++;
+    char **words = mp_arena_alloc(&arguments->arena, (count + 1) * sizeof(*words)), **to = words;
+    *to++ = records ? "record" : mem ? "report" : "c2c";
+    arguments->like_perf_mem = mem;
+    for (char **word = *argv + 1; *word; word++) {
+        bool ends = strcmp(*word, "--") == 0;
+        /* perf c2c record hands the options after "--" on to perf record. */
+        if (word == subcommand || (options && records && ends && word[1] && word[1][0] == '-'))
+            continue;
+        options &= !ends && (**word == '-' || word[-1][0] == '-');
+        bool physical = options && mem && strcmp(*word, "-p") == 0 &&
+                        !(word[1] && isdigit((unsigned char)word[1][0]));
+        *to++ = physical ? "--phys-data" : *word;
+    }
+    *argv = words;
+    return NULL;
+}

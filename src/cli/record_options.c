@@ -1,0 +1,210 @@
+/* The options of recording, in perf's spelling. */
+#include "base/clock.h"
+#include "cli/cli.h"
+#include "record/recorder.h"
+
+#include <ctype.h>
+#include <strings.h>
+#include <unistd.h>
+
+enum { FASTEST = 1000000 };
+
+struct mp_error *mp_parse_engine(struct mp_arguments *arguments, const struct mp_option *option,
+                                 char *text)
+{
+    (void)option;
+    arguments->record.engine = NULL;
+    text = mp_trim(text);
+    return strcasecmp(text, "auto") == 0 ? NULL : mp_engine_find(text, &arguments->record.engine);
+}
+
+struct mp_error *mp_parse_cpus(struct mp_arguments *arguments, const struct mp_option *option,
+                               char *text)
+{
+    struct mp_cpuset more;
+    if (!mp_cpuset_parse(&more, text) || !mp_cpuset_count(&more))
+        return mp_error(MP_ERROR_USAGE,
+                        "--%s takes a list of CPUs below %d, such as 0-3,8, not '%s'.",
+                        option->name, MP_MAX_CPUS, text);
+    for (size_t i = 0; i < MP_COUNT(more.words); i++)
+        arguments->record.cpus.words[i] |= more.words[i];
+    arguments->record.some_cpus = true;
+    return NULL;
+}
+
+/* Also the names that perf mem and perf c2c give their events. */
+struct mp_error *mp_parse_operations(struct mp_arguments *arguments, const struct mp_option *option,
+                                     char *text)
+{
+    static const struct {
+        const char *name;
+        enum mp_op op;
+    } names[] = {{"load", MP_OP_LOAD},        {"loads", MP_OP_LOAD},
+                 {"store", MP_OP_STORE},      {"stores", MP_OP_STORE},
+                 {"ldlat-loads", MP_OP_LOAD}, {"ldlat-stores", MP_OP_STORE},
+                 {"mem-ldst", MP_OP_MODIFY},  {"spe-load", MP_OP_LOAD},
+                 {"spe-store", MP_OP_STORE},  {"spe-ldst", MP_OP_MODIFY}};
+    for (char *word; (word = strsep(&text, ", \t\r\n"));) {
+        size_t i = 0;
+        while (i < MP_COUNT(names) && strcasecmp(word, names[i].name) != 0)
+            i++;
+        if (i == MP_COUNT(names) && *word)
+            return mp_error(MP_ERROR_USAGE,
+                            "--%s takes load, store or both, not '%s'. memprof record --dry-run "
+                            "lists the events.",
+                            option->name, word);
+        arguments->operations |= *word ? names[i].op : 0;
+    }
+    arguments->record.ops =
+        arguments->operations == MP_OP_MODIFY ? MP_OP_NONE : arguments->operations;
+    return arguments->operations
+               ? NULL
+               : mp_error(MP_ERROR_USAGE, "--%s needs load, store or both.", option->name);
+}
+
+static struct mp_error *parse_frequency(struct mp_arguments *arguments,
+                                        const struct mp_option *option, char *text)
+{
+    arguments->record.frequency = FASTEST;
+    return strcasecmp(mp_trim(text), "max") == 0 ? NULL : mp_parse_number(arguments, option, text);
+}
+
+static struct mp_error *parse_ldlat(struct mp_arguments *arguments, const struct mp_option *option,
+                                    char *text)
+{
+    arguments->record.ldlat_given = true;
+    return mp_parse_number(arguments, option, text);
+}
+
+/* Pages, or bytes with a unit. A second figure, for the AUX area, is not ours to choose. */
+static struct mp_error *parse_ring_size(struct mp_arguments *arguments,
+                                        const struct mp_option *option, char *text)
+{
+    static const char units[] = "bkmg";
+    char *unit;
+    uint64_t page = (uint64_t)getpagesize(), number = strtoull(mp_trim(text), &unit, 10), pages = 1;
+    const char *scale =
+        *mp_trim(unit) ? strchr(units, tolower((unsigned char)*mp_trim(unit))) : NULL;
+    const char *rest = mp_trim(unit) + (scale != NULL);
+    if (scale && number < UINT32_MAX)
+        number = ((number << 10 * (scale - units)) + page - 1) / page;
+    if (!number || number > (UINT64_C(1) << 30) / page ||
+        (*rest && (!scale || (strcasecmp(rest, "b") != 0 && strcasecmp(rest, "ib") != 0))))
+        return mp_error(MP_ERROR_USAGE,
+                        "--%s takes a number of pages, or a size up to 1G such as 8M, not '%s'.",
+                        option->name, text);
+    while (pages < number)
+        pages *= 2;
+    arguments->record.ring_pages = pages;
+    return NULL;
+}
+
+static struct mp_error *parse_branch_filter(struct mp_arguments *arguments,
+                                            const struct mp_option *option, char *text)
+{
+    /* By their bits in branch_sample_type. */
+    static const char *const names[] = {"u",         "k",         "hv",       "any",   "any_call",
+                                        "any_ret",   "ind_call",  "abort_tx", "in_tx", "no_tx",
+                                        "cond",      "stack",     "ind_jmp",  "call",  "no_flags",
+                                        "no_cycles", "save_type", "hw_index", "priv",  "counter"};
+    const uint64_t modifiers = 7 | 0x3f << 14;
+    uint64_t *filter = &arguments->record.branch_filter;
+    for (char *word; (word = strsep(&text, ", \t\r\n"));) {
+        size_t bit = 0;
+        while (bit < MP_COUNT(names) && strcasecmp(word, names[bit]) != 0)
+            bit++;
+        if (bit == MP_COUNT(names) && *word) {
+            const char *list = "";
+            for (size_t i = 0; i < MP_COUNT(names); i++)
+                list = mp_arena_format(&arguments->arena, "%s%s%s", list, i ? ", " : "", names[i]);
+            return mp_error(MP_ERROR_USAGE, "--%s has no filter '%s'. Choose from: %s.",
+                            option->name, word, list);
+        }
+        *filter |= *word ? UINT64_C(1) << bit : 0;
+    }
+    if (!(*filter & ~modifiers))
+        *filter |= PERF_SAMPLE_BRANCH_ANY;
+    return NULL;
+}
+
+/* A flag that sets a number to `least`. */
+static struct mp_error *parse_preset(struct mp_arguments *arguments, const struct mp_option *option,
+                                     char *text)
+{
+    (void)text;
+    *(uint64_t *)((char *)arguments + option->field) |= option->least;
+    return NULL;
+}
+
+static struct mp_error *parse_attach(struct mp_arguments *arguments, const struct mp_option *option,
+                                     char *text)
+{
+    arguments->attach = true;
+    return mp_parse_ids(arguments, option, text);
+}
+
+const struct mp_option mp_record_options[] = {
+    {"pid", 'p', "PIDS", "attach to running processes, and their later threads", parse_attach,
+     MP_FIELD(record.pids)},
+    {"tid", 0, "TIDS", "attach to these threads only", mp_parse_ids, MP_FIELD(record.tids)},
+    {"all-cpus", 'a', NULL, "record the whole machine", mp_parse_flag, MP_FIELD(record.all_cpus)},
+    {"cpu", 'C', "CPUS", "record whatever runs on these CPUs", mp_parse_cpus},
+    {"cgroup", 'G', "NAME", "record the processes of a cgroup", mp_parse_text,
+     MP_FIELD(record.cgroup)},
+    {"duration", 0, "TIME", "stop after this long, and end a launched command", mp_parse_seconds,
+     MP_FIELD(record.duration), MP_SECOND, 1},
+    {"delay", 'D', "MS", "start after this long", mp_parse_seconds, MP_FIELD(record.delay), MP_MS,
+     0},
+    {"engine", 0, "NAME", "pebs, ibs, power or soft, not the best that opens", mp_parse_engine},
+    {"freq", 'F', "HZ", "samples per second of each thread, or max", parse_frequency,
+     MP_FIELD(record.frequency), 1, FASTEST},
+    {"count", 'c', "N", "a sample every N events (soft: nanoseconds)", mp_parse_number,
+     MP_FIELD(record.period), 1, INT64_MAX},
+    {"type", 't', "KINDS", "load, store or both", mp_parse_operations},
+    {"ldlat", 'l', "CYCLES", "sample only slower loads (pebs: 30)", parse_ldlat,
+     MP_FIELD(record.ldlat), 0, UINT16_MAX},
+    {"all-user", 'u', NULL, "sample user code only", mp_parse_flag, MP_FIELD(record.user_only)},
+    {"all-kernel", 'k', NULL, "sample kernel code only", mp_parse_flag,
+     MP_FIELD(record.kernel_only)},
+    {"phys-data", 0, NULL, "physical addresses; on where permitted (--no-phys-data)", mp_parse_flag,
+     MP_FIELD(record.physical)},
+    {"data-page-size", 0, NULL, "the size of each address's page", mp_parse_flag,
+     MP_FIELD(record.page_size)},
+    {"call-chains", 'g', NULL, "call chains, with or without frame pointers", mp_parse_flag,
+     MP_FIELD(record.call_chains)},
+    {"branch-any", 'b', NULL, "the last branches before each sample", parse_preset,
+     MP_FIELD(record.branch_filter), PERF_SAMPLE_BRANCH_ANY},
+    {"branch-filter", 'j', "KINDS", "only such branches, as in any_call,u", parse_branch_filter},
+    {"mmap-pages", 'm', "SIZE", "each CPU's buffer, in pages or as 8M", parse_ring_size},
+    {"compress", 'z', NULL, "compress with zstd (--compression-level N)", parse_preset,
+     MP_FIELD(record.compression), 1},
+    {"no-probes", 0, NULL, "leave the hardware watchpoints alone", mp_parse_flag,
+     MP_FIELD(record.no_probes)},
+    {"compression-level", 0, "N", NULL, mp_parse_number, MP_FIELD(record.compression), 0, 22},
+    {"no-phys-data", 0, NULL, NULL, mp_parse_flag, MP_FIELD(record.no_physical)},
+    {"call-graph", 0, "MODE", NULL, mp_parse_flag, MP_FIELD(record.call_chains)},
+    {"event", 'e', "NAME", NULL, mp_parse_operations},
+    {"user", 'U', NULL, NULL, mp_parse_flag, MP_FIELD(record.user_only)},
+    {"kernel", 'K', NULL, NULL, mp_parse_flag, MP_FIELD(record.kernel_only)},
+    /* What these ask of perf is always done. */
+    {"data", 'd', NULL, NULL, mp_parse_flag, MP_FIELD(ignored)},
+    {"weight", 'W', NULL, NULL, mp_parse_flag, MP_FIELD(ignored)},
+    {"timestamp", 'T', NULL, NULL, mp_parse_flag, MP_FIELD(ignored)},
+    {"sample-cpu", 0, NULL, NULL, mp_parse_flag, MP_FIELD(ignored)},
+    {"verbose", 'v', NULL, NULL, mp_parse_flag, MP_FIELD(ignored)},
+    {NULL},
+};
+
+struct mp_error *mp_check_record_options(const struct mp_record_options *options)
+{
+    bool attached = options->pids.count || options->tids.count;
+    const char *clash = options->frequency && options->period        ? "-F and -c"
+                        : options->user_only && options->kernel_only ? "--all-user and --all-kernel"
+                        : options->physical && options->no_physical
+                            ? "--phys-data and --no-phys-data"
+                        : attached && options->all_cpus ? "-a and -p or --tid"
+                        : attached && options->cgroup   ? "--cgroup and -p or --tid"
+                                                        : NULL;
+    return clash ? mp_error(MP_ERROR_USAGE, "%s contradict each other. Give one of them.", clash)
+                 : NULL;
+}

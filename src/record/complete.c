@@ -1,0 +1,62 @@
+/* Adds to a sample what only a look at the live process can tell. */
+#include "record/scribe.h"
+
+enum { MAX_CHAIN = 256 };
+
+/* While the burst lasts, two timers sample, and each sample stands for less time. */
+static uint64_t timer_period(const struct mp_scribe *scribe, uint64_t time)
+{
+    const struct mp_plan *plan = scribe->session->plan;
+    uint64_t steady = plan->events.at[0].attr.sample_period;
+    uint64_t burst = plan->events.at[plan->events.count - 1].attr.sample_period;
+    return time < scribe->burst_end ? steady * burst / (steady + burst) : steady;
+}
+
+void mp_complete_timer_sample(struct mp_scribe *scribe, struct mp_sample *sample,
+                              struct mp_view *view)
+{
+    struct mp_blame blame = {.resolution = MP_UNKNOWN_CODE, .ip = sample->ip};
+    if (view->has_routine)
+        blame = mp_blame_sample(&view->routine, &view->stop);
+    sample->ip = blame.ip;
+    sample->addr = blame.address;
+    sample->data_src = mp_source_encode(blame.op, blame.locked);
+    sample->period = timer_period(scribe, sample->time);
+    sample->extra = (struct mp_extra){blame.size,
+                                      -1,
+                                      (uint8_t)blame.resolution,
+                                      blame.flags,
+                                      view->routine_id,
+                                      .nearby = blame.nearby};
+    if (sample->addr && scribe->physical)
+        sample->phys_addr = mp_inspector_physical(&scribe->inspector, view->space, sample->addr);
+}
+
+void mp_complete_hardware_sample(struct mp_scribe *scribe, struct mp_sample *sample)
+{
+    struct mp_insn insn;
+    if (mp_left(&sample->raw))
+        mp_sample_parse_ibs(sample);
+    if (!sample->extra.size && sample->addr && sample->misc & PERF_RECORD_MISC_EXACT_IP &&
+        mp_sample_mode(sample) == PERF_RECORD_MISC_USER &&
+        mp_inspector_decode(&scribe->inspector, sample, &insn) && insn.operand_count)
+        sample->extra.size = insn.operands[0].size;
+}
+
+void mp_complete_call_chain(struct mp_scribe *scribe, struct mp_sample *sample, mp_bytes *chain)
+{
+    if (sample->regs_abi != PERF_SAMPLE_REGS_ABI_64)
+        return;
+    struct mp_regs regs;
+    uint64_t returns[MAX_CHAIN], ip = scribe->unwinder.arch->load_regs(sample->regs, &regs);
+    struct mp_space *space = mp_machine_thread(&scribe->machine, sample->pid, sample->tid)->space;
+    size_t count = mp_unwind(&scribe->unwinder, space, ip, regs, sample->stack, returns, MAX_CHAIN);
+    chain->count = 0;
+    for (uint64_t entry; mp_left(&sample->callchain) &&
+                         (entry = mp_u64(&sample->callchain)) != (uint64_t)PERF_CONTEXT_USER;)
+        mp_put_u64(chain, entry);
+    mp_put_u64(chain, (uint64_t)PERF_CONTEXT_USER);
+    mp_put_u64(chain, mp_sample_mode(sample) == PERF_RECORD_MISC_USER ? sample->ip : ip);
+    mp_put(chain, returns, count * sizeof(*returns));
+    sample->callchain = mp_cursor(chain->at, chain->count, false);
+}

@@ -1,0 +1,212 @@
+#include "record/doctor.h"
+
+#include "base/file.h"
+#include "record/kernel.h"
+#include "record/pmu.h"
+#include "record/recorder.h"
+#include "record/refusal.h"
+
+#include <errno.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#define TEXT(...) mp_arena_format(&diagnosis->arena, __VA_ARGS__)
+
+struct machine {
+    bool guest, has_pmu, amd, intel, arm;
+};
+
+static void add(struct mp_diagnosis *diagnosis, struct mp_check check)
+{
+    mp_vec_push(&diagnosis->checks, check);
+}
+
+static struct machine examine_machine(const struct mp_record_options *options)
+{
+    MP_AUTO(mp_plan_deinit) struct mp_plan scratch = {0};
+    MP_AUTOVEC mp_pmus pmus = {0};
+    mp_pmu_find(&scratch, options, "cpu*", &pmus);
+    mp_pmu_find(&scratch, options, "armv*", &pmus);
+    MP_AUTOFREE char *read = mp_read_text("/proc/cpuinfo");
+    const char *info = read ? read : "";
+    return (struct machine){strstr(info, " hypervisor") ||
+                                access("/sys/hypervisor/type", F_OK) == 0,
+                            pmus.count, strstr(info, "AuthenticAMD"), strstr(info, "GenuineIntel"),
+                            strstr(info, "CPU implementer")};
+}
+
+static void check_pmu(struct mp_diagnosis *diagnosis, const struct machine *machine)
+{
+    if (machine->has_pmu)
+        add(diagnosis, (struct mp_check){"pmu", MP_HEALTH_OK,
+                                         machine->guest ? "a guest, with a virtual PMU"
+                                                        : "the CPU's counters are there"});
+    else if (machine->guest)
+        add(diagnosis,
+            (struct mp_check){
+                "pmu", MP_HEALTH_ABSENT,
+                "a guest whose hypervisor gives it no PMU; no permission changes that",
+                "The soft engine needs none. For measured latencies, use a bare-metal instance."});
+    else
+        add(diagnosis,
+            (struct mp_check){"pmu", MP_HEALTH_ABSENT,
+                              "the kernel has no driver for this CPU's counters",
+                              "Use a newer kernel, and see: dmesg | grep -i 'performance events'"});
+}
+
+static void check_permissions(struct mp_diagnosis *diagnosis, int refusal)
+{
+    long level = mp_kernel_setting("perf_event_paranoid", -9);
+    if (level == -9)
+        add(diagnosis,
+            (struct mp_check){"paranoid", MP_HEALTH_ABSENT, "this kernel has no perf events",
+                              "Use one built with CONFIG_PERF_EVENTS."});
+    else if (level <= 0 || (mp_privileged() && !refusal))
+        add(diagnosis, (struct mp_check){"paranoid", MP_HEALTH_OK,
+                                         TEXT("kernel.perf_event_paranoid is %ld%s", level,
+                                              level > 0 ? ", and we are privileged" : "")});
+    else if (level > 2 && refusal)
+        add(diagnosis,
+            (struct mp_check){
+                "paranoid", MP_HEALTH_DENIED,
+                TEXT("kernel.perf_event_paranoid is %ld, which forbids all sampling", level),
+                "sudo sysctl kernel.perf_event_paranoid=2"});
+    else
+        add(diagnosis,
+            (struct mp_check){
+                "paranoid", MP_HEALTH_LIMITED,
+                TEXT("kernel.perf_event_paranoid is %ld: your own programs%s, and no whole CPUs",
+                     level, level > 1 ? ", user code only" : ""),
+                "That is enough for c2c. For more, run as root, or: sudo sysctl "
+                "kernel.perf_event_paranoid=0"});
+    if (mp_under_seccomp() && refusal && (refusal != EACCES || level <= 2))
+        add(diagnosis, (struct mp_check){"seccomp", MP_HEALTH_DENIED,
+                                         "a seccomp filter blocks perf_event_open",
+                                         "Run the container with --cap-add PERFMON, or allow the "
+                                         "call in its seccomp profile."});
+    else
+        add(diagnosis, (struct mp_check){"seccomp", MP_HEALTH_OK,
+                                         !mp_under_seccomp() ? "no filter"
+                                         : refusal           ? "a filter, which is not the obstacle"
+                                                   : "a filter that lets sampling through"});
+}
+
+static void check_locked_memory(struct mp_diagnosis *diagnosis, size_t ring_bytes, bool refused)
+{
+    struct rlimit limit;
+    getrlimit(RLIMIT_MEMLOCK, &limit);
+    const char *limits = TEXT("kernel.perf_event_mlock_kb is %ld, ulimit -l is %s",
+                              mp_kernel_setting("perf_event_mlock_kb", 0),
+                              limit.rlim_cur == RLIM_INFINITY
+                                  ? "unlimited"
+                                  : TEXT("%llu", (unsigned long long)limit.rlim_cur >> 10));
+    if (!refused && (!ring_bytes || ring_bytes >= 512 << 10))
+        add(diagnosis, (struct mp_check){"locked memory", MP_HEALTH_OK, limits});
+    else
+        add(diagnosis,
+            (struct mp_check){
+                "locked memory", refused ? MP_HEALTH_DENIED : MP_HEALTH_LIMITED,
+                TEXT("buffers of %zu KiB only: %s", refused ? 0 : ring_bytes >> 10, limits),
+                "sudo sysctl kernel.perf_event_mlock_kb=516, or raise ulimit -l"});
+}
+
+static void check_watchpoints(struct mp_diagnosis *diagnosis)
+{
+    struct mp_hit_cost cost;
+    int cause = mp_watch_calibrate(&cost);
+    if (!cause)
+        add(diagnosis, (struct mp_check){
+                           "watchpoints", MP_HEALTH_OK,
+                           TEXT("they work, and a hit costs %.1f us", (double)cost.plain / 1e3)});
+    else if (cause == ENOSPC)
+        add(diagnosis, (struct mp_check){"watchpoints", MP_HEALTH_DENIED, "they are all taken",
+                                         "Stop the debugger or tracer that holds them."});
+    else if (cause == EACCES || cause == EPERM)
+        add(diagnosis,
+            (struct mp_check){"watchpoints", MP_HEALTH_DENIED, TEXT("refused: %s", strerror(cause)),
+                              "They need the same permission as sampling does."});
+    else
+        add(diagnosis,
+            (struct mp_check){
+                "watchpoints", MP_HEALTH_ABSENT,
+                TEXT("this machine has none that work (%s)", strerror(cause)),
+                "Recording goes on without them, and can miss a writer that is seldom sampled."});
+}
+
+/* The remedy for hardware that this vendor's CPUs have, and that sysfs does not show. */
+static const char *missing_driver(const struct mp_engine *engine, const struct machine *machine)
+{
+    bool expected = (machine->intel && strcmp(engine->name, "pebs") == 0) ||
+                    (machine->amd && strcmp(engine->name, "ibs") == 0) ||
+                    (machine->arm && strcmp(engine->name, "spe") == 0);
+    if (!expected)
+        return NULL;
+    if (machine->guest)
+        return "Hypervisors seldom pass it to a guest. Use a bare-metal instance.";
+    return machine->amd
+               ? "Enable IBS in the firmware's settings, and use a kernel with CONFIG_CPU_SUP_AMD."
+           : machine->arm
+               ? "sudo modprobe arm_spe_pmu, and boot with kpti=off. The firmware must offer SPE."
+               : "Use a kernel that is newer than this CPU.";
+}
+
+struct trial {
+    int refusal;
+    size_t ring_bytes;
+    bool ring_refused;
+};
+
+static struct trial check_engine(struct mp_diagnosis *diagnosis, const struct mp_engine *engine,
+                                 const struct mp_record_options *options,
+                                 const struct machine *machine)
+{
+    MP_AUTO(mp_target_deinit) struct mp_target target;
+    MP_AUTO(mp_plan_deinit) struct mp_plan plan = {0};
+    MP_AUTO(mp_session_deinit) struct mp_session session = {0};
+    MP_AUTOFREE struct mp_error *error = mp_target_init(&target, options, getpid());
+    if (!error)
+        error = mp_try_engine(engine, options, &target, &plan, &session);
+    struct mp_check check = {TEXT("engine %s", engine->name), MP_HEALTH_OK, "opens"};
+    if (error) {
+        bool denied =
+            session.refusal == EACCES || session.refusal == EPERM || session.refusal == ENOSYS;
+        check.health = denied ? MP_HEALTH_DENIED : MP_HEALTH_ABSENT;
+        check.detail = TEXT("%s", error->message);
+        check.remedy = error->code == MP_ERROR_UNSUPPORTED ? missing_driver(engine, machine) : NULL;
+    } else if (!diagnosis->engine) {
+        diagnosis->engine = engine->name;
+    }
+    for (size_t i = 0; !error && i < plan.remarks.count; i++) {
+        check.health = MP_HEALTH_LIMITED;
+        check.detail = TEXT("%s%s %s", check.detail, i ? "" : ", but:", plan.remarks.at[i]);
+    }
+    add(diagnosis, check);
+    return (struct trial){session.ring_refused ? 0 : session.refusal,
+                          error ? 0 : session.ring_pages * (size_t)getpagesize(),
+                          session.ring_refused};
+}
+
+void mp_diagnose(const struct mp_record_options *options, struct mp_diagnosis *diagnosis)
+{
+    *diagnosis = (struct mp_diagnosis){0};
+    struct machine machine = examine_machine(options);
+    struct trial last = {0};
+    check_pmu(diagnosis, &machine);
+    for (const struct mp_engine *const *engine = mp_engines; *engine; engine++)
+        last = check_engine(diagnosis, *engine, options, &machine);
+    check_permissions(diagnosis, last.refusal);
+    check_locked_memory(diagnosis, last.ring_bytes, last.ring_refused);
+    check_watchpoints(diagnosis);
+}
+
+void mp_diagnosis_deinit(struct mp_diagnosis *diagnosis)
+{
+    mp_vec_deinit(&diagnosis->checks);
+    mp_arena_deinit(&diagnosis->arena);
+}
+
+const char *mp_health_name(enum mp_health health)
+{
+    static const char *const names[] = {"ok", "absent", "denied", "limited"};
+    return names[health];
+}

@@ -1,0 +1,21 @@
+/* Call chains from sampled registers and a copy of the stack, for code without frame pointers too.
+ */
+#pragma once
+
+#include "code/insn.h"
+#include "symbols/machine.h"
+
+struct mp_unwinder {
+    struct mp_machine *machine;
+    const struct mp_arch *arch;
+    struct mp_table rules;
+};
+
+void mp_unwinder_init(struct mp_unwinder *unwinder, struct mp_machine *machine,
+                      const struct mp_arch *arch);
+void mp_unwinder_deinit(struct mp_unwinder *unwinder);
+
+/* Gives the return addresses, innermost first, and their number. `stack` starts at the stack
+ * pointer. */
+size_t mp_unwind(struct mp_unwinder *unwinder, struct mp_space *space, uint64_t ip,
+                 struct mp_regs regs, struct mp_cursor stack, uint64_t *returns, size_t most);
