@@ -23,11 +23,22 @@ LIBS := -ldw -lelf -lhwloc -lnuma -lZydis -lzstd -liberty -ljansson -lunistring 
 SOURCES := $(wildcard mem/*.c topology/*.c src/*/*.c)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 
+HOOK_SOURCES := $(wildcard src/record/heap/*.c)
+HOOKS := $(if $(findstring x86_64,$(shell $(CC) -dumpmachine 2>/dev/null)),$(BUILD)/libmemprof-heap.so $(BUILD)/libmemprof-heap-new.so)
+
 .PHONY: all deps demo clean
 all: $(BUILD)/memprof
 
-$(BUILD)/memprof: $(OBJECTS)
+$(BUILD)/memprof: $(OBJECTS) | $(HOOKS)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
+
+# The hook runs in other people's programs, so it takes none of CFLAGS, such as a sanitizer.
+HOOK_FLAGS := -O2 -g -fPIC -shared -fvisibility=hidden -fno-builtin -fno-plt -fexceptions \
+	-static-libgcc -Wl,--exclude-libs,ALL,-z,now $(filter -Werror,$(CFLAGS))
+$(BUILD)/libmemprof-heap.so: $(filter-out %/new.c,$(HOOK_SOURCES))
+$(BUILD)/libmemprof-heap-new.so: $(HOOK_SOURCES)
+$(HOOKS): $(wildcard src/record/heap/*.h) | $(BUILD)/headers-found
+	$(CC) $(COMPILE) $(HOOK_FLAGS) $(filter %.c,$^) -ldl -o $@
 
 $(BUILD)/%.o: %.c | $(BUILD)/headers-found
 	@mkdir -p $(@D)

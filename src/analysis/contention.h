@@ -12,13 +12,36 @@ struct mp_access {
     uint32_t pid, tid;
     uint16_t offset, size; /* size 0 if unknown */
     enum mp_op op;
-    bool locked, inferred;
+    bool locked, inferred, lock_code;
     enum mp_verdict verdict;
     uint64_t address, ip, samples, hitm, hits;
     double share;
     double
         stalls; /* the inferred part of the total that was lost behind it, on other instructions */
-    const char *comm, *symbol, *srcline, *dso, *data;
+    const char *comm, *symbol, *srcline, *dso, *data, *type;
+    const char *caller; /* the user's function, where `symbol` is a library's */
+    const struct mp_origin *origin;
+};
+
+/* One change that the advice asks for. */
+struct mp_fix {
+    const char *action, *name, *srcline;
+    uint64_t size;
+    const char *type_srcline; /* for an allocation: where its type is declared */
+};
+
+struct mp_member {
+    const char *name, *type;
+    uint64_t offset, size;
+    uint32_t *readers, *writers; /* thread ids, up to a 0 */
+};
+
+/* The struct that a finding lies in. `count` is 0 if there is none. */
+struct mp_layout_of {
+    const char *type, *declared;
+    uint64_t address, size;
+    size_t count;
+    struct mp_member *members;
 };
 
 struct mp_finding {
@@ -36,19 +59,28 @@ struct mp_finding {
     /* A pattern repeats every `stride` bytes over `span` bytes. Both are 0 for a single line. */
     uint64_t span, stride;
 
-    const char *object;
+    /* Lines that are one bug make one finding. The figures are their sums, the accesses the
+     * costliest's. */
+    uint64_t lines;
+
+    const char *object, *advice;
+    struct mp_fix *fixes;
+    size_t fix_count;
+    struct mp_layout_of layout;
     struct mp_access *accesses; /* by offset */
     size_t access_count;
 };
 
 struct mp_contention_options {
-    bool show_all; /* also the lines that cost next to nothing */
+    bool show_all;     /* also the lines that cost next to nothing */
+    bool double_lines; /* also the neighbours that a prefetcher may fetch together */
 };
 
 struct mp_contention {
-    MP_VEC(struct mp_finding) findings; /* costliest first */
-    uint64_t lines, shared_lines;       /* that were sampled; by several threads, one writing */
-    uint64_t minor;                     /* contended lines that cost too little to list */
+    MP_VEC(struct mp_finding) findings;   /* costliest first */
+    MP_VEC(struct mp_finding) neighbours; /* pairs of lines, neither of which is contended itself */
+    uint64_t lines, shared_lines;         /* that were sampled; by several threads, one writing */
+    uint64_t minor;                       /* contended lines that cost too little to list */
     bool stores_charged;
     struct mp_arena arena;
 };

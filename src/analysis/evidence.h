@@ -5,6 +5,7 @@
 #pragma once
 
 #include "analysis/contention.h"
+#include "analysis/datum.h"
 #include "base/clock.h"
 
 /* Samples further apart than this are not "at the same time". */
@@ -74,12 +75,16 @@ struct mp_pattern {
     struct mp_recent recent[64];
 };
 
-/* The key is the first three words. */
+enum { MP_USE_KEY_SIZE = 32 };
+
+/* The key is the first four words. */
 struct mp_use {
     uint32_t candidate;
     uint16_t offset, size;
     uint32_t tid, site;
-    uint32_t op, locked;
+    uint32_t caller;
+    uint16_t op, locked;
+    uint32_t block, area;
 
     uint64_t location, address, ip, weight, transfer_weight;
     uint64_t stall_weight; /* the part of `weight` that a stall group counts too */
@@ -87,9 +92,10 @@ struct mp_use {
     uint64_t doubtful;     /* sampled where one of several paths made this access */
     uint64_t charged;      /* from stall groups, on top of `weight` */
     const char *comm;
-    uint32_t pid, routine, block;
+    uint32_t pid, routine, first_block;
     uint32_t samples, transfers, hitm, inferred, hits, contrasts;
     bool exact_ip;
+    uint8_t verdict;
 };
 
 /* The weight of one thread's samples in one routine that may be stalls behind a store. */
@@ -124,6 +130,7 @@ struct mp_evidence {
     MP_VEC(struct mp_pattern) patterns;
     MP_VEC(struct mp_look) looks;
     uint64_t shared_lines, store_charges;
+    bool without_probes;
 };
 
 /* A locked load is the first half of an atomic update. */
@@ -165,8 +172,8 @@ void mp_gather_probe(struct mp_evidence *evidence, const struct mp_probe *probe,
 
 /* The candidate that a location belongs to, if no stream says, plus one; or 0. */
 uint32_t mp_candidate_at(const struct mp_evidence *evidence, uint64_t location);
-struct mp_use *mp_evidence_use(struct mp_evidence *evidence, uint32_t candidate, uint64_t location,
-                               uint64_t size, struct mp_use key);
+struct mp_use *mp_evidence_use(struct mp_evidence *evidence, uint32_t candidate, uint64_t size,
+                               const struct mp_clue *clue, struct mp_use key);
 uint64_t mp_locate_in(struct mp_profile *profile, uint64_t pid, uint64_t tid, uint64_t address);
 
 /* Call it for every timer sample, before adding that to any timeline. */
@@ -188,7 +195,14 @@ struct mp_case {
     size_t look_count;
     double weight, charged, cost; /* in the profile's measure */
     bool proven, confirmed;
+    enum mp_verdict verdict;
 };
 
 /* Fills in the rest of each case. */
 void mp_weigh(struct mp_evidence *evidence, struct mp_case *cases, size_t count);
+
+/* Fills in the verdict, and puts the weightiest use first. */
+void mp_case_judge(struct mp_profile *profile, struct mp_case *c);
+struct mp_finding mp_case_describe(struct mp_profile *profile, struct mp_case *c, double total,
+                                   struct mp_arena *arena);
+void mp_case_add_to(const struct mp_case *c, double total, struct mp_finding *finding);

@@ -2,21 +2,29 @@
 #include "analysis/evidence.h"
 #include "analysis/site.h"
 
-struct mp_use *mp_evidence_use(struct mp_evidence *evidence, uint32_t candidate, uint64_t location,
-                               uint64_t size, struct mp_use key)
+struct mp_use *mp_evidence_use(struct mp_evidence *evidence, uint32_t candidate, uint64_t size,
+                               const struct mp_clue *clue, struct mp_use key)
 {
-    const struct mp_candidate *owner = &evidence->candidates.at[candidate - 1];
+    struct mp_candidate *owner = &evidence->candidates.at[candidate - 1];
     uint64_t width = owner->stride ? owner->stride : evidence->profile->line_size;
+    uint32_t block = key.block;
+    owner->mapping = clue->mapping;
     key.candidate = candidate;
-    key.offset = (uint16_t)((location - owner->location) % width);
+    key.offset = (uint16_t)((clue->location - owner->location) % width);
     key.size = (uint16_t)MP_MIN(size, width - key.offset);
-    uint64_t words[3];
+    key.site = clue->site;
+    key.caller = clue->caller;
+    key.area = clue->area;
+    key.block = owner->pattern ? block != 0 : block; /* a pattern may run over many blocks */
+    uint64_t words[MP_USE_KEY_SIZE / 8];
     memcpy(words, &key, sizeof(words));
     struct mp_use *use = mp_table_find(&evidence->uses, words);
     if (!use) {
         use = mp_table_insert(&evidence->uses, words);
         *use = key;
-        use->location = location;
+        use->location = clue->location;
+        use->address = clue->address;
+        use->first_block = block;
     }
     return use;
 }
@@ -56,10 +64,6 @@ static void add_to_line(struct mp_evidence *evidence, struct mp_candidate *candi
 {
     struct mp_profile *profile = evidence->profile;
     const struct mp_sample *sample = step->sample;
-    if (!candidate->timeline.total) {
-        const struct mp_map *map = mp_machine_map(&profile->machine, step->space, sample->addr);
-        candidate->mapping = map ? map->path : NULL;
-    }
     if (candidate->node < 0)
         candidate->node = mp_profile_data_node(profile, sample);
     candidate->remote_hitm += step->source.transfer == MP_TRANSFER_HITM && step->source.remote;
@@ -84,20 +88,20 @@ static void add_sample(struct mp_evidence *evidence, const struct mp_step *step,
     const struct mp_sample *sample = step->sample;
     const struct mp_source *source = &step->source;
     uint64_t charge = store_charge(profile, step), weight = step->weight + charge;
+    struct mp_clue clue =
+        mp_clue_of(profile, step->space, sample->ip, sample->extra.callers, address);
     struct mp_use *use =
-        mp_evidence_use(evidence, index, location,
-                        sample->extra.size ? sample->addr + sample->extra.size - address : 0,
+        mp_evidence_use(evidence, index,
+                        sample->extra.size ? sample->addr + sample->extra.size - address : 0, &clue,
                         (struct mp_use){.tid = sample->tid,
-                                        .site = mp_site_find(profile, step->space, sample->ip),
                                         .op = mp_effective_op(source),
                                         .locked = source->locked,
-                                        .address = address,
+                                        .block = sample->extra.block,
                                         .ip = sample->ip,
                                         .pid = sample->pid,
                                         .routine = sample->extra.routine,
                                         .exact_ip = sample->misc & PERF_RECORD_MISC_EXACT_IP});
     use->comm = step->comm;
-    use->block = sample->extra.block ? sample->extra.block : use->block;
     use->stall_weight += sample->extra.flags & MP_ACCESS_STALL ? weight : 0;
     if (mp_is_doubtful(sample)) {
         use->doubtful += weight;
@@ -177,7 +181,7 @@ void mp_gather(struct mp_evidence *evidence)
     for (mp_profile_begin(evidence->profile, &step); mp_profile_next(evidence->profile, &step);) {
         if (step.sample)
             gather_sample(evidence, &step);
-        else
+        else if (!evidence->without_probes)
             gather_note(evidence, &step.record);
     }
 }

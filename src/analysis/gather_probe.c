@@ -62,18 +62,13 @@ static void add_hit(struct mp_evidence *evidence, uint32_t candidate, const stru
     if (!hit->op || hit->addr + hit->size <= address || !hit->size ||
         address - line >= profile->line_size)
         return;
-    struct mp_candidate *owner = &evidence->candidates.at[candidate - 1];
-    const struct mp_map *map = mp_machine_map(&profile->machine, thread.space, address);
-    if (map && !owner->mapping)
-        owner->mapping = map->path;
+    struct mp_clue clue = mp_clue_of(profile, thread.space, hit->ip, hit->callers, address);
     struct mp_use *use =
-        mp_evidence_use(evidence, candidate, mp_profile_locate(profile, thread.space, address),
-                        hit->addr + hit->size - address,
+        mp_evidence_use(evidence, candidate, hit->addr + hit->size - address, &clue,
                         (struct mp_use){.tid = (uint32_t)watch->tid,
-                                        .site = mp_site_find(profile, thread.space, hit->ip),
-                                        .op = (uint32_t)hit->op,
+                                        .op = (uint16_t)hit->op,
                                         .locked = hit->locked != 0,
-                                        .address = address,
+                                        .block = (uint32_t)hit->block,
                                         .ip = hit->ip,
                                         .pid = (uint32_t)watch->pid,
                                         .routine = (uint32_t)hit->routine,

@@ -23,6 +23,13 @@ VALUE(socket_of, mp_topology_locate(&lens->profile->header->topology, step->samp
 VALUE(node_of, mp_topology_locate(&lens->profile->header->topology, step->sample->cpu).node)
 VALUE(data_node_of, mp_profile_data_node(lens->profile, step->sample))
 
+VALUE(data_of, mp_data_aspect(lens, step, MP_DATA_NAME))
+VALUE(object_of, mp_data_aspect(lens, step, MP_DATA_OBJECT))
+VALUE(type_of, mp_data_aspect(lens, step, MP_DATA_TYPE))
+VALUE(type_offset_of, mp_data_aspect(lens, step, MP_DATA_TYPE_OFFSET))
+VALUE(type_line_of, mp_data_aspect(lens, step, MP_DATA_TYPE_LINE))
+VALUE(allocation_of, mp_data_aspect(lens, step, MP_DATA_SITE))
+
 static uint64_t site_of(struct mp_lens *lens, const struct mp_step *step)
 {
     if (!lens->has_site)
@@ -187,6 +194,12 @@ const struct mp_key mp_keys[] = {
      print_page_size, true},
     {"blocked", "why a load had to wait for a store", PERF_SAMPLE_DATA_SRC, source_of,
      name_blocked},
+    {"data", "variable and member", PERF_SAMPLE_ADDR, data_of},
+    {"object", "variable, allocation site, stack or mapping", PERF_SAMPLE_ADDR, object_of},
+    {"type", "type of the data", PERF_SAMPLE_ADDR, type_of},
+    {"typeoff", "type, offset and member", PERF_SAMPLE_ADDR, type_offset_of},
+    {"typecln", "type, and cache line within it", PERF_SAMPLE_ADDR, type_line_of},
+    {"alloc_site", "where the heap block was allocated", PERF_SAMPLE_ADDR, allocation_of},
     {"op", "load or store", PERF_SAMPLE_DATA_SRC, source_of, name_op},
     {"region", "memory region that served the access", PERF_SAMPLE_DATA_SRC, source_of,
      name_region},

@@ -12,6 +12,7 @@ struct mp_key_text {
 struct mp_lens {
     struct mp_profile *profile;
     struct mp_table texts; /* what a key made of a number, so that equal texts make one row */
+    struct mp_table data;  /* the names of the data last seen */
     const struct mp_step *step;
     bool has_site;
     uint32_t site;
@@ -46,6 +47,20 @@ static inline void mp_lens_focus(struct mp_lens *lens, const struct mp_step *ste
     lens->step = step;
     lens->has_site = false;
 }
+
+enum mp_data_aspect {
+    MP_DATA_NAME,
+    MP_DATA_OBJECT,
+    MP_DATA_TYPE,
+    MP_DATA_TYPE_OFFSET,
+    MP_DATA_TYPE_LINE,
+    MP_DATA_SITE,
+    MP_DATA_ASPECTS
+};
+
+/* Gives a text that is the same pointer whenever it is the same text. */
+uint64_t mp_data_aspect(struct mp_lens *lens, const struct mp_step *step,
+                        enum mp_data_aspect aspect);
 
 uint64_t mp_lens_value(struct mp_lens *lens, const struct mp_key *key);
 void mp_key_print(const struct mp_key *key, struct mp_profile *profile, uint64_t value,

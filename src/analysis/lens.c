@@ -62,6 +62,7 @@ void mp_lens_init(struct mp_lens *lens, struct mp_profile *profile)
 void mp_lens_deinit(struct mp_lens *lens)
 {
     mp_table_deinit(&lens->texts);
+    mp_table_deinit(&lens->data);
 }
 
 uint64_t mp_lens_value(struct mp_lens *lens, const struct mp_key *key)

@@ -46,12 +46,14 @@ struct mp_error *mp_profile_init(struct mp_profile *profile, const char *path,
     *profile = (struct mp_profile){.header = &profile->reader.header,
                                    .sites = MP_TABLE(struct mp_site, 2)};
     mp_machine_init(&profile->machine);
+    mp_memory_map_init(&profile->memory);
     if (search)
         profile->machine.search = *search;
     for (size_t i = 0; i < MP_COUNT(profile->sources); i++)
         profile->sources[i].source = mp_source_classify(0);
     MP_TRY(mp_reader_init(&profile->reader, path));
     profile->line_size = mp_topology_line_size(&profile->header->topology);
+    profile->machine.search.release = profile->header->release;
     classify_events(profile);
     return NULL;
 }
@@ -59,6 +61,7 @@ struct mp_error *mp_profile_init(struct mp_profile *profile, const char *path,
 void mp_profile_deinit(struct mp_profile *profile)
 {
     mp_table_deinit(&profile->sites);
+    mp_memory_map_deinit(&profile->memory);
     mp_vec_deinit(&profile->uses);
     mp_vec_deinit(&profile->groups);
     mp_machine_deinit(&profile->machine);
@@ -71,6 +74,7 @@ void mp_profile_begin(struct mp_profile *profile, struct mp_step *step)
     profile->passes++;
     mp_reader_rewind(&profile->reader);
     mp_machine_rewind(&profile->machine);
+    mp_table_deinit(&profile->memory.area_index);
     mp_vec_each (entry, &profile->header->build_ids)
         mp_machine_set_build_id(&profile->machine, entry->path, &entry->id);
 }
@@ -159,8 +163,10 @@ bool mp_profile_next(struct mp_profile *profile, struct mp_step *step)
         if (profile->passes == 1)
             count_other(profile, record);
         step->sample = NULL;
-        if (record->kind == MP_RECORD_NOTE)
+        if (record->kind == MP_RECORD_NOTE) {
+            mp_memory_map_apply(profile, record);
             return true;
+        }
     }
     return false;
 }
@@ -179,7 +185,8 @@ void mp_profile_check_binaries(struct mp_profile *profile)
     mp_table_each (struct mp_binary_entry, entry, &profile->machine.binaries) {
         const struct mp_binary *binary = entry->binary;
         bool changed = binary->state == MP_BINARY_CHANGED;
-        if (!binary->wanted || binary->path[0] != '/' ||
+        if (!binary->wanted || (binary->path[0] != '/' && !changed) ||
+            mp_starts_with(binary->path, "/tmp/perf-") || strstr(binary->path, "libmemprof-heap") ||
             (!changed && binary->state != MP_BINARY_MISSING) || ++count > MOST_NAMED)
             continue;
         bool has_id = binary->id.size && binary->id.size != MP_CHECKSUM_SIZE;

@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "analysis/memory_map.h"
 #include "mem/source.h"
 #include "perfdata/notes.h"
 #include "perfdata/reader.h"
@@ -39,6 +40,7 @@ struct mp_step {
 struct mp_profile {
     struct mp_reader reader;
     struct mp_machine machine;
+    struct mp_memory_map memory;
     const struct mp_header *header;
     enum mp_measure measure;
     uint64_t sample_type; /* the fields that any event has */

@@ -4,6 +4,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/mman.h>
 
 const char *mp_profile_text(struct mp_profile *profile, const char *format, ...)
 {
@@ -26,7 +27,9 @@ uint32_t mp_site_find(struct mp_profile *profile, struct mp_space *space, uint64
     struct mp_site *site = mp_table_find(&profile->sites, key);
     if (!site) {
         site = mp_table_insert(&profile->sites, key);
-        site->binary = binary;
+        site->binary = binary || !map || !(map->prot & PROT_EXEC) || ip >> 63
+                           ? binary
+                           : mp_machine_jit(&profile->machine, space->pid);
         site->path = map ? map->path : NULL;
         site->ip = ip;
         site->pid = space->pid;

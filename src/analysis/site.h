@@ -12,7 +12,8 @@ struct mp_site {
     const char *path;         /* of the mapping, or NULL */
     uint64_t ip;              /* in the first process seen there */
     uint32_t pid;
-    bool symbol_known, frame_known;
+    bool symbol_known, frame_known, referent_known;
+    const struct mp_referent *referent;
     struct mp_symbol *symbol;
     struct mp_frame frame, user_frame;
 };

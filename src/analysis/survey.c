@@ -127,7 +127,7 @@ void mp_survey(struct mp_evidence *evidence)
     bool transfers = false; /* where the hardware reports them, no pattern needs to be inferred */
     for (mp_profile_begin(profile, &step); mp_profile_next(profile, &step);) {
         const struct mp_sample *sample = step.sample;
-        if (!sample && step.record.note == MP_NOTE_PROBE)
+        if (!sample && step.record.note == MP_NOTE_PROBE && !evidence->without_probes)
             survey_probe(evidence, step.record.body);
         if (!sample || !mp_adopt_nearby(&step) || mp_is_doubtful(sample))
             continue;

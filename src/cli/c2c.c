@@ -17,6 +17,8 @@ static struct mp_error *run(struct mp_arguments *arguments, char **words)
 static const struct mp_option options[] = {
     {"show-all", 0, NULL, "also list the lines that cost next to nothing", mp_parse_flag,
      MP_FIELD(contention.show_all)},
+    {"double-cl", 0, NULL, "also report neighbours within 128 bytes", mp_parse_flag,
+     MP_FIELD(contention.double_lines)},
     {NULL},
 };
 

@@ -17,7 +17,7 @@ struct mp_arguments {
     mp_texts sort;
     double least_share;
     enum mp_op operations;
-    bool help, dry_run, workload, attach, like_perf_mem, ignored;
+    bool help, dry_run, workload, attach, like_perf_mem, no_cache, ignored;
     const char *record_option; /* the name of one that was given */
     int status;                /* to exit with, if nothing fails */
     struct mp_arena arena;

@@ -11,6 +11,9 @@ const struct mp_option mp_input_options[] = {
     {"format", 0, "FORMAT", "text or json", mp_parse_text, MP_FIELD(format)},
     {"symfs", 0, "DIR", "look for the recorded binaries under this root", mp_parse_text,
      MP_FIELD(search.symfs)},
+    {"vmlinux", 'k', "FILE", "the recorded kernel, for its names", mp_parse_text,
+     MP_FIELD(search.vmlinux)},
+    {"buildid-dir", 0, "DIR", NULL, mp_parse_text, MP_FIELD(search.cache)},
     {"stdio", 0, NULL, NULL, mp_parse_flag, MP_FIELD(ignored)},
     {"force", 'f', NULL, NULL, mp_parse_flag, MP_FIELD(ignored)},
     {NULL},
@@ -83,6 +86,8 @@ struct mp_error *mp_job_load(struct mp_job *job, struct mp_arguments *arguments,
             arguments->record_option);
     if (arguments->search.symfs && access(arguments->search.symfs, X_OK) != 0)
         return mp_error(MP_ERROR_SYSTEM, "cannot use --symfs %s: %m.", arguments->search.symfs);
+    if (arguments->search.vmlinux && access(arguments->search.vmlinux, R_OK) != 0)
+        return mp_error(MP_ERROR_SYSTEM, "cannot use --vmlinux %s: %m.", arguments->search.vmlinux);
     if (records)
         MP_TRY(record_first(arguments, words, path));
     MP_TRY(mp_profile_init(&job->profile, path, &arguments->search));

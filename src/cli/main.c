@@ -4,6 +4,7 @@
 
 #include <stdarg.h>
 #include <strings.h>
+#include <unistd.h>
 
 static const struct mp_command *const commands[] = {&mp_command_record, &mp_command_c2c,
                                                     &mp_command_report, &mp_command_doctor};
@@ -78,6 +79,8 @@ int main(int argc, char **argv)
     }
     MP_AUTO(mp_arguments_deinit)
     struct mp_arguments arguments = {.record = {.invocation = argv, .tell = mp_tell}};
+    if (getenv("HOME") && access(getenv("HOME"), X_OK) == 0)
+        arguments.search.cache = mp_arena_format(&arguments.arena, "%s/.debug", getenv("HOME"));
     MP_AUTOFREE struct mp_error *error = run(argv + 1, &arguments);
     if (!error && (fflush(stdout) != 0 || ferror(stdout)))
         error = mp_error(MP_ERROR_SYSTEM, "cannot write to standard output: %m.");

@@ -17,6 +17,7 @@ struct mp_error *mp_run_recorder(struct mp_arguments *arguments, char **words, i
     struct mp_record_options *options = &arguments->record;
     struct mp_outcome outcome;
     options->command = *words ? words : NULL;
+    options->cache = arguments->no_cache ? NULL : arguments->search.cache;
     if (!options->output)
         options->output = "memprof.data";
     MP_TRY(mp_check_record_options(options));

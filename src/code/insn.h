@@ -63,7 +63,7 @@ struct mp_insn {
 
 struct mp_arch {
     unsigned machine; /* its number in an ELF header */
-    uint8_t reg_count, stack_pointer, frame_pointer, max_length;
+    uint8_t reg_count, stack_pointer, frame_pointer, argument_reg, result_reg, max_length;
     uint16_t red_zone;
     uint64_t sampled_regs;     /* for sample_regs_user */
     const uint8_t *dwarf_regs; /* DWARF's number for each register */

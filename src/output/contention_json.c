@@ -45,8 +45,70 @@ static void write_access(struct mp_json *json, const struct mp_access *access)
     mp_json_text(json, "symbol", access->symbol);
     mp_json_text(json, "srcline", access->srcline);
     mp_json_text(json, "data", access->data);
-    mp_json_text(json, "allocated_at", NULL);
+    mp_json_text(json, "type", access->type);
+    mp_json_text(json, "caller", access->caller);
+    if (access->origin) {
+        mp_json_open(json, "allocated_at", '[');
+        for (size_t i = 0; i < access->origin->call_count; i++)
+            mp_json_text(json, NULL, access->origin->calls[i]);
+        mp_json_close(json, ']');
+    } else {
+        mp_json_text(json, "allocated_at", NULL);
+    }
     mp_json_close(json, '}');
+}
+
+static void write_threads(struct mp_json *json, const char *key, const uint32_t *tids)
+{
+    mp_json_open(json, key, '[');
+    for (; *tids; tids++)
+        mp_json_number(json, NULL, *tids);
+    mp_json_close(json, ']');
+}
+
+static void write_layout(struct mp_json *json, const struct mp_layout_of *layout)
+{
+    if (!layout->count) {
+        mp_json_text(json, "layout", NULL);
+        return;
+    }
+    mp_json_open(json, "layout", '{');
+    mp_json_text(json, "type", layout->type);
+    mp_json_text(json, "srcline", layout->declared);
+    mp_json_hex(json, "address", layout->address);
+    mp_json_number(json, "size", layout->size);
+    mp_json_open(json, "members", '[');
+    for (const struct mp_member *member = layout->members; member < layout->members + layout->count;
+         member++) {
+        mp_json_open(json, NULL, '{');
+        mp_json_text(json, "name", member->name);
+        mp_json_text(json, "type", member->type);
+        mp_json_number(json, "offset", member->offset);
+        mp_json_number(json, "size", member->size);
+        write_threads(json, "readers", member->readers);
+        write_threads(json, "writers", member->writers);
+        mp_json_close(json, '}');
+    }
+    mp_json_close(json, ']');
+    mp_json_close(json, '}');
+}
+
+static void write_advice(struct mp_json *json, const struct mp_finding *finding)
+{
+    mp_json_text(json, "advice", finding->advice);
+    mp_json_open(json, "fixes", '[');
+    for (size_t i = 0; i < finding->fix_count; i++) {
+        const struct mp_fix *fix = &finding->fixes[i];
+        mp_json_open(json, NULL, '{');
+        mp_json_text(json, "action", fix->action);
+        mp_json_text(json, "name", fix->name);
+        mp_json_text(json, "srcline", fix->srcline);
+        mp_json_number(json, "size", fix->size);
+        mp_json_text(json, "type_srcline", fix->type_srcline);
+        mp_json_close(json, '}');
+    }
+    mp_json_close(json, ']');
+    write_layout(json, &finding->layout);
 }
 
 static void write_finding(struct mp_json *json, const struct mp_finding *finding)
@@ -69,7 +131,9 @@ static void write_finding(struct mp_json *json, const struct mp_finding *finding
     mp_json_text(json, "distance", distances[finding->distance]);
     mp_json_number_if(json, "span", finding->span, finding->span);
     mp_json_number_if(json, "stride", finding->stride, finding->stride);
+    mp_json_number(json, "line_count", finding->lines);
     mp_json_text(json, "object", finding->object);
+    write_advice(json, finding);
     mp_json_open(json, "accesses", '[');
     for (size_t i = 0; i < finding->access_count; i++)
         write_access(json, &finding->accesses[i]);
@@ -84,6 +148,10 @@ void mp_contention_json(FILE *out, const struct mp_profile *profile,
     write_totals(&json, &profile->totals, contention);
     mp_json_open(&json, "lines", '[');
     mp_vec_each (finding, &contention->findings)
+        write_finding(&json, finding);
+    mp_json_close(&json, ']');
+    mp_json_open(&json, "adjacent_lines", '[');
+    mp_vec_each (finding, &contention->neighbours)
         write_finding(&json, finding);
     mp_json_close(&json, ']');
     mp_json_close(&json, '}');

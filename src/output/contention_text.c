@@ -83,7 +83,8 @@ static void add_row(struct mp_grid *grid, const struct mp_finding *finding, cons
                 mp_percent(access->share + access->stalls).text);
     mp_grid_add(grid, "%s", access->samples ? mp_count(access->samples).text : "probe");
     mp_grid_add(grid, "%s", finding->hitm ? mp_count(access->hitm).text : "");
-    mp_grid_add(grid, "%s", access->symbol ? access->symbol : access->dso);
+    mp_grid_add(grid, "%s%s%s", access->symbol ? access->symbol : access->dso,
+                access->caller ? " < " : "", access->caller ? access->caller : "");
     mp_grid_add(grid, "%s", access->srcline ? access->srcline : "");
 }
 
@@ -108,19 +109,82 @@ static void print_accesses(FILE *out, const struct mp_finding *finding)
                 mp_plural(omitted));
 }
 
+static void add_threads(struct mp_grid *grid, const uint32_t *tids)
+{
+    size_t count = 0;
+    while (tids[count])
+        count++;
+    if (count > 2)
+        mp_grid_add(grid, "%zu threads", count);
+    else
+        mp_grid_add(grid,
+                    count == 2 ? "%u, %u"
+                    : count    ? "%u"
+                               : "%.0u",
+                    tids[0], count ? tids[1] : 0);
+}
+
+static void add_remark(struct mp_grid *grid, const char *bytes, const char *remark)
+{
+    for (size_t i = 0; i < strlen(grid->layout); i++)
+        mp_grid_add(grid, "%s", i == 0 ? bytes : i == 1 ? remark : "");
+}
+
+/* The members on the finding's line, and a few to either side. */
+static void print_layout(FILE *out, const struct mp_finding *finding, uint64_t line_size)
+{
+    const struct mp_layout_of *layout = &finding->layout;
+    if (layout->count < 2)
+        return;
+    mp_paragraph(out, INDENT, "%s (%s), %" PRIu64 " bytes:", layout->type, layout->declared,
+                 layout->size);
+    struct mp_grid grid;
+    mp_grid_init(&grid, "lssll", "offset,member,type,written by,read by");
+    uint64_t line = UINT64_MAX, home = (finding->accesses[0].address & -line_size) - line_size / 2;
+    bool skipping = false;
+    for (const struct mp_member *member = layout->members; member < layout->members + layout->count;
+         member++) {
+        uint64_t start = layout->address + member->offset;
+        bool far = layout->count > MOST_ROWS &&
+                   (start + member->size <= home || start >= home + 2 * line_size);
+        if (far && !skipping)
+            add_remark(&grid, "", "...");
+        if ((skipping = far))
+            continue;
+        if (start / line_size != line && (line != UINT64_MAX || start % line_size == 0))
+            add_remark(&grid, "------", "-- new line --");
+        line = start / line_size;
+        mp_grid_add(&grid, "%" PRIu64, member->offset);
+        mp_grid_add(&grid, "%s", member->name ? member->name : "(base or anonymous)");
+        mp_grid_add(&grid, "%s", member->type);
+        add_threads(&grid, member->writers);
+        add_threads(&grid, member->readers);
+    }
+    mp_grid_print(&grid, out, INDENT + 2);
+    fputc('\n', out);
+}
+
+static void print_origins(FILE *out, const struct mp_finding *finding)
+{
+    const struct mp_origin *last = NULL;
+    for (size_t i = 0, shown = 0; i < finding->access_count && shown < 3; i++) {
+        const struct mp_origin *origin = finding->accesses[i].origin;
+        if (!origin || origin == last || !origin->call_count)
+            continue;
+        MP_AUTO(mp_arena_deinit) struct mp_arena arena = {0};
+        const char *text = mp_arena_format(&arena, "Allocated in %s%s%s", origin->calls[0],
+                                           origin->call_count > 1 ? " < " : "",
+                                           origin->call_count > 1 ? origin->calls[1] : "");
+        fprintf(out, "%*s%s\n", INDENT, "",
+                mp_shorten(&arena, mp_clean(&arena, text), MP_PAGE_WIDTH - INDENT));
+        last = origin;
+        shown++;
+    }
+}
+
 static void print_explanation(FILE *out, const struct mp_finding *finding)
 {
-    static const char *const meanings[] = {
-        [MP_UNPROVEN] = "There are signs of contention, but too few samples to tell its kind. "
-                        "Record for longer.",
-        [MP_FALSE_SHARING] = "The threads use different bytes of one line, and at least one "
-                             "writes. Move them to separate lines.",
-        [MP_TRUE_SHARING] = "The threads use the same bytes, so padding will not help. Shard the "
-                            "value or batch the updates.",
-        [MP_MIXED] = "Moving the bytes marked false to lines of their own will help. It will not "
-                     "help those marked true.",
-    };
-    mp_paragraph(out, INDENT, "%s", meanings[finding->verdict]);
+    mp_paragraph(out, INDENT, "%s", finding->advice);
     if (finding->stalls > finding->share / 20)
         mp_paragraph(out, INDENT,
                      "~%s was sampled on later instructions, and is inferred to be waiting for "
@@ -137,14 +201,15 @@ static void print_explanation(FILE *out, const struct mp_finding *finding)
 }
 
 static void print_finding(FILE *out, const struct mp_profile *profile,
-                          const struct mp_finding *finding, size_t rank)
+                          const struct mp_finding *finding, size_t rank, bool neighbours)
 {
     static const char *const distances[] = {"", ", between SMT siblings", ", within one L3",
                                             ", within one socket", ", across sockets"};
     static const char *const titles[] = {"UNPROVEN", "FALSE SHARING", "TRUE SHARING",
                                          "MIXED SHARING"};
     MP_AUTO(mp_arena_deinit) struct mp_arena arena = {0};
-    int used = fprintf(out, "\n#%-2zu %s  up to %s of %s", rank, titles[finding->verdict],
+    int used = fprintf(out, "\n#%-2zu %s  up to %s of %s", rank,
+                       neighbours ? "ADJACENT LINES" : titles[finding->verdict],
                        mp_percent(finding->cost).text, mp_measure_phrase(profile));
     if (finding->object)
         fprintf(out, "   %s",
@@ -155,6 +220,8 @@ static void print_finding(FILE *out, const struct mp_profile *profile,
         fprintf(out, "every %" PRIu64 " bytes over %s from", finding->stride,
                 mp_size(finding->span).text);
     fprintf(out, "%s %#" PRIx64, finding->span ? "" : "line", finding->address);
+    if (finding->lines > 1)
+        fprintf(out, " and %s more like it", mp_count(finding->lines - 1).text);
     if (finding->node >= 0)
         fprintf(out, ", node %d", finding->node);
     fputs(distances[finding->distance], out);
@@ -171,6 +238,8 @@ static void print_finding(FILE *out, const struct mp_profile *profile,
     fputs("\n\n", out);
     print_accesses(out, finding);
     fputc('\n', out);
+    print_layout(out, finding, profile->line_size);
+    print_origins(out, finding);
     print_explanation(out, finding);
 }
 
@@ -232,8 +301,20 @@ void mp_contention_text(FILE *out, const struct mp_profile *profile,
                      mp_count(totals->locked).text, mp_count(totals->local_hitm).text,
                      mp_count(totals->remote_hitm).text, mp_count(totals->peer).text);
     for (size_t i = 0; i < contention->findings.count; i++)
-        print_finding(out, profile, &contention->findings.at[i], i + 1);
+        print_finding(out, profile, &contention->findings.at[i], i + 1, false);
     if (!contention->findings.count)
         print_nothing(out, profile, contention);
+    if (contention->neighbours.count) {
+        fputc('\n', out);
+        mp_paragraph(out, 0,
+                     "Weaker findings: these threads use separate lines of one %" PRIu64
+                     "-byte pair. That costs only where a "
+                     "prefetcher fetches such pairs, and usually far less than the bound. Time a "
+                     "fix to find out.",
+                     2 * profile->line_size);
+    }
+    for (size_t i = 0; i < contention->neighbours.count; i++)
+        print_finding(out, profile, &contention->neighbours.at[i],
+                      contention->findings.count + i + 1, true);
     print_caveats(out, profile, contention);
 }

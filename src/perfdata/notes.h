@@ -5,8 +5,7 @@
  */
 #pragma once
 
-#include "base/cursor.h"
-#include "base/vec.h"
+#include "perfdata/sample.h"
 
 enum mp_note_kind {
     MP_NOTE_ENGINE = 1, /* its name */
@@ -15,6 +14,8 @@ enum mp_note_kind {
     MP_NOTE_PROBE,
     MP_NOTE_SUSPECT,
     MP_NOTE_CHECKSUM, /* the body of a BUILD_ID record, for a binary that has no build-id */
+    MP_NOTE_BLOCK,
+    MP_NOTE_THREAD,
 };
 
 /* Steps over the head of a note, if this FINISHED_INIT body is one that we can read. */
@@ -49,6 +50,18 @@ struct mp_suspect {
     uint64_t pid, tid, routine, ip, addr;
 };
 
+enum { MP_BLOCK_DEPTH = 12 };
+
+/* A heap block or a mapping. It comes before the first sample that bears its id. */
+struct mp_block_note {
+    uint64_t id, pid, tid, address, size, mapped;
+    uint64_t returns[MP_BLOCK_DEPTH]; /* of the allocation, innermost first, up to a 0 */
+};
+
+struct mp_thread_note {
+    uint64_t pid, tid, thread_pointer;
+};
+
 /* One watchpoint of a probe. */
 struct mp_watch {
     uint64_t pid, tid, addr;
@@ -62,9 +75,10 @@ struct mp_hit {
     uint64_t watch; /* an index */
     uint64_t time, cpu, ip, routine, op, locked;
     uint64_t addr, size; /* the bytes touched; size 0 if only the watched word is known */
+    uint64_t block, callers[MP_MAX_CALLERS]; /* as in a sample */
 };
 
-enum { MP_MAX_WATCHES = 64, MP_MAX_HITS = 256 };
+enum { MP_MAX_WATCHES = 64, MP_MAX_HITS = 192 };
 
 /* A short look at who touches one cache line, and how often. */
 struct mp_probe {

@@ -59,7 +59,9 @@ bool mp_sample_parse(const struct perf_event_attr *attr, struct mp_cursor body,
                               PERF_SAMPLE_BRANCH_STACK | PERF_SAMPLE_REGS_USER |
                               PERF_SAMPLE_STACK_USER;
     uint64_t abi;
-    sample->extra = (struct mp_extra){.node = -1};
+    if (type & PERF_SAMPLE_RAW)
+        sample->extra = (struct mp_extra){0};
+    sample->extra.node = -1;
     sample->cpu = MP_NO_CPU;
     if (type & PERF_SAMPLE_IDENTIFIER)
         mp_u64(&body);
@@ -136,6 +138,8 @@ void mp_sample_parse_extra(struct mp_sample *sample)
     extra->nearby.op = mp_u8(&raw) & 3;
     extra->nearby.locked = mp_u8(&raw);
     extra->nearby.certain = mp_u8(&raw);
+    for (size_t i = 0; i < MP_MAX_CALLERS; i++)
+        extra->callers[i] = mp_u64(&raw);
     if (extra->resolution >= MP_RESOLUTION_COUNT)
         extra->resolution = MP_UNKNOWN_CODE;
 }
@@ -151,7 +155,10 @@ void mp_sample_parse_ibs(struct mp_sample *sample)
 
 static void put_extra(mp_bytes *out, const struct mp_extra *extra)
 {
-    mp_put_u32(out, EXTRA_SIZE);
+    size_t callers = 0;
+    while (callers < MP_MAX_CALLERS && extra->callers[callers])
+        callers++;
+    mp_put_u32(out, EXTRA_SIZE + 8 * (uint32_t)callers);
     mp_put_u32(out, EXTRA_TAG);
     mp_put_u16(out, extra->size);
     mp_put_u16(out, (uint16_t)extra->node);
@@ -162,6 +169,7 @@ static void put_extra(mp_bytes *out, const struct mp_extra *extra)
     mp_put_u64(out, nearby->addr);
     mp_put_u32(out, (uint32_t)nearby->distance);
     mp_put(out, (uint8_t[]){nearby->size, nearby->op, nearby->locked, nearby->certain}, 4);
+    mp_put(out, extra->callers, 8 * callers);
 }
 
 static void put_if(mp_bytes *out, uint64_t wanted, uint64_t value)

@@ -37,6 +37,8 @@ struct mp_nearby {
     bool certain; /* that it was made; else it lies on one of several paths */
 };
 
+enum { MP_MAX_CALLERS = 4 };
+
 /* What perf has no field for. It travels in PERF_SAMPLE_RAW. */
 struct mp_extra {
     uint16_t size; /* bytes accessed, or 0 */
@@ -45,6 +47,7 @@ struct mp_extra {
     uint32_t routine; /* tells the sampled function from others; 0 if unknown */
     uint32_t block;   /* the heap block that a note with this number describes, or 0 */
     struct mp_nearby nearby;
+    uint64_t callers[MP_MAX_CALLERS]; /* of a library or a small function, up to a 0 */
 };
 
 /* A field that the event does not sample is 0. The cursors point into the record. */

@@ -28,6 +28,8 @@ void mp_complete_timer_sample(struct mp_scribe *scribe, struct mp_sample *sample
                                       blame.flags,
                                       view->routine_id,
                                       .nearby = blame.nearby};
+    if ((sample->addr || blame.nearby.addr) && !(blame.flags & MP_ACCESS_FRAME))
+        mp_view_callers(view, sample->extra.callers);
     if (sample->addr && scribe->physical)
         sample->phys_addr = mp_inspector_physical(&scribe->inspector, view->space, sample->addr);
 }
@@ -43,14 +45,46 @@ void mp_complete_hardware_sample(struct mp_scribe *scribe, struct mp_sample *sam
         sample->extra.size = insn.operands[0].size;
 }
 
+void mp_complete_names(struct mp_scribe *scribe, struct mp_sample *sample)
+{
+    struct mp_space *space = mp_machine_thread(&scribe->machine, sample->pid, sample->tid)->space;
+    mp_bytes *out = &scribe->writer.records;
+    uint64_t address = sample->addr ? sample->addr : sample->extra.nearby.addr;
+    struct mp_binary *code = mp_mark_used(&scribe->machine, space, sample->ip);
+    if (mp_is_hook(code)) { /* its ledger is none of the program's data */
+        sample->addr = sample->phys_addr = address = 0;
+        sample->data_src = mp_source_encode(MP_OP_NONE, false);
+        sample->extra = (struct mp_extra){.node = -1, .resolution = MP_NO_ACCESS};
+    }
+    if (mp_sample_mode(sample) != PERF_RECORD_MISC_USER)
+        return;
+    if (!mp_table_find(&scribe->introduced, MP_KEY(space->id, sample->tid))) {
+        struct mp_thread_note note = {
+            sample->pid, sample->tid,
+            mp_inspector_thread_pointer(&scribe->inspector, space, sample->tid)};
+        if (note.thread_pointer) {
+            mp_table_get(&scribe->introduced, MP_KEY(space->id, sample->tid));
+            mp_note_write(out, MP_NOTE_THREAD, sample->time, &note, sizeof(note));
+        }
+    }
+    if (address && !(sample->extra.flags & MP_ACCESS_FRAME) &&
+        !mp_mark_used(&scribe->machine, space, address))
+        sample->extra.block =
+            mp_blocks_find(&scribe->blocks, sample->pid, sample->tid, address, sample->time, out);
+}
+
 void mp_complete_call_chain(struct mp_scribe *scribe, struct mp_sample *sample, mp_bytes *chain)
 {
     if (sample->regs_abi != PERF_SAMPLE_REGS_ABI_64)
         return;
     struct mp_regs regs;
-    uint64_t returns[MAX_CHAIN], ip = scribe->unwinder.arch->load_regs(sample->regs, &regs);
+    uint64_t returns[MAX_CHAIN],
+        ip = scribe->inspector.unwinder.arch->load_regs(sample->regs, &regs);
     struct mp_space *space = mp_machine_thread(&scribe->machine, sample->pid, sample->tid)->space;
-    size_t count = mp_unwind(&scribe->unwinder, space, ip, regs, sample->stack, returns, MAX_CHAIN);
+    size_t count =
+        mp_unwind(&scribe->inspector.unwinder, space, ip, regs, sample->stack, returns, MAX_CHAIN);
+    for (size_t i = 0; i < count; i++)
+        mp_mark_used(&scribe->machine, space, returns[i]);
     chain->count = 0;
     for (uint64_t entry; mp_left(&sample->callchain) &&
                          (entry = mp_u64(&sample->callchain)) != (uint64_t)PERF_CONTEXT_USER;)

@@ -47,6 +47,7 @@ void mp_inspector_init(struct mp_inspector *inspector, struct mp_machine *machin
                                        .cache = mp_zalloc(1, sizeof(struct mp_insn_cache)),
                                        .round = 1,
                                        .pagemap = -1};
+    mp_unwinder_init(&inspector->unwinder, machine, inspector->arch);
 }
 
 static void forget_routines(struct mp_inspector *inspector)
@@ -67,6 +68,7 @@ void mp_inspector_deinit(struct mp_inspector *inspector)
     mp_table_deinit(&inspector->threads);
     mp_table_deinit(&inspector->frames);
     free(inspector->cache);
+    mp_unwinder_deinit(&inspector->unwinder);
     mp_close(&inspector->pagemap);
 }
 
@@ -79,6 +81,15 @@ void mp_inspector_next_round(struct mp_inspector *inspector)
         mp_table_deinit(&inspector->readings);
     if (inspector->frames.count > MAX_FRAMES)
         mp_table_deinit(&inspector->frames);
+}
+
+struct mp_binary *mp_mark_used(struct mp_machine *machine, struct mp_space *space, uint64_t address)
+{
+    struct mp_binary *binary =
+        mp_space_image(space, mp_machine_map(machine, space, address), address).binary;
+    if (binary)
+        binary->used = true;
+    return binary;
 }
 
 bool mp_read_process(uint32_t tid, uint64_t address, void *to, size_t size)
@@ -263,6 +274,30 @@ void mp_view_init(struct mp_view *view, struct mp_inspector *inspector,
         view->has_routine = find_function(view, mp_space_image(view->space, map, view->stop.ip)) ||
                             find_window(view, map);
     view->routine.cache = inspector->cache;
+}
+
+void mp_view_callers(struct mp_view *view, uint64_t callers[MP_MAX_CALLERS])
+{
+    enum { SMALL_FUNCTION = 640, SMALL_FRAME = 256, DEPTH = 8 };
+    struct mp_inspector *inspector = view->inspector;
+    const struct mp_regs *regs = &view->stop.regs;
+    struct mp_map *map = view->has_routine && !view->routine.guessed
+                             ? mp_machine_map(inspector->machine, view->space, view->stop.ip)
+                             : NULL;
+    uint64_t frame = regs->value[inspector->arch->frame_pointer] -
+                     regs->value[inspector->arch->stack_pointer],
+             returns[DEPTH];
+    size_t size = mp_left(&view->routine.code), kept = 0;
+    if (!map || !(mp_is_runtime_library(map->path) || size < SMALL_FUNCTION / 10 ||
+                  (size < SMALL_FUNCTION && frame < SMALL_FRAME)))
+        return;
+    size_t count = mp_unwind(&inspector->unwinder, view->space, view->stop.ip, *regs,
+                             view->sample->stack, returns, DEPTH);
+    for (size_t i = 0; i < count && kept < MP_MAX_CALLERS; i++) {
+        const struct mp_binary *binary = mp_mark_used(inspector->machine, view->space, returns[i]);
+        if (!binary || !mp_is_runtime_library(binary->path))
+            callers[kept++] = returns[i];
+    }
 }
 
 void mp_view_look_ahead(struct mp_view *view, struct mp_foreseen *out)

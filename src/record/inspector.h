@@ -2,13 +2,14 @@
 #pragma once
 
 #include "code/lookahead.h"
-#include "symbols/machine.h"
+#include "symbols/unwind.h"
 
 struct mp_inspector {
     struct mp_machine *machine;
     const struct mp_arch *arch;
     struct mp_table routines, readings, threads, frames;
     struct mp_insn_cache *cache;
+    struct mp_unwinder unwinder;
     uint64_t round; /* memory is read at most once in each */
     size_t instructions;
     int pagemap;
@@ -36,6 +37,8 @@ void mp_inspector_next_round(struct mp_inspector *inspector);
 /* The view must not move. */
 void mp_view_init(struct mp_view *view, struct mp_inspector *inspector,
                   const struct mp_sample *sample);
+/* Who called a library function, or one so small that it may be an uninlined accessor. */
+void mp_view_callers(struct mp_view *view, uint64_t callers[MP_MAX_CALLERS]);
 void mp_view_look_ahead(struct mp_view *view, struct mp_foreseen *out);
 
 /* The instruction that a hardware sample names exactly. */
@@ -46,6 +49,10 @@ bool mp_inspector_decode(struct mp_inspector *inspector, const struct mp_sample 
 uint64_t mp_inspector_thread_pointer(struct mp_inspector *inspector, const struct mp_space *space,
                                      uint32_t tid);
 uint64_t mp_inspector_physical(struct mp_inspector *inspector, const struct mp_space *space,
+                               uint64_t address);
+
+/* Gives the binary at an address, if any, and marks it as one that the recording needs. */
+struct mp_binary *mp_mark_used(struct mp_machine *machine, struct mp_space *space,
                                uint64_t address);
 
 bool mp_read_process(uint32_t tid, uint64_t address, void *to, size_t size);

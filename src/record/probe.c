@@ -87,13 +87,14 @@ static void add_hit(struct mp_prober *prober, struct mp_probe *probe, size_t wat
 {
     const struct mp_watch *watched = &probe->watches[watch];
     struct mp_view view;
-    mp_view_init(&view, prober->inspector, sample);
+    mp_view_init(&view, prober->blocks->inspector, sample);
     struct mp_blame blame = {.resolution = MP_UNKNOWN_CODE, .ip = sample->ip};
     if (view.has_routine)
         blame = mp_blame_hit(&view.routine, &view.stop, watched->addr);
     bool exact =
         blame.resolution == MP_RESOLVED || (blame.resolution == MP_UNKNOWN_BASE && blame.size == 8);
-    probe->hits[probe->hit_count++] = (struct mp_hit){
+    struct mp_hit *hit = &probe->hits[probe->hit_count++];
+    *hit = (struct mp_hit){
         .watch = watch,
         .time = sample->time,
         .cpu = sample->cpu,
@@ -104,6 +105,10 @@ static void add_hit(struct mp_prober *prober, struct mp_probe *probe, size_t wat
         .addr = blame.address ? blame.address : watched->addr,
         .size = exact ? blame.size : 0,
     };
+    mp_view_callers(&view, hit->callers);
+    mp_mark_used(prober->blocks->inspector->machine, view.space, hit->ip);
+    hit->block = mp_blocks_find(prober->blocks, sample->pid, sample->tid, hit->addr, prober->time,
+                                prober->notes);
 }
 
 /* The time in which a thread was free to run between two moments, given the traps that it took. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "perfdata/notes.h"
-#include "record/inspector.h"
+#include "record/blocks.h"
 #include "record/watch.h"
 
 enum { MP_PROBE_THREADS = 8, MP_WATCHERS = 24 };
@@ -18,7 +18,9 @@ struct mp_aim {
 };
 
 struct mp_prober {
-    struct mp_inspector *inspector;
+    struct mp_blocks *blocks;
+    mp_bytes *notes; /* where the notes on blocks go */
+    uint64_t time;   /* that they bear */
     enum mp_probing status;
     struct mp_hit_cost hit_cost; /* 0 until the first probe */
     struct mp_watcher watchers[MP_WATCHERS];

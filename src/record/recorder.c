@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "record/child.h"
 #include "record/destination.h"
+#include "record/preload.h"
 
 #include <poll.h>
 #include <sys/prctl.h>
@@ -130,9 +131,11 @@ static struct mp_error *start(struct recorder *recorder)
 {
     const struct mp_record_options *options = recorder->options;
     struct mp_destination *destination = &recorder->destination;
+    MP_AUTO(mp_arena_deinit) struct mp_arena arena = {0};
     MP_TRY(mp_destination_init(destination, options->output));
     if (options->command)
-        MP_TRY(mp_child_init(&recorder->child, options->command, environ,
+        MP_TRY(mp_child_init(&recorder->child, options->command,
+                             mp_preload_environment(options, &arena),
                              options->command_to_stderr || strcmp(options->output, "-") == 0));
     prepare_self(recorder);
     MP_TRY(mp_target_init(&recorder->target, options, recorder->child.pid));

@@ -42,10 +42,10 @@ struct group {
     uint64_t suspects[MP_MAX_FORESEEN];
 };
 
-void mp_scout_init(struct mp_scout *scout, struct mp_inspector *inspector, uint32_t line_size)
+void mp_scout_init(struct mp_scout *scout, struct mp_blocks *blocks, uint32_t line_size)
 {
-    *scout = (struct mp_scout){.machine = inspector->machine,
-                               .prober.inspector = inspector,
+    *scout = (struct mp_scout){.machine = blocks->inspector->machine,
+                               .prober.blocks = blocks,
                                .line_size = line_size,
                                .lines = MP_TABLE(struct line, 1),
                                .threads = MP_TABLE(struct thread, 1),
@@ -295,6 +295,8 @@ static void probe_line(struct mp_scout *scout, struct line *line, uint64_t now, 
     if (count < 2)
         return;
     bool for_free = is_being_confirmed(line, now) && scout->free_probes;
+    scout->prober.notes = out;
+    scout->prober.time = now;
     uint64_t cost = mp_prober_run(&scout->prober, aims, count, &probe);
     scout->free_probes -= for_free;
     scout->budget -= for_free ? 0 : (int64_t)cost;

@@ -14,7 +14,7 @@ struct mp_scout {
     size_t next_thread;
 };
 
-void mp_scout_init(struct mp_scout *scout, struct mp_inspector *inspector, uint32_t line_size);
+void mp_scout_init(struct mp_scout *scout, struct mp_blocks *blocks, uint32_t line_size);
 void mp_scout_deinit(struct mp_scout *scout);
 
 /*

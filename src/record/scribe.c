@@ -1,6 +1,7 @@
 #include "record/scribe.h"
 
 #include "base/clock.h"
+#include "record/cache.h"
 #include "record/refusal.h"
 
 #include <unistd.h>
@@ -25,6 +26,7 @@ struct mp_error *mp_scribe_init(struct mp_scribe *scribe, const struct mp_record
                                  .threads = MP_TABLE(struct thread, 1),
                                  .processes = MP_TABLE(uint64_t, 1),
                                  .own_pid = (uint32_t)getpid(),
+                                 .introduced = MP_TABLE(uint64_t[2], 2),
                                  .announced = MP_TABLE(struct announced, 1),
                                  .physical = plan->engine->timer && !options->no_physical &&
                                              mp_privileged()};
@@ -33,10 +35,9 @@ struct mp_error *mp_scribe_init(struct mp_scribe *scribe, const struct mp_record
     mp_machine_init(&scribe->machine);
     scribe->machine.live = true;
     mp_inspector_init(&scribe->inspector, &scribe->machine);
-    mp_unwinder_init(&scribe->unwinder, &scribe->machine, mp_arch_native());
+    mp_blocks_init(&scribe->blocks, &scribe->inspector);
     MP_TRY(mp_describe_recording(scribe));
-    mp_scout_init(&scribe->scout, &scribe->inspector,
-                  mp_topology_line_size(&scribe->header.topology));
+    mp_scout_init(&scribe->scout, &scribe->blocks, mp_topology_line_size(&scribe->header.topology));
     return mp_writer_init(&scribe->writer, fd, name, pipe, (int)options->compression,
                           &scribe->header);
 }
@@ -54,7 +55,8 @@ void mp_scribe_deinit(struct mp_scribe *scribe)
     mp_table_deinit(&scribe->threads);
     mp_table_deinit(&scribe->announced);
     mp_table_deinit(&scribe->processes);
-    mp_unwinder_deinit(&scribe->unwinder);
+    mp_blocks_deinit(&scribe->blocks);
+    mp_table_deinit(&scribe->introduced);
     mp_vec_deinit(&scribe->chain);
 }
 
@@ -134,6 +136,7 @@ static void take_sample(struct mp_scribe *scribe, struct mp_sample sample)
     } else {
         mp_complete_hardware_sample(scribe, &sample);
     }
+    mp_complete_names(scribe, &sample);
     if (planned->attr.sample_type & PERF_SAMPLE_CALLCHAIN)
         mp_complete_call_chain(scribe, &sample, &scribe->chain);
     const struct mp_topology *topology = &scribe->header.topology;
@@ -219,6 +222,21 @@ static void add_final_loss(struct mp_scribe *scribe, uint64_t now)
     scribe->tally.lost = lost;
 }
 
+static void keep_binaries(struct mp_scribe *scribe)
+{
+    const char *cache = scribe->options->cache;
+    mp_table_each (struct mp_binary_entry, entry, &scribe->machine.binaries) {
+        const struct mp_binary *binary = entry->binary;
+        if (cache && binary->used && binary->bytes && !mp_is_hook(binary) &&
+            !mp_cache_binary(cache, binary)) {
+            scribe->options->tell(
+                "cannot keep the binaries in %s: %m. Names will be lost when they are rebuilt.",
+                cache);
+            return;
+        }
+    }
+}
+
 struct mp_error *mp_scribe_finish(struct mp_scribe *scribe, uint64_t now, struct mp_run *run)
 {
     mp_scribe_drain(scribe, UINT64_MAX);
@@ -232,5 +250,7 @@ struct mp_error *mp_scribe_finish(struct mp_scribe *scribe, uint64_t now, struct
     mp_table_each (struct announced, last, &scribe->announced)
         if (last->binary->id.size != MP_CHECKSUM_SIZE)
             mp_vec_push(&scribe->header.build_ids, {last->binary->path, last->binary->id});
-    return mp_writer_finish(&scribe->writer);
+    MP_TRY(mp_writer_finish(&scribe->writer));
+    keep_binaries(scribe);
+    return NULL;
 }

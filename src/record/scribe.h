@@ -4,7 +4,6 @@
 #include "perfdata/writer.h"
 #include "record/scout.h"
 #include "record/session.h"
-#include "symbols/unwind.h"
 
 struct mp_tally {
     uint64_t samples, lost, throttles;
@@ -18,13 +17,14 @@ struct mp_scribe {
     struct mp_machine machine;
     struct mp_inspector inspector;
     struct mp_scout scout;
-    struct mp_unwinder unwinder;
+    struct mp_blocks blocks;
     mp_bytes chain;
     struct mp_tally tally;
 
     MP_VEC(size_t) file_events; /* for each planned event */
     struct mp_table threads;    /* the target's */
     struct mp_table processes;  /* the target's, where whole CPUs are sampled for its sake */
+    struct mp_table introduced; /* the threads that have a note */
     struct mp_table announced;  /* for each path, the binary whose build-id was written last */
     uint64_t thread_time;
     uint64_t burst_end; /* UINT64_MAX while it lasts */
@@ -53,5 +53,7 @@ struct mp_error *mp_describe_recording(struct mp_scribe *scribe);
 void mp_complete_timer_sample(struct mp_scribe *scribe, struct mp_sample *sample,
                               struct mp_view *view);
 void mp_complete_hardware_sample(struct mp_scribe *scribe, struct mp_sample *sample);
+/* Finds the heap block, and notes it and the thread in the file. */
+void mp_complete_names(struct mp_scribe *scribe, struct mp_sample *sample);
 /* The sample's call chain then lies in `chain`. */
 void mp_complete_call_chain(struct mp_scribe *scribe, struct mp_sample *sample, mp_bytes *chain);

@@ -9,7 +9,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-enum { RING_PAGES = 2, STACK_BYTES = 128, IDLE_ADDRESS = 4096 };
+enum { RING_PAGES = 4, STACK_BYTES = 256, IDLE_ADDRESS = 4096 };
 
 static struct perf_event_attr watch_attr(uint64_t address, bool writes_only)
 {

@@ -110,6 +110,29 @@ static int open_cached(const struct mp_binary *binary)
     return mp_open_regular(path);
 }
 
+static bool is_jit_map(const char *path)
+{
+    return mp_starts_with(path, "/tmp/perf-") && strcmp(path + strlen(path) - 4, ".map") == 0;
+}
+
+/* The kernel is loaded at a random address. Its symbol _text ties the two together. */
+static bool open_kernel(struct mp_binary *binary)
+{
+    const char *vmlinux = binary->search->vmlinux;
+    if (vmlinux && try_file(binary, mp_open_regular(vmlinux), vmlinux)) {
+        for (int i = 1, count = dwfl_module_getsymtab(binary->module); i < count; i++) {
+            GElf_Sym symbol;
+            const char *name = dwfl_module_getsym(binary->module, i, &symbol, NULL);
+            if (name && strcmp(name, "_text") == 0)
+                binary->kernel_shift = symbol.st_value - binary->kernel_text;
+        }
+        return true;
+    }
+    if (!vmlinux && mp_binary_read_kallsyms(binary))
+        binary->state = MP_BINARY_OPEN;
+    return binary->state == MP_BINARY_OPEN;
+}
+
 bool mp_binary_open(struct mp_binary *binary)
 {
     if (binary->state != MP_BINARY_UNOPENED)
@@ -124,10 +147,13 @@ bool mp_binary_open(struct mp_binary *binary)
     MP_AUTOFREE char *path = mp_format("%s%s", root, binary->path);
     if (binary->live_path && try_file(binary, mp_open_regular(binary->live_path), path))
         return true;
-    if (binary->path[0] == '/' && try_file(binary, mp_open_regular(path), path))
+    if (binary->path[0] == '/' && !is_jit_map(binary->path) &&
+        try_file(binary, mp_open_regular(path), path))
         return true;
-    if (mp_is_kernel_path(binary->path) && search->vmlinux)
-        return try_file(binary, mp_open_regular(search->vmlinux), search->vmlinux);
+    if (mp_is_kernel_path(binary->path))
+        return !binary->live_path && open_kernel(binary);
+    if (is_jit_map(binary->path) && mp_binary_read_jit_map(binary, path))
+        return (binary->state = MP_BINARY_OPEN);
     if (strcmp(binary->path, "[vdso]") == 0 && (binary->id.size || binary->live_path) &&
         try_file(binary, open_vdso(), binary->path))
         return true;
@@ -144,12 +170,17 @@ void mp_binary_deinit(struct mp_binary *binary)
     mp_vec_deinit(&binary->objects);
     mp_vec_deinit(&binary->thread_locals);
     mp_vec_deinit(&binary->frames);
+    mp_table_deinit(&binary->globals);
 }
 
 bool mp_binary_code_address(struct mp_binary *binary, uint64_t offset, uint64_t *address)
 {
     if (!mp_binary_open(binary))
         return false;
+    if (binary->kernel_text || !binary->elf) {
+        *address = offset + binary->kernel_shift;
+        return true;
+    }
     mp_vec_each (segment, &binary->segments) {
         /* A mapping starts on a page, which may be before its segment does. */
         uint64_t slack = segment->p_align ? segment->p_offset % MP_MIN(segment->p_align, 65536) : 0;
@@ -174,4 +205,25 @@ struct mp_cursor mp_binary_bytes(struct mp_binary *binary, uint64_t address)
         }
     }
     return mp_cursor("", 0, false);
+}
+
+static bool is_one_of(const char *path, const char *const *prefixes)
+{
+    for (const char *name = path ? mp_basename(path) : ""; *prefixes; prefixes++)
+        if (mp_starts_with(name, *prefixes))
+            return true;
+    return false;
+}
+
+bool mp_is_c_library(const char *path)
+{
+    return is_one_of(path, (const char *const[]){"libc.so", "libc-2", "libpthread", NULL});
+}
+
+bool mp_is_runtime_library(const char *path)
+{
+    static const char *const others[] = {"libstdc++",       "libc++",      "libatomic",
+                                         "libjemalloc",     "libtcmalloc", "libmimalloc",
+                                         "libmemprof-heap", "ld-linux",    NULL};
+    return mp_is_c_library(path) || is_one_of(path, others);
 }

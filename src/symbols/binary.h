@@ -21,6 +21,7 @@ struct mp_search {
     const char *symfs;   /* a directory that stands for the recorded machine's root, or NULL */
     const char *cache;   /* a build-id cache, or NULL */
     const char *vmlinux; /* or NULL */
+    const char *release; /* of the recorded kernel, or NULL */
     struct mp_strings strings;
 };
 
@@ -59,6 +60,12 @@ struct mp_binary {
     mp_symbols functions, objects, thread_locals;
     MP_VEC(struct mp_range) frames; /* the functions that .eh_frame knows */
     struct mp_debug *debug;
+    struct mp_table globals; /* those of the units read so far */
+
+    /* For the kernel: where its code began in the recording, and what to add to get the file's
+     * addresses. */
+    uint64_t kernel_text, kernel_shift;
+    bool used; /* for the recorder to set */
 };
 
 /* A file without a build-id is known by a checksum, which has this size and no build-id has. */
@@ -78,6 +85,15 @@ struct mp_symbol *mp_binary_object(struct mp_binary *binary, uint64_t address);
 struct mp_symbol *mp_binary_thread_local(struct mp_binary *binary, uint64_t offset);
 void mp_binary_read_symbols(struct mp_binary *binary);
 void mp_symbols_sort(mp_symbols *symbols);
+
+/* Fill an unopened binary from a list of symbols. */
+bool mp_binary_read_kallsyms(struct mp_binary *binary);
+bool mp_binary_read_jit_map(struct mp_binary *binary, const char *path);
+
+/* The C library; that, or another library that only ever works on its caller's behalf. NULL is
+ * neither. */
+bool mp_is_c_library(const char *path);
+bool mp_is_runtime_library(const char *path);
 
 /* Demangled and interned. */
 const char *mp_symbol_name(struct mp_binary *binary, struct mp_symbol *symbol);

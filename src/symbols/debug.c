@@ -15,7 +15,7 @@ struct die_range {
 typedef MP_VEC(struct die_range) die_ranges;
 
 struct unit {
-    bool indexed;
+    bool indexed, read;
     Dwarf_Die contents; /* of a split unit, in its own file */
     die_ranges functions;
 };
@@ -26,6 +26,7 @@ struct mp_debug {
     Dwarf_Addr bias;
     die_ranges ranges;
     MP_VEC(struct unit) units;
+    size_t units_read;
 };
 
 static int by_start(const void *left, const void *right)
@@ -72,6 +73,21 @@ Dwarf *mp_binary_dwarf(struct mp_binary *binary, Dwarf_Addr *bias)
 {
     *bias = debug_of(binary)->bias;
     return binary->debug->dwarf;
+}
+
+bool mp_debug_unread_unit(struct mp_binary *binary, uint64_t hint, Dwarf_Die *unit)
+{
+    struct mp_debug *debug = debug_of(binary);
+    const struct die_range *range = find_range(&debug->ranges, hint - debug->bias);
+    while (debug->units_read < debug->units.count && debug->units.at[debug->units_read].read)
+        debug->units_read++;
+    if (debug->units_read == debug->units.count)
+        return false;
+    struct unit *next =
+        &debug->units
+             .at[range && !debug->units.at[range->unit].read ? range->unit : debug->units_read];
+    *unit = next->contents;
+    return next->read = true;
 }
 
 void mp_debug_destroy(struct mp_debug *debug)

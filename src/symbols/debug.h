@@ -29,6 +29,9 @@ struct mp_frames {
 Dwarf *mp_binary_dwarf(struct mp_binary *binary, Dwarf_Addr *bias);
 bool mp_debug_scopes(struct mp_binary *binary, uint64_t address, struct mp_scopes *scopes);
 
+/* Gives each unit once: first the one that holds the code at `hint`, then the rest. */
+bool mp_debug_unread_unit(struct mp_binary *binary, uint64_t hint, Dwarf_Die *unit);
+
 /* Always gives at least one frame. */
 void mp_debug_frames(struct mp_binary *binary, uint64_t address, struct mp_frames *frames);
 

@@ -113,6 +113,12 @@ static struct mp_binary *binary_of(struct mp_machine *machine, const struct mp_m
     return binary;
 }
 
+struct mp_binary *mp_machine_jit(struct mp_machine *machine, uint32_t pid)
+{
+    MP_AUTOFREE char *path = mp_format("/tmp/perf-%u.map", pid);
+    return binary_of(machine, &(struct mp_mapping){.pid = pid}, intern_path(machine, path));
+}
+
 static bool has_file(const char *path)
 {
     return (path[0] == '/' && path[1] != '/' && !mp_starts_with(path, "/dev/zero") &&
@@ -180,6 +186,11 @@ static void apply_mapping(struct mp_machine *machine, const struct mp_mapping *m
         return;
     if (map.prot & PROT_EXEC && has_file(map.path))
         map.binary = binary_of(machine, mapping, map.path);
+    if (map.binary && mp_is_kernel_path(map.path))
+        map.binary->kernel_text = map.offset = map.start;
+    struct mp_space *space = kernel ? &machine->kernel : space_of(machine, mapping->pid);
+    if (!space->program)
+        space->program = map.binary;
     /* A file's name changes when it is deleted. Only System V segments need theirs. */
     uint64_t name = mapping->inode ? 0 : (uintptr_t)map.path;
     if (mapping->flags & MAP_SHARED && map.path[0] == '/' && map.path[1] != '/')
@@ -187,7 +198,7 @@ static void apply_mapping(struct mp_machine *machine, const struct mp_mapping *m
                                      mapping->inode, name, mp_starts_with(map.path, "/SYSV")),
                               4) |
                       UINT64_C(1) << 63;
-    insert_map(machine, kernel ? &machine->kernel : space_of(machine, mapping->pid), &map);
+    insert_map(machine, space, &map);
 }
 
 static void apply_fork(struct mp_machine *machine, const struct mp_task *task, bool existing)
@@ -199,6 +210,7 @@ static void apply_fork(struct mp_machine *machine, const struct mp_task *task, b
     if (task->pid == task->parent_pid || task->pid != task->tid || existing)
         return;
     renew(machine, child->space);
+    child->space->program = parent.space->program;
     mp_vec_each (slot, &parent.space->maps)
         mp_vec_push(&child->space->maps, *slot);
 }

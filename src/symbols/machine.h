@@ -35,6 +35,7 @@ struct mp_space {
     uint64_t id; /* new at each fork and exec; 0 for the kernel's */
     uint32_t pid;
     MP_VEC(struct mp_map_slot) maps; /* sorted */
+    struct mp_binary *program;
     struct mp_map *recent[2];
 };
 
@@ -80,6 +81,9 @@ void mp_machine_set_build_id(struct mp_machine *machine, const char *path,
 
 /* Never NULL, and valid until the next call that changes the machine or names another thread. */
 struct mp_thread *mp_machine_thread(struct mp_machine *machine, uint32_t pid, uint32_t tid);
+
+/* The map file in which a process's JIT compiler may have listed its code. */
+struct mp_binary *mp_machine_jit(struct mp_machine *machine, uint32_t pid);
 
 /* The map that holds an address in a process or in the kernel, or NULL. */
 struct mp_map *mp_machine_map(struct mp_machine *machine, struct mp_space *space, uint64_t address);

@@ -1,0 +1,51 @@
+/* What the notes say lies where: heap blocks, and each thread's stack and thread-local storage. */
+#pragma once
+
+#include "perfdata/notes.h"
+#include "symbols/machine.h"
+
+struct mp_profile;
+struct mp_step;
+
+/* A call stack that allocated. Blocks from the same one share it. */
+struct mp_origin {
+    uint64_t hash;
+    size_t depth;
+    uint32_t sites[MP_BLOCK_DEPTH];
+
+    /* Filled in by mp_origin_describe(). */
+    bool described, typed;
+    const char **calls; /* as "queue_new queue.c:18", from the user's code outward */
+    size_t call_count;
+    const char *srcline; /* of the first, or NULL */
+    Dwarf_Die type;      /* of the elements, where a container's allocator says */
+};
+
+struct mp_block {
+    uint64_t id;
+    uint64_t address, size;
+    uint32_t origin; /* an index */
+    bool mapped;
+};
+
+struct mp_area {
+    uint32_t tid;
+    bool stack;
+    uint64_t thread_pointer;
+    struct mp_binary *program;
+};
+
+struct mp_memory_map {
+    struct mp_table blocks, origins, area_index;
+    MP_VEC(struct mp_area) areas;
+};
+
+void mp_memory_map_init(struct mp_memory_map *map);
+void mp_memory_map_deinit(struct mp_memory_map *map);
+void mp_memory_map_apply(struct mp_profile *profile, const struct mp_record *note);
+
+/* The area that holds an address now, as an index plus one; or 0. */
+uint32_t mp_area_at(struct mp_profile *profile, const struct mp_space *space,
+                    const struct mp_map *map);
+
+struct mp_origin *mp_origin_describe(struct mp_profile *profile, const struct mp_block *block);

@@ -1,0 +1,243 @@
+#include "symbols/referent.h"
+
+#include "base/file.h"
+#include "code/routine.h"
+#include "symbols/variables.h"
+
+enum { MAX_DEPTH = 10, MAX_VISITS = 2048, LARGEST_FUNCTION = 1 << 20 };
+
+struct tracer {
+    struct mp_binary *binary;
+    struct mp_strings *strings;
+    const struct mp_routine *routine;
+    unsigned depth, budget;
+};
+
+const char *mp_referent_text(struct mp_strings *strings, const struct mp_referent *referent,
+                             const struct mp_path *path)
+{
+    const char *steps = mp_path_text(strings, path), *name = referent->name;
+    Dwarf_Die type = referent->type;
+    if (!name) {
+        name = mp_type_name(strings, &type);
+        name += mp_starts_with(name, "struct ") ? 7 : 0;
+    }
+    MP_AUTOFREE char *text = referent->direct || !referent->name ? mp_format("%s%s", name, steps)
+                             : referent->indexed                 ? mp_format("%s[*]%s", name, steps)
+                             : *steps == '.' ? mp_format("%s->%s", name, steps + 1)
+                                             : mp_format(*steps ? "(*%s)%s" : "*%s%s", name, steps);
+    return mp_intern(strings, text);
+}
+
+static bool defines(const struct mp_routine *routine, const struct mp_insn *insn, uint8_t reg)
+{
+    return insn->writes >> reg & 1 ||
+           (insn->flow == MP_FLOW_CALL && reg == routine->arch->result_reg);
+}
+
+/* The one instruction whose value of `reg` reaches `address`. */
+static bool find_definition(const struct mp_routine *routine, uint64_t address, uint8_t reg,
+                            struct mp_insn *definition)
+{
+    MP_AUTO(mp_table_deinit) struct mp_table seen = MP_TABLE(uint64_t, 1);
+    size_t found = 0;
+    mp_table_get(&seen, &address);
+    for (size_t next = 0; next < seen.count && found < 2; next++) {
+        uint64_t at = *(uint64_t *)mp_table_at(&seen, next);
+        size_t count;
+        const struct mp_edge *edges = mp_routine_edges(routine, at, &count);
+        for (size_t i = 0; i < count; i++)
+            mp_table_get(&seen, MP_KEY(routine->start + edges[i].source));
+        struct mp_insn insn;
+        if (!mp_routine_before(routine, at, &insn) || seen.count > MAX_VISITS)
+            return false; /* it may come from the caller */
+        if (insn.flow == MP_FLOW_JUMP || insn.flow == MP_FLOW_RETURN || insn.flow == MP_FLOW_STOP)
+            continue;
+        if (!defines(routine, &insn, reg))
+            mp_table_get(&seen, &insn.address);
+        else if (!found++)
+            *definition = insn;
+    }
+    return found == 1 && !routine->computed_jumps;
+}
+
+static bool trace_register(struct tracer *tracer, uint64_t address, uint8_t reg,
+                           struct mp_referent *out);
+
+static struct mp_referent whole_variable(struct tracer *tracer, struct mp_variable *variable)
+{
+    const char *name = dwarf_diename(&variable->die);
+    return (struct mp_referent){variable->type, variable->offset, .direct = true,
+                                .name = name ? mp_intern(tracer->strings, name) : NULL};
+}
+
+static bool is_frame_slot(const struct tracer *tracer, const struct mp_sum *sum)
+{
+    const struct mp_arch *arch = tracer->routine->arch;
+    return sum->base == arch->stack_pointer || sum->base == arch->frame_pointer;
+}
+
+/* What the address `sum` points into, before the instruction at `address`. */
+static bool trace_sum(struct tracer *tracer, uint64_t address, const struct mp_sum *sum,
+                      struct mp_referent *out)
+{
+    struct mp_scopes scopes;
+    struct mp_variable variable;
+    bool both = sum->base != MP_NO_REG && sum->index != MP_NO_REG;
+    if (is_frame_slot(tracer, sum) && mp_debug_scopes(tracer->binary, address, &scopes) &&
+        mp_find_in_frame(tracer->binary, tracer->routine->arch, &scopes, sum->base,
+                         sum->displacement, &variable)) {
+        *out = whole_variable(tracer, &variable);
+        out->indexed = both;
+        return true;
+    }
+    if ((sum->base != MP_NO_REG && trace_register(tracer, address, sum->base, out)) ||
+        (sum->index != MP_NO_REG && sum->scale == 1 &&
+         trace_register(tracer, address, sum->index, out))) {
+        out->offset += (uint64_t)sum->displacement;
+        out->indexed |= both;
+        return true;
+    }
+    const struct mp_symbol *symbol =
+        sum->base == MP_NO_REG ? mp_binary_object(tracer->binary, (uint64_t)sum->displacement)
+                               : NULL;
+    if (!symbol || !mp_find_global(tracer->binary, symbol->start, false, address, &variable))
+        return false;
+    variable.offset = (uint64_t)sum->displacement - symbol->start;
+    *out = whole_variable(tracer, &variable);
+    out->indexed = sum->index != MP_NO_REG;
+    return true;
+}
+
+/* The pointer that is stored in `place`. */
+static bool dereference(struct tracer *tracer, struct mp_referent place, struct mp_referent *out)
+{
+    struct mp_path path;
+    if (place.offset >= mp_type_size(&place.type))
+        return false;
+    mp_type_path(tracer->strings, &place.type, place.offset, 8, true, &path);
+    struct mp_part *last = path.count ? &path.parts[path.count - 1] : NULL;
+    *out = (struct mp_referent){0};
+    if ((last ? last->offset : 0) != place.offset ||
+        !mp_type_pointee(last ? &last->type : &place.type, &out->type))
+        return false;
+    /* With an index, neither the element is known nor, for a container, what to call its contents.
+     */
+    bool hidden = false;
+    for (size_t i = 0; i < path.count; i++)
+        hidden |= !path.parts[i].element && !path.parts[i].name;
+    if (place.indexed && last && !last->element && !hidden && place.direct)
+        return false;
+    if (!place.indexed && (place.direct || last))
+        out->name = place.name || !hidden ? mp_referent_text(tracer->strings, &place, &path) : NULL;
+    return true;
+}
+
+/* Unoptimised code keeps its temporaries and parameters in slots that are written once. */
+static bool trace_spill(struct tracer *tracer, const struct mp_sum *slot, struct mp_referent *out)
+{
+    const struct mp_routine *routine = tracer->routine;
+    struct mp_insn insn, store;
+    size_t stores = 0;
+    if (slot->base != routine->arch->frame_pointer || slot->index != MP_NO_REG ||
+        routine->boundaries.count > 4 * MAX_VISITS)
+        return false;
+    for (uint64_t at = routine->start; mp_routine_at(routine, at, &insn); at += insn.length) {
+        const struct mp_sum *sum =
+            insn.operand_count && insn.operands[0].op & MP_OP_STORE ? &insn.operands[0].sum : NULL;
+        if (insn.writes >> slot->base & 1 && !insn.stack_change && insn.effect.reg == slot->base &&
+            insn.effect.sum.index != routine->arch->stack_pointer)
+            return false; /* that register is no frame pointer here */
+        if (sum && sum->base == slot->base && sum->displacement == slot->displacement && !stores++)
+            store = insn;
+    }
+    return stores == 1 && store.stored_reg != MP_NO_REG &&
+           trace_register(tracer, store.address, store.stored_reg, out);
+}
+
+/* Both are true, and the larger object says more. */
+static bool prefer_larger(bool has_out, struct mp_referent *out, bool has_other,
+                          struct mp_referent *other)
+{
+    if (has_other && (!has_out || (mp_type_size(&other->type) > mp_type_size(&out->type) &&
+                                   (!other->indexed || !mp_type_is_record(&out->type)))))
+        *out = *other;
+    return has_out || has_other;
+}
+
+static bool trace_definition(struct tracer *tracer, const struct mp_insn *insn, uint8_t reg,
+                             struct mp_referent *out)
+{
+    const struct mp_effect *effect = &insn->effect;
+    struct mp_referent place, spilled;
+    struct mp_scopes callee;
+    Dwarf_Die result;
+    if (insn->flow == MP_FLOW_CALL) {
+        *out = (struct mp_referent){0};
+        return insn->target && mp_debug_scopes(tracer->binary, insn->target, &callee) &&
+               callee.count && mp_type_of(callee.at, &result) &&
+               mp_type_pointee(&result, &out->type);
+    }
+    if (effect->reg != reg || effect->mask != UINT64_MAX || insn->stack_change)
+        return false;
+    if (!effect->loads)
+        return trace_sum(tracer, insn->address, &effect->sum, out);
+    if (insn->operands[0].size != 8 || insn->operands[0].thread_local)
+        return false;
+    bool found = trace_sum(tracer, insn->address, &insn->operands[0].sum, &place) &&
+                 dereference(tracer, place, out);
+    found =
+        prefer_larger(found, out, trace_spill(tracer, &insn->operands[0].sum, &spilled), &spilled);
+    out->indexed |= effect->sum.base != MP_NO_REG;
+    return found;
+}
+
+static bool trace_register(struct tracer *tracer, uint64_t address, uint8_t reg,
+                           struct mp_referent *out)
+{
+    if (tracer->depth == MAX_DEPTH || !tracer->budget ||
+        reg == tracer->routine->arch->stack_pointer)
+        return false;
+    tracer->budget--;
+    struct mp_scopes scopes;
+    struct mp_variable variable;
+    bool found = mp_debug_scopes(tracer->binary, address, &scopes) &&
+                 mp_find_pointer_in(tracer->routine->arch, &scopes, reg, &variable);
+    if (found) {
+        *out = whole_variable(tracer, &variable);
+        out->direct = false;
+        mp_type_pointee(&variable.type, &out->type);
+    }
+    struct mp_insn definition;
+    struct mp_referent origin;
+    tracer->depth++;
+    bool traced = find_definition(tracer->routine, address, reg, &definition) &&
+                  trace_definition(tracer, &definition, reg, &origin);
+    tracer->depth--;
+    return prefer_larger(found, out, traced, &origin);
+}
+
+bool mp_find_referent(struct mp_binary *binary, uint64_t address, bool argument,
+                      struct mp_referent *referent)
+{
+    struct mp_range bounds;
+    struct mp_scopes scopes;
+    GElf_Ehdr header;
+    const struct mp_arch *arch =
+        gelf_getehdr(binary->elf, &header) ? mp_arch_find(header.e_machine) : NULL;
+    if (!arch || !mp_debug_scopes(binary, address, &scopes) ||
+        !mp_binary_function_bounds(binary, address, &bounds) ||
+        bounds.end - bounds.start > LARGEST_FUNCTION)
+        return false;
+    MP_AUTO(mp_routine_deinit) struct mp_routine routine;
+    struct mp_cursor bytes = mp_binary_bytes(binary, bounds.start);
+    mp_routine_init(&routine, arch, bounds.start, mp_take(&bytes, bounds.end - bounds.start));
+    struct tracer tracer = {binary, &binary->search->strings, &routine, .budget = 64};
+    struct mp_insn insn;
+    if (argument)
+        return mp_routine_before(&routine, address + 1, &insn) && insn.flow == MP_FLOW_CALL &&
+               trace_register(&tracer, insn.address, arch->argument_reg, referent);
+    return mp_routine_at(&routine, address, &insn) && insn.operand_count == 1 &&
+           mp_insn_data(&insn) && !insn.operands[0].thread_local &&
+           trace_sum(&tracer, address, &insn.operands[0].sum, referent);
+}
