@@ -1,4 +1,5 @@
 /* Command lines as perf's users type them: "c2c record", "mem -t load report" and the like. */
+#include "base/file.h"
 #include "cli/cli.h"
 
 #include <ctype.h>
@@ -23,6 +24,32 @@ static char **find_subcommand(char **argv)
     return NULL;
 }
 
+/* By its letter, or else by its name or the start of it. */
+static bool has_value(char letter, const char *name)
+{
+    const struct mp_option *const tables[] = {mp_command_record.options[0], mp_record_options};
+    bool abbreviated = false;
+    for (size_t i = 0; i < MP_COUNT(tables); i++) {
+        for (const struct mp_option *option = tables[i]; option->name; option++) {
+            if (letter ? option->letter == letter : strcmp(option->name, name) == 0)
+                return option->value;
+            abbreviated |= !letter && option->value && mp_starts_with(option->name, name);
+        }
+    }
+    return abbreviated;
+}
+
+/* Whether the word after this option of recording is its value, and not the command. */
+static bool takes_next_word(const char *option)
+{
+    if (option[1] == '-')
+        return has_value(0, option + 2);
+    for (const char *letter = option + 1; *letter; letter++)
+        if (has_value(*letter, ""))
+            return !letter[1];
+    return false;
+}
+
 struct mp_error *mp_translate_perf_style(struct mp_arguments *arguments, char ***argv)
 {
     bool mem = strcasecmp(**argv, "mem") == 0;
@@ -43,10 +70,13 @@ struct mp_error *mp_translate_perf_style(struct mp_arguments *arguments, char **
         /* perf c2c record hands the options after "--" on to perf record. */
         if (word == subcommand || (options && records && ends && word[1] && word[1][0] == '-'))
             continue;
-        options &= !ends && (**word == '-' || word[-1][0] == '-');
+        options &= !ends && (**word == '-' || !records);
         bool physical = options && mem && strcmp(*word, "-p") == 0 &&
                         !(word[1] && isdigit((unsigned char)word[1][0]));
         *to++ = physical ? "--phys-data" : *word;
+        if (options && records && !physical && word[1] && word + 1 != subcommand &&
+            takes_next_word(*word))
+            *to++ = *++word;
     }
     *argv = words;
     return NULL;

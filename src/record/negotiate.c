@@ -58,9 +58,15 @@ static bool drop_kernel(struct mp_planned *event)
     return true;
 }
 
+static bool is_ibs(const struct mp_planned *event)
+{
+    return event->attr.sample_type & PERF_SAMPLE_RAW;
+}
+
+/* IBS refuses the flag, so that no later concession could succeed. */
 static bool drop_guests(struct mp_planned *event)
 {
-    event->attr.exclude_guest = event->attr.type != PERF_TYPE_SOFTWARE;
+    event->attr.exclude_guest = event->attr.type != PERF_TYPE_SOFTWARE && !is_ibs(event);
     return event->attr.exclude_guest;
 }
 
@@ -89,7 +95,7 @@ static bool drop_stores(struct mp_planned *event)
 
 static bool use_whole_cpus(struct mp_planned *event)
 {
-    return event->cpu_wide = event->attr.sample_type & PERF_SAMPLE_RAW; /* only IBS ever needs it */
+    return event->cpu_wide = is_ibs(event);
 }
 
 static const struct concession {

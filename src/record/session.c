@@ -244,14 +244,22 @@ static size_t default_ring_bytes(const struct mp_plan *plan)
     return stacks ? (size_t)4 * DEFAULT_RING_BYTES : DEFAULT_RING_BYTES;
 }
 
+static void raise_descriptor_limit(void)
+{
+    struct rlimit limit;
+    getrlimit(RLIMIT_NOFILE, &limit);
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+}
+
 struct mp_error *mp_session_init(struct mp_session *session, struct mp_plan *plan,
                                  const struct mp_target *target, size_t ring_pages)
 {
     size_t page = (size_t)getpagesize();
+    raise_descriptor_limit();
     *session =
         (struct mp_session){.plan = plan,
                             .target = target,
-
                             .ring_pages = ring_pages ? ring_pages : default_ring_bytes(plan) / page,
                             .poller = epoll_create1(EPOLL_CLOEXEC),
                             .rings = MP_TABLE(struct ring_entry, 1),
@@ -368,6 +376,15 @@ static bool is_double(struct mp_session *session, const uint8_t *bytes,
     return owner->id != id;
 }
 
+static bool is_heard(struct mp_session *session, const uint8_t *bytes,
+                     const struct mp_sample *sample)
+{
+    /* A thread's own event follows it to every CPU. */
+    if (session->layout == MP_LAYOUT_THREADS && !mp_cpuset_has(&session->target->cpus, sample->cpu))
+        return false;
+    return !session->doubled || !is_double(session, bytes, sample);
+}
+
 void mp_session_drain(struct mp_session *session, uint64_t horizon,
                       void (*take)(void *context, const uint8_t *bytes, struct mp_record *record),
                       void *context)
@@ -398,8 +415,7 @@ void mp_session_drain(struct mp_session *session, uint64_t horizon,
             continue;
         }
         mp_record_parse(&session->events, bytes, &record);
-        if (record.kind != MP_RECORD_SAMPLE || !session->doubled ||
-            !is_double(session, bytes, &record.sample))
+        if (record.kind != MP_RECORD_SAMPLE || is_heard(session, bytes, &record.sample))
             take(context, bytes, &record);
     }
 }
