@@ -7,8 +7,14 @@ FORMATTED = $(shell find mem topology src tests examples bench -name '*.[ch]' -o
 LINTERS := lint-format lint-tidy lint-python lint-warnings
 
 .PHONY: test test-sanitized lint $(LINTERS)
-test: $(BUILD)/memprof
+test: $(BUILD)/memprof $(BUILD)/tests/memprof-simulated
 	@MEMPROF=$(abspath $<) $(PYTHON) -m pytest -q -rfEs -p no:cacheprovider tests $(PYTEST_ARGS)
+
+$(BUILD)/tests/memprof-simulated: $(BUILD)/tests/simulated_kernel.o \
+		$(filter-out %/record/kernel.o,$(OBJECTS))
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
+
+-include $(BUILD)/tests/simulated_kernel.d
 
 test-sanitized:
 	@$(MAKE) --no-print-directory test BUILD=build/sanitized CFLAGS='$(SANITIZE)'
