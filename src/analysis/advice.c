@@ -1,6 +1,7 @@
 #include "analysis/advice.h"
 
 #include "analysis/site.h"
+#include "base/file.h"
 
 #include <inttypes.h>
 
@@ -86,7 +87,7 @@ static uint64_t whole_lines(const struct adviser *adviser, uint64_t size)
 static void advise_allocation(struct adviser *adviser, const struct mp_datum *datum,
                               const char *why)
 {
-    if (!datum->origin)
+    if (!datum->origin || mp_starts_with(datum->object, "mapping"))
         return;
     const char *site = datum->origin->srcline      ? datum->origin->srcline
                        : datum->origin->call_count ? datum->origin->calls[0]

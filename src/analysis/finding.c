@@ -191,6 +191,22 @@ static void share_names(struct mp_finding *finding, struct mp_datum *data, size_
             data[i - 1] = data[i];
 }
 
+/* The accesses of a pattern stand for every element, not for the one that was sampled first. */
+static const char *without_index(struct mp_profile *profile, const char *name)
+{
+    const char *open = name ? strchr(name, '[') : NULL, *close = open ? strchr(open, ']') : NULL;
+    return close ? mp_profile_text(profile, "%.*s[*%s", (int)(open - name), name, close) : name;
+}
+
+static void set_names(struct mp_profile *profile, const struct mp_finding *finding,
+                      struct mp_access *access, struct mp_datum *datum)
+{
+    access->data = finding->span ? without_index(profile, datum->name) : datum->name;
+    access->type =
+        datum->typed ? mp_type_name(&profile->machine.search.strings, &datum->type) : NULL;
+    access->origin = datum->origin;
+}
+
 static void name_accesses(struct mp_profile *profile, const struct mp_case *c,
                           struct mp_finding *finding, struct mp_arena *arena)
 {
@@ -204,16 +220,18 @@ static void name_accesses(struct mp_profile *profile, const struct mp_case *c,
                                         use->site, use->caller, use->first_block, use->area,
                                         use->size, use->locked},
                       datum);
-        if (i + 1 == advised)
-            share_names(finding, data, advised);
-        for (size_t k = i + 1 == advised ? 0 : i; i + 1 >= advised && k <= i; k++) {
-            datum = &data[MP_MIN(k, advised)];
-            finding->accesses[k].data = datum->name;
-            finding->accesses[k].type =
-                datum->typed ? mp_type_name(&profile->machine.search.strings, &datum->type) : NULL;
-            finding->accesses[k].origin = datum->origin;
-        }
+        /* Processes may see shared memory at different addresses. The finding speaks in the first
+         * one's. */
+        uint64_t shift = finding->span ? 0 : finding->address + use->offset - use->address;
+        finding->accesses[i].address += shift;
+        datum->start += datum->size ? shift : 0;
+        datum->typed_start += shift;
+        if (i >= advised)
+            set_names(profile, finding, &finding->accesses[i], datum);
     }
+    share_names(finding, data, advised);
+    for (size_t i = 0; i < advised; i++)
+        set_names(profile, finding, &finding->accesses[i], &data[i]);
     mp_advise(profile, finding, data, advised, arena);
 }
 

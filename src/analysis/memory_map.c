@@ -182,7 +182,8 @@ struct mp_origin *mp_origin_describe(struct mp_profile *profile, const struct mp
         return origin;
     MP_AUTOVEC mp_texts all = {0};
     size_t first = SIZE_MAX;
-    for (size_t i = 0; i < origin->depth; i++)
+    for (size_t i = 0;
+         i < origin->depth && !(all.count && mp_starts_with(all.at[all.count - 1], "main ")); i++)
         add_calls(profile, origin, mp_site_at(profile, origin->sites[i]), &all, &first);
     first = first == SIZE_MAX ? 0 : first;
     origin->described = true;

@@ -60,7 +60,8 @@ static int by_position(const void *left, const void *right)
     return MP_COMPARE(((const struct row *)left)->position, ((const struct row *)right)->position);
 }
 
-static void add_row(struct mp_grid *grid, const struct mp_finding *finding, const struct row *row)
+static void add_row(struct mp_grid *grid, const struct mp_finding *finding, const struct row *row,
+                    bool names_differ)
 {
     const struct mp_access *access = &row->access;
     const char *mark = access->inferred ? "~" : "";
@@ -71,8 +72,10 @@ static void add_row(struct mp_grid *grid, const struct mp_finding *finding, cons
     mp_grid_add(grid, "%s", access->data ? access->data : "");
     if (row->threads > 1)
         mp_grid_add(grid, "%zu threads", row->threads);
-    else
+    else if (names_differ)
         mp_grid_add(grid, "%s (%u)", access->comm, access->tid);
+    else
+        mp_grid_add(grid, "%u", access->tid);
     mp_grid_add(grid, "%s", access->locked ? "atomic" : mp_op_name(access->op));
     bool shared = access->verdict == MP_TRUE_SHARING;
     mp_grid_add(grid, "%s",
@@ -99,10 +102,13 @@ static void print_accesses(FILE *out, const struct mp_finding *finding)
     rows.count -= omitted;
     mp_vec_sort(&rows, by_position);
     struct mp_grid grid;
-    mp_grid_init(&grid, "lssllrrrss",
+    mp_grid_init(&grid, "lSsllrrrsS",
                  "bytes,data,thread,access,kind,share,samples,HITM,where,line");
+    bool names_differ = false;
     mp_vec_each (row, &rows)
-        add_row(&grid, finding, row);
+        names_differ |= row->access.comm != rows.at[0].access.comm;
+    mp_vec_each (row, &rows)
+        add_row(&grid, finding, row, names_differ);
     mp_grid_print(&grid, out, INDENT);
     if (omitted)
         fprintf(out, "%*sand %zu lesser row%s: see --format json\n", INDENT, "", omitted,
@@ -211,10 +217,12 @@ static void print_finding(FILE *out, const struct mp_profile *profile,
     int used = fprintf(out, "\n#%-2zu %s  up to %s of %s", rank,
                        neighbours ? "ADJACENT LINES" : titles[finding->verdict],
                        mp_percent(finding->cost).text, mp_measure_phrase(profile));
-    if (finding->object)
-        fprintf(out, "   %s",
-                mp_shorten(&arena, mp_clean(&arena, finding->object),
-                           (size_t)(MP_PAGE_WIDTH - 2 - used)));
+    if (finding->object) {
+        const char *object =
+            mp_shorten(&arena, mp_clean(&arena, finding->object), MP_PAGE_WIDTH - INDENT);
+        fprintf(out, (size_t)used + 2 + mp_width(object) <= MP_PAGE_WIDTH ? "   %s" : "\n    %s",
+                object);
+    }
     fprintf(out, "\n%*s", INDENT, "");
     if (finding->span)
         fprintf(out, "every %" PRIu64 " bytes over %s from", finding->stride,
@@ -225,7 +233,10 @@ static void print_finding(FILE *out, const struct mp_profile *profile,
     if (finding->node >= 0)
         fprintf(out, ", node %d", finding->node);
     fputs(distances[finding->distance], out);
-    fprintf(out, "; %s sample%s", mp_count(finding->samples).text, mp_plural(finding->samples));
+    fprintf(out,
+            finding->span || finding->lines > 1 || finding->hitm ? "\n    %s sample%s"
+                                                                 : "; %s sample%s",
+            mp_count(finding->samples).text, mp_plural(finding->samples));
     if (finding->hitm)
         fprintf(out, ", %s HITM", mp_count(finding->hitm).text);
     if (finding->remote_hitm)

@@ -182,10 +182,16 @@ static void fit_columns(const struct mp_grid *grid, size_t columns, size_t room,
         total += widths[i] ? widths[i] + GAP : 0;
     }
     for (; total > room + GAP; total--) {
-        size_t *widest = NULL;
-        for (size_t i = 0; i < columns; i++)
-            if (grid->layout[i] == 's' && widths[i] > (widest ? *widest : NARROWEST))
+        size_t *widest = NULL, most = 0;
+        for (size_t i = 0; i < columns; i++) {
+            size_t claim = grid->layout[i] == 's'   ? 2 * widths[i]
+                           : grid->layout[i] == 'S' ? widths[i]
+                                                    : 0;
+            if (widths[i] > NARROWEST && claim > most) {
                 widest = &widths[i];
+                most = claim;
+            }
+        }
         if (!widest)
             return;
         --*widest;

@@ -41,8 +41,8 @@ void mp_continue_paragraph(FILE *out, size_t indent, const char *text);
 
 /* A small table. The first row has the titles. */
 struct mp_grid {
-    const char
-        *layout; /* per column: 'r' right, 'l' left, 's' left and shortened to fit the page */
+    const char *layout; /* per column: 'r' right, 'l' left, 's' left and shortened to fit, 'S' less
+                           readily so */
     mp_texts cells;
     struct mp_arena arena;
 };

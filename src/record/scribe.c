@@ -6,7 +6,7 @@
 
 #include <unistd.h>
 
-enum { BURST_SAMPLES = 700 };
+enum { BURST_SAMPLES = 640 };
 
 struct thread {
     uint64_t tid, started_at; /* 0 once it has ended */

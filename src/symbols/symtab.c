@@ -84,6 +84,9 @@ struct mp_symbol *mp_binary_thread_local(struct mp_binary *binary, uint64_t offs
 
 const char *mp_demangle(struct mp_strings *strings, const char *name)
 {
+    /* glibc calls its own functions by such aliases. */
+    if (strncmp(name, "__GI_", 5) == 0)
+        name += 5;
     /* A symbol's version is no part of its name. */
     const char *bare = mp_intern_n(strings, name, *name ? 1 + strcspn(name + 1, "@") : 0);
     MP_AUTOFREE char *plain = cplus_demangle(bare, DMGL_AUTO);

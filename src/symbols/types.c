@@ -80,7 +80,12 @@ static const char *type_name(struct mp_arena *arena, Dwarf_Die *type, unsigned d
     const char *name = dwarf_diename(type);
     int tag = dwarf_tag(type);
     Dwarf_Die inner;
-    if (tag == DW_TAG_structure_type || tag == DW_TAG_union_type || tag == DW_TAG_enumeration_type)
+    Dwarf_Die unit;
+    int language = dwarf_srclang(dwarf_diecu(type, &unit, NULL, NULL));
+    bool c = language == DW_LANG_C || language == DW_LANG_C89 || language == DW_LANG_C99 ||
+             language == DW_LANG_C11;
+    if ((c || !name) && (tag == DW_TAG_structure_type || tag == DW_TAG_union_type ||
+                         tag == DW_TAG_enumeration_type))
         return mp_arena_format(arena, "%s %s",
                                tag == DW_TAG_union_type       ? "union"
                                : tag == DW_TAG_structure_type ? "struct"
