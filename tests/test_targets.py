@@ -67,8 +67,8 @@ def record_service(memprof, service, *options, late=False, ticks=40):
         return " ".join(memprof.finish(recorder).stderr.split())
 
 
-def assert_finds_the_bug(memprof, service, *options):
-    line, = [line for line in memprof.json("c2c", *options)["lines"]
+def assert_finds_the_bug(memprof, service):
+    line, = [line for line in memprof.json("c2c")["lines"]
              if any(use["symbol"] == "count_requests" for use in line["accesses"])]
     assert line["verdict"] == "false-sharing"
     assert {use["tid"] for use in line["accesses"]} == service.tids
@@ -173,7 +173,7 @@ def test_a_binary_in_another_mount_namespace(memprof, program, tmp_path):
                  program("service.c")) as service:
         record_service(memprof, service, "-p", service.pid)
         assert not (tmp_path / "private" / "service").exists()
-        assert_finds_the_bug(memprof, service, "--symfs", f"/proc/{service.pid}/root")
+    assert_finds_the_bug(memprof, service)
 
 
 def test_call_chains_without_frame_pointers(memprof, program, tmp_path):
@@ -188,13 +188,13 @@ def test_call_chains_without_frame_pointers(memprof, program, tmp_path):
 
 @pytest.mark.parametrize("options", [["-z"], ["-o", "-"], ["-z", "-o", "-"], ["-m", "64K"]])
 def test_perf_reads_every_form_of_output(memprof, program, tmp_path, options):
+    place = dict(cwd=tmp_path, env={"HOME": tmp_path, "PATH": os.environ["PATH"]})
     stream = subprocess.run([memprof.binary, "record", *SOFT, *options, program("scenes.c")],
-                            cwd=tmp_path, check=True, stdout=subprocess.PIPE).stdout
+                            check=True, stdout=subprocess.PIPE, **place).stdout
     path = "-" if "-" in options else "memprof.data"
     count = memprof.json("report", "-i", path, input=stream)["recording"]["samples"]
     script = subprocess.run(["perf", "script", "-i", path, "-F", "ip,sym"], input=stream,
-                            cwd=tmp_path, env={"HOME": tmp_path, "PATH": os.environ["PATH"]},
-                            check=True, capture_output=True).stdout
+                            check=True, capture_output=True, **place).stdout
     assert len(script.splitlines()) == count and b"count_plain" in script
 
 
