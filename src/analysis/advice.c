@@ -121,10 +121,11 @@ static void advise_blocks(struct adviser *adviser, struct mp_datum *datum)
 static void advise_elements(struct adviser *adviser, struct mp_datum *datum, Dwarf_Die *type,
                             uint64_t size)
 {
-    const char *name = mp_type_name(adviser->strings, type),
+    bool row = size != mp_type_size(type); /* of a matrix, which has no type of its own */
+    const char *name = row ? "row" : mp_type_name(adviser->strings, type),
                *array = datum->variable ? datum->variable : "the array";
     const char *declared =
-        mp_type_is_record(type) ? mp_declared_at(adviser->strings, type, true) : NULL;
+        !row && mp_type_is_record(type) ? mp_declared_at(adviser->strings, type, true) : NULL;
     const char *where = datum->origin ? datum->origin->srcline : datum->declared;
     uint64_t padded = whole_lines(adviser, size);
     if (adviser->finding->span) {
@@ -150,7 +151,7 @@ static void advise_elements(struct adviser *adviser, struct mp_datum *datum, Dwa
 static void advise_member(struct adviser *adviser, struct mp_datum *datum, struct mp_part *part,
                           size_t before, size_t after)
 {
-    const char *declared = mp_declared_at(adviser->strings, &part->member, false);
+    const char *declared = mp_declared_at(adviser->strings, &part->member, true);
     const char *name = part->name ? mp_intern(adviser->strings, part->name)
                                   : mp_type_name(adviser->strings, &part->type);
     size_t reader = usage_of(adviser, before).writers ? after : before;

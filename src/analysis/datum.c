@@ -150,9 +150,36 @@ static bool place_in_block(struct mp_datum *datum, uint64_t start, uint64_t size
     return !datum->size || (offset < datum->size && size <= datum->size - offset);
 }
 
+/*
+ * An index into an array leaves the element unknown, so the referent becomes any one of them. A
+ * displacement beyond the first may belong to the next variable, as that of next[i - 1] does.
+ */
+static bool take_any_element(struct mp_profile *profile, struct mp_referent *referent)
+{
+    size_t rank = mp_type_strip_arrays(&referent->type);
+    if (!rank)
+        return !referent->direct || mp_type_is_record(&referent->type);
+    if (!referent->name || referent->offset >= mp_type_size(&referent->type))
+        return false;
+    for (rank += !referent->direct; rank; rank--)
+        referent->name = mp_profile_text(profile, "%s[*]", referent->name);
+    referent->direct = true;
+    referent->indexed = false;
+    struct mp_path path;
+    mp_type_path(&profile->machine.search.strings, &referent->type, referent->offset, 0, true,
+                 &path);
+    for (size_t i = 0; i < path.count; i++)
+        referent->indexed |= path.parts[i].element;
+    return true;
+}
+
 static bool name_by_referent(struct mp_profile *profile, const struct mp_clue *clue,
                              struct mp_referent referent, struct mp_datum *datum)
 {
+    const char *variable = referent.direct ? referent.name : NULL;
+    if (referent.indexed && !take_any_element(profile, &referent))
+        return false;
+    bool open_ended = mp_type_is_open_ended(&referent.type); /* and so never one of an array */
     uint64_t size = mp_type_size(&referent.type), start = clue->address - referent.offset;
     if (!size)
         return false;
@@ -161,11 +188,14 @@ static bool name_by_referent(struct mp_profile *profile, const struct mp_clue *c
         referent.indexed = false;
     } else if (referent.indexed && mp_type_is_record(&referent.type)) {
         /* The index may step through such objects, or through an array within one. */
-        if (!datum->size || datum->size % size || (start - datum->start) % size)
+        if (open_ended || !datum->size || datum->size % size || (start - datum->start) % size)
             return false;
     }
-    if (clue->address - start >= size) {
-        if (!datum->size || (int64_t)referent.offset < 0 || datum->size % size ||
+    if ((int64_t)(clue->address - start) < 0)
+        return false;
+    if (clue->address - start >= size && !open_ended) {
+        /* What follows a struct may be the next one, or the rest of a type derived from it. */
+        if (mp_type_is_record(&referent.type) || !datum->size || datum->size % size ||
             (start - datum->start) % size)
             return false;
         start += referent.offset / size * size;
@@ -177,8 +207,7 @@ static bool name_by_referent(struct mp_profile *profile, const struct mp_clue *c
     datum->name =
         add_remainder(profile, clue, datum,
                       mp_referent_text(&profile->machine.search.strings, &referent, &datum->path));
-    if (referent.direct)
-        datum->variable = referent.name;
+    datum->variable = variable;
     return true;
 }
 
@@ -200,8 +229,29 @@ static bool name_by_argument(struct mp_profile *profile, const struct mp_clue *c
     struct mp_part *last = &named.path.parts[named.path.count - 1];
     if (last->offset != clue->address - named.typed_start)
         return false;
+    /* A shared_ptr or a unique_lock touches what it points to. */
+    const char *type = mp_type_name(&profile->machine.search.strings, &last->type);
+    if (strchr(type, '<') && !strstr(type, "atomic"))
+        return false;
     *datum = named;
     return true;
+}
+
+/* libstdc++ keeps the value of a list, a map or a make_shared() as raw bytes within a node. */
+static bool unwrap_node(struct mp_profile *profile, uint64_t address, Dwarf_Die *type,
+                        uint64_t *start)
+{
+    Dwarf_Die node = *type;
+    struct mp_path path;
+    mp_type_path(&profile->machine.search.strings, &node, address - *start, 0, true, &path);
+    for (struct mp_part *part = path.parts; part < path.parts + path.count; part++) {
+        const char *name = part->element ? NULL : dwarf_diename(&part->member);
+        if (name && strcmp(name, "_M_storage") == 0) {
+            *start += part->offset;
+            return mp_allocated_type(&node, type) && mp_type_size(type) == part->size;
+        }
+    }
+    return false;
 }
 
 static bool name_by_container(struct mp_profile *profile, const struct mp_clue *clue,
@@ -214,7 +264,11 @@ static bool name_by_container(struct mp_profile *profile, const struct mp_clue *
     if (!size || datum->size % size || !place_in_block(datum, datum->start + index * size, size))
         return false;
     struct mp_strings *strings = &profile->machine.search.strings;
-    find_path(profile, clue, type, datum->start + index * size, datum);
+    uint64_t start = datum->start + index * size;
+    bool node = mp_type_name(strings, &type)[0] == '_' && !mp_declared_at(strings, &type, true);
+    if (node && !unwrap_node(profile, clue->address, &type, &start))
+        return false;
+    find_path(profile, clue, type, start, datum);
     const char *name = mp_referent_text(strings, &(struct mp_referent){type}, &(struct mp_path){0});
     name = datum->in_array ? mp_profile_text(profile, "%s[%" PRIu64 "]", name, index) : name;
     datum->name =
@@ -226,7 +280,10 @@ static bool name_by_container(struct mp_profile *profile, const struct mp_clue *
 static void name_by_code(struct mp_profile *profile, const struct mp_clue *clue,
                          struct mp_datum *datum)
 {
-    const struct mp_referent *found = referent_at(profile, clue->site, false);
+    /* Where the C library has debug information, its parameters would name the user's data. */
+    const struct mp_referent *found = mp_is_runtime_library(mp_site_at(profile, clue->site)->path)
+                                          ? NULL
+                                          : referent_at(profile, clue->site, false);
     Dwarf_Die type = found ? found->type : (Dwarf_Die){0};
     /* A library's own types, such as an atomic's base class, say nothing of whose member this is.
      */

@@ -45,16 +45,20 @@ static void add_block(struct mp_profile *profile, const struct mp_block_note *no
                                note->mapped != 0};
 }
 
-/* A map's end stays the same while it grows down. */
+/*
+ * A stack is filed under its map's end, which stays the same while it grows down. The first
+ * thread's storage is filed under 0: its note may be older than its map, which also merges with
+ * others.
+ */
 static void add_area(struct mp_profile *profile, struct mp_space *space, uint64_t address,
                      struct mp_area area)
 {
     const struct mp_map *map = address ? mp_machine_map(&profile->machine, space, address) : NULL;
-    if (!map || strcmp(map->path, "[heap]") == 0)
+    if (area.stack && (!map || strcmp(map->path, "[heap]") == 0))
         return;
     mp_vec_push(&profile->memory.areas, area);
     struct indexed_area *entry =
-        mp_table_get(&profile->memory.area_index, MP_KEY(space->id, map->end));
+        mp_table_get(&profile->memory.area_index, MP_KEY(space->id, area.stack ? map->end : 0));
     entry->area = (uint32_t)profile->memory.areas.count;
 }
 
@@ -80,9 +84,16 @@ void mp_memory_map_apply(struct mp_profile *profile, const struct mp_record *not
 uint32_t mp_area_at(struct mp_profile *profile, const struct mp_space *space,
                     const struct mp_map *map)
 {
+    const struct mp_memory_map *memory = &profile->memory;
+    if (!map || !memory->areas.count)
+        return 0;
     const struct indexed_area *entry =
-        map ? mp_table_find(&profile->memory.area_index, MP_KEY(space->id, map->end)) : NULL;
-    return entry ? entry->area : 0;
+        mp_table_find(&memory->area_index, MP_KEY(space->id, map->end));
+    if (entry)
+        return entry->area;
+    entry = mp_table_find(&memory->area_index, MP_KEY(space->id, 0));
+    uint64_t pointer = entry ? memory->areas.at[entry->area - 1].thread_pointer : 0;
+    return pointer > map->start && pointer <= map->end ? entry->area : 0;
 }
 
 /* Such as xmalloc, zcalloc and g_malloc0, but not queue_alloc, whose caller may be anywhere. */

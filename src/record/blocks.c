@@ -101,9 +101,15 @@ static void consider(struct search *search, struct mp_ledger_block block)
     }
 }
 
+enum slots { SMALL, SMALL_ODD, MEDIUM };
+
 /* Reads the slots that a block of at most `reach` bytes around the address can start in. */
-static void scan_slots(struct search *search, bool small)
+static void scan_slots(struct search *search, enum slots kind)
 {
+    static const size_t tables[] = {[SMALL] = offsetof(struct mp_ledger_region, small[0]),
+                                    [SMALL_ODD] = offsetof(struct mp_ledger_region, small[1]),
+                                    [MEDIUM] = offsetof(struct mp_ledger_region, medium)};
+    const bool small = kind != MEDIUM;
     const unsigned shift = small ? MP_SMALL_SHIFT : MP_MEDIUM_SHIFT;
     const uint64_t reach = small ? MP_SMALL_LIMIT : MP_MEDIUM_LIMIT,
                    per_region = UINT64_C(1) << (MP_REGION_SHIFT - shift);
@@ -116,8 +122,7 @@ static void scan_slots(struct search *search, bool small)
     for (uint64_t first = (search->address - MP_MIN(reach, search->address)) >> shift, count;
          first < end; first += count) {
         count = MP_MIN(end - first, per_region - first % per_region);
-        uint64_t region = find_region(search, first << shift),
-                 table = region + (small ? 0 : offsetof(struct mp_ledger_region, medium));
+        uint64_t region = find_region(search, first << shift), table = region + tables[kind];
         if (!region ||
             !mp_read_process(search->tid, table + first % per_region * size, &slots, count * size))
             continue;
@@ -126,7 +131,7 @@ static void scan_slots(struct search *search, bool small)
             consider(search, !small
                                  ? slots.blocks[i]
                                  : (struct mp_ledger_block){
-                                       (first + i) << shift | (word & MP_SMALL_ODD ? 8 : 0),
+                                       (first + i) << shift | (kind == SMALL_ODD ? 8 : 0),
                                        word >> MP_SMALL_SIZE_SHIFT & 0x7ff, (uint32_t)(word >> 32),
                                        (uint16_t)((uint32_t)word >> MP_SMALL_SITE_SHIFT),
                                        word & MP_SMALL_LIVE});
@@ -151,7 +156,7 @@ static void scan_large(struct search *search)
                                     all, MP_LARGE_BLOCKS * sizeof(*all));
         blocks->large.count = 0;
         for (size_t i = 0; read && i < MP_LARGE_BLOCKS; i++)
-            if (all[i].live == 1)
+            if (all[i].live == 1 || (!all[i].live && all[i].size && !all[i].mapped))
                 all[blocks->large.count++] = all[i];
     }
     blocks->large_space = search->space->id;
@@ -177,6 +182,11 @@ static uint32_t note_block(const struct search *search, uint64_t time, mp_bytes 
                              block->site * sizeof(site),
                          &site, sizeof(site)))
         return noted->id;
+    /* An allocator's own mapping says nothing of the blocks within it. */
+    const struct mp_map *maker =
+        mp_machine_map(blocks->inspector->machine, search->space, site.returns[0]);
+    if (block->mapped && maker && mp_is_runtime_library(maker->path))
+        return 0;
     struct mp_block_note note = {++blocks->count, search->space->pid, search->tid,
                                  block->address,  block->size,        block->mapped};
     for (size_t i = 0; i < MP_MIN(site.depth, MP_COUNT(site.returns)); i++) {
@@ -215,10 +225,13 @@ uint32_t mp_blocks_find(struct mp_blocks *blocks, uint32_t pid, uint32_t tid, ui
         recent->round == blocks->inspector->round && (recent->id || time < recent->valid_from))
         return time >= recent->valid_from ? recent->id : 0;
     scan_large(&search);
+    /* Even with a small block found, a medium one may have had the address in between. */
+    if (!search.found.size || search.found.mapped) {
+        scan_slots(&search, SMALL);
+        scan_slots(&search, MEDIUM);
+    }
     if (!search.found.size || search.found.mapped)
-        scan_slots(&search, true);
-    if (!search.found.size || search.found.mapped)
-        scan_slots(&search, false);
+        scan_slots(&search, SMALL_ODD);
     /* What is left of a mapping that lost its tail must not claim whatever came there next. */
     if (search.found.mapped && map && map->start > search.found.address && map->prot &&
         map->path[1] != '/')

@@ -22,6 +22,9 @@ const char *mp_referent_text(struct mp_strings *strings, const struct mp_referen
         name = mp_type_name(strings, &type);
         name += mp_starts_with(name, "struct ") ? 7 : 0;
     }
+    MP_AUTOFREE char *bracketed =
+        *name == '*' && !referent->direct ? mp_format("(%s)", name) : NULL;
+    name = bracketed ? bracketed : name;
     MP_AUTOFREE char *text = referent->direct || !referent->name ? mp_format("%s%s", name, steps)
                              : referent->indexed                 ? mp_format("%s[*]%s", name, steps)
                              : *steps == '.' ? mp_format("%s->%s", name, steps + 1)
@@ -128,7 +131,10 @@ static bool dereference(struct tracer *tracer, struct mp_referent place, struct 
         hidden |= !path.parts[i].element && !path.parts[i].name;
     if (place.indexed && last && !last->element && !hidden && place.direct)
         return false;
-    if (!place.indexed && (place.direct || last))
+    /* What a smart pointer or a vector leads to goes by its name, as in the source. */
+    if (!place.indexed && hidden && !*mp_path_text(tracer->strings, &path))
+        out->name = place.name;
+    else if (!place.indexed && (place.direct || last))
         out->name = place.name || !hidden ? mp_referent_text(tracer->strings, &place, &path) : NULL;
     return true;
 }

@@ -167,6 +167,31 @@ bool mp_type_next_member(Dwarf_Die *record, struct mp_part *part)
     return false;
 }
 
+size_t mp_type_strip_arrays(Dwarf_Die *type)
+{
+    Dwarf_Die plain, subrange;
+    size_t rank = 0;
+    for (int depth = 0;
+         depth < MAX_NESTING && peel(type, &plain) == DW_TAG_array_type && mp_type_of(&plain, type);
+         depth++)
+        for (int more = dwarf_child(&plain, &subrange); more == 0;
+             more = dwarf_siblingof(&subrange, &subrange))
+            rank++;
+    return rank;
+}
+
+bool mp_type_is_open_ended(Dwarf_Die *record)
+{
+    struct mp_part last = {.type = *record};
+    for (int depth = 0; depth < MAX_NESTING && mp_type_is_record(&last.type); depth++) {
+        Dwarf_Die owner = last.type;
+        for (struct mp_part part = {0}; mp_type_next_member(&owner, &part);)
+            last = part;
+    }
+    return last.member.addr && mp_type_strip_arrays(&last.type) &&
+           last.size <= mp_type_size(&last.type);
+}
+
 struct descent {
     struct mp_strings *strings;
     uint64_t offset, size;

@@ -24,10 +24,14 @@ struct mp_path {
 bool mp_type_of(Dwarf_Die *die, Dwarf_Die *type);
 /* The type that a pointer or a reference leads to. */
 bool mp_type_pointee(Dwarf_Die *pointer, Dwarf_Die *pointee);
-/* What an allocator's allocate() or a make_unique() makes. */
+/* What an allocator's allocate() or a make_unique() makes, or what a container's node holds. */
 bool mp_allocated_type(Dwarf_Die *function, Dwarf_Die *type);
 uint64_t mp_type_size(Dwarf_Die *type); /* 0 if unknown */
 bool mp_type_is_record(Dwarf_Die *type);
+/* Strips every array dimension from `type`, and tells how many there were. */
+size_t mp_type_strip_arrays(Dwarf_Die *type);
+/* Whether a struct ends in an array of one element or none, which stands for any number. */
+bool mp_type_is_open_ended(Dwarf_Die *record);
 const char *mp_type_name(struct mp_strings *strings, Dwarf_Die *type);
 
 /* "file.c:12", or NULL. With `users`, also NULL for what a system header declares. */

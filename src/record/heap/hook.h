@@ -58,7 +58,9 @@ HOOK_INLINE uint64_t *hook_small_slot(uint64_t address, bool create)
     struct mp_ledger_region *region = __atomic_load_n(&link->region, __ATOMIC_ACQUIRE);
     if (__builtin_expect(!region || link->key != key, 0))
         region = hook_find_region(key, create);
-    return region ? &region->small[address % (1 << MP_REGION_SHIFT) >> MP_SMALL_SHIFT] : NULL;
+    return region
+               ? &region->small[address / 8 % 2][address % (1 << MP_REGION_SHIFT) >> MP_SMALL_SHIFT]
+               : NULL;
 }
 
 HOOK_INLINE void *hook_add(void *block, size_t size, const uint64_t *caller)
@@ -72,8 +74,7 @@ HOOK_INLINE void *hook_add(void *block, size_t size, const uint64_t *caller)
         return block;
     }
     uint64_t *slot = hook_small_slot(address, true);
-    uint32_t same = (uint32_t)((address & 8 ? MP_SMALL_ODD : 0) | size << MP_SMALL_SIZE_SHIFT |
-                               site << MP_SMALL_SITE_SHIFT);
+    uint32_t same = (uint32_t)(size << MP_SMALL_SIZE_SHIFT | site << MP_SMALL_SITE_SHIFT);
     /* A block that comes back as it was keeps its time, which spares the clock. */
     if (slot)
         *slot = ((uint32_t)*slot == same ? *slot : (uint64_t)hook_milliseconds() << 32 | same) |
@@ -85,10 +86,8 @@ HOOK_INLINE void *hook_add(void *block, size_t size, const uint64_t *caller)
 HOOK_INLINE void hook_remove(void *block)
 {
     uint64_t address = (uint64_t)block, *slot = block ? hook_small_slot(address, false) : NULL;
-    if (slot && *slot & MP_SMALL_LIVE) {
-        if (!(*slot & MP_SMALL_ODD) == !(address & 8))
-            *slot &= ~(uint64_t)MP_SMALL_LIVE;
-    } else if (block) {
+    if (slot && *slot & MP_SMALL_LIVE)
+        *slot &= ~(uint64_t)MP_SMALL_LIVE;
+    else if (block)
         hook_remove_big(address);
-    }
 }

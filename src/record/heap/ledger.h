@@ -24,10 +24,10 @@ enum {
 };
 
 /*
- * A small block is one word, filed under its address. From bit 0: live, whether it starts 8 bytes
- * into its slot, 11 bits of size, 19 of site, and 32 of the millisecond since which it has been so.
+ * A small block is one word, filed under its address. From bit 0: live, 11 bits of size, 20 of
+ * site, and 32 of the millisecond since which it has been so.
  */
-enum { MP_SMALL_LIVE = 1, MP_SMALL_ODD = 2, MP_SMALL_SIZE_SHIFT = 2, MP_SMALL_SITE_SHIFT = 13 };
+enum { MP_SMALL_LIVE = 1, MP_SMALL_SIZE_SHIFT = 1, MP_SMALL_SITE_SHIFT = 12 };
 
 struct mp_ledger_block {
     uint64_t address, size;
@@ -38,7 +38,8 @@ struct mp_ledger_block {
 
 /* The blocks that start in one region of the address space. */
 struct mp_ledger_region {
-    uint64_t small[1 << (MP_REGION_SHIFT - MP_SMALL_SHIFT)];
+    /* The second is for blocks that start 8 bytes into a slot. With glibc it stays untouched. */
+    uint64_t small[2][1 << (MP_REGION_SHIFT - MP_SMALL_SHIFT)];
     struct mp_ledger_block medium[1 << (MP_REGION_SHIFT - MP_MEDIUM_SHIFT)];
 };
 

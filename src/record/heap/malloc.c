@@ -62,9 +62,9 @@ HOOK_EXPORT void *malloc(size_t size)
     PASS_ON(malloc, size, size);
 }
 
-HOOK_EXPORT void *calloc(size_t count, size_t size)
+HOOK_EXPORT void *calloc(size_t nmemb, size_t size)
 {
-    PASS_ON(calloc, count * size, count, size);
+    PASS_ON(calloc, nmemb * size, nmemb, size);
 }
 
 HOOK_EXPORT void *aligned_alloc(size_t alignment, size_t size)
@@ -83,47 +83,47 @@ HOOK_EXPORT void *valloc(size_t size)
 }
 
 /* If it fails, the old block lives on without a name. */
-HOOK_EXPORT void *realloc(void *block, size_t size)
+HOOK_EXPORT void *realloc(void *ptr, size_t size)
 {
-    hook_remove(block);
-    PASS_ON(realloc, size, block, size);
+    hook_remove(ptr);
+    PASS_ON(realloc, size, ptr, size);
 }
 
-HOOK_EXPORT int posix_memalign(void **block, size_t alignment, size_t size)
+HOOK_EXPORT int posix_memalign(void **memptr, size_t alignment, size_t size)
 {
-    int failure = READY(posix_memalign) ? next.posix_memalign(block, alignment, size) : ENOMEM;
+    int failure = READY(posix_memalign) ? next.posix_memalign(memptr, alignment, size) : ENOMEM;
     if (!failure && !sanitizer_runtime)
-        hook_add(*block, size, HOOK_CALLER);
+        hook_add(*memptr, size, HOOK_CALLER);
     return failure;
 }
 
-HOOK_EXPORT void free(void *block)
+HOOK_EXPORT void free(void *ptr)
 {
-    hook_remove(block);
+    hook_remove(ptr);
     if (READY(free))
-        next.free(block);
+        next.free(ptr);
 }
 
 /* An allocator may map memory while it holds its locks, which is no time to look up symbols. */
-HOOK_EXPORT void *mmap(void *wish, size_t size, int protection, int flags, int fd, off_t offset)
+HOOK_EXPORT void *mmap(void *addr, size_t len, int prot, int flags, int fd, off_t offset)
 {
     if (!next.mmap)
-        return (void *)syscall(SYS_mmap, wish, size, protection, flags, fd, offset);
-    void *pages = next.mmap(wish, size, protection, flags, fd, offset);
+        return (void *)syscall(SYS_mmap, addr, len, prot, flags, fd, offset);
+    void *pages = next.mmap(addr, len, prot, flags, fd, offset);
     if (pages == MAP_FAILED || sanitizer_runtime)
         return pages;
     uint32_t site = hook_site(HOOK_CALLER);
-    hook_unmap((uint64_t)pages, size);
+    hook_unmap((uint64_t)pages, len);
     if (hook_ledger.sites[site].checked && !hook_ledger.sites[site].nested)
-        hook_add_big((uint64_t)pages, size, site, true);
+        hook_add_big((uint64_t)pages, len, site, true);
     return pages;
 }
 
-HOOK_EXPORT void *mmap64(void *wish, size_t size, int protection, int flags, int fd, off64_t offset)
+HOOK_EXPORT void *mmap64(void *addr, size_t len, int prot, int flags, int fd, off64_t offset)
     __attribute__((alias("mmap")));
 
-HOOK_EXPORT int munmap(void *pages, size_t size)
+HOOK_EXPORT int munmap(void *addr, size_t len)
 {
-    hook_unmap((uint64_t)pages, size);
-    return next.munmap ? next.munmap(pages, size) : (int)syscall(SYS_munmap, pages, size);
+    hook_unmap((uint64_t)addr, len);
+    return next.munmap ? next.munmap(addr, len) : (int)syscall(SYS_munmap, addr, len);
 }
