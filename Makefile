@@ -9,10 +9,12 @@ PYTHON ?= /usr/bin/python3
 
 APT_PACKAGES := build-essential pkg-config libelf-dev libdw-dev libhwloc-dev libnuma-dev \
 	libzydis-dev libzstd-dev libiberty-dev libjansson-dev libunistring-dev \
-	python3-pytest clang libomp-dev linux-perf stress-ng
+	python3-pytest clang libomp-dev linux-perf stress-ng \
+	libclang-rt-dev libjemalloc2 libtcmalloc-minimal4
 DNF_PACKAGES := gcc gcc-c++ make pkgconf elfutils-devel hwloc-devel numactl-devel \
 	zydis-devel libzstd-devel binutils-devel jansson-devel libunistring-devel \
-	python3-pytest clang libomp-devel perf stress-ng glibc-static
+	python3-pytest clang libomp-devel perf stress-ng glibc-static \
+	libasan compiler-rt jemalloc gperftools-libs
 HEADERS := gelf.h elfutils/libdwfl.h hwloc.h numa.h Zydis/Zydis.h zstd.h jansson.h unistr.h
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wundef \

@@ -62,7 +62,10 @@ class Memprof:
         os.chmod(directory, 0o755)
         os.chown(directory, NOBODY, NOBODY)
         drop = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
-        return Memprof(Memprof(self.binary, directory).install(self.binary), directory, drop)
+        there = Memprof(self.binary, directory)
+        for hook in self.binary.parent.glob("libmemprof-heap*.so"):
+            there.install(hook)
+        return Memprof(there.install(self.binary), directory, drop)
 
     def _argv(self, args):
         return [*self.prefix, str(self.binary), *map(str, args)]

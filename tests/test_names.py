@@ -109,11 +109,12 @@ def test_separate_debug_file(memprof, program, tmp_path):
 
 def test_a_rebuilt_program_lends_no_names_but_its_copy_does(memprof, program, tmp_path):
     binary = memprof.install(program("scenes.c"))
-    memprof("record", "--", binary)
+    memprof("record", "--no-buildid-cache", "--", binary)
     copy = tmp_path / "root" / binary.relative_to("/")
     copy.parent.mkdir(parents=True)
     binary.rename(copy)
     shutil.copy(program("scenes.c", "-O0"), binary)
-    assert "--symfs" in memprof("report").stderr
+    warning = memprof("report").stderr
+    assert "--symfs" in warning and str(binary) in warning
     assert all(symbol.startswith("0x") for symbol in seen(memprof, "symbol"))
     assert "count_plain" in seen(memprof, "symbol", "--symfs", "root")

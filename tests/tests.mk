@@ -24,7 +24,7 @@ lint: $(LINTERS)
 lint-format:
 	@clang-format --dry-run --Werror $(FORMATTED)
 
-lint-tidy: $(SOURCES:%=tidy/%)
+lint-tidy: $(SOURCES:%=tidy/%) $(HOOK_SOURCES:%=tidy/%)
 
 tidy/%: %
 	@clang-tidy --quiet $< -- $(COMPILE) -fno-caret-diagnostics

@@ -1,0 +1,120 @@
+"""Data goes by the name that the source gives it, or by none: never by a wrong one."""
+
+import re
+import subprocess
+from collections import defaultdict
+
+import pytest
+
+from perffile import PID, PerfFile
+from reports import run_perf, tally
+from sources import PROGRAMS, build, marks
+
+STYLES = ["gcc -O0 -gdwarf-4", "gcc -O2 -gdwarf-5", "clang -O0 -gdwarf-5", "clang -O2 -gdwarf-4"]
+NAMELESS = re.compile(r"0x[0-9a-f]+|N/A|heap block from .* \+0x[0-9a-f]+")
+
+
+def by_line(memprof, key):
+    """The values of a key among the atomic accesses of each source line."""
+    values = defaultdict(set)
+    for srcline, locked, value in tally(memprof, "memprof.data", f"srcline,locked,{key}"):
+        if locked == "Yes":
+            values[srcline].add(value)
+    return values
+
+
+@pytest.mark.parametrize("style", STYLES)
+@pytest.mark.parametrize("source", ["shapes.c", "shapes.cpp"])
+def test_members(memprof, tmp_path, source, style):
+    memprof("record", "--", build(PROGRAMS / source, tmp_path, style))
+    found, faults = by_line(memprof, "data"), []
+    for srcline, mark in marks(source, r"// (is|may be): (.*)").items():
+        names = {name for name in found[srcline] if not NAMELESS.fullmatch(name)}
+        if names - set(mark[2].split(" | ")) or not (names if mark[1] == "is" else found[srcline]):
+            faults.append(f"{srcline} {mark[1]} {mark[2]}, not {found[srcline]}")
+    assert not faults, "\n".join(faults)
+
+
+@pytest.mark.parametrize("style", STYLES)
+def test_wrappers_on_the_heap_are_leaves(memprof, tmp_path, style):
+    memprof("record", "--", build(PROGRAMS / "wrappers.cpp", tmp_path, style))
+    names = {name for locked, site, name in tally(memprof, "memprof.data", "locked,alloc_site,data")
+             if locked == "Yes" and site.startswith("main ") and not NAMELESS.fullmatch(name)}
+    members = {re.sub(r"^(account->|Account\.|Job\.)", "", name) for name in names}
+    # Unoptimised, the call that the user's code makes is to the guard, and not to the lock.
+    assert members | ({"lock"} if "-O0" in style else set()) == {"hits", "lock", "retries"}
+
+
+def test_type_keys(memprof, program):
+    memprof("record", "--", program("shapes.c"))
+    rows = tally(memprof, "memprof.data", "data,object,type,typeoff,typecln")
+    assert ("server.stats.tx", "server", "struct stats", "struct stats +0x8 (tx)",
+            "struct stats: cache-line 0") in rows
+    assert ("workers[3].slots[2]", "workers", "struct conn", "struct conn +0x28 (slots[2])",
+            "struct conn: cache-line 0") in rows
+
+
+@pytest.mark.parametrize("style, allocator", [
+    ("gcc -O0", ""), ("gcc -O2", ""), ("clang -O0", ""), ("clang -O2", ""),
+    ("gcc -O2", "libjemalloc.so.2"), ("gcc -O2", "libtcmalloc_minimal.so.4")])
+def test_allocation_sites(memprof, tmp_path, style, allocator):
+    if subprocess.run(["true"], env={"LD_PRELOAD": allocator}, capture_output=True).stderr:
+        pytest.skip(f"{allocator} is not installed")
+    memprof("record", "--", build(PROGRAMS / "allocations.cpp", tmp_path, style),
+            env={"LD_PRELOAD": allocator, "ASAN_OPTIONS": "verify_asan_link_order=0"})
+    found, lines = by_line(memprof, "alloc_site"), marks("allocations.cpp", "// site$")
+    assert {line: found[line] - {"[unknown]"} for line in lines} == {
+        line: {f"main {line}"} for line in lines}
+
+
+def test_stacks_and_mappings(memprof, program, tmp_path):
+    memprof("record", "--no-heap", "--", program("heap_user.c"), "places")
+    rows = tally(memprof, "memprof.data", "locked,object,pid")
+    objects = {(name, re.search(r"\d+", tid)[0]) for locked, name, tid in rows if locked == "Yes"}
+    assert sum(name == f"stack of thread {tid}" for name, tid in objects) == 2
+    assert f"shared mapping of {tmp_path}/table.bin" in dict(objects)
+
+
+def test_jit_code_is_named_by_its_map_file(memprof, tmp_path):
+    code = 0x7f0000000000
+    (tmp_path / "tmp").mkdir()
+    (tmp_path / f"tmp/perf-{PID}.map").write_text(
+        f"{code + 0x100:x} 40 LazyCompile:*add app.js:3\nnonsense\n{code:#x} 0x20 first\n")
+    file = PerfFile().process()
+    file.mmap(code, 0x1000, "//anon", code=True)
+    for offset in (0x10, 0x100, 0x13f, 0x140):
+        file.sample(ip=code + offset)
+    symbols = tally(memprof, file.write(tmp_path / "f"), "symbol", "--symfs", tmp_path)
+    assert (symbols["first"], symbols["LazyCompile:*add app.js:3"]) == (1, 2)
+
+
+def test_the_kernel_is_named_by_vmlinux(memprof, tmp_path):
+    linked, loaded = 0xffffffff81000000, 0xffffffff9a000000
+    (tmp_path / "vmlinux.c").write_text(
+        "void _text(void) {}\nvoid schedule(void) {}\nstruct { long lock, count; } runqueue;\n")
+    kernel = build(tmp_path / "vmlinux.c", tmp_path,
+                   f"gcc -nostdlib -static -fno-pie -mcmodel=kernel -Wl,-e,_text,-Ttext={linked:x}")
+    symbols = subprocess.check_output(["nm", kernel], text=True).splitlines()
+    at = {line.split()[2]: int(line.split()[0], 16) - linked + loaded for line in symbols}
+    file = PerfFile().process()
+    file.record(1, file.pack("IIQQQ", 2**32 - 1, 0, loaded, 1 << 24, loaded)
+                + b"[kernel.kallsyms]_text".ljust(64, b"\0"), misc=1)
+    file.sample(misc=1, ip=at["schedule"], addr=at["runqueue"] + 8)
+    assert tally(memprof, file.write(tmp_path / "f"), "symbol,data", "--vmlinux", kernel) == {
+        ("schedule", "runqueue.count"): 1}
+
+
+def test_names_outlast_the_binary(memprof, program, tmp_path):
+    def names():
+        return tally(memprof, "memprof.data", "symbol,srcline,data,alloc_site")
+
+    binary = memprof.install(program("shapes.c"))
+    memprof("record", "--", binary)
+    before = names()
+    assert "conn->stats.tx" in {row[2] for row in before}
+    binary.write_bytes(program("shapes.c", "-O0").read_bytes())
+    assert names() == before
+    binary.unlink()
+    assert names() == before
+    assert "stack_of_caller" in run_perf("report", "-i", "memprof.data", "--stdio", "--sort", "sym",
+                                         directory=tmp_path).stdout

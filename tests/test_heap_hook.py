@@ -1,0 +1,91 @@
+"""The heap hook finds allocation sites, and the program cannot tell that it is there."""
+
+import time
+
+import pytest
+
+from reports import tally
+from sources import PROGRAMS, build, marked
+
+ONE_BLOCK = "one_block " + marked("heap_user.c", "one block")
+
+
+def sites(memprof):
+    return set(tally(memprof, "memprof.data", "alloc_site")) - {"[unknown]", "N/A"}
+
+
+def test_no_block_moves(memprof, program):
+    hooked, plain = (memprof("record", *options, "--", program("heap_user.c"), "offsets").stdout
+                     for options in ([], ["--no-heap"]))
+    assert hooked == plain and hooked.count(" at ") > 100
+
+
+@pytest.mark.parametrize("scene, prefix", [
+    ("reuse", ""), ("quick-reuse 24 24", "quick "), ("quick-reuse 2000 100000", "quick ")])
+def test_a_reused_address_belongs_to_its_owner_of_the_time(memprof, program, scene, prefix):
+    memprof("record", "--", program("heap_user.c"), *scene.split())
+    rows = tally(memprof, "memprof.data", "srcline,alloc_site")
+    for which in ("first", "second"):
+        use, owner = (marked("heap_user.c", f"{prefix}{which} {role}") for role in ("use", "owner"))
+        found = {site.split()[-1] for srcline, site in rows if srcline == use and site != "N/A"}
+        assert found and found <= {owner, "[unknown]"}
+        assert owner in found or prefix
+
+
+def test_fork(memprof, program):
+    memprof("record", "--", program("heap_user.c"), "fork")
+    assert {ONE_BLOCK, "forked " + marked("heap_user.c", "inherited")} <= sites(memprof)
+
+
+def test_exec(memprof, program):
+    memprof("record", "--", "sh", "-c", 'exec "$0" block', program("heap_user.c"))
+    assert ONE_BLOCK in sites(memprof)
+
+
+def test_an_ordinary_user(user_memprof, program):
+    user_memprof("record", "--", user_memprof.install(program("heap_user.c")), "block")
+    assert ONE_BLOCK in sites(user_memprof)
+
+
+def test_the_users_preload_stays(memprof):
+    maps = memprof("record", "--", "cat", "/proc/self/maps",
+                   env={"LD_PRELOAD": "libm.so.6", "ASAN_OPTIONS": "verify_asan_link_order=0"})
+    assert "libm.so.6" in maps.stdout and "libmemprof-heap.so" in maps.stdout
+
+
+def test_no_heap_preloads_nothing(memprof):
+    assert "LD_PRELOAD" not in memprof("record", "--no-heap", "--", "env").stdout
+
+
+def test_the_program_outlives_the_recorder(memprof, program, tmp_path):
+    recorder = memprof.start("record", "--", program("heap_user.c"), "outlive")
+    while not (tmp_path / "ready").exists() and recorder.poll() is None:
+        time.sleep(0.01)
+    recorder.kill()
+    recorder.wait()
+    (tmp_path / "go").touch()
+    assert memprof.finish(recorder, status=-9).stdout == "done\n"
+
+
+@pytest.mark.parametrize("style", ["gcc -O1 -fsanitize=address", "clang -O1 -fsanitize=address",
+                                   "gcc -O2 -static"])
+def test_programs_with_their_own_malloc_run_without_sites(memprof, tmp_path, style):
+    binary = build(PROGRAMS / "heap_user.c", tmp_path, style)
+    result = memprof("record", "--", binary, "block", env={"ASAN_OPTIONS": "detect_leaks=0"})
+    assert result.stdout == "done\n" and sites(memprof) == set()
+
+
+def test_cpp_loaded_by_a_c_program(memprof, program):
+    plugin = program("cpp_plugin.cpp", "-shared", "-fPIC")
+    assert memprof("record", "--", program("heap_user.c"), "dlopen", plugin).stdout == "done\n"
+    assert "plugin_run " + marked("cpp_plugin.cpp", "plugin") in sites(memprof)
+
+
+def test_errno_is_the_allocators(memprof, program):
+    assert memprof("record", "--", program("heap_user.c"), "errno").stdout == "done\n"
+
+
+def test_the_file_grows_with_samples_and_not_with_allocations(memprof, program, tmp_path):
+    memprof("record", "--", program("heap_user.c"), "churn")
+    samples = memprof.json("report")["recording"]["samples"]
+    assert (tmp_path / "memprof.data").stat().st_size < 100_000 + 1000 * samples
