@@ -1,5 +1,6 @@
 """Data goes by the name that the source gives it, or by none: never by a wrong one."""
 
+import os
 import re
 import subprocess
 from collections import defaultdict
@@ -88,6 +89,31 @@ def test_jit_code_is_named_by_its_map_file(memprof, tmp_path):
     assert (symbols["first"], symbols["LazyCompile:*add app.js:3"]) == (1, 2)
 
 
+class KernelFile(PerfFile):
+    """A recording of this machine's kernel release, with its code at `text`."""
+
+    def __init__(self, text):
+        super().__init__()
+        self.process()
+        self.record(1, self.pack("IIQQQ", 2**32 - 1, 0, text, 1 << 26, text)
+                    + b"[kernel.kallsyms]_text".ljust(64, b"\0"), misc=1)
+
+    def _features(self, attrs):
+        return {**super()._features(attrs), 4: self._text(os.uname().release)}
+
+
+@pytest.mark.parametrize("moved", [0, 1 << 21])
+def test_kallsyms_serves_only_a_kernel_that_has_not_moved(memprof, tmp_path, moved):
+    with open("/proc/kallsyms") as listing:
+        at = {line.split()[2]: int(line.split()[0], 16) for line in listing}
+    if not at.get("_text"):
+        pytest.skip("kernel addresses are hidden")
+    file = KernelFile(at["_text"] + moved)
+    file.sample(misc=1, ip=at["schedule"] + moved)
+    symbol, = tally(memprof, file.write(tmp_path / "f"), "symbol")
+    assert symbol.startswith("0x") if moved else symbol == "schedule"
+
+
 def test_the_kernel_is_named_by_vmlinux(memprof, tmp_path):
     linked, loaded = 0xffffffff81000000, 0xffffffff9a000000
     (tmp_path / "vmlinux.c").write_text(
@@ -96,9 +122,7 @@ def test_the_kernel_is_named_by_vmlinux(memprof, tmp_path):
                    f"gcc -nostdlib -static -fno-pie -mcmodel=kernel -Wl,-e,_text,-Ttext={linked:x}")
     symbols = subprocess.check_output(["nm", kernel], text=True).splitlines()
     at = {line.split()[2]: int(line.split()[0], 16) - linked + loaded for line in symbols}
-    file = PerfFile().process()
-    file.record(1, file.pack("IIQQQ", 2**32 - 1, 0, loaded, 1 << 24, loaded)
-                + b"[kernel.kallsyms]_text".ljust(64, b"\0"), misc=1)
+    file = KernelFile(loaded)
     file.sample(misc=1, ip=at["schedule"], addr=at["runqueue"] + 8)
     assert tally(memprof, file.write(tmp_path / "f"), "symbol,data", "--vmlinux", kernel) == {
         ("schedule", "runqueue.count"): 1}

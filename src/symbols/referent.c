@@ -194,7 +194,8 @@ static bool trace_definition(struct tracer *tracer, const struct mp_insn *insn, 
                  dereference(tracer, place, out);
     found =
         prefer_larger(found, out, trace_spill(tracer, &insn->operands[0].sum, &spilled), &spilled);
-    out->indexed |= effect->sum.base != MP_NO_REG;
+    if (found)
+        out->indexed |= effect->sum.base != MP_NO_REG;
     return found;
 }
 
