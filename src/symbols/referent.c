@@ -11,6 +11,7 @@ struct tracer {
     struct mp_strings *strings;
     const struct mp_routine *routine;
     unsigned depth, budget;
+    unsigned loads; /* between the value being traced and the access */
 };
 
 const char *mp_referent_text(struct mp_strings *strings, const struct mp_referent *referent,
@@ -38,9 +39,24 @@ static bool defines(const struct mp_routine *routine, const struct mp_insn *insn
            (insn->flow == MP_FLOW_CALL && reg == routine->arch->result_reg);
 }
 
-/* The one instruction whose value of `reg` reaches `address`. */
+/* Whether it only adds a constant to `reg`, as a loop does to its cursor. */
+static bool is_step(const struct mp_insn *insn, uint8_t reg)
+{
+    const struct mp_effect *effect = &insn->effect;
+    const struct mp_sum *sum = &effect->sum;
+    return insn->flow != MP_FLOW_CALL && effect->reg == reg && effect->mask == UINT64_MAX &&
+           !effect->loads && !insn->stack_change &&
+           (sum->index == MP_NO_REG
+                ? sum->base == reg
+                : sum->base == MP_NO_REG && sum->index == reg && sum->scale == 1);
+}
+
+/*
+ * The one instruction whose value of `reg` reaches `address`. With `past_steps`, those that come
+ * round a loop do not count, and the caller's value does, as an instruction of no length.
+ */
 static bool find_definition(const struct mp_routine *routine, uint64_t address, uint8_t reg,
-                            struct mp_insn *definition)
+                            bool past_steps, struct mp_insn *definition)
 {
     MP_AUTO(mp_table_deinit) struct mp_table seen = MP_TABLE(uint64_t, 1);
     size_t found = 0;
@@ -52,11 +68,17 @@ static bool find_definition(const struct mp_routine *routine, uint64_t address, 
         for (size_t i = 0; i < count; i++)
             mp_table_get(&seen, MP_KEY(routine->start + edges[i].source));
         struct mp_insn insn;
+        if (past_steps && at == routine->start) {
+            if (!found++)
+                *definition = (struct mp_insn){.address = at};
+            continue;
+        }
         if (!mp_routine_before(routine, at, &insn) || seen.count > MAX_VISITS)
             return false; /* it may come from the caller */
         if (insn.flow == MP_FLOW_JUMP || insn.flow == MP_FLOW_RETURN || insn.flow == MP_FLOW_STOP)
             continue;
-        if (!defines(routine, &insn, reg))
+        if (!defines(routine, &insn, reg) ||
+            (past_steps && insn.address >= address && is_step(&insn, reg)))
             mp_table_get(&seen, &insn.address);
         else if (!found++)
             *definition = insn;
@@ -178,6 +200,8 @@ static bool trace_definition(struct tracer *tracer, const struct mp_insn *insn, 
     struct mp_referent place, spilled;
     struct mp_scopes callee;
     Dwarf_Die result;
+    if (!insn->length)
+        return trace_register(tracer, insn->address, reg, out);
     if (insn->flow == MP_FLOW_CALL) {
         *out = (struct mp_referent){0};
         return insn->target && mp_debug_scopes(tracer->binary, insn->target, &callee) &&
@@ -190,8 +214,10 @@ static bool trace_definition(struct tracer *tracer, const struct mp_insn *insn, 
         return trace_sum(tracer, insn->address, &effect->sum, out);
     if (insn->operands[0].size != 8 || insn->operands[0].thread_local)
         return false;
+    tracer->loads++;
     bool found = trace_sum(tracer, insn->address, &insn->operands[0].sum, &place) &&
                  dereference(tracer, place, out);
+    tracer->loads--;
     found =
         prefer_larger(found, out, trace_spill(tracer, &insn->operands[0].sum, &spilled), &spilled);
     if (found)
@@ -218,8 +244,13 @@ static bool trace_register(struct tracer *tracer, uint64_t address, uint8_t reg,
     struct mp_insn definition;
     struct mp_referent origin;
     tracer->depth++;
-    bool traced = find_definition(tracer->routine, address, reg, &definition) &&
-                  trace_definition(tracer, &definition, reg, &origin);
+    bool single = find_definition(tracer->routine, address, reg, false, &definition);
+    /* Where a cursor stands can be checked against its block, but only for the access itself. */
+    bool cursor = !single && !found && !tracer->loads && address != tracer->routine->start &&
+                  find_definition(tracer->routine, address, reg, true, &definition);
+    bool traced = (single || cursor) && trace_definition(tracer, &definition, reg, &origin);
+    if (traced)
+        origin.indexed |= cursor;
     tracer->depth--;
     return prefer_larger(found, out, traced, &origin);
 }

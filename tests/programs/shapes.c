@@ -106,6 +106,13 @@ SCENE void matrix(long (*rows)[4], long i, long j)
     HIT(rows[i][j]); // may be: rows[*][*] | rows[2][3]
 }
 
+SCENE void sweep(struct stats *all, long count)
+{
+#pragma GCC unroll 1
+    for (long i = 0; i < count; i++)
+        BUMP(all[i].tx); // is: all[*].tx
+}
+
 SCENE void previous(long i)
 {
     long low[4] = {0}, middle[4] = {0}, high[4] = {0};
@@ -150,6 +157,7 @@ int main(void)
     downcast(calloc(1, sizeof(struct derived)));
     container_of(conn->slots);
     matrix(calloc(4, sizeof(long[4])), two, two + 1);
+    BUSY(0.025, sweep(all, two + 6));
     previous(two);
     stack(two);
     stack_of_caller(pairs, two);
