@@ -61,8 +61,11 @@ def test_type_keys(memprof, program):
 def test_allocation_sites(memprof, tmp_path, style, allocator):
     if subprocess.run(["true"], env={"LD_PRELOAD": allocator}, capture_output=True).stderr:
         pytest.skip(f"{allocator} is not installed")
+    if allocator and b"__asan_init" in memprof.binary.read_bytes():
+        style += f" -Wl,--no-as-needed -l:{allocator}"  # a sanitized memprof cannot preload it
+        allocator = ""
     memprof("record", "--", build(PROGRAMS / "allocations.cpp", tmp_path, style),
-            env={"LD_PRELOAD": allocator, "ASAN_OPTIONS": "verify_asan_link_order=0"})
+            env={"LD_PRELOAD": allocator})
     found, lines = by_line(memprof, "alloc_site"), marks("allocations.cpp", "// site$")
     assert {line: found[line] - {"[unknown]"} for line in lines} == {
         line: {f"main {line}"} for line in lines}

@@ -165,7 +165,7 @@ static bool dereference(struct tracer *tracer, struct mp_referent place, struct 
 static bool trace_spill(struct tracer *tracer, const struct mp_sum *slot, struct mp_referent *out)
 {
     const struct mp_routine *routine = tracer->routine;
-    struct mp_insn insn, store;
+    struct mp_insn insn, store = {0};
     size_t stores = 0;
     if (slot->base != routine->arch->frame_pointer || slot->index != MP_NO_REG ||
         routine->boundaries.count > 4 * MAX_VISITS)
