@@ -126,6 +126,40 @@ uint64_t mp_source_encode(enum mp_op op, bool locked)
     return (op ? operation : NA) | NA << 5 | NA << 19 | lock << 24 | NA << 26;
 }
 
+/* The place of `value` in a list that ends with 0, which takes all the rest. */
+static unsigned place_in(const uint8_t *list, unsigned value, bool flags)
+{
+    unsigned place = 0;
+    while (list[place] && !(flags ? (value & list[place]) == list[place] : value == list[place]))
+        place++;
+    return place;
+}
+
+unsigned mp_source_column(uint64_t data_src, enum mp_breakdown breakdown)
+{
+    /* Older kernels give no level number, so the old flags stand in. */
+    static const uint8_t numbers[MP_LEVEL_COUNT] = {
+        [MP_LEVEL_L1] = 1,           [MP_LEVEL_L2] = 2,      [MP_LEVEL_L3] = 3,
+        [MP_LEVEL_FILL_BUFFER] = 12, [MP_LEVEL_RAM] = 13,    [MP_LEVEL_REMOTE_RAM] = 13,
+        [MP_LEVEL_IO] = 10,          [MP_LEVEL_UNCACHED] = 8};
+    struct fields f = split(data_src);
+    unsigned number = f.number ? f.number : numbers[level_of(&f, is_remote(&f))];
+    switch (breakdown) {
+    case MP_BY_OPERATION:
+        return place_in((const uint8_t[]){OP_LOAD, OP_STORE, OP_LOAD | OP_STORE, 8, 16, 0},
+                        f.op & ~1U, false);
+    case MP_BY_CACHE: return place_in((const uint8_t[]){1, 2, 3, 4, 12, 5, 0}, number, false);
+    case MP_BY_MEMORY: return place_in((const uint8_t[]){13, 6, 8, 9, 10, 14, 0}, number, false);
+    case MP_BY_SNOOP: return place_in((const uint8_t[]){4, SNOOP_HITM, 8, 0}, f.snoop, true);
+    default:
+        return f.tlb & HIT    ? (bits(f.tlb, 3, 2) == 1   ? 0
+                                 : bits(f.tlb, 3, 2) == 2 ? 1
+                                                          : 2)
+               : f.tlb & MISS ? 3
+                              : 4;
+    }
+}
+
 const char *mp_op_name(enum mp_op op)
 {
     static const char *const names[] = {"none", "load", "store", "modify"};

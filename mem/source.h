@@ -49,6 +49,11 @@ uint64_t mp_source_encode(enum mp_op op, bool locked);
 const char *mp_op_name(enum mp_op op);
 const char *mp_level_name(enum mp_level level);
 
+enum mp_breakdown { MP_BY_OPERATION, MP_BY_CACHE, MP_BY_MEMORY, MP_BY_SNOOP, MP_BY_TLB };
+
+/* Which column of a report's breakdown a sample falls in. The last of each is "other". */
+unsigned mp_source_column(uint64_t data_src, enum mp_breakdown breakdown);
+
 enum mp_source_field {
     MP_FIELD_OP,
     MP_FIELD_MEM,

@@ -122,8 +122,7 @@ def test_lines_of_one_bug_are_one_finding(memprof):
     assert finding["cost"] > 0.5 and [fix["name"] for fix in finding["fixes"]] == ["out"]
 
 
-@pytest.mark.parametrize("load", [LOAD_L1, pytest.param(LOAD_HITM, marks=pytest.mark.xfail(
-    strict=True, reason="an unproven finding on either line hides the pair"))], ids=["hit", "hitm"])
+@pytest.mark.parametrize("load", [LOAD_L1, LOAD_HITM], ids=["hit", "hitm"])
 def test_neighbouring_lines_are_reported_on_request(memprof, load):
     arguments = "struct { long in, gap[7], out; } shared;", [(0, 64)]
     assert contend(memprof, *arguments, load=load)["adjacent_lines"] == []

@@ -41,7 +41,8 @@ def test_output_file_and_frequency(memprof, program, tmp_path):
 
 def test_recording_through_a_pipe(memprof, program):
     stream = subprocess.run([memprof.binary, "record", "-o", "-", "--", program("scenes.c")],
-                            cwd=memprof.directory, check=True, stdout=subprocess.PIPE).stdout
+                            cwd=memprof.directory, env={"HOME": str(memprof.directory)},
+                            check=True, stdout=subprocess.PIPE).stdout
     rows = memprof.json("report", "-i", "-", "--sort", "symbol", input=stream)["rows"]
     assert rows[0]["symbol"] == "count_plain"
 

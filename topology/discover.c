@@ -74,6 +74,11 @@ static void add_nodes(struct mp_topology *topology, hwloc_topology_t machine)
         }
         mp_topology_add_node(topology, &node);
     }
+    mp_vec_each (from, &topology->nodes)
+        for (size_t to = 0; to < topology->nodes.count && several; to++)
+            mp_vec_push(&topology->distances,
+                        {from->id, topology->nodes.at[to].id,
+                         (uint64_t)numa_distance((int)from->id, (int)topology->nodes.at[to].id)});
     MP_AUTOFREE char *size = mp_read_text("/sys/devices/system/memory/block_size_bytes");
     topology->block_size = size ? strtoull(size, NULL, 16) : 0;
     mp_topology_sort_memory(topology);

@@ -8,6 +8,7 @@ void mp_topology_deinit(struct mp_topology *topology)
     mp_vec_deinit(&topology->nodes);
     mp_vec_deinit(&topology->caches);
     mp_vec_deinit(&topology->memory);
+    mp_vec_deinit(&topology->distances);
 }
 
 struct mp_cpu *mp_topology_cpu(struct mp_topology *topology, uint32_t cpu)
@@ -82,6 +83,14 @@ enum mp_distance mp_topology_distance(const struct mp_topology *topology, uint32
     if (a.core >= 0 && a.core == b.core && a.last_cache == b.last_cache)
         return MP_SAME_CORE;
     return a.last_cache >= 0 && a.last_cache == b.last_cache ? MP_SAME_CACHE : MP_SAME_SOCKET;
+}
+
+unsigned mp_topology_node_distance(const struct mp_topology *topology, uint32_t from, uint32_t to)
+{
+    mp_vec_each (entry, &topology->distances)
+        if (entry->from == from && entry->to == to)
+            return (unsigned)entry->distance;
+    return 0;
 }
 
 int mp_topology_memory_node(const struct mp_topology *topology, uint64_t physical)

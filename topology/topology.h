@@ -32,12 +32,17 @@ struct mp_memory_range {
     uint32_t node;
 };
 
+struct mp_node_distance {
+    uint64_t from, to, distance;
+};
+
 /* A zeroed topology knows nothing, and every query on it says so. */
 struct mp_topology {
     MP_VEC(struct mp_cpu) cpus; /* by CPU number */
     MP_VEC(struct mp_node) nodes;
     MP_VEC(struct mp_cache) caches;
     MP_VEC(struct mp_memory_range) memory; /* sorted */
+    MP_VEC(struct mp_node_distance) distances;
     uint64_t block_size;
     uint32_t cpus_online, line_size;
 };
@@ -69,6 +74,9 @@ enum mp_distance mp_topology_distance(const struct mp_topology *topology, uint32
                                       uint32_t other);
 /* Call it once the caches are in. */
 void mp_topology_link_caches(struct mp_topology *topology);
+
+/* As the firmware gives it, where 10 is local; 0 if unknown. */
+unsigned mp_topology_node_distance(const struct mp_topology *topology, uint32_t from, uint32_t to);
 
 /* The node that holds a physical address (0 if unknown), or -1. */
 int mp_topology_memory_node(const struct mp_topology *topology, uint64_t physical);

@@ -107,6 +107,13 @@ static bool is_listed(const struct mp_profile *profile, double cost, uint64_t tr
                                  (double)(totals->local_hitm + totals->remote_hitm + totals->peer));
 }
 
+/* Threads that walk the same elements of an array need not be at the same one at once. */
+static bool stands(const struct mp_case *c)
+{
+    return !c->candidate->pattern || c->verdict == MP_FALSE_SHARING || c->confirmed ||
+           c->candidate->dense;
+}
+
 static bool can_fold(struct mp_profile *profile, const struct mp_case *c)
 {
     return profile->memory.blocks.count ||
@@ -124,15 +131,19 @@ static void list_cases(struct mp_profile *profile, const struct mp_contention_op
     for (struct mp_case *c = cases; c < cases + count; c++) {
         if (!c->use_count || (c->cost <= 0 && !c->confirmed))
             continue;
+        if (options->ranges_only) {
+            mp_case_judge(profile, c);
+            if (c->proven && stands(c) && c->cost * 4 >= c->weight)
+                mp_vec_push(&out->ranges, {c->candidate->location, c->candidate->span});
+            continue;
+        }
         if (!options->show_all && !can_fold(profile, c) &&
             !is_listed(profile, c->cost, transfers_of(c), total)) {
             out->minor++;
             continue;
         }
         mp_case_judge(profile, c);
-        /* Threads that walk the same elements of an array need not be at the same one at once. */
-        if (c->candidate->pattern && c->verdict != MP_FALSE_SHARING && !c->confirmed &&
-            !c->candidate->dense)
+        if (!stands(c))
             continue;
         struct bug *bug = bug_of(profile, &bugs, c);
         bug->cost += c->cost;
@@ -200,10 +211,10 @@ static void find_neighbours(struct mp_profile *profile, struct mp_contention *ou
     profile->line_size = line_size;
     mp_vec_each (pair, &wide.findings) {
         bool known = pair->verdict != MP_FALSE_SHARING;
-        for (size_t i = 0; i < out->findings.count && !known; i++)
-            known =
-                out->findings.at[i].location - pair->location < MP_MAX(pair->span, 2 * line_size) ||
-                (out->findings.at[i].lines > 1 && out->findings.at[i].object == pair->object);
+        mp_vec_each (finding, &out->findings)
+            known |= finding->verdict != MP_UNPROVEN &&
+                     (finding->location - pair->location < MP_MAX(pair->span, 2 * line_size) ||
+                      (finding->lines > 1 && finding->object == pair->object));
         if (!known)
             mp_vec_push(&out->neighbours, *pair);
     }
@@ -231,5 +242,6 @@ void mp_contention_deinit(struct mp_contention *contention)
 {
     mp_vec_deinit(&contention->findings);
     mp_vec_deinit(&contention->neighbours);
+    mp_vec_deinit(&contention->ranges);
     mp_arena_deinit(&contention->arena);
 }

@@ -71,7 +71,12 @@ struct mp_finding {
     size_t access_count;
 };
 
+struct mp_contended {
+    uint64_t location, span; /* the latter 0 for one line */
+};
+
 struct mp_contention_options {
+    bool ranges_only;  /* fill in `ranges`, and no findings */
     bool show_all;     /* also the lines that cost next to nothing */
     bool double_lines; /* also the neighbours that a prefetcher may fetch together */
 };
@@ -79,6 +84,7 @@ struct mp_contention_options {
 struct mp_contention {
     MP_VEC(struct mp_finding) findings;   /* costliest first */
     MP_VEC(struct mp_finding) neighbours; /* pairs of lines, neither of which is contended itself */
+    MP_VEC(struct mp_contended) ranges;   /* where contention explains much of the time */
     uint64_t lines, shared_lines;         /* that were sampled; by several threads, one writing */
     uint64_t minor;                       /* contended lines that cost too little to list */
     bool stores_charged;

@@ -1,6 +1,9 @@
 #include "analysis/keys.h"
 
+#include "analysis/grouping.h"
 #include "analysis/site.h"
+#include "base/clock.h"
+#include "base/digits.h"
 #include "base/file.h"
 
 #include <inttypes.h>
@@ -15,6 +18,52 @@
 
 VALUE(comm_of, (uintptr_t)step->comm)
 VALUE(source_of, step->sample->data_src)
+VALUE(instruction_latency_of, step->sample->ins_lat)
+VALUE(stage_of, step->sample->stage_cycles)
+VALUE(code_page_size_of, step->sample->code_page_size)
+VALUE(transaction_of, step->sample->transaction)
+VALUE(cgroup_of, step->sample->cgroup)
+VALUE(namespace_of, step->cgroup_namespace)
+VALUE(time_of, step->sample->time - step->sample->time % lens->time_slice)
+VALUE(ip_of, step->sample->ip)
+VALUE(event_of,
+      (uintptr_t)(step->record.event->attr.type == PERF_TYPE_TRACEPOINT ? step->record.event->name
+                                                                        : "N/A"))
+VALUE(nothing_of, (uintptr_t)(step ? "-" : NULL))
+VALUE(tlb_miss_of, step->source.tlb_miss)
+VALUE(from_of, mp_site_find(lens->profile, step->space, step->branch.from))
+VALUE(to_of, mp_site_find(lens->profile, step->space, step->branch.to))
+VALUE(mispredict_of, (uintptr_t)(step->branch.mispredicted ? "Y"
+                                 : step->branch.predicted  ? "N"
+                                                           : "N/A"))
+VALUE(in_transaction_of, (uintptr_t)(step->branch.in_transaction ? "T" : "."))
+VALUE(abort_of, (uintptr_t)(step->branch.aborted ? "A" : "."))
+VALUE(cycles_of, step->branch.cycles ? step->branch.cycles : UINT64_MAX)
+VALUE(tgid_of, (uint64_t)step->sample->pid << 32 | step->sample->pid)
+
+/* The top bits of a data source are unused, and mark what was inferred in its place. */
+#define INFERRED (UINT64_C(1) << 63)
+#define CONTENDED (INFERRED | MP_LEVEL_COUNT)
+VALUE(level_of, step->inferred.contended ? CONTENDED
+                : step->inferred.level   ? INFERRED | step->inferred.level
+                                         : step->sample->data_src & ~INFERRED)
+VALUE(snoop_of, step->inferred.contended ? CONTENDED : step->sample->data_src & ~INFERRED)
+
+static uint64_t parent_of(struct mp_lens *lens, const struct mp_step *step)
+{
+    struct mp_chain_walk walk = {step->sample->callchain};
+    for (uint64_t ip; mp_chain_next(&walk, &ip);) {
+        const char *name = mp_site_function(
+            mp_site_at(lens->profile, mp_site_find(lens->profile, step->space, ip)));
+        uint64_t *verdict = name ? mp_table_get(&lens->texts, MP_KEY(0, (uintptr_t)name)) : NULL;
+        if (verdict && !verdict[2])
+            verdict[2] = regexec(&lens->parent, name, 0, NULL, 0) == 0 ? 1 : 2;
+        if (verdict && verdict[2] == 1)
+            return (uintptr_t)name;
+    }
+    return (uintptr_t) "[other]";
+}
+
 VALUE(cpu_of, (int32_t)step->sample->cpu)
 VALUE(latency_of, step->sample->weight)
 VALUE(physical_of, step->sample->phys_addr)
@@ -70,12 +119,61 @@ static void print_thread(struct mp_profile *profile, uint64_t value, struct mp_k
     }
 
 SOURCE_FIELD(name_op, MP_FIELD_OP)
-SOURCE_FIELD(name_mem, MP_FIELD_MEM)
-SOURCE_FIELD(name_snoop, MP_FIELD_SNOOP)
+SOURCE_FIELD(name_sampled_level, MP_FIELD_MEM)
+SOURCE_FIELD(name_sampled_snoop, MP_FIELD_SNOOP)
 SOURCE_FIELD(name_tlb, MP_FIELD_TLB)
 SOURCE_FIELD(name_locked, MP_FIELD_LOCKED)
 SOURCE_FIELD(name_blocked, MP_FIELD_BLOCKED)
 SOURCE_FIELD(name_region, MP_FIELD_REGION)
+
+static const char *name_mem(struct mp_profile *profile, uint64_t value)
+{
+    static const char *const inferred[] = {
+        [MP_LEVEL_L1] = "~L1",          [MP_LEVEL_L2] = "~L2",   [MP_LEVEL_L3] = "~L3",
+        [MP_LEVEL_OTHER_CACHE] = "~L4", [MP_LEVEL_RAM] = "~RAM", [MP_LEVEL_COUNT] = "~HitM"};
+    return value & INFERRED ? inferred[value & ~INFERRED] : name_sampled_level(profile, value);
+}
+
+static const char *name_snoop(struct mp_profile *profile, uint64_t value)
+{
+    return value & INFERRED ? "~HitM" : name_sampled_snoop(profile, value);
+}
+
+static const char *name_transaction(struct mp_profile *profile, uint64_t flags)
+{
+    static const char *const names[] = {"EL",    "TX",  "SYNC",      "ASYNC",
+                                        "RETRY", "CON", "CAP-WRITE", "CAP-READ"};
+    const char *text = flags && !(flags & (PERF_TXN_SYNC | PERF_TXN_ASYNC)) ? " NEITHER" : "";
+    for (size_t i = MP_COUNT(names); i-- > 0;)
+        text = flags >> i & 1 ? mp_profile_text(profile, " %s%s", names[i], text) : text;
+    if (flags >> PERF_TXN_ABORT_SHIFT)
+        text = mp_profile_text(profile, "%s :%" PRIx64, text, flags >> PERF_TXN_ABORT_SHIFT);
+    return mp_profile_text(profile, "%s", *text ? text + 1 : "N/A");
+}
+
+static const char *name_cgroup(struct mp_profile *profile, uint64_t id)
+{
+    const char *path = mp_machine_cgroup(&profile->machine, id);
+    return path ? path : id ? "unknown" : "N/A";
+}
+
+static const char *name_namespace(struct mp_profile *profile, uint64_t value)
+{
+    return mp_profile_text(profile, "%" PRIu64 "/0x%" PRIx64, value >> 48, value << 16 >> 16);
+}
+
+static const char *name_symbol_size(struct mp_profile *profile, uint64_t site)
+{
+    const struct mp_symbol *symbol = mp_site_symbol(mp_site_at(profile, (uint32_t)site));
+    return symbol ? mp_profile_text(profile, "%" PRIu64, symbol->size) : "unknown";
+}
+
+static uint64_t map_size_of(struct mp_lens *lens, const struct mp_step *step)
+{
+    const struct mp_map *map =
+        mp_machine_map(&lens->profile->machine, step->space, step->sample->ip);
+    return map ? map->end - map->start : UINT64_MAX;
+}
 
 static const char *name_dso(struct mp_profile *profile, uint64_t site)
 {
@@ -89,9 +187,7 @@ static const char *name_map(struct mp_profile *profile, uint64_t path)
 
 static const char *name_symbol(struct mp_profile *profile, uint64_t index)
 {
-    struct mp_site *site = mp_site_at(profile, (uint32_t)index);
-    const char *name = mp_site_function(site);
-    return name ? name : mp_profile_text(profile, "0x%016" PRIx64, site->offset);
+    return mp_site_label(profile, (uint32_t)index);
 }
 
 static const char *name_symbol_offset(struct mp_profile *profile, uint64_t index)
@@ -114,6 +210,13 @@ static const char *name_srcline(struct mp_profile *profile, uint64_t index)
     return mp_profile_text(profile, "%s[%" PRIx64 "]", name_dso(profile, index), site->offset);
 }
 
+static const char *name_user_srcline(struct mp_profile *profile, uint64_t index)
+{
+    const char *line =
+        mp_frame_text(profile, mp_site_frame(mp_site_at(profile, (uint32_t)index), true));
+    return line ? line : name_dso(profile, index);
+}
+
 static const char *name_srcfile(struct mp_profile *profile, uint64_t index)
 {
     const struct mp_frame *frame = mp_site_frame(mp_site_at(profile, (uint32_t)index), false);
@@ -129,7 +232,23 @@ static void print_number(struct mp_profile *profile, uint64_t value, struct mp_k
 static void print_address(struct mp_profile *profile, uint64_t value, struct mp_key_text *out)
 {
     (void)profile;
-    snprintf(out->buffer, sizeof(out->buffer), value ? "0x%" PRIx64 : "N/A", value);
+    if (value)
+        *mp_put_hex(out->buffer, value) = '\0';
+    else
+        out->text = "N/A";
+}
+
+static void print_time(struct mp_profile *profile, uint64_t value, struct mp_key_text *out)
+{
+    (void)profile;
+    snprintf(out->buffer, sizeof(out->buffer), "%" PRIu64 ".%06" PRIu64, value / MP_SECOND,
+             value % MP_SECOND / MP_US);
+}
+
+static void print_truth(struct mp_profile *profile, uint64_t value, struct mp_key_text *out)
+{
+    (void)profile;
+    out->text = value ? "Yes" : "No";
 }
 
 static void print_page_size(struct mp_profile *profile, uint64_t value, struct mp_key_text *out)
@@ -171,22 +290,65 @@ static void print_line(struct mp_profile *profile, uint64_t location, struct mp_
 /* A prefix means the first key that has it, so the order is perf's. */
 const struct mp_key mp_keys[] = {
     {"pid", "thread id and name", 0, tid_of, NULL, print_thread},
+    {"tgid", "process id and name", 0, tgid_of, NULL, print_thread},
     {"comm", "thread name", 0, comm_of},
     {"dso", "binary of the code", 0, site_of, name_dso},
     {"symbol", "function", 0, site_of, name_symbol},
+    {"parent", "the nearest caller that matches --parent", PERF_SAMPLE_CALLCHAIN, parent_of},
     {"cpu", "CPU number", PERF_SAMPLE_CPU, cpu_of, NULL, print_number, true},
     {"socket", "the CPU's socket", PERF_SAMPLE_CPU, socket_of, NULL, print_number, true},
     {"srcline", "source file and line", 0, site_of, name_srcline},
     {"srcfile", "source file", 0, site_of, name_srcfile},
     {"local_weight", "latency of one sample", LATENCY, latency_of, NULL, print_number, true},
+    {"weight", "that, times the row's samples", LATENCY, latency_of, NULL, print_number, true,
+     true},
+    {"transaction", "flags of an aborted transaction", PERF_SAMPLE_TRANSACTION, transaction_of,
+     name_transaction},
+    {"trace", "name of the tracepoint", PERF_SAMPLE_RAW, event_of},
+    {"symbol_size", "size of the function", 0, site_of, name_symbol_size, NULL, true},
+    {"dso_size", "size of the code's mapping", 0, map_size_of, NULL, print_number, true},
+    {"cgroup", "path of the cgroup", PERF_SAMPLE_CGROUP, cgroup_of, name_cgroup},
+    {"cgroup_id", "device and inode of the cgroup namespace", 0, namespace_of, name_namespace},
+    {"ipc_null", "an empty column", 0, nothing_of},
+    {"time", "slice of time (--time-quantum)", PERF_SAMPLE_TIME, time_of, NULL, print_time, true},
+    {"code_page_size", "size of the code's page", PERF_SAMPLE_CODE_PAGE_SIZE, code_page_size_of,
+     NULL, print_page_size, true},
+    {"local_ins_lat", "latency of the whole instruction", PERF_SAMPLE_WEIGHT_STRUCT,
+     instruction_latency_of, NULL, print_number, true},
+    {"ins_lat", "that, times the row's samples", PERF_SAMPLE_WEIGHT_STRUCT, instruction_latency_of,
+     NULL, print_number, true, true},
+    {"local_p_stage_cyc", "dispatch cycles (POWER) or retire latency (x86)",
+     PERF_SAMPLE_WEIGHT_STRUCT, stage_of, NULL, print_number, true},
+    {"p_stage_cyc", "that, times the row's samples", PERF_SAMPLE_WEIGHT_STRUCT, stage_of, NULL,
+     print_number, true, true},
+    {"addr", "address of the code", 0, ip_of, NULL, print_address},
+    {"local_retire_lat", "the same as local_p_stage_cyc", PERF_SAMPLE_WEIGHT_STRUCT, stage_of, NULL,
+     print_number, true},
+    {"retire_lat", "the same as p_stage_cyc", PERF_SAMPLE_WEIGHT_STRUCT, stage_of, NULL,
+     print_number, true, true},
+    {"symoff", "function and offset", 0, site_of, name_symbol_offset},
+    {"dso_from", "binary that a branch left", PERF_SAMPLE_BRANCH_STACK, from_of, name_dso},
+    {"dso_to", "binary that it entered", PERF_SAMPLE_BRANCH_STACK, to_of, name_dso},
+    {"symbol_from", "function that it left", PERF_SAMPLE_BRANCH_STACK, from_of, name_symbol},
+    {"symbol_to", "function that it entered", PERF_SAMPLE_BRANCH_STACK, to_of, name_symbol},
+    {"mispredict", "whether it was mispredicted", PERF_SAMPLE_BRANCH_STACK, mispredict_of},
+    {"in_tx", "whether it was in a transaction", PERF_SAMPLE_BRANCH_STACK, in_transaction_of},
+    {"abort", "whether it aborted one", PERF_SAMPLE_BRANCH_STACK, abort_of},
+    {"cycles", "cycles since the branch before", PERF_SAMPLE_BRANCH_STACK, cycles_of, NULL,
+     print_number, true},
+    {"srcline_from", "source line that it left", PERF_SAMPLE_BRANCH_STACK, from_of, name_srcline},
+    {"srcline_to", "source line that it entered", PERF_SAMPLE_BRANCH_STACK, to_of, name_srcline},
+    {"ipc_lbr", "an empty column, by branches", PERF_SAMPLE_BRANCH_STACK, nothing_of},
     {"symbol_daddr", "global and offset of the data, else its address", PERF_SAMPLE_ADDR,
      location_of, NULL, print_data},
     {"symbol_iaddr", "function and offset", 0, site_of, name_symbol_offset},
     {"dso_daddr", "mapping of the data", PERF_SAMPLE_ADDR, data_map_of, name_map},
     {"locked", "whether the access was atomic", PERF_SAMPLE_DATA_SRC, source_of, name_locked},
     {"tlb", "where the address was translated", PERF_SAMPLE_DATA_SRC, source_of, name_tlb},
-    {"mem", "level that served the access", PERF_SAMPLE_DATA_SRC, source_of, name_mem},
-    {"snoop", "what other caches held", PERF_SAMPLE_DATA_SRC, source_of, name_snoop},
+    {"mem", "level that served the access", PERF_SAMPLE_DATA_SRC, level_of, name_mem,
+     .infers = MP_INFERS_LEVEL},
+    {"snoop", "what other caches held", PERF_SAMPLE_DATA_SRC, snoop_of, name_snoop,
+     .infers = MP_INFERS_SNOOP},
     {"dcacheline", "cache line of the data", PERF_SAMPLE_ADDR, line_of, NULL, print_line},
     {"phys_daddr", "physical address of the data", PERF_SAMPLE_PHYS_ADDR, physical_of, NULL,
      print_address},
@@ -200,6 +362,8 @@ const struct mp_key mp_keys[] = {
     {"typeoff", "type, offset and member", PERF_SAMPLE_ADDR, type_offset_of},
     {"typecln", "type, and cache line within it", PERF_SAMPLE_ADDR, type_line_of},
     {"alloc_site", "where the heap block was allocated", PERF_SAMPLE_ADDR, allocation_of},
+    {"user_srcline", "source line outside of inlined library code", 0, site_of, name_user_srcline},
+    {"tlb_miss", "whether the TLB missed", PERF_SAMPLE_DATA_SRC, tlb_miss_of, NULL, print_truth},
     {"op", "load or store", PERF_SAMPLE_DATA_SRC, source_of, name_op},
     {"region", "memory region that served the access", PERF_SAMPLE_DATA_SRC, source_of,
      name_region},

@@ -3,16 +3,28 @@
 
 #include "analysis/profile.h"
 
+#include <regex.h>
+
 struct mp_key_text {
-    char buffer[40];
+    char buffer[48];
     const char *text; /* the buffer, or a longer text that the profile owns */
 };
 
 /* What the keys of one report share. */
 struct mp_lens {
     struct mp_profile *profile;
-    struct mp_table texts; /* what a key made of a number, so that equal texts make one row */
-    struct mp_table data;  /* the names of the data last seen */
+    struct mp_table texts;   /* what a key made of a number, so that equal texts make one row */
+    struct mp_table data;    /* the names of the data last seen */
+    struct mp_table numbers; /* each of those texts, once */
+    struct mp_named {
+        const struct mp_key *key;
+        uint64_t value;
+        uint32_t number;
+    } recent[256];
+    mp_bytes scratch;
+    regex_t parent;
+    uint64_t time_slice;
+    bool branches; /* it looks at branches, not at samples */
     const struct mp_step *step;
     bool has_site;
     uint32_t site;
@@ -27,6 +39,12 @@ struct mp_key {
     /* Called for each printed row. With neither function, the value is an interned text. */
     void (*print_value)(struct mp_profile *profile, uint64_t value, struct mp_key_text *out);
     bool numeric; /* aligned to the right */
+    bool summed;  /* printed times the samples of its row */
+    enum {
+        MP_INFERS_NOTHING,
+        MP_INFERS_LEVEL,
+        MP_INFERS_SNOOP
+    } infers; /* on a recording of timer samples */
 };
 
 extern const struct mp_key mp_keys[];
@@ -36,9 +54,11 @@ extern const size_t mp_key_count;
 struct mp_error *mp_key_find(const char *name, const struct mp_key **key);
 
 /* Says which option would have recorded what a key needs, or NULL if the recording has it. */
-const char *mp_key_lacks(const struct mp_key *key, const struct mp_profile *profile);
+const char *mp_key_lacks(uint64_t needs, const struct mp_profile *profile);
 
-void mp_lens_init(struct mp_lens *lens, struct mp_profile *profile);
+/* `parent` and `time_slice` are for those keys, and have defaults. */
+struct mp_error *mp_lens_init(struct mp_lens *lens, struct mp_profile *profile, const char *parent,
+                              uint64_t time_slice);
 void mp_lens_deinit(struct mp_lens *lens);
 
 /* Call it for each sample, before asking for its values. */
@@ -62,6 +82,8 @@ enum mp_data_aspect {
 uint64_t mp_data_aspect(struct mp_lens *lens, const struct mp_step *step,
                         enum mp_data_aspect aspect);
 
+/* For a key that names its values, a number for mp_lens_text(). mp_key_print() takes that text. */
 uint64_t mp_lens_value(struct mp_lens *lens, const struct mp_key *key);
+const char *mp_lens_text(const struct mp_lens *lens, uint32_t number);
 void mp_key_print(const struct mp_key *key, struct mp_profile *profile, uint64_t value,
                   struct mp_key_text *out);

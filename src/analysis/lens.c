@@ -1,12 +1,14 @@
 /* Finding and applying sort keys. */
 #include "analysis/keys.h"
 
+#include "base/clock.h"
+
 #include <stdio.h>
 #include <strings.h>
 
 struct named_value {
     uint64_t key, value;
-    const char *text;
+    uint32_t number; /* plus one */
 };
 
 struct mp_error *mp_key_find(const char *name, const struct mp_key **key)
@@ -27,7 +29,7 @@ struct mp_error *mp_key_find(const char *name, const struct mp_key **key)
                     (const char *)names.at);
 }
 
-const char *mp_key_lacks(const struct mp_key *key, const struct mp_profile *profile)
+const char *mp_key_lacks(uint64_t needs, const struct mp_profile *profile)
 {
     static const struct {
         uint64_t field;
@@ -48,21 +50,45 @@ const char *mp_key_lacks(const struct mp_key *key, const struct mp_profile *prof
         {PERF_SAMPLE_CGROUP, "cgroups. Record with perf record --all-cgroups"},
         {PERF_SAMPLE_TIME, "times. Record with perf record -T"},
     };
-    for (size_t i = 0; i < MP_COUNT(remedies) && !(key->needs & profile->sample_type); i++)
-        if (key->needs & remedies[i].field)
+    for (size_t i = 0; i < MP_COUNT(remedies) && !(needs & profile->sample_type); i++)
+        if (needs & remedies[i].field)
             return remedies[i].remedy;
     return NULL;
 }
 
-void mp_lens_init(struct mp_lens *lens, struct mp_profile *profile)
+struct mp_error *mp_lens_init(struct mp_lens *lens, struct mp_profile *profile, const char *parent,
+                              uint64_t time_slice)
 {
-    *lens = (struct mp_lens){profile, MP_TABLE(struct named_value, 2)};
+    *lens = (struct mp_lens){.texts = MP_TABLE(struct named_value, 2),
+                             .numbers = MP_TABLE(uint64_t, 1),
+                             .time_slice = time_slice ? time_slice : 100 * MP_MS};
+    if (regcomp(&lens->parent, parent ? parent : "^sys_|^do_page_fault",
+                REG_EXTENDED | REG_NOSUB) != 0)
+        return mp_error(MP_ERROR_USAGE,
+                        "--parent takes an extended regular expression, and '%s' is none.", parent);
+    lens->profile = profile;
+    return NULL;
 }
 
 void mp_lens_deinit(struct mp_lens *lens)
 {
     mp_table_deinit(&lens->texts);
     mp_table_deinit(&lens->data);
+    mp_table_deinit(&lens->numbers);
+    mp_vec_deinit(&lens->scratch);
+    if (lens->profile)
+        regfree(&lens->parent);
+}
+
+static uint32_t number_of(struct mp_lens *lens, const struct mp_key *key, uint64_t value)
+{
+    struct named_value *named = mp_table_get(&lens->texts, MP_KEY((uintptr_t)key, value));
+    if (!named->number) {
+        uint64_t text = (uintptr_t)key->name_value(lens->profile, value);
+        named->number =
+            (uint32_t)mp_table_index(&lens->numbers, mp_table_get(&lens->numbers, &text)) + 1;
+    }
+    return named->number - 1;
 }
 
 uint64_t mp_lens_value(struct mp_lens *lens, const struct mp_key *key)
@@ -70,10 +96,15 @@ uint64_t mp_lens_value(struct mp_lens *lens, const struct mp_key *key)
     uint64_t value = key->value(lens, lens->step);
     if (!key->name_value)
         return value;
-    struct named_value *named = mp_table_get(&lens->texts, MP_KEY((uintptr_t)key, value));
-    if (!named->text)
-        named->text = key->name_value(lens->profile, value);
-    return (uintptr_t)named->text;
+    struct mp_named *recent = &lens->recent[(value + (uintptr_t)key) * 0x9e3779b97f4a7c15 >> 56];
+    if (recent->key != key || recent->value != value)
+        *recent = (struct mp_named){key, value, number_of(lens, key, value)};
+    return recent->number;
+}
+
+const char *mp_lens_text(const struct mp_lens *lens, uint32_t number)
+{
+    return *(const char **)mp_table_at(&lens->numbers, number);
 }
 
 void mp_key_print(const struct mp_key *key, struct mp_profile *profile, uint64_t value,

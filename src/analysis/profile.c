@@ -1,5 +1,6 @@
 #include "analysis/profile.h"
 
+#include "analysis/levels.h"
 #include "analysis/site.h"
 #include "base/file.h"
 
@@ -61,6 +62,7 @@ struct mp_error *mp_profile_init(struct mp_profile *profile, const char *path,
 void mp_profile_deinit(struct mp_profile *profile)
 {
     mp_table_deinit(&profile->sites);
+    mp_levels_destroy(profile->levels);
     mp_memory_map_deinit(&profile->memory);
     mp_vec_deinit(&profile->uses);
     mp_vec_deinit(&profile->groups);
@@ -72,6 +74,12 @@ void mp_profile_begin(struct mp_profile *profile, struct mp_step *step)
 {
     *step = (struct mp_step){0};
     profile->passes++;
+    profile->counting = !profile->counted;
+    profile->counted = true;
+    if (profile->counting) {
+        profile->totals = (struct mp_totals){0};
+        profile->lost_records = profile->lost_samples = 0;
+    }
     mp_reader_rewind(&profile->reader);
     mp_machine_rewind(&profile->machine);
     mp_table_deinit(&profile->memory.area_index);
@@ -122,6 +130,33 @@ static void count_other(struct mp_profile *profile, const struct mp_record *reco
     profile->totals.lost = MP_MAX(profile->lost_records, profile->lost_samples);
 }
 
+/*
+ * The recorder cannot ask about a block that is freed, or whose process has ended. But a block that
+ * has a mapping to itself is the same for as long as the kernel reports no new mapping there.
+ */
+static void carry_block(struct mp_profile *profile, struct mp_step *step)
+{
+    enum { OWN_MAPPING = 128 << 10, PAGE = 4096, CHUNK_HEADER = 16 };
+    struct mp_sample *sample = &step->record.sample;
+    const struct mp_map *map = mp_machine_map(&profile->machine, step->space, sample->addr);
+    const struct mp_block *block =
+        mp_table_find(&profile->memory.blocks, MP_KEY(sample->extra.block));
+    const size_t room = MP_COUNT(profile->mapped_blocks);
+    if (block && map && map->path[0] != '[' && block->size >= OWN_MAPPING &&
+        block->address % PAGE == CHUNK_HEADER) {
+        profile->mapped_blocks[block->id % room].map = map;
+        profile->mapped_blocks[block->id % room].block = sample->extra.block;
+    }
+    for (size_t i = 0; i < room && map && !sample->extra.block; i++) {
+        block =
+            profile->mapped_blocks[i].map == map
+                ? mp_table_find(&profile->memory.blocks, MP_KEY(profile->mapped_blocks[i].block))
+                : NULL;
+        if (block && sample->addr - block->address < block->size)
+            sample->extra.block = (uint32_t)block->id;
+    }
+}
+
 static bool prepare_sample(struct mp_profile *profile, struct mp_step *step)
 {
     const struct mp_sample *sample = step->sample = &step->record.sample;
@@ -131,6 +166,8 @@ static bool prepare_sample(struct mp_profile *profile, struct mp_step *step)
     struct mp_thread *thread = mp_machine_thread(&profile->machine, sample->pid, sample->tid);
     step->space = thread->space;
     step->comm = thread->comm;
+    step->cgroup_namespace = thread->cgroup_namespace;
+    bool first = !thread->sampled;
     __auto_type cached =
         &profile->sources[mp_hash(&sample->data_src, 1) % MP_COUNT(profile->sources)];
     if (cached->data_src != sample->data_src) {
@@ -140,11 +177,15 @@ static bool prepare_sample(struct mp_profile *profile, struct mp_step *step)
     step->source = cached->source;
     uint64_t weight = profile->measure == MP_MEASURE_LATENCY ? sample->weight : sample->period;
     step->weight = MP_MAX(weight, 1);
+    if (profile->memory.blocks.count && sample->addr)
+        carry_block(profile, step);
+    if (profile->levels)
+        step->inferred = mp_levels_lookup(profile, step);
     if (profile->filter && !profile->filter(profile->filter_context, profile, step))
         return false;
-    if (profile->passes == 1 && !use->ignored && !use->faults) {
+    if (profile->counting && !use->ignored && !use->faults) {
         count_sample(&profile->totals, step);
-        profile->totals.threads += !thread->sampled;
+        profile->totals.threads += first;
         thread->sampled = true;
     }
     return true;
@@ -160,7 +201,7 @@ bool mp_profile_next(struct mp_profile *profile, struct mp_step *step)
             continue;
         }
         mp_machine_apply(&profile->machine, record);
-        if (profile->passes == 1)
+        if (profile->counting)
             count_other(profile, record);
         step->sample = NULL;
         if (record->kind == MP_RECORD_NOTE) {

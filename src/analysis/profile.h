@@ -28,6 +28,13 @@ struct mp_event_use {
     bool faults;  /* it samples page faults beside an engine's accesses */
 };
 
+/* Of a timer sample. */
+struct mp_inference {
+    enum mp_level level;
+    uint64_t working_set;
+    bool contended;
+};
+
 struct mp_step {
     struct mp_record record;        /* a sample or a note */
     const struct mp_sample *sample; /* NULL for a note */
@@ -35,6 +42,9 @@ struct mp_step {
     const char *comm;
     struct mp_source source;
     uint64_t weight; /* by the profile's measure, and at least 1 */
+    uint64_t cgroup_namespace;
+    struct mp_inference inferred; /* once mp_levels_infer() has run */
+    struct mp_branch branch;      /* for whoever goes through the sample's branches */
 };
 
 struct mp_profile {
@@ -57,7 +67,13 @@ struct mp_profile {
     void *filter_context;
     bool every_sample; /* also those of ignored events */
 
+    struct mp_levels *levels;
     unsigned passes;
+    bool counting, counted; /* the totals, in this pass; in an earlier one */
+    struct {
+        const struct mp_map *map;
+        uint32_t block;
+    } mapped_blocks[16];
     uint64_t lost_records, lost_samples;
     struct mp_table sites;
     struct {

@@ -1,96 +1,264 @@
-#include "analysis/report.h"
+#include "analysis/grouping.h"
+#include "analysis/levels.h"
 
-/* An entry is the group, a word for each key, and then these. */
-struct sums {
-    uint64_t samples, weight, latency;
-};
+#include <math.h>
 
-struct mp_ranked {
-    uint64_t weight;
-    uint32_t group, index;
-};
+enum { KEY_HEAD = 4, MAX_CHILDREN = 256 };
+#define LOG_SCALE 65536.0
 
-static struct sums *sums_of(const struct mp_table *table, uint64_t *entry)
+static size_t key_size(const struct mp_key *key)
 {
-    return (struct sums *)(entry + table->key_words);
+    return key->name_value ? sizeof(uint32_t) : sizeof(uint64_t);
 }
 
-static void add_sample(struct mp_report *report, struct mp_lens *lens, const struct mp_step *step)
+static void lay_out(struct mp_report *report)
 {
-    uint64_t key[1 + MP_MAX_KEYS];
-    key[0] = report->profile->uses.at[step->sample->event].group;
-    mp_lens_focus(lens, step);
-    for (size_t i = 0; i < report->options.key_count; i++)
-        key[1 + i] = mp_lens_value(lens, report->options.keys[i]);
-    struct sums *sums = sums_of(&report->table, mp_table_get(&report->table, key));
-    struct mp_group_total *total = &report->groups[key[0]];
+    const struct mp_report_options *options = &report->options;
+    struct mp_grouping *grouping = report->grouping;
+    size_t size = KEY_HEAD;
+    for (size_t i = 0; i < options->key_count; i++) {
+        grouping->offsets[i] = (uint16_t)size;
+        size += key_size(options->keys[i]);
+        report->working_sets |= options->keys[i]->infers == MP_INFERS_LEVEL &&
+                                report->profile->measure == MP_MEASURE_TIME;
+    }
+    for (size_t i = 0; i < options->field_count; i++) {
+        if (options->fields[i]->children)
+            grouping->children_at = grouping->counter_count + 1;
+        grouping->counter_count += options->fields[i]->count;
+    }
+    grouping->counter_count += report->working_sets;
+    uint32_t words = (uint32_t)(size + 7) / 8;
+    grouping->rows = (struct mp_table){
+        words, (uint32_t)(8 * (words + grouping->counter_count) + sizeof(struct mp_sums))};
+}
+
+static void make_key(struct mp_report *report, const struct mp_step *step, uint64_t *key)
+{
+    struct mp_grouping *grouping = report->grouping;
+    const struct mp_report_options *options = &report->options;
+    uint8_t *bytes = (uint8_t *)key;
+    key[grouping->rows.key_words - 1] = 0;
+    memcpy(bytes,
+           (uint16_t[]){(uint16_t)report->profile->uses.at[step->sample->event].group,
+                        (uint16_t)options->key_count},
+           KEY_HEAD);
+    mp_lens_focus(&grouping->lens, step);
+    for (size_t i = 0; i < options->key_count; i++) {
+        uint64_t value = mp_lens_value(&grouping->lens, options->keys[i]);
+        if (options->keys[i]->name_value)
+            memcpy(bytes + grouping->offsets[i], &(uint32_t){(uint32_t)value}, sizeof(uint32_t));
+        else
+            memcpy(bytes + grouping->offsets[i], &value, sizeof(value));
+    }
+}
+
+void mp_cut_key(const struct mp_report *report, uint64_t *key, size_t depth)
+{
+    const struct mp_grouping *grouping = report->grouping;
+    memcpy((uint16_t *)key + 1, &(uint16_t){(uint16_t)depth}, sizeof(uint16_t));
+    memset((uint8_t *)key + grouping->offsets[depth], 0,
+           (size_t)grouping->rows.key_words * 8 - grouping->offsets[depth]);
+}
+
+static size_t add_weight(struct mp_table *rows, const uint64_t *key, uint64_t hash, uint64_t weight,
+                         bool unweighed)
+{
+    uint64_t *entry = mp_table_get_hashed(rows, key, hash);
+    struct mp_sums *sums = (struct mp_sums *)(entry + rows->key_words);
+    sums->weight += weight;
     sums->samples++;
-    sums->weight += step->weight;
-    sums->latency += step->sample->weight;
+    sums->unweighed += unweighed;
+    return (size_t)((char *)entry - rows->entries);
+}
+
+static void flush(struct mp_grouping *grouping)
+{
+    for (size_t i = 0; i < grouping->pending; i++)
+        mp_table_prefetch_entry(&grouping->rows, grouping->batch[i].hash);
+    for (__auto_type item = grouping->batch; item < grouping->batch + grouping->pending; item++)
+        add_weight(&grouping->rows, item->key, item->hash, item->weight, item->unweighed);
+    grouping->pending = 0;
+}
+
+static void add_with_counters(struct mp_report *report, const struct mp_step *step,
+                              const uint64_t *key)
+{
+    struct mp_table *rows = &report->grouping->rows;
+    size_t row =
+        add_weight(rows, key, mp_hash(key, rows->key_words), step->weight, !step->sample->weight) /
+        rows->entry_size;
+    uint64_t *counters = (uint64_t *)(mp_sums_of(rows, row) + 1);
+    for (size_t i = 0; i < report->options.field_count;
+         counters += report->options.fields[i++]->count)
+        if (report->options.fields[i]->add)
+            report->options.fields[i]->add(step, counters);
+    if (report->working_sets && step->inferred.working_set)
+        *counters += (uint64_t)(log2((double)step->inferred.working_set) * LOG_SCALE);
+    mp_details_add(report, row, step);
+}
+
+/* Credits each distinct row along the call chain, the sample's own included. */
+static void add_to_callers(struct mp_report *report, const struct mp_step *step)
+{
+    struct mp_table *rows = &report->grouping->rows;
+    struct mp_step caller = *step;
+    struct mp_sample *sample = &caller.record.sample;
+    struct mp_chain_walk walk = {step->sample->callchain};
+    size_t credited[MAX_CHILDREN], count = 0;
+    caller.sample = sample;
+    do {
+        uint64_t key[MP_MAX_KEY_WORDS];
+        make_key(report, &caller, key);
+        size_t row = mp_table_index(rows, mp_table_get(rows, key)), known = 0;
+        while (known < count && credited[known] != row)
+            known++;
+        if (known == count)
+            ((uint64_t *)(mp_sums_of(rows, credited[count++] = row) +
+                          1))[report->grouping->children_at - 1] += step->weight;
+    } while (count < MAX_CHILDREN && mp_chain_next(&walk, &sample->ip));
+}
+
+static void add_item(struct mp_report *report, const struct mp_step *step)
+{
+    struct mp_grouping *grouping = report->grouping;
+    const struct mp_report_options *options = &report->options;
+    struct mp_group_total *total =
+        &report->groups[report->profile->uses.at[step->sample->event].group];
+    __auto_type item = &grouping->batch[grouping->pending];
     total->samples++;
     total->weight += step->weight;
     total->latency += step->sample->weight;
-}
-
-static int by_rank(const void *left, const void *right)
-{
-    const struct mp_ranked *a = left, *b = right;
-    if (a->group != b->group)
-        return MP_COMPARE(a->group, b->group);
-    return a->weight != b->weight ? MP_COMPARE(b->weight, a->weight)
-                                  : MP_COMPARE(a->index, b->index);
-}
-
-static void rank_rows(struct mp_report *report)
-{
-    report->order = mp_zalloc(report->table.count, sizeof(*report->order));
-    for (size_t i = 0; i < report->table.count; i++) {
-        uint64_t *entry = mp_table_at(&report->table, i),
-                 weight = sums_of(&report->table, entry)->weight;
-        if ((double)weight >= report->options.least_share * (double)report->groups[entry[0]].weight)
-            report->order[report->row_count++] =
-                (struct mp_ranked){weight, (uint32_t)entry[0], (uint32_t)i};
+    make_key(report, step, item->key);
+    if (grouping->counter_count || options->percentiles || options->call_graphs ||
+        options->hierarchy) {
+        add_with_counters(report, step, item->key);
+        for (size_t depth = options->key_count; options->hierarchy && depth-- > 1;) {
+            mp_cut_key(report, item->key, depth);
+            add_with_counters(report, step, item->key);
+        }
+        if (grouping->children_at)
+            add_to_callers(report, step);
+        return;
     }
-    qsort(report->order, report->row_count, sizeof(*report->order), by_rank);
+    /* With a million rows, each lookup misses the cache. Batches let those misses overlap. */
+    item->hash = mp_hash(item->key, grouping->rows.key_words);
+    item->weight = step->weight;
+    item->unweighed = !step->sample->weight;
+    mp_table_prefetch_slot(&grouping->rows, item->hash);
+    if (++grouping->pending == MP_GROUPING_BATCH)
+        flush(grouping);
+}
+
+/* With a branch key, each branch counts once, in place of its sample. */
+static void add_branches(struct mp_report *report, struct mp_step *step)
+{
+    uint64_t weight = step->weight;
+    step->weight = 1;
+    for (struct mp_cursor branches = step->sample->branches; mp_left(&branches);) {
+        step->branch = mp_branch_parse(&branches);
+        if (step->branch.from || step->branch.to)
+            add_item(report, step);
+    }
+    step->weight = weight;
+}
+
+static struct mp_error *prepare(struct mp_profile *profile, const struct mp_report_options *options,
+                                struct mp_report *report)
+{
+    *report = (struct mp_report){profile, *options,
+                                 mp_zalloc(profile->groups.count, sizeof(*report->groups)),
+                                 .grouping = mp_zalloc(1, sizeof(*report->grouping))};
+    lay_out(report);
+    mp_details_init(report->grouping);
+    MP_TRY(mp_lens_init(&report->grouping->lens, profile, options->parent, options->time_slice));
+    for (size_t i = 0; i < options->key_count; i++) {
+        const char *lack = mp_key_lacks(options->keys[i]->needs, profile);
+        if (lack && !options->most_rows)
+            mp_reader_warn(&profile->reader, "%s says nothing here: the recording has no %s.",
+                           options->keys[i]->name, lack);
+        if (options->keys[i]->infers)
+            mp_levels_infer(profile);
+        report->grouping->lens.branches |= options->keys[i]->needs == PERF_SAMPLE_BRANCH_STACK;
+    }
+    if ((options->call_graphs || report->grouping->children_at) &&
+        mp_key_lacks(PERF_SAMPLE_CALLCHAIN, profile))
+        mp_reader_warn(&profile->reader, "the recording has no %s.",
+                       mp_key_lacks(PERF_SAMPLE_CALLCHAIN, profile));
+    return NULL;
 }
 
 struct mp_error *mp_report_build(struct mp_profile *profile,
-                                 const struct mp_report_options *options, struct mp_report *report)
+                                 const struct mp_report_options *options, struct mp_report *reports,
+                                 size_t count)
 {
-    uint32_t words = 1 + (uint32_t)options->key_count;
-    *report = (struct mp_report){profile, *options,
-                                 mp_zalloc(profile->groups.count, sizeof(*report->groups)),
-                                 .table = {words, words * 8 + (uint32_t)sizeof(struct sums)}};
-    for (size_t i = 0; i < options->key_count; i++) {
-        const char *lack = mp_key_lacks(options->keys[i], profile);
-        if (lack)
-            mp_reader_warn(&profile->reader, "%s says nothing here: the recording has no %s.",
-                           options->keys[i]->name, lack);
-    }
-    struct mp_lens lens;
+    for (size_t i = 0; i < count; i++)
+        MP_TRY(prepare(profile, &options[i], &reports[i]));
     struct mp_step step;
-    mp_lens_init(&lens, profile);
     for (mp_profile_begin(profile, &step); mp_profile_next(profile, &step);)
-        if (step.sample)
-            add_sample(report, &lens, &step);
-    mp_lens_deinit(&lens);
-    rank_rows(report);
+        for (struct mp_report *report = reports; step.sample && report < reports + count;
+             report++) {
+            if (report->grouping->lens.branches)
+                add_branches(report, &step);
+            else
+                add_item(report, &step);
+        }
+    for (struct mp_report *report = reports; report < reports + count; report++) {
+        flush(report->grouping);
+        mp_details_finish(report);
+        mp_rank_rows(report);
+    }
     return NULL;
 }
 
 void mp_report_deinit(struct mp_report *report)
 {
-    mp_table_deinit(&report->table);
-    free(report->order);
+    struct mp_grouping *grouping = report->grouping;
+    if (!grouping)
+        return;
+    mp_lens_deinit(&grouping->lens);
+    mp_details_deinit(grouping);
+    mp_table_deinit(&grouping->rows);
+    free(grouping->order);
+    free(grouping);
     free(report->groups);
 }
 
-struct mp_row mp_report_row(const struct mp_report *report, size_t index)
+void mp_report_row(const struct mp_report *report, size_t index, struct mp_row *row)
 {
-    uint64_t *entry = mp_table_at(&report->table, report->order[index].index);
-    const struct sums *sums = sums_of(&report->table, entry);
-    return (struct mp_row){
-        (uint32_t)entry[0], entry + 1,
-        sums->samples,      sums->weight,
-        sums->latency,      (double)sums->weight / (double)report->groups[entry[0]].weight};
+    enum { LOOKAHEAD = 16 };
+    const struct mp_grouping *grouping = report->grouping;
+    const struct mp_table *rows = &grouping->rows;
+    if (index + LOOKAHEAD < report->row_count)
+        __builtin_prefetch(mp_table_at(rows, grouping->order[index + LOOKAHEAD]));
+    const uint8_t *key = mp_table_at(rows, grouping->order[index]);
+    const struct mp_sums *sums = mp_sums_of(rows, grouping->order[index]);
+    uint16_t head[2];
+    memcpy(head, key, sizeof(head));
+    row->group = head[0];
+    row->depth = head[1];
+    for (size_t i = 0; i < row->depth; i++) {
+        uint32_t text;
+        if (report->options.keys[i]->name_value) {
+            memcpy(&text, key + grouping->offsets[i], sizeof(text));
+            row->values[i] = (uintptr_t)mp_lens_text(&grouping->lens, text);
+        } else {
+            memcpy(&row->values[i], key + grouping->offsets[i], sizeof(uint64_t));
+            row->values[i] *= report->options.keys[i]->summed ? sums->samples : 1;
+        }
+    }
+    row->samples = sums->samples;
+    row->weight = sums->weight;
+    row->latency = report->profile->measure == MP_MEASURE_LATENCY && !grouping->lens.branches
+                       ? sums->weight - sums->unweighed
+                       : 0;
+    row->share = (double)sums->weight / (double)report->groups[row->group].weight;
+    row->counters = (const uint64_t *)(sums + 1);
+    uint64_t logs = report->working_sets ? row->counters[grouping->counter_count - 1] : 0;
+    row->working_set = logs ? (uint64_t)(exp2((double)logs / LOG_SCALE / sums->samples) + 0.5) : 0;
+    const struct mp_detail *detail =
+        mp_table_find(&grouping->details, MP_KEY(grouping->order[index]));
+    row->spread = detail && report->options.percentiles && row->latency ? &detail->spread : NULL;
+    row->chains = detail ? detail->chains : NULL;
+    row->chain_count = detail ? detail->chain_count : 0;
 }

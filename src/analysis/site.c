@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 
+#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -89,6 +90,16 @@ const char *mp_frame_text(struct mp_profile *profile, const struct mp_frame *fra
     return frame && frame->file
                ? mp_profile_text(profile, "%s:%u", mp_basename(frame->file), frame->line)
                : NULL;
+}
+
+const char *mp_site_label(struct mp_profile *profile, uint32_t index)
+{
+    struct mp_site *site = mp_site_at(profile, index);
+    if (!site->label)
+        site->label = mp_site_function(site)
+                          ? mp_site_function(site)
+                          : mp_profile_text(profile, "0x%016" PRIx64, site->offset);
+    return site->label;
 }
 
 const char *mp_map_name(struct mp_profile *profile, const char *path)

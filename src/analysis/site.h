@@ -15,6 +15,7 @@ struct mp_site {
     bool symbol_known, frame_known, referent_known;
     const struct mp_referent *referent;
     struct mp_symbol *symbol;
+    const char *label;
     struct mp_frame frame, user_frame;
 };
 
@@ -37,6 +38,8 @@ const struct mp_frame *mp_site_frame(struct mp_site *site, bool users);
 const char *mp_frame_text(struct mp_profile *profile, const struct mp_frame *frame);
 
 /* These always have something to say. */
+const char *mp_site_label(struct mp_profile *profile,
+                          uint32_t index); /* the function, else the address */
 const char *mp_site_dso(struct mp_profile *profile, const struct mp_site *site);
 const char *mp_map_name(struct mp_profile *profile, const char *path);
 

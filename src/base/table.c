@@ -7,6 +7,19 @@ void mp_table_deinit(struct mp_table *table)
     *table = (struct mp_table){.key_words = table->key_words, .entry_size = table->entry_size};
 }
 
+void mp_table_seal(struct mp_table *table)
+{
+    free(table->slots);
+    table->slots = NULL;
+}
+
+void mp_table_sort(struct mp_table *table, int (*compare)(const void *, const void *))
+{
+    mp_table_seal(table);
+    if (table->count)
+        qsort(table->entries, table->count, table->entry_size, compare);
+}
+
 static void link_entry(struct mp_table *table, size_t index)
 {
     size_t slot = mp_hash(mp_table_at(table, index), table->key_words);

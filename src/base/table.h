@@ -44,11 +44,12 @@ static inline size_t mp_table_index(const struct mp_table *table, const void *en
     return (size_t)((const char *)entry - table->entries) / table->entry_size;
 }
 
-static inline void *mp_table_find(const struct mp_table *table, const uint64_t *key)
+static inline void *mp_table_find_hashed(const struct mp_table *table, const uint64_t *key,
+                                         uint64_t hash)
 {
     if (!table->count)
         return NULL;
-    for (size_t slot = mp_hash(key, table->key_words);; slot++) {
+    for (size_t slot = hash;; slot++) {
         uint32_t index = table->slots[slot & table->mask];
         if (!index)
             return NULL;
@@ -60,6 +61,21 @@ static inline void *mp_table_find(const struct mp_table *table, const uint64_t *
             return entry;
     }
 }
+
+static inline void *mp_table_find(const struct mp_table *table, const uint64_t *key)
+{
+    return table->count ? mp_table_find_hashed(table, key, mp_hash(key, table->key_words)) : NULL;
+}
+
+static inline void *mp_table_get_hashed(struct mp_table *table, const uint64_t *key, uint64_t hash)
+{
+    void *entry = mp_table_find_hashed(table, key, hash);
+    return entry ? entry : mp_table_insert(table, key);
+}
+
+/* After either of these, the entries can be gone through, but no longer looked up. */
+void mp_table_seal(struct mp_table *table);
+void mp_table_sort(struct mp_table *table, int (*compare)(const void *, const void *));
 
 /* To overlap the cache misses of many lookups: first the slots of them all, then the entries. */
 static inline void mp_table_prefetch_slot(const struct mp_table *table, uint64_t hash)

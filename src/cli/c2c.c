@@ -28,7 +28,7 @@ const struct mp_command mp_command_c2c = {
     .summary = "find contended cache lines, and tell false sharing from true",
     .examples = "  memprof c2c -- ./server\n"
                 "  memprof c2c -i perf.data --format json\n",
-    .options = {options, mp_input_options},
+    .options = {options, mp_input_options, mp_filter_options},
     .records = true,
     .run = run,
 };

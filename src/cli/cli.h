@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/contention.h"
+#include "analysis/filter.h"
 #include "analysis/report.h"
 #include "output/formats.h"
 #include "record/options.h"
@@ -14,8 +15,10 @@ struct mp_arguments {
     struct mp_contention_options contention;
     struct mp_search search;
     const char *input, *output, *format;
-    mp_texts sort;
-    double least_share;
+    struct mp_report_options report;
+    struct mp_filter filter;
+    mp_texts sort, fields;
+    bool fields_given, children, branch_mode, header, header_only;
     enum mp_op operations;
     bool help, dry_run, workload, attach, like_perf_mem, no_cache, ignored;
     const char *record_option; /* the name of one that was given */
@@ -40,7 +43,8 @@ struct mp_option {
 #define MP_FIELD(member) offsetof(struct mp_arguments, member)
 
 mp_option_parser mp_parse_flag, mp_parse_text, mp_parse_number, mp_parse_share, mp_parse_seconds,
-    mp_parse_list, mp_parse_ids, mp_parse_engine, mp_parse_cpus, mp_parse_operations;
+    mp_parse_list, mp_parse_ids, mp_parse_engine, mp_parse_cpus, mp_parse_operations,
+    mp_parse_fields;
 
 struct mp_command {
     const char *name, *usage, *summary, *examples;
@@ -52,8 +56,8 @@ struct mp_command {
 };
 
 extern const struct mp_command mp_command_record, mp_command_c2c, mp_command_report,
-    mp_command_doctor;
-extern const struct mp_option mp_record_options[], mp_input_options[];
+    mp_command_script, mp_command_numa, mp_command_annotate, mp_command_topology, mp_command_doctor;
+extern const struct mp_option mp_record_options[], mp_input_options[], mp_filter_options[];
 
 /* Gives the words after the options. argv[0] is the command's name. */
 struct mp_error *mp_parse_arguments(const struct mp_command *command, char **argv,
@@ -81,6 +85,7 @@ struct mp_job {
     struct mp_profile profile;
     const struct mp_format *format;
     const char *output;
+    bool header;
     FILE *out;
 };
 

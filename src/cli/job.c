@@ -8,12 +8,15 @@ const struct mp_option mp_input_options[] = {
     {"input", 'i', "FILE", "the recording (memprof.data, else perf.data); - is standard input",
      mp_parse_text, MP_FIELD(input)},
     {"output", 'o', "FILE", "write the result here", mp_parse_text, MP_FIELD(output)},
-    {"format", 0, "FORMAT", "text or json", mp_parse_text, MP_FIELD(format)},
+    {"format", 0, "FORMAT", "text, json or csv", mp_parse_text, MP_FIELD(format)},
     {"symfs", 0, "DIR", "look for the recorded binaries under this root", mp_parse_text,
      MP_FIELD(search.symfs)},
     {"vmlinux", 'k', "FILE", "the recorded kernel, for its names", mp_parse_text,
      MP_FIELD(search.vmlinux)},
     {"buildid-dir", 0, "DIR", NULL, mp_parse_text, MP_FIELD(search.cache)},
+    {"header", 0, NULL, "first describe the machine and the events (--header-only)", mp_parse_flag,
+     MP_FIELD(header)},
+    {"header-only", 0, NULL, NULL, mp_parse_flag, MP_FIELD(header_only)},
     {"stdio", 0, NULL, NULL, mp_parse_flag, MP_FIELD(ignored)},
     {"force", 'f', NULL, NULL, mp_parse_flag, MP_FIELD(ignored)},
     {NULL},
@@ -25,9 +28,10 @@ struct mp_error *mp_job_init(struct mp_job *job, const struct mp_arguments *argu
     job->format = mp_format_find(format);
     job->output =
         arguments->output && strcmp(arguments->output, "-") != 0 ? arguments->output : NULL;
-    return job->format
-               ? NULL
-               : mp_error(MP_ERROR_USAGE, "there is no format '%s'. Choose text or json.", format);
+    job->header = arguments->header || arguments->header_only;
+    return job->format ? NULL
+                       : mp_error(MP_ERROR_USAGE,
+                                  "there is no format '%s'. Choose text, json or csv.", format);
 }
 
 struct mp_error *mp_job_refuse_format(const struct mp_job *job, const char *command)
@@ -67,9 +71,35 @@ static struct mp_error *record_first(struct mp_arguments *arguments, char **word
     return NULL;
 }
 
+static void narrow(struct mp_job *job, struct mp_arguments *arguments, bool just_recorded)
+{
+    const struct mp_record_options *named = &arguments->record;
+    struct mp_filter *filter = &arguments->filter;
+    filter->ops = named->ops;
+    if (!just_recorded) {
+        filter->pids = named->pids.at;
+        filter->pid_count = named->pids.count;
+        filter->tids = named->tids.at;
+        filter->tid_count = named->tids.count;
+        filter->cpus = named->some_cpus ? &named->cpus : NULL;
+    }
+    const char *lack = mp_key_lacks(filter->cpus  ? PERF_SAMPLE_CPU
+                                    : filter->ops ? PERF_SAMPLE_DATA_SRC
+                                                  : 0,
+                                    &job->profile);
+    if (lack)
+        mp_reader_warn(&job->profile.reader,
+                       "no sample can pass that filter: the recording has no %s.", lack);
+    mp_filter_attach(filter, &job->profile);
+}
+
 struct mp_error *mp_job_load(struct mp_job *job, struct mp_arguments *arguments, char **words)
 {
-    bool records = mp_has_target(arguments, words);
+    /* Processes and CPUs narrow a recording that exists, unless something else asks for a new one.
+     */
+    bool records =
+        *words || (mp_has_target(arguments, words) &&
+                   (arguments->record_option || (arguments->attach && !arguments->input)));
     const char *path = arguments->input;
     if (!path)
         path = records || access("memprof.data", F_OK) == 0 || access("perf.data", F_OK) != 0
@@ -91,6 +121,7 @@ struct mp_error *mp_job_load(struct mp_job *job, struct mp_arguments *arguments,
     if (records)
         MP_TRY(record_first(arguments, words, path));
     MP_TRY(mp_profile_init(&job->profile, path, &arguments->search));
+    narrow(job, arguments, records);
     if (isatty(STDERR_FILENO))
         job->profile.reader.progress = show_progress;
     return NULL;
@@ -102,6 +133,9 @@ struct mp_error *mp_job_open_output(struct mp_job *job)
         fputs("\033[K", stderr);
     job->profile.reader.progress = NULL;
     job->out = job->output ? fopen(job->output, "we") : stdout;
+    if (job->out && job->header)
+        mp_header_text(strcmp(job->format->name, "text") == 0 ? job->out : stderr,
+                       job->profile.header);
     return job->out
                ? NULL
                : mp_error(MP_ERROR_SYSTEM,

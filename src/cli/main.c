@@ -6,8 +6,9 @@
 #include <strings.h>
 #include <unistd.h>
 
-static const struct mp_command *const commands[] = {&mp_command_record, &mp_command_c2c,
-                                                    &mp_command_report, &mp_command_doctor};
+static const struct mp_command *const commands[] = {
+    &mp_command_record, &mp_command_c2c,    &mp_command_report,   &mp_command_annotate,
+    &mp_command_numa,   &mp_command_script, &mp_command_topology, &mp_command_doctor};
 
 void mp_tell(const char *format, ...)
 {

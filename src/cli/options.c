@@ -155,10 +155,10 @@ static void add_options(struct parser *parser, const struct mp_option *table)
         bool taken = false;
         mp_vec_each (earlier, &parser->longs)
             taken |= strcmp(earlier->name, option->name) == 0;
-        if (taken)
-            continue;
-        mp_vec_push(&parser->longs, {option->name, option->value ? required_argument : no_argument,
-                                     NULL, FIRST_LONG_CODE + (int)parser->options.count});
+        if (!taken)
+            mp_vec_push(&parser->longs,
+                        {option->name, option->value ? required_argument : no_argument, NULL,
+                         FIRST_LONG_CODE + (int)parser->options.count});
         mp_vec_push(&parser->options, option);
         if (option->letter)
             mp_put(&parser->letters, (char[]){option->letter, ':'}, option->value ? 2 : 1);
@@ -209,7 +209,8 @@ struct mp_error *mp_parse_arguments(const struct mp_command *command, char **arg
             return misuse(command, code, argv[optind - 1]);
         size_t index = index_of(&parser, code);
         const struct mp_option *option = parser.options.at[index];
-        if (index >= parser.first_record_option)
+        if (index >= parser.first_record_option && option->field != MP_FIELD(ignored) &&
+            option->letter != 'p')
             arguments->record_option = option->name;
         MP_TRY(option->parse(arguments, option,
                              optarg ? mp_arena_text(&arguments->arena, optarg, strlen(optarg))
@@ -224,5 +225,7 @@ void mp_arguments_deinit(struct mp_arguments *arguments)
     mp_vec_deinit(&arguments->record.pids);
     mp_vec_deinit(&arguments->record.tids);
     mp_vec_deinit(&arguments->sort);
+    mp_vec_deinit(&arguments->fields);
+    mp_filter_deinit(&arguments->filter);
     mp_arena_deinit(&arguments->arena);
 }

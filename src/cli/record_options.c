@@ -180,6 +180,8 @@ const struct mp_option mp_record_options[] = {
      MP_FIELD(record.compression), 1},
     {"no-probes", 0, NULL, "leave the hardware watchpoints alone", mp_parse_flag,
      MP_FIELD(record.no_probes)},
+    {"first-touch", 0, NULL, "also find the code that first touches each page", mp_parse_flag,
+     MP_FIELD(record.first_touch)},
     {"no-heap", 0, NULL, "do not preload the hook that finds allocation sites", mp_parse_flag,
      MP_FIELD(record.no_heap)},
     {"no-buildid-cache", 'N', NULL, "do not keep the binaries in ~/.debug", mp_parse_flag,

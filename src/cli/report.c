@@ -1,3 +1,4 @@
+#include "base/clock.h"
 #include "cli/cli.h"
 
 static struct mp_error *add_key(struct mp_report_options *options, const char *name)
@@ -13,51 +14,158 @@ static struct mp_error *add_key(struct mp_report_options *options, const char *n
     return NULL;
 }
 
-static struct mp_error *add_default_keys(struct mp_report_options *options,
+static void add_field(struct mp_report_options *options, const struct mp_field *field)
+{
+    for (size_t i = 0; i < options->field_count; i++)
+        if (options->fields[i] == field)
+            return;
+    options->fields[options->field_count++] = field;
+}
+
+static struct mp_error *add_keys(struct mp_report_options *options, const char *const *names)
+{
+    for (; *names; names++)
+        MP_TRY(add_key(options, *names));
+    return NULL;
+}
+
+/* As in perf, -F may name sort keys too, and --sort the fields that every row has. */
+static struct mp_error *choose_columns(struct mp_arguments *arguments)
+{
+    struct mp_report_options *options = &arguments->report;
+    mp_vec_each (name, &arguments->sort) {
+        const struct mp_field *field = mp_field_find(*name);
+        if (!field || field->parts)
+            MP_TRY(add_key(options, *name));
+        else if (field->count)
+            mp_vec_push(&arguments->fields, field->name);
+    }
+    if (arguments->children)
+        mp_vec_push(&arguments->fields, "overhead_children");
+    bool own_choice =
+        arguments->fields.count > (size_t)arguments->children && arguments->fields_given;
+    if (arguments->fields.count && (!own_choice || arguments->fields.at[0][0] == '+')) {
+        add_field(options, mp_field_find("overhead"));
+        add_field(options, mp_field_find("sample"));
+    }
+    mp_vec_each (name, &arguments->fields) {
+        const struct mp_field *field = mp_field_find(*name + (**name == '+'));
+        if (field)
+            add_field(options, field);
+        else
+            MP_TRY(add_key(options, *name + (**name == '+')));
+    }
+    return NULL;
+}
+
+static struct mp_error *add_default_keys(struct mp_arguments *arguments,
                                          const struct mp_profile *profile)
 {
-    static const char *const defaults[][3] = {[MP_MEASURE_TIME] = {"op", "symbol", "dcacheline"},
-                                              [MP_MEASURE_LATENCY] = {"mem", "snoop", "symbol"},
-                                              [MP_MEASURE_PERIOD] = {"comm", "dso", "symbol"}};
-    for (size_t i = 0; i < MP_COUNT(defaults[0]); i++)
-        MP_TRY(add_key(options, defaults[profile->measure][i]));
-    return NULL;
+    static const char *const like_perf_mem[] = {"local_weight", "mem",       "symbol", "dso",
+                                                "symbol_daddr", "dso_daddr", "snoop",  "tlb",
+                                                "locked",       "blocked",   NULL};
+    static const char *const branches[] = {"comm",      "dso_from", "symbol_from",
+                                           "symbol_to", "cycles",   NULL};
+    static const char *const code[] = {"comm", "dso", "symbol", NULL};
+    bool latency = profile->sample_type & (PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT);
+    MP_TRY(add_keys(&arguments->report, arguments->branch_mode     ? branches
+                                        : arguments->like_perf_mem ? like_perf_mem + !latency
+                                                                   : code));
+    return arguments->record.physical ? add_key(&arguments->report, "phys_daddr") : NULL;
+}
+
+static bool wants_overview(const struct mp_arguments *arguments, const struct mp_profile *profile)
+{
+    const struct mp_report_options *options = &arguments->report;
+    return profile->measure != MP_MEASURE_PERIOD && !options->key_count && !options->field_count &&
+           !options->call_graphs && !options->hierarchy && !options->separator &&
+           !arguments->like_perf_mem && !arguments->branch_mode;
 }
 
 static struct mp_error *run(struct mp_arguments *arguments, char **words)
 {
     MP_AUTO(mp_job_deinit) struct mp_job job = {0};
     MP_AUTO(mp_report_deinit) struct mp_report report = {0};
-    struct mp_report_options options = {.least_share = arguments->least_share};
+    MP_AUTO(mp_overview_deinit) struct mp_overview overview = {0};
     MP_TRY(mp_job_init(&job, arguments));
     if (!job.format->report)
         return mp_job_refuse_format(&job, "report");
-    mp_vec_each (name, &arguments->sort)
-        MP_TRY(add_key(&options, *name));
+    MP_TRY(choose_columns(arguments));
+    arguments->record.call_chains |= arguments->report.call_graphs || arguments->children;
     MP_TRY(mp_job_load(&job, arguments, words));
-    if (!options.key_count)
-        MP_TRY(add_default_keys(&options, &job.profile));
-    MP_TRY(mp_report_build(&job.profile, &options, &report));
-    MP_TRY(mp_job_open_output(&job));
-    job.format->report(job.out, &report);
+    if (arguments->header_only) {
+        MP_TRY(mp_job_open_output(&job));
+    } else if (wants_overview(arguments, &job.profile) && job.format->overview) {
+        MP_TRY(mp_overview_build(&job.profile, &overview));
+        MP_TRY(mp_job_open_output(&job));
+        job.format->overview(job.out, &overview);
+    } else {
+        if (!arguments->report.key_count)
+            MP_TRY(add_default_keys(arguments, &job.profile));
+        MP_TRY(mp_report_build(&job.profile, &arguments->report, &report, 1));
+        MP_TRY(mp_job_open_output(&job));
+        job.format->report(job.out, &report);
+    }
     return mp_job_finish(&job);
+}
+
+struct mp_error *mp_parse_fields(struct mp_arguments *arguments, const struct mp_option *option,
+                                 char *text)
+{
+    const char *first = mp_trim(text);
+    if (*first >= '0' && *first <= '9')
+        return mp_error(MP_ERROR_USAGE,
+                        "-F chooses the fields here. For the sampling rate, use --freq %s.", first);
+    arguments->fields_given = true;
+    return mp_parse_list(arguments, option, text);
+}
+
+static struct mp_error *parse_call_graph(struct mp_arguments *arguments,
+                                         const struct mp_option *option, char *text)
+{
+    (void)option;
+    arguments->report.call_graphs = strcmp(text, "none") != 0;
+    return NULL;
 }
 
 static const struct mp_option options[] = {
     {"sort", 's', "KEYS", "group by these, such as mem,snoop,dcacheline", mp_parse_list,
      MP_FIELD(sort)},
+    {"fields", 'F', "FIELDS", "columns, such as overhead,sample,period,cache", mp_parse_fields,
+     MP_FIELD(fields)},
+    {"percentiles", 0, NULL, "add p50, p90 and p99 of the latency", mp_parse_flag,
+     MP_FIELD(report.percentiles)},
+    {"call-chains", 'g', NULL, "list each row's commonest call chains", mp_parse_flag,
+     MP_FIELD(report.call_graphs)},
+    {"children", 0, NULL, "add each function's share with its callees", mp_parse_flag,
+     MP_FIELD(children)},
+    {"hierarchy", 0, NULL, "nest the rows, key within key", mp_parse_flag,
+     MP_FIELD(report.hierarchy)},
     {"percent-limit", 0, "PERCENT", "leave out smaller rows", mp_parse_share,
-     MP_FIELD(least_share)},
+     MP_FIELD(report.least_share)},
+    {"field-separator", 'x', "TEXT", "put this between the cells, and no padding", mp_parse_text,
+     MP_FIELD(report.separator)},
+    {"parent", 0, "REGEX", "the callers that the key parent looks for", mp_parse_text,
+     MP_FIELD(report.parent)},
+    {"time-quantum", 0, "TIME", "the slices of the key time (100ms)", mp_parse_seconds,
+     MP_FIELD(report.time_slice), MP_MS, 1},
+    {"call-graph", 0, "MODE", NULL, parse_call_graph},
+    {"branch-stack", 'b', NULL, NULL, mp_parse_flag, MP_FIELD(branch_mode)},
+    {"mem-mode", 0, NULL, NULL, mp_parse_flag, MP_FIELD(like_perf_mem)},
+    {"phys-data", 0, NULL, NULL, mp_parse_flag, MP_FIELD(record.physical)},
+    {"no-children", 0, NULL, NULL, mp_parse_flag, MP_FIELD(ignored)},
+    {"show-nr-samples", 'n', NULL, NULL, mp_parse_flag, MP_FIELD(ignored)},
     {NULL},
 };
 
 const struct mp_command mp_command_report = {
     .name = "report",
     .usage = "[OPTIONS] [-- COMMAND...]",
-    .summary = "group samples by code, data or memory level",
-    .examples = "  memprof report --sort mem,snoop,dcacheline\n"
-                "  memprof report --sort symbol,srcline -- ./server\n",
-    .options = {options, mp_input_options},
+    .summary = "show where memory time goes, or group samples by any keys",
+    .examples = "  memprof report -- ./server\n"
+                "  memprof report --sort mem,snoop,dcacheline\n"
+                "  memprof report --sort object,data --hierarchy\n",
+    .options = {options, mp_input_options, mp_filter_options},
     .records = true,
     .run = run,
 };

@@ -1,18 +1,35 @@
 /* The output formats, and what each can write. */
 #pragma once
 
+#include "analysis/annotate.h"
 #include "analysis/contention.h"
+#include "analysis/numa.h"
 #include "analysis/report.h"
+#include "analysis/script.h"
+#include "output/json.h"
 #include "output/setup.h"
 
-#include <stdio.h>
+typedef void mp_contention_writer(FILE *out, const struct mp_profile *profile,
+                                  const struct mp_contention *contention);
+typedef void mp_report_writer(FILE *out, const struct mp_report *report);
+typedef void mp_overview_writer(FILE *out, const struct mp_overview *overview);
+typedef void mp_script_writer(FILE *out, struct mp_script *script);
+typedef void mp_numa_writer(FILE *out, const struct mp_profile *profile,
+                            const struct mp_numa *numa);
+typedef void mp_annotation_writer(FILE *out, const struct mp_profile *profile,
+                                  const struct mp_annotation *annotation);
+typedef void mp_topology_writer(FILE *out, const struct mp_topology *topology);
 
 /* A function is NULL where the format makes no sense. */
 struct mp_format {
     const char *name;
-    void (*contention)(FILE *out, const struct mp_profile *profile,
-                       const struct mp_contention *contention);
-    void (*report)(FILE *out, const struct mp_report *report);
+    mp_contention_writer *contention;
+    mp_report_writer *report;
+    mp_overview_writer *overview;
+    mp_script_writer *script;
+    mp_numa_writer *numa;
+    mp_annotation_writer *annotation;
+    mp_topology_writer *topology;
     void (*plan)(FILE *out, const struct mp_plan *plan);
     void (*diagnosis)(FILE *out, const struct mp_diagnosis *diagnosis);
 };
@@ -20,9 +37,20 @@ struct mp_format {
 /* In any letter case. NULL if there is none. */
 const struct mp_format *mp_format_find(const char *name);
 
-void mp_contention_text(FILE *out, const struct mp_profile *profile,
-                        const struct mp_contention *contention);
-void mp_contention_json(FILE *out, const struct mp_profile *profile,
-                        const struct mp_contention *contention);
-void mp_report_text(FILE *out, const struct mp_report *report);
-void mp_report_json(FILE *out, const struct mp_report *report);
+mp_contention_writer mp_contention_text, mp_contention_json, mp_contention_csv;
+mp_report_writer mp_report_text, mp_report_json, mp_report_csv;
+mp_overview_writer mp_overview_text, mp_overview_json, mp_overview_csv;
+mp_script_writer mp_script_text, mp_script_json, mp_script_csv;
+mp_numa_writer mp_numa_text, mp_numa_json;
+mp_annotation_writer mp_annotation_text, mp_annotation_json;
+mp_topology_writer mp_topology_text, mp_topology_json;
+
+/* Lines that begin with "#". */
+void mp_header_text(FILE *out, const struct mp_header *header);
+
+/* Parts that several writers share. The second prints the rows of one event, and gives the index
+ * after them. */
+void mp_report_print_heading(FILE *out, const struct mp_report *report, uint32_t group);
+size_t mp_report_print_event(FILE *out, const struct mp_report *report, size_t first);
+void mp_report_write_rows(struct mp_json *json, const char *name, const struct mp_report *report);
+void mp_topology_write_nodes(struct mp_json *json, const struct mp_topology *topology);

@@ -69,6 +69,12 @@ void mp_json_number(struct mp_json *json, const char *key, uint64_t number)
     mp_json_number_if(json, key, true, number);
 }
 
+void mp_json_integer(struct mp_json *json, const char *key, int64_t number)
+{
+    begin_value(json, key);
+    fprintf(json->out, "%" PRId64, number);
+}
+
 void mp_json_real(struct mp_json *json, const char *key, double number)
 {
     mp_json_real_if(json, key, true, number);

@@ -18,6 +18,7 @@ void mp_json_close(struct mp_json *json, char bracket);
 
 void mp_json_text(struct mp_json *json, const char *key, const char *text); /* NULL is null */
 void mp_json_number(struct mp_json *json, const char *key, uint64_t number);
+void mp_json_integer(struct mp_json *json, const char *key, int64_t number);
 void mp_json_real(struct mp_json *json, const char *key, double number);
 void mp_json_hex(struct mp_json *json, const char *key, uint64_t number);
 void mp_json_bool(struct mp_json *json, const char *key, bool truth);

@@ -86,6 +86,8 @@ void mp_summary_text(FILE *out, const struct mp_profile *profile)
                  profile->measure == MP_MEASURE_TIME
                      ? " (timer samples and watchpoints; see `memprof doctor`)"
                      : "");
+    if (profile->filter)
+        fputs("These are the samples that pass the filters, and shares are of them alone.\n", out);
     print_times(out, profile);
     print_resolution(out, profile);
     if (totals->lost)

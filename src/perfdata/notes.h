@@ -16,6 +16,7 @@ enum mp_note_kind {
     MP_NOTE_CHECKSUM, /* the body of a BUILD_ID record, for a binary that has no build-id */
     MP_NOTE_BLOCK,
     MP_NOTE_THREAD,
+    MP_NOTE_DISTANCE, /* struct mp_node_distance */
 };
 
 /* Steps over the head of a note, if this FINISHED_INIT body is one that we can read. */

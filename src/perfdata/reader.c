@@ -132,6 +132,9 @@ static void read_head_record(struct mp_reader *reader, struct mp_record *record)
     } else if (record->type == MP_TYPE_FEATURE || note == MP_NOTE_FEATURE) {
         uint64_t feature = mp_u64(body);
         read_feature(reader, feature, *body);
+    } else if (note == MP_NOTE_DISTANCE && header->topology.distances.count < 4096) {
+        mp_note_take_words(body, mp_vec_extend(&header->topology.distances, 1),
+                           sizeof(struct mp_node_distance));
     } else if (note == MP_NOTE_ENGINE) {
         const char *name = mp_take_text(body);
         header->engine = name ? mp_intern(&header->strings, name) : NULL;

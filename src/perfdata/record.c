@@ -108,6 +108,19 @@ static enum mp_record_kind parse_body(struct mp_cursor *body, struct mp_record *
         out->count = mp_u64(body);
         return MP_RECORD_LOST;
     case PERF_RECORD_LOST_SAMPLES: out->count = mp_u64(body); return MP_RECORD_LOST_SAMPLES;
+    case PERF_RECORD_CGROUP:
+        out->mapping.inode = mp_u64(body);
+        out->mapping.path = mp_take_text(body);
+        return MP_RECORD_CGROUP;
+    case PERF_RECORD_NAMESPACES:
+        out->mapping.pid = mp_u32(body);
+        out->mapping.tid = mp_u32(body);
+        if (mp_u64(body) <= CGROUP_NS_INDEX)
+            return MP_RECORD_OTHER;
+        mp_take_array(body, CGROUP_NS_INDEX, 16);
+        out->mapping.major = (uint32_t)mp_u64(body);
+        out->mapping.inode = mp_u64(body);
+        return MP_RECORD_NAMESPACES;
     case PERF_RECORD_THROTTLE: return MP_RECORD_THROTTLE;
     case MP_TYPE_BUILD_ID:
         return mp_build_id_parse(*body, out->misc, &out->mapping) ? MP_RECORD_BUILD_ID

@@ -39,7 +39,9 @@ enum mp_record_kind {
     MP_RECORD_LOST, /* count */
     MP_RECORD_LOST_SAMPLES,
     MP_RECORD_THROTTLE,
-    MP_RECORD_NOTE, /* note, body */
+    MP_RECORD_CGROUP,     /* mapping: inode as its id, and path */
+    MP_RECORD_NAMESPACES, /* mapping: pid, tid, and the cgroup namespace as major and inode */
+    MP_RECORD_NOTE,       /* note, body */
 };
 
 /* Zero it before its first use, and reuse it: a sample costs only the fields that it has. */

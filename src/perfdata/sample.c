@@ -119,6 +119,27 @@ bool mp_sample_parse(const struct perf_event_attr *attr, struct mp_cursor body,
     return !body.failed;
 }
 
+struct mp_branch mp_branch_parse(struct mp_cursor *branches)
+{
+    uint64_t from = mp_u64(branches), to = mp_u64(branches), flags = mp_u64(branches);
+    /* A big-endian compiler fills bit-fields from the top. */
+    if (branches->swap != (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__))
+        return (struct mp_branch){from,
+                                  to,
+                                  flags >> 63,
+                                  flags >> 62 & 1,
+                                  flags >> 61 & 1,
+                                  flags >> 60 & 1,
+                                  (uint16_t)(flags >> 44)};
+    return (struct mp_branch){from,
+                              to,
+                              flags & 1,
+                              flags >> 1 & 1,
+                              flags >> 2 & 1,
+                              flags >> 3 & 1,
+                              (uint16_t)(flags >> 4)};
+}
+
 void mp_sample_parse_extra(struct mp_sample *sample)
 {
     struct mp_cursor raw = sample->raw;

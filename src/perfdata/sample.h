@@ -60,6 +60,15 @@ struct mp_sample {
     struct mp_cursor values, callchain, raw, branches, regs, stack, aux;
 };
 
+struct mp_branch {
+    uint64_t from, to;
+    bool mispredicted, predicted, in_transaction, aborted;
+    uint16_t cycles;
+};
+
+/* Takes the next entry from a sample's `branches`. */
+struct mp_branch mp_branch_parse(struct mp_cursor *branches);
+
 static inline unsigned mp_sample_mode(const struct mp_sample *sample)
 {
     return sample->misc & PERF_RECORD_MISC_CPUMODE_MASK;

@@ -103,6 +103,8 @@ struct mp_error *mp_writer_init(struct mp_writer *writer, int fd, const char *na
     else
         put_file_head(&head, writer);
     put_early_features(&head, writer);
+    mp_vec_each (distance, &header->topology.distances)
+        mp_note_write(&head, MP_NOTE_DISTANCE, 0, distance, sizeof(*distance));
     if (header->engine) {
         size_t start = mp_note_begin(&head, MP_NOTE_ENGINE, 0);
         mp_put_padded(&head, header->engine);

@@ -11,11 +11,44 @@ enum { UNWIND_STACK_BYTES = 8192 };
 const struct mp_engine *const mp_engines[] = {&mp_engine_pebs, &mp_engine_ibs, &mp_engine_power,
                                               &mp_engine_soft, NULL};
 
+/* Sampling every fault would cost a third of a fault-heavy loop. A rate thins them only when they
+ * are many. */
+static void add_faults(struct mp_plan *plan, const struct mp_record_options *options)
+{
+    enum { FAULTS_PER_SECOND = 1000, STACK_BYTES = 256 };
+    struct mp_planned *event = mp_plan_add(plan, options, MP_ROLE_FAULTS);
+    struct perf_event_attr *attr = &event->attr;
+    event->pmu = "software";
+    event->name = "page-faults:u";
+    attr->type = PERF_TYPE_SOFTWARE;
+    attr->config = PERF_COUNT_SW_PAGE_FAULTS;
+    attr->freq = attr->exclude_kernel = attr->exclude_callchain_kernel = 1;
+    attr->exclude_user = 0;
+    attr->sample_freq = FAULTS_PER_SECOND;
+    attr->sample_type |= PERF_SAMPLE_ADDR;
+    if (mp_arch_native()) {
+        attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+        attr->sample_regs_user = mp_arch_native()->sampled_regs;
+        attr->sample_stack_user = MP_MAX(attr->sample_stack_user, STACK_BYTES);
+    }
+    /* The burst stays last. */
+    if (event[-1].role == MP_ROLE_BURST) {
+        struct mp_planned burst = event[-1];
+        event[-1] = *event;
+        event[-1].leader--;
+        *event = burst;
+        event->leader++;
+    }
+}
+
 struct mp_error *mp_plan_init(struct mp_plan *plan, const struct mp_engine *engine,
                               const struct mp_record_options *options)
 {
     *plan = (struct mp_plan){.engine = engine};
-    return engine->plan(options, plan);
+    MP_TRY(engine->plan(options, plan));
+    if (options->first_touch)
+        add_faults(plan, options);
+    return NULL;
 }
 
 void mp_plan_deinit(struct mp_plan *plan)

@@ -65,11 +65,6 @@ static void prepare_self(struct recorder *recorder)
     sigprocmask(SIG_BLOCK, &mask, &recorder->old_mask);
     recorder->signals = signalfd(-1, &mask, SFD_NONBLOCK | SFD_CLOEXEC);
 
-    struct rlimit files;
-    getrlimit(RLIMIT_NOFILE, &files);
-    files.rlim_cur = files.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &files);
-
     /* A probe's deadline holds only if we wake on time. A short time slice lets us in at once. */
     struct {
         uint32_t size, policy;

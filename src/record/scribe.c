@@ -120,12 +120,27 @@ static bool is_asked_for(const struct mp_scribe *scribe, const struct mp_sample 
            !(user ? options->kernel_only : options->user_only);
 }
 
+static void take_fault(struct mp_scribe *scribe, struct mp_sample *sample, size_t event)
+{
+    struct mp_view view;
+    mp_view_init(&view, &scribe->inspector, sample);
+    mp_view_callers(&view, sample->extra.callers);
+    mp_mark_used(&scribe->machine, view.space, sample->ip);
+    sample->data_src = mp_source_encode(MP_OP_NONE, false);
+    mp_sample_write(&scribe->writer.records, &scribe->header.events.list.at[event].attr, event + 1,
+                    sample);
+}
+
 static void take_sample(struct mp_scribe *scribe, struct mp_sample sample)
 {
     const struct mp_plan *plan = scribe->session->plan;
     const struct mp_planned *planned = &plan->events.at[sample.event];
     mp_bytes *out = &scribe->writer.records;
     size_t event = scribe->file_events.at[sample.event];
+    if (planned->role == MP_ROLE_FAULTS) {
+        take_fault(scribe, &sample, event);
+        return;
+    }
     if (planned->role == MP_ROLE_LEADER ||
         (plan->engine->all_operations && !is_asked_for(scribe, &sample)))
         return;

@@ -10,6 +10,11 @@ struct process {
     struct mp_space *space;
 };
 
+struct cgroup {
+    uint64_t id;
+    const char *path;
+};
+
 struct known_id {
     uint64_t path;
     struct mp_build_id id;
@@ -21,6 +26,7 @@ void mp_machine_init(struct mp_machine *machine)
                                    .processes = MP_TABLE(struct process, 1),
                                    .binaries = MP_TABLE(struct mp_binary_entry, 2),
                                    .build_ids = MP_TABLE(struct known_id, 1),
+                                   .cgroups = MP_TABLE(struct cgroup, 1),
                                    .granules = MP_TABLE(struct mp_granule, 4)};
 }
 
@@ -43,6 +49,7 @@ void mp_machine_deinit(struct mp_machine *machine)
         mp_binary_deinit(entry->binary);
     mp_table_deinit(&machine->binaries);
     mp_table_deinit(&machine->granules);
+    mp_table_deinit(&machine->cgroups);
     mp_strings_deinit(&machine->search.strings);
     mp_arena_deinit(&machine->arena);
 }
@@ -113,6 +120,12 @@ static struct mp_binary *binary_of(struct mp_machine *machine, const struct mp_m
     return binary;
 }
 
+const char *mp_machine_cgroup(const struct mp_machine *machine, uint64_t id)
+{
+    const struct cgroup *cgroup = mp_table_find(&machine->cgroups, &id);
+    return cgroup ? cgroup->path : NULL;
+}
+
 struct mp_binary *mp_machine_jit(struct mp_machine *machine, uint32_t pid)
 {
     MP_AUTOFREE char *path = mp_format("/tmp/perf-%u.map", pid);
@@ -152,7 +165,8 @@ static void insert_map(struct mp_machine *machine, struct mp_space *space, const
     const struct mp_map *low = first < end ? space->maps.at[first].map : NULL;
     const struct mp_map *high = first < end ? space->maps.at[end - 1].map : NULL;
     if (low && low->start == map->start && low->end == map->end && low->path == map->path &&
-        low->offset == map->offset && low->backing == map->backing && low->binary == map->binary)
+        machine->live && low->offset == map->offset && low->backing == map->backing &&
+        low->binary == map->binary)
         return; /* allocators map one range again and again */
     if (low && low->start < map->start)
         pieces[count++] = piece_of(machine, low, low->start, map->start);
@@ -224,6 +238,14 @@ void mp_machine_apply(struct mp_machine *machine, const struct mp_record *record
         break;
     case MP_RECORD_BUILD_ID:
         mp_machine_set_build_id(machine, record->mapping.path, &record->mapping.build_id);
+        break;
+    case MP_RECORD_CGROUP:
+        ((struct cgroup *)mp_table_get(&machine->cgroups, &record->mapping.inode))->path =
+            mp_intern(&machine->search.strings, record->mapping.path);
+        break;
+    case MP_RECORD_NAMESPACES:
+        mp_machine_thread(machine, record->mapping.pid, record->mapping.tid)->cgroup_namespace =
+            (uint64_t)record->mapping.major << 48 | record->mapping.inode << 16 >> 16;
         break;
     case MP_RECORD_EXEC: renew(machine, space_of(machine, task->pid)); __attribute__((fallthrough));
     case MP_RECORD_COMM:

@@ -42,8 +42,9 @@ struct mp_space {
 struct mp_thread {
     uint64_t tid;
     struct mp_space *space;
-    const char *comm; /* interned */
-    bool sampled;     /* for the caller to set */
+    const char *comm;          /* interned */
+    uint64_t cgroup_namespace; /* its device, then 48 bits of its inode; or 0 */
+    bool sampled;              /* for the caller to set */
 };
 
 /* 4 GiB of one address space or shared object, or the part of that which holds one image. */
@@ -58,7 +59,7 @@ struct mp_granule {
 struct mp_machine {
     struct mp_search search;
     bool live; /* the processes still run, and their files can be reached through /proc */
-    struct mp_table threads, processes, binaries, build_ids, granules;
+    struct mp_table threads, processes, binaries, build_ids, granules, cgroups;
     struct mp_space kernel;
     uint64_t spaces;
     struct mp_arena arena;
@@ -81,6 +82,9 @@ void mp_machine_set_build_id(struct mp_machine *machine, const char *path,
 
 /* Never NULL, and valid until the next call that changes the machine or names another thread. */
 struct mp_thread *mp_machine_thread(struct mp_machine *machine, uint32_t pid, uint32_t tid);
+
+/* NULL if unknown. */
+const char *mp_machine_cgroup(const struct mp_machine *machine, uint64_t id);
 
 /* The map file in which a process's JIT compiler may have listed its code. */
 struct mp_binary *mp_machine_jit(struct mp_machine *machine, uint32_t pid);

@@ -1,0 +1,134 @@
+#include "analysis/script.h"
+
+#include "analysis/grouping.h"
+#include "analysis/levels.h"
+#include "analysis/site.h"
+
+#include <strings.h>
+
+#define VALUE(name, expression)                                                                    \
+    static uint64_t name##_of(struct mp_lens *lens, const struct mp_step *step)                    \
+    {                                                                                              \
+        (void)lens;                                                                                \
+        return (uint64_t)(expression);                                                             \
+    }
+#define MEMBER(name) VALUE(name, step->sample->name)
+
+MEMBER(time)
+MEMBER(ip)
+MEMBER(addr)
+MEMBER(phys_addr)
+MEMBER(weight)
+MEMBER(data_src)
+MEMBER(period)
+MEMBER(cpu)
+MEMBER(ins_lat)
+VALUE(pid, (int32_t)step->sample->pid)
+VALUE(tid, (int32_t)step->sample->tid)
+VALUE(size, step->sample->extra.size)
+VALUE(event, (uintptr_t)step->record.event->name)
+VALUE(resolution, lens->profile->measure != MP_MEASURE_TIME ? 0
+                  : step->sample->extra.flags & MP_ACCESS_INFERRED
+                      ? (uintptr_t) "inferred"
+                      : (uintptr_t)mp_resolution_name(step->sample->extra.resolution))
+
+/* Innermost first, with semicolons between. */
+static uint64_t callchain_of(struct mp_lens *lens, const struct mp_step *step)
+{
+    struct mp_chain_walk walk = {step->sample->callchain};
+    lens->scratch.count = 0;
+    for (uint64_t ip; mp_chain_next(&walk, &ip);) {
+        const char *name =
+            mp_site_label(lens->profile, mp_site_find(lens->profile, step->space, ip));
+        mp_put(&lens->scratch, ";", lens->scratch.count > 0);
+        mp_put(&lens->scratch, name, strlen(name));
+    }
+    mp_put_zeros(&lens->scratch, 1);
+    return (uintptr_t)lens->scratch.at;
+}
+
+static const struct mp_column own_columns[] = {
+    {"event", MP_COLUMN_TEXT, 0, event_of},
+    {"time", MP_COLUMN_TIME, PERF_SAMPLE_TIME, time_of},
+    {"pid", MP_COLUMN_SIGNED, PERF_SAMPLE_TID, pid_of},
+    {"tid", MP_COLUMN_SIGNED, PERF_SAMPLE_TID, tid_of},
+    {"cpu", MP_COLUMN_NUMBER, PERF_SAMPLE_CPU, cpu_of},
+    {"ip", MP_COLUMN_HEX, PERF_SAMPLE_IP, ip_of},
+    {"addr", MP_COLUMN_HEX, PERF_SAMPLE_ADDR, addr_of, true},
+    {"phys_addr", MP_COLUMN_HEX, PERF_SAMPLE_PHYS_ADDR, phys_addr_of, true},
+    {"weight", MP_COLUMN_NUMBER, PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT, weight_of},
+    {"data_src", MP_COLUMN_HEX, PERF_SAMPLE_DATA_SRC, data_src_of},
+    {"period", MP_COLUMN_NUMBER, 0, period_of},
+    {"ins_lat", MP_COLUMN_NUMBER, PERF_SAMPLE_WEIGHT_STRUCT, ins_lat_of},
+    {"size", MP_COLUMN_NUMBER, 0, size_of, true},
+    {"resolution", MP_COLUMN_TEXT, 0, resolution_of, true},
+    {"callchain", MP_COLUMN_TEXT, PERF_SAMPLE_CALLCHAIN, callchain_of},
+};
+
+struct mp_error *mp_script_add_column(struct mp_script *script, const char *name)
+{
+    struct mp_column column = {0};
+    for (size_t i = 0; i < MP_COUNT(own_columns); i++)
+        if (strcasecmp(own_columns[i].name, name) == 0)
+            column = own_columns[i];
+    MP_AUTOFREE struct mp_error *unknown = column.name ? NULL : mp_key_find(name, &column.key);
+    if (unknown || (column.key && column.key->needs == PERF_SAMPLE_BRANCH_STACK))
+        return mp_error(
+            MP_ERROR_USAGE,
+            "there is no field '%s'. Choose from event, time, pid, tid, cpu, ip, addr, phys_addr, "
+            "weight, data_src, "
+            "period, ins_lat, size, resolution, callchain, or a sort key that is not of branches.",
+            name);
+    if (column.key)
+        column.name = column.key->name;
+    for (size_t i = 0; i < script->count; i++)
+        if (strcmp(script->columns[i].name, column.name) == 0)
+            return NULL;
+    if (script->count == MP_MAX_COLUMNS)
+        return mp_error(MP_ERROR_USAGE, "memprof script takes at most %d fields.", MP_MAX_COLUMNS);
+    script->columns[script->count++] = column;
+    return NULL;
+}
+
+struct mp_error *mp_script_begin(struct mp_script *script, struct mp_profile *profile)
+{
+    for (size_t i = 0; i < script->count; i++)
+        if (script->columns[i].key && script->columns[i].key->infers)
+            mp_levels_infer(profile);
+    MP_TRY(mp_lens_init(&script->lens, profile, NULL, 0));
+    profile->every_sample = true;
+    mp_profile_begin(profile, &script->step);
+    return NULL;
+}
+
+bool mp_script_next(struct mp_script *script)
+{
+    struct mp_lens *lens = &script->lens;
+    struct mp_step *step = &script->step;
+    do {
+        if (!mp_profile_next(lens->profile, step))
+            return false;
+    } while (!step->sample);
+    mp_lens_focus(lens, step);
+    for (size_t i = 0; i < script->count; i++) {
+        const struct mp_column *column = &script->columns[i];
+        struct mp_cell *cell = &script->cells[i];
+        cell->number = column->key ? mp_lens_value(lens, column->key) : column->value(lens, step);
+        cell->known = (!column->needs || column->needs & step->record.event->attr.sample_type) &&
+                      (cell->number || !column->zero_is_null);
+        if (column->key)
+            mp_key_print(column->key, lens->profile,
+                         column->key->name_value
+                             ? (uintptr_t)mp_lens_text(lens, (uint32_t)cell->number)
+                             : cell->number,
+                         &cell->text);
+        else if (column->kind == MP_COLUMN_TEXT)
+            cell->text.text = (const char *)(uintptr_t)cell->number;
+    }
+    return true;
+}
+
+void mp_script_deinit(struct mp_script *script)
+{
+    mp_lens_deinit(&script->lens);
+}

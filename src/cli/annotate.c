@@ -1,0 +1,29 @@
+#include "cli/cli.h"
+
+static struct mp_error *run(struct mp_arguments *arguments, char **words)
+{
+    MP_AUTO(mp_job_deinit) struct mp_job job = {0};
+    MP_AUTO(mp_annotation_deinit) struct mp_annotation annotation = {0};
+    MP_TRY(mp_job_init(&job, arguments));
+    if (!job.format->annotation)
+        return mp_job_refuse_format(&job, "annotate");
+    if (words[0] && words[1])
+        return mp_error(
+            MP_ERROR_USAGE,
+            "memprof annotate takes one function. Put quotes around a name with spaces.");
+    MP_TRY(mp_job_load(&job, arguments, (char *[]){NULL}));
+    MP_TRY(mp_annotate(&job.profile, *words ? mp_trim(*words) : NULL, &annotation));
+    MP_TRY(mp_job_open_output(&job));
+    job.format->annotation(job.out, &job.profile, &annotation);
+    return mp_job_finish(&job);
+}
+
+const struct mp_command mp_command_annotate = {
+    .name = "annotate",
+    .usage = "[OPTIONS] [FUNCTION]",
+    .summary = "show a function's source and instructions with their memory cost",
+    .examples = "  memprof annotate count_rx\n"
+                "  memprof annotate            # the costliest function\n",
+    .options = {mp_input_options, mp_filter_options},
+    .run = run,
+};

@@ -1,0 +1,53 @@
+#include "cli/cli.h"
+
+static struct mp_error *choose_columns(struct mp_script *script,
+                                       const struct mp_arguments *arguments, bool for_people)
+{
+    static const char *const data[] = {"event", "time",      "pid",    "tid",      "cpu", "ip",
+                                       "addr",  "phys_addr", "weight", "data_src", NULL};
+    static const char *const text[] = {"time", "tid",    "cpu", "comm",   "event", "ip",
+                                       "addr", "weight", "op",  "symbol", NULL};
+    const mp_texts *fields = &arguments->fields;
+    for (const char *const *name = for_people ? text : data;
+         *name && (!fields->count || fields->at[0][0] == '+'); name++)
+        MP_TRY(mp_script_add_column(script, *name));
+    mp_vec_each (name, fields)
+        MP_TRY(mp_script_add_column(script, *name + (**name == '+')));
+    return NULL;
+}
+
+static struct mp_error *run(struct mp_arguments *arguments, char **words)
+{
+    MP_AUTO(mp_job_deinit) struct mp_job job = {0};
+    MP_AUTO(mp_script_deinit) struct mp_script script = {0};
+    MP_TRY(mp_job_init(&job, arguments));
+    if (!job.format->script)
+        return mp_job_refuse_format(&job, "script");
+    MP_TRY(choose_columns(&script, arguments, job.format->script == mp_script_text));
+    MP_TRY(mp_job_load(&job, arguments, words));
+    MP_TRY(mp_script_begin(&script, &job.profile));
+    MP_TRY(mp_job_open_output(&job));
+    if (!arguments->header_only)
+        job.format->script(job.out, &script);
+    if (job.profile.totals.lost)
+        mp_tell("warning: %llu records were lost while recording.",
+                (unsigned long long)job.profile.totals.lost);
+    return mp_job_finish(&job);
+}
+
+static const struct mp_option options[] = {
+    {"fields", 'F', "FIELDS", "fields of the sample and sort keys; +FIELDS adds to the usual",
+     mp_parse_fields, MP_FIELD(fields)},
+    {NULL},
+};
+
+const struct mp_command mp_command_script = {
+    .name = "script",
+    .usage = "[OPTIONS] [-- COMMAND...]",
+    .summary = "print one line for each sample, in time order",
+    .examples = "  memprof script --format json -F +symbol,data\n"
+                "  memprof script --format csv -F time,tid,addr,mem -o samples.csv\n",
+    .options = {options, mp_input_options, mp_filter_options},
+    .records = true,
+    .run = run,
+};

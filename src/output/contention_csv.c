@@ -1,0 +1,49 @@
+/* Contention as CSV: a row for each access, with its line's figures beside it. */
+#include "base/digits.h"
+#include "output/formats.h"
+#include "output/sheet.h"
+
+static void put_name(struct mp_sheet *sheet, const char *name)
+{
+    mp_sheet_text(sheet, name ? name : "", false);
+}
+
+static void put_access(struct mp_sheet *sheet, const struct mp_finding *finding,
+                       const struct mp_access *access)
+{
+    char address[24];
+    *mp_put_hex(address, finding->address) = '\0';
+    put_name(sheet, address);
+    put_name(sheet, mp_verdict_name(finding->verdict));
+    mp_sheet_share(sheet, finding->cost);
+    mp_sheet_share(sheet, finding->share);
+    put_name(sheet, finding->object);
+    mp_sheet_number(sheet, access->offset);
+    if (access->size)
+        mp_sheet_number(sheet, access->size);
+    else
+        put_name(sheet, NULL);
+    put_name(sheet, mp_op_name(access->op));
+    mp_sheet_number(sheet, access->tid);
+    mp_sheet_number(sheet, access->samples);
+    mp_sheet_number(sheet, access->hitm);
+    put_name(sheet, access->symbol);
+    put_name(sheet, access->srcline);
+    put_name(sheet, access->data);
+    mp_sheet_end_row(sheet);
+}
+
+void mp_contention_csv(FILE *out, const struct mp_profile *profile,
+                       const struct mp_contention *contention)
+{
+    (void)profile;
+    MP_AUTOFREE struct mp_sheet *sheet = mp_zalloc(1, sizeof(*sheet));
+    sheet->out = out;
+    sheet->csv = true;
+    fputs("address,verdict,cost,share,object,offset,size,op,tid,samples,hitm,symbol,srcline,data\n",
+          out);
+    mp_vec_each (finding, &contention->findings)
+        for (size_t i = 0; i < finding->access_count; i++)
+            put_access(sheet, finding, &finding->accesses[i]);
+    mp_sheet_flush(sheet);
+}

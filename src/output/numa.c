@@ -1,0 +1,193 @@
+#include "output/formats.h"
+#include "output/summary.h"
+#include "output/text.h"
+
+#include <inttypes.h>
+
+enum { MOST_LISTED = 8, MOST_COLUMNS = 8 };
+
+static const char *mean_text(struct mp_arena *arena, const struct mp_traffic *traffic)
+{
+    return traffic->timed ? mp_arena_format(arena, ", mean latency %" PRIu64 " cycles",
+                                            traffic->latency / traffic->timed)
+                          : "";
+}
+
+static void print_matrix(FILE *out, const struct mp_topology *topology, const struct mp_numa *numa)
+{
+    for (size_t first = 0; first < topology->nodes.count; first += MOST_COLUMNS) {
+        size_t end = MP_MIN(first + MOST_COLUMNS, topology->nodes.count);
+        struct mp_grid grid;
+        mp_grid_init(&grid, &"llllllllll"[MOST_COLUMNS + 1 - (end - first)], "");
+        mp_grid_add(&grid, "%s", topology->distances.count ? "share (distance)" : "share");
+        for (size_t to = first; to < end; to++)
+            mp_grid_add(&grid, "memory %u", topology->nodes.at[to].id);
+        mp_vec_each (from, &topology->nodes) {
+            if (!mp_cpuset_count(&from->cpus))
+                continue;
+            mp_grid_add(&grid, "CPUs of node %u", from->id);
+            for (size_t to = first; to < end; to++) {
+                struct mp_traffic traffic =
+                    mp_numa_between(numa, from->id, topology->nodes.at[to].id);
+                unsigned distance =
+                    mp_topology_node_distance(topology, from->id, topology->nodes.at[to].id);
+                mp_grid_add(&grid, distance ? "%s (%u)" : "%s",
+                            mp_percent(mp_numa_share(numa, &traffic)).text, distance);
+            }
+        }
+        fputc('\n', out);
+        mp_grid_print(&grid, out, 2);
+    }
+}
+
+static void print_object(FILE *out, const struct mp_numa *numa, const struct mp_numa_object *object,
+                         size_t rank)
+{
+    MP_AUTO(mp_arena_deinit) struct mp_arena arena = {0};
+    fputc('\n', out);
+    mp_paragraph(out, 0, "#%-2zu %s remote   %s", rank,
+                 mp_percent(mp_numa_share(numa, &object->remote)).text, object->name);
+    mp_paragraph(out, 4, "%s of its %s samples are remote, most of them from node %d to node %d%s.",
+                 mp_count(object->remote.samples).text,
+                 mp_count(object->local.samples + object->remote.samples).text, object->cpu_node,
+                 object->data_node, mean_text(&arena, &object->remote));
+    if (object->touched_by)
+        mp_paragraph(out, 4, "First touched by thread %u in %s%s%s (%s sampled fault%s).",
+                     object->touching_tid, object->touched_by, object->touched_at ? " " : "",
+                     object->touched_at ? object->touched_at : "", mp_count(object->faults).text,
+                     mp_plural(object->faults));
+    mp_paragraph(out, 4, "%s", object->advice);
+}
+
+static void print_threads(FILE *out, const struct mp_numa *numa)
+{
+    struct mp_grid grid;
+    mp_grid_init(&grid, "srrr", "thread,remote share,remote samples,local samples");
+    for (size_t i = 0; i < MP_MIN(numa->threads.count, MOST_LISTED); i++) {
+        const struct mp_numa_thread *thread = &numa->threads.at[i];
+        mp_grid_add(&grid, "%s (%" PRIu64 ")", thread->comm, thread->tid);
+        mp_grid_add(&grid, "%s", mp_percent(mp_numa_share(numa, &thread->remote)).text);
+        mp_grid_add(&grid, "%s", mp_count(thread->remote.samples).text);
+        mp_grid_add(&grid, "%s", mp_count(thread->local.samples).text);
+    }
+    fputs(numa->threads.count ? "\n" : "", out);
+    mp_grid_print(&grid, out, 2);
+}
+
+void mp_numa_text(FILE *out, const struct mp_profile *profile, const struct mp_numa *numa)
+{
+    MP_AUTO(mp_arena_deinit) struct mp_arena arena = {0};
+    if (profile->header->topology.nodes.count == 1) {
+        fputs("The recorded machine has one NUMA node, so every access is local.\n", out);
+        return;
+    }
+    mp_summary_text(out, profile);
+    fputc('\n', out);
+    if (numa->unknown.samples)
+        mp_paragraph(out, 0, "%s samples with an address have no known node, and are left out.%s",
+                     mp_count(numa->unknown.samples).text,
+                     profile->header->ours
+                         ? ""
+                         : " perf stores nodes only with --phys-data and --sample-cpu.");
+    if (!numa->local.samples && !numa->remote.samples)
+        return;
+    fprintf(out, "Local:  %s, %s samples%s\n", mp_percent(mp_numa_share(numa, &numa->local)).text,
+            mp_count(numa->local.samples).text, mean_text(&arena, &numa->local));
+    fprintf(out, "Remote: %s, %s samples%s\n", mp_percent(mp_numa_share(numa, &numa->remote)).text,
+            mp_count(numa->remote.samples).text, mean_text(&arena, &numa->remote));
+    mp_paragraph(out, 0,
+                 "Shares are of the %s on data whose node is known. Remote means that the page "
+                 "lies on another node; "
+                 "the access may still have hit a cache.",
+                 mp_measure_phrase(profile));
+    print_matrix(out, &profile->header->topology, numa);
+    for (size_t i = 0; i < MP_MIN(numa->objects.count, MOST_LISTED); i++)
+        print_object(out, numa, &numa->objects.at[i], i + 1);
+    print_threads(out, numa);
+    if (!numa->objects.count)
+        fputs("\nNo object has remote accesses worth moving it for.\n", out);
+    else if (!numa->first_touch)
+        fputs("\nTo see the code that placed these pages, record with --first-touch.\n", out);
+}
+
+static void write_traffic(struct mp_json *json, const struct mp_numa *numa,
+                          const struct mp_traffic *traffic)
+{
+    mp_json_number(json, "samples", traffic->samples);
+    mp_json_real(json, "share", mp_numa_share(numa, traffic));
+    mp_json_real_if(json, "mean_latency", traffic->timed,
+                    (double)traffic->latency / (double)MP_MAX(traffic->timed, 1));
+}
+
+static void write_sides(struct mp_json *json, const struct mp_numa *numa,
+                        const struct mp_traffic *local, const struct mp_traffic *remote)
+{
+    for (int side = 0; side < 2; side++) {
+        mp_json_open(json, side ? "remote" : "local", '{');
+        write_traffic(json, numa, side ? remote : local);
+        mp_json_close(json, '}');
+    }
+}
+
+static void write_object(struct mp_json *json, const struct mp_numa *numa,
+                         const struct mp_numa_object *object)
+{
+    static const char *const remedies[] = {"bind", "initialise-in-parallel", "replicate",
+                                           "interleave"};
+    mp_json_open(json, NULL, '{');
+    mp_json_text(json, "object", object->name);
+    write_sides(json, numa, &object->local, &object->remote);
+    mp_json_number(json, "cpu_node", (uint64_t)object->cpu_node);
+    mp_json_number(json, "data_node", (uint64_t)object->data_node);
+    mp_json_text(json, "remedy", remedies[object->remedy]);
+    mp_json_text(json, "advice", object->advice);
+    if (object->touched_by) {
+        mp_json_open(json, "first_touch", '{');
+        mp_json_text(json, "symbol", object->touched_by);
+        mp_json_text(json, "srcline", object->touched_at);
+        mp_json_number(json, "tid", object->touching_tid);
+        mp_json_number(json, "faults", object->faults);
+        mp_json_close(json, '}');
+    } else {
+        mp_json_text(json, "first_touch", NULL);
+    }
+    mp_json_close(json, '}');
+}
+
+void mp_numa_json(FILE *out, const struct mp_profile *profile, const struct mp_numa *numa)
+{
+    const struct mp_topology *topology = &profile->header->topology;
+    struct mp_json json = mp_summary_json(out, profile);
+    mp_topology_write_nodes(&json, topology);
+    write_sides(&json, numa, &numa->local, &numa->remote);
+    mp_json_number(&json, "unknown_samples", numa->unknown.samples);
+    mp_json_open(&json, "matrix", '[');
+    mp_vec_each (from, &topology->nodes) {
+        for (size_t i = 0; i < topology->nodes.count && mp_cpuset_count(&from->cpus); i++) {
+            uint32_t to = topology->nodes.at[i].id,
+                     distance = mp_topology_node_distance(topology, from->id, to);
+            struct mp_traffic traffic = mp_numa_between(numa, from->id, to);
+            mp_json_open(&json, NULL, '{');
+            mp_json_number(&json, "cpu_node", from->id);
+            mp_json_number(&json, "data_node", to);
+            mp_json_number_if(&json, "distance", distance, distance);
+            write_traffic(&json, numa, &traffic);
+            mp_json_close(&json, '}');
+        }
+    }
+    mp_json_close(&json, ']');
+    mp_json_open(&json, "objects", '[');
+    mp_vec_each (object, &numa->objects)
+        write_object(&json, numa, object);
+    mp_json_close(&json, ']');
+    mp_json_open(&json, "threads", '[');
+    mp_vec_each (thread, &numa->threads) {
+        mp_json_open(&json, NULL, '{');
+        mp_json_number(&json, "tid", thread->tid);
+        mp_json_text(&json, "comm", thread->comm);
+        write_sides(&json, numa, &thread->local, &thread->remote);
+        mp_json_close(&json, '}');
+    }
+    mp_json_close(&json, ']');
+    mp_json_close(&json, '}');
+}

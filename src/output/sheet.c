@@ -1,0 +1,116 @@
+#include "output/sheet.h"
+
+#include "base/digits.h"
+#include "output/text.h"
+
+enum { GAP = 2, WIDEST = 60 };
+
+void mp_sheet_flush(struct mp_sheet *sheet)
+{
+    fwrite_unlocked(sheet->buffer, 1, sheet->used, sheet->out);
+    sheet->used = 0;
+}
+
+static void put(struct mp_sheet *sheet, size_t spaces, const char *text, size_t length)
+{
+    if (sheet->used + spaces + length > sizeof(sheet->buffer))
+        mp_sheet_flush(sheet);
+    if (spaces + length > sizeof(sheet->buffer)) {
+        fprintf(sheet->out, "%*s%.*s", (int)spaces, "", (int)length, text);
+        return;
+    }
+    memset(sheet->buffer + sheet->used, ' ', spaces);
+    memcpy(sheet->buffer + sheet->used + spaces, text, length);
+    sheet->used += spaces + length;
+}
+
+static void put_cell(struct mp_sheet *sheet, const char *text, size_t length, size_t width,
+                     bool right)
+{
+    uint8_t *room = &sheet->widths[MP_MIN(sheet->column, MP_SHEET_COLUMNS - 1)];
+    const char *separator = sheet->csv ? "," : sheet->separator;
+    size_t spare = *room - MP_MIN(width, *room);
+    if (sheet->measuring) {
+        *room = (uint8_t)MP_MAX(*room, MP_MIN(width, WIDEST));
+    } else if (separator) {
+        put(sheet, 0, separator, sheet->column ? strlen(separator) : 0);
+        put(sheet, 0, text, length);
+    } else if (length) {
+        put(sheet, sheet->owed + (right ? spare : 0), text, length);
+        sheet->owed = GAP + (right ? 0 : spare);
+    } else {
+        sheet->owed += spare + GAP;
+    }
+    sheet->column++;
+}
+
+/* A spreadsheet would run a cell that starts like a formula. */
+static const char *quote(struct mp_arena *arena, const char *text)
+{
+    bool formula = *text && strchr("=+-@", *text) && text[1];
+    if (!formula && !strpbrk(text, ",\""))
+        return text;
+    char *quoted = mp_arena_alloc(arena, 2 * strlen(text) + 4),
+         *to = stpcpy(quoted, formula ? "\"'" : "\"");
+    for (; *text; *to++ = *text++)
+        if (*text == '"')
+            *to++ = '"';
+    *to = '"';
+    return quoted;
+}
+
+/* As in perf, the separator never appears within a cell. */
+static const char *without(struct mp_arena *arena, const char *text, const char *separator)
+{
+    char *copy = strstr(text, separator) ? mp_arena_text(arena, text, strlen(text)) : NULL;
+    for (char *found = copy; found && (found = strstr(found, separator)); found++)
+        *found = '.';
+    return copy ? copy : text;
+}
+
+void mp_sheet_text(struct mp_sheet *sheet, const char *text, bool right)
+{
+    size_t length = 0;
+    while (text[length] >= ' ' && text[length] <= '~')
+        length++;
+    if (!text[length] && !sheet->csv && !sheet->separator) {
+        put_cell(sheet, text, length, length, right);
+        return;
+    }
+    MP_AUTO(mp_arena_deinit) struct mp_arena arena = {0};
+    text = mp_clean(&arena, text);
+    text = sheet->csv         ? quote(&arena, text)
+           : sheet->separator ? without(&arena, text, sheet->separator)
+                              : text;
+    put_cell(sheet, text, strlen(text), mp_width(text), right);
+}
+
+void mp_sheet_number(struct mp_sheet *sheet, uint64_t number)
+{
+    char text[24];
+    size_t length = (size_t)(mp_put_decimal(text, number) - text);
+    put_cell(sheet, text, length, length, true);
+}
+
+void mp_sheet_share(struct mp_sheet *sheet, double share)
+{
+    char text[32], *end = text;
+    uint64_t hundredths = share > 0 && share < 1e6 ? (uint64_t)(share * 10000 + 0.5) : 0;
+    if (sheet->csv) {
+        end += snprintf(text, sizeof(text), "%.9g", share);
+    } else {
+        end = mp_put_decimal(text, hundredths / 100);
+        end = mempcpy(
+            end,
+            (char[]){'.', (char)('0' + hundredths / 10 % 10), (char)('0' + hundredths % 10), '%'},
+            4);
+    }
+    put_cell(sheet, text, (size_t)(end - text), (size_t)(end - text), true);
+}
+
+void mp_sheet_end_row(struct mp_sheet *sheet)
+{
+    if (!sheet->measuring)
+        put(sheet, 0, "\n", 1);
+    sheet->column = sheet->owed = 0;
+}
