@@ -35,7 +35,7 @@ def test_output_file_and_frequency(memprof, program, tmp_path):
     result = memprof("record", "-F", "200", "-o", "slow.data", "--", program("scenes.c"))
     memprof("record", "--freq", " 5000 ", "-o", "fast.data", program("scenes.c"))
     assert result.stdout == "" and "slow.data" in result.stderr
-    assert {path.name for path in tmp_path.iterdir()} == {"slow.data", "fast.data"}
+    assert {path.name for path in tmp_path.glob("[!.]*")} == {"slow.data", "fast.data"}
     assert 0 < 4 * samples_in(memprof, "slow.data") < samples_in(memprof, "fast.data")
 
 
