@@ -1,8 +1,8 @@
 # Accuracy and speed. These take a while, and need a machine that is doing nothing else.
 
-.PHONY: bench bench-scoreboard bench-overhead
+.PHONY: bench bench-scoreboard bench-overhead bench-speed
 bench:
-	$(MAKE) -j1 -k bench-scoreboard bench-overhead
+	$(MAKE) -j1 -k bench-scoreboard bench-overhead bench-speed
 
 $(BUILD)/bench/%: bench/%.c | $(BUILD)/headers-found
 	@mkdir -p $(@D)
@@ -13,3 +13,6 @@ bench-scoreboard: all
 
 bench-overhead: all $(BUILD)/bench/busy
 	$(PYTHON) bench/overhead.py --build $(BUILD)
+
+bench-speed: all
+	$(PYTHON) bench/speed.py --build $(BUILD)

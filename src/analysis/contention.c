@@ -3,10 +3,6 @@
 #include "analysis/evidence.h"
 #include "analysis/site.h"
 
-/* A line is listed if it has this part of the total as its cost, or of all reported transfers. */
-#define LISTED_COST 0.01
-#define LISTED_TRANSFERS 0.001
-
 static void evidence_deinit(struct mp_evidence *evidence)
 {
     mp_table_deinit(&evidence->lines);
@@ -97,27 +93,11 @@ static struct bug *bug_of(struct mp_profile *profile, struct mp_table *bugs,
                         MP_KEY(object, (code == UINT32_MAX ? lead->site : code) << 8 | c->verdict));
 }
 
-static bool is_listed(const struct mp_profile *profile, double cost, uint64_t transfers,
-                      double total)
-{
-    const struct mp_totals *totals = &profile->totals;
-    return cost >= LISTED_COST * total ||
-           (transfers && (double)transfers >=
-                             LISTED_TRANSFERS *
-                                 (double)(totals->local_hitm + totals->remote_hitm + totals->peer));
-}
-
 /* Threads that walk the same elements of an array need not be at the same one at once. */
 static bool stands(const struct mp_case *c)
 {
     return !c->candidate->pattern || c->verdict == MP_FALSE_SHARING || c->confirmed ||
            c->candidate->dense;
-}
-
-static bool can_fold(struct mp_profile *profile, const struct mp_case *c)
-{
-    return profile->memory.blocks.count ||
-           mp_granule_of(&profile->machine, c->candidate->location)->image.binary;
 }
 
 static void list_cases(struct mp_profile *profile, const struct mp_contention_options *options,
@@ -137,9 +117,10 @@ static void list_cases(struct mp_profile *profile, const struct mp_contention_op
                 mp_vec_push(&out->ranges, {c->candidate->location, c->candidate->span});
             continue;
         }
-        if (!options->show_all && !can_fold(profile, c) &&
-            !is_listed(profile, c->cost, transfers_of(c), total)) {
+        if (!options->show_all && !mp_can_fold(profile, c->candidate->location) &&
+            !mp_is_listed(profile, c->cost, transfers_of(c), total)) {
             out->minor++;
+            out->minor_cost += c->cost / total;
             continue;
         }
         mp_case_judge(profile, c);
@@ -152,7 +133,7 @@ static void list_cases(struct mp_profile *profile, const struct mp_contention_op
         mp_vec_push(&members, {c, mp_table_index(&bugs, bug)});
     }
     mp_table_each (struct bug, bug, &bugs) {
-        if (options->show_all || is_listed(profile, bug->cost, bug->transfers, total)) {
+        if (options->show_all || mp_is_listed(profile, bug->cost, bug->transfers, total)) {
             mp_vec_push(&out->findings,
                         mp_case_describe(profile, bug->costliest, total, &out->arena));
             bug->finding = out->findings.count;
@@ -161,6 +142,7 @@ static void list_cases(struct mp_profile *profile, const struct mp_contention_op
     mp_vec_each (member, &members) {
         const struct bug *bug = mp_table_at(&bugs, member->bug);
         out->minor += !bug->finding;
+        out->minor_cost += bug->finding ? 0 : member->c->cost / total;
         if (bug->finding && member->c != bug->costliest)
             mp_case_add_to(member->c, total, &out->findings.at[bug->finding - 1]);
     }
@@ -170,6 +152,14 @@ static int costliest_first(const void *left, const void *right)
 {
     const struct mp_finding *a = left, *b = right;
     return a->cost != b->cost ? MP_COMPARE(b->cost, a->cost) : MP_COMPARE(a->location, b->location);
+}
+
+static uint64_t unexamined_transfers(const struct mp_evidence *evidence)
+{
+    uint64_t weight = evidence->transfer_weight;
+    mp_table_each (struct mp_use, use, &evidence->uses)
+        weight -= MP_MIN(weight, use->transfer_weight);
+    return weight;
 }
 
 static void find(struct mp_profile *profile, const struct mp_contention_options *options,
@@ -183,7 +173,8 @@ static void find(struct mp_profile *profile, const struct mp_contention_options 
                                    .groups = MP_TABLE(struct mp_stall_group, 1),
                                    .links = MP_TABLE(struct mp_link, 2),
                                    .runners = MP_TABLE(struct mp_runner, 1),
-                                   .without_probes = without_probes};
+                                   .without_probes = without_probes,
+                                   .listed_only = !options->show_all && !options->ranges_only};
     mp_survey(&evidence);
     mp_find_patterns(&evidence);
     if (evidence.candidates.count)
@@ -196,8 +187,10 @@ static void find(struct mp_profile *profile, const struct mp_contention_options 
     MP_AUTOFREE struct mp_case *cases = mp_zalloc(evidence.candidates.count, sizeof(*cases));
     deal_uses(&evidence, cases);
     mp_weigh(&evidence, cases, evidence.candidates.count);
-    list_cases(profile, options, cases, evidence.candidates.count,
-               (double)MP_MAX(profile->totals.weight + evidence.store_charges, 1), out);
+    double total = (double)MP_MAX(profile->totals.weight + evidence.store_charges, 1);
+    out->minor = evidence.passed_over;
+    out->minor_cost = evidence.passed_over ? (double)unexamined_transfers(&evidence) / total : 0;
+    list_cases(profile, options, cases, evidence.candidates.count, total, out);
     mp_vec_sort(&out->findings, costliest_first);
 }
 

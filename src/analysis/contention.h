@@ -87,6 +87,7 @@ struct mp_contention {
     MP_VEC(struct mp_contended) ranges;   /* where contention explains much of the time */
     uint64_t lines, shared_lines;         /* that were sampled; by several threads, one writing */
     uint64_t minor;                       /* contended lines that cost too little to list */
+    double minor_cost; /* theirs together; of those not examined, only the transfers */
     bool stores_charged;
     struct mp_arena arena;
 };

@@ -11,12 +11,17 @@
 /* Samples further apart than this are not "at the same time". */
 #define MP_NEAR_TIME (4 * MP_MS)
 
+/* A line is listed if it has this part of the total as its cost, or of all reported transfers. */
+#define MP_LISTED_COST 0.01
+#define MP_LISTED_TRANSFERS 0.001
+
 enum mp_line_flags {
     MP_LINE_THREADS = 1, /* several threads touched it */
     MP_LINE_CPUS = 2,
     MP_LINE_WRITTEN = 4,
     MP_LINE_TRANSFERRED = 8, /* the hardware or a probe saw it change hands */
     MP_LINE_OWN = 16,        /* too hot to be lumped in with a pattern */
+    MP_LINE_PROBED = 32,
 };
 
 struct mp_line {
@@ -24,6 +29,7 @@ struct mp_line {
     uint32_t tid, cpu;  /* of its first sample */
     uint32_t candidate; /* an index plus one, or 0 */
     uint32_t flags;
+    uint32_t charges, transfers; /* these stop at their greatest value */
 };
 
 /* The addresses that one thread touched from one instruction, within one granule. */
@@ -130,7 +136,9 @@ struct mp_evidence {
     MP_VEC(struct mp_pattern) patterns;
     MP_VEC(struct mp_look) looks;
     uint64_t shared_lines, store_charges;
-    bool without_probes;
+    uint64_t transfer_weight; /* of all samples that took a line from another core */
+    uint64_t passed_over;     /* lines with such samples that could never be listed */
+    bool without_probes, listed_only;
 };
 
 /* A locked load is the first half of an atomic update. */
@@ -163,6 +171,31 @@ static inline bool mp_adopt_nearby(struct mp_step *step)
 static inline bool mp_is_doubtful(const struct mp_sample *sample)
 {
     return sample->extra.nearby.addr && !sample->extra.nearby.certain;
+}
+
+static inline uint64_t mp_store_charge(const struct mp_profile *profile, const struct mp_step *step)
+{
+    bool charged = (profile->measure == MP_MEASURE_LATENCY) & (step->source.op == MP_OP_STORE) &
+                   !step->sample->weight;
+    return charged *
+           ((step->source.level == MP_LEVEL_L1 ? MP_STORE_HIT_CHARGE : MP_STORE_MISS_CHARGE) -
+            step->weight);
+}
+
+static inline bool mp_is_listed(const struct mp_profile *profile, double cost, uint64_t transfers,
+                                double total)
+{
+    const struct mp_totals *totals = &profile->totals;
+    return cost >= MP_LISTED_COST * total ||
+           (transfers && (double)transfers >=
+                             MP_LISTED_TRANSFERS *
+                                 (double)(totals->local_hitm + totals->remote_hitm + totals->peer));
+}
+
+/* Whether a line may have a name, and so be one bug with others. */
+static inline bool mp_can_fold(const struct mp_profile *profile, uint64_t location)
+{
+    return profile->memory.blocks.count || mp_granule_of(&profile->machine, location)->image.binary;
 }
 
 void mp_survey(struct mp_evidence *evidence);

@@ -50,15 +50,6 @@ static bool meets_another(struct mp_pattern *pattern, const struct mp_sample *sa
     return meets;
 }
 
-static uint64_t store_charge(const struct mp_profile *profile, const struct mp_step *step)
-{
-    if (profile->measure != MP_MEASURE_LATENCY || step->source.op != MP_OP_STORE ||
-        step->sample->weight)
-        return 0;
-    return (step->source.level == MP_LEVEL_L1 ? MP_STORE_HIT_CHARGE : MP_STORE_MISS_CHARGE) -
-           step->weight;
-}
-
 static void add_to_line(struct mp_evidence *evidence, struct mp_candidate *candidate,
                         const struct mp_step *step, uint64_t location, uint64_t weight)
 {
@@ -87,7 +78,7 @@ static void add_sample(struct mp_evidence *evidence, const struct mp_step *step,
     struct mp_profile *profile = evidence->profile;
     const struct mp_sample *sample = step->sample;
     const struct mp_source *source = &step->source;
-    uint64_t charge = store_charge(profile, step), weight = step->weight + charge;
+    uint64_t charge = mp_store_charge(profile, step), weight = step->weight + charge;
     struct mp_clue clue =
         mp_clue_of(profile, step->space, sample->ip, sample->extra.callers, address);
     struct mp_use *use =

@@ -2,8 +2,9 @@
 #pragma once
 
 #include "analysis/report.h"
+#include "base/relay.h"
 
-enum { MP_GROUPING_BATCH = 32, MP_MAX_KEY_WORDS = MP_MAX_KEYS + 1 };
+enum { MP_MAX_KEY_WORDS = MP_MAX_KEYS + 1 };
 
 /* An entry is the packed key, these, and then the counters. */
 struct mp_sums {
@@ -13,16 +14,17 @@ struct mp_sums {
 
 struct mp_grouping {
     struct mp_lens lens;
+    /* A second thread fills it, so it shares no line with what the first one writes. */
+    char before[128];
     struct mp_table rows;
+    char after[128];
+    uint32_t key_words;
+
     /* Where each value lies in a key, in bytes. The event and the depth take the first four. */
     uint16_t offsets[MP_MAX_KEYS];
     size_t counter_count, children_at; /* the latter plus one, or 0 */
 
-    size_t pending;
-    struct {
-        uint64_t key[MP_MAX_KEY_WORDS], hash, weight;
-        bool unweighed;
-    } batch[MP_GROUPING_BATCH];
+    struct mp_relay relay; /* of a key and a weight, which is 0 for a sample without a latency */
 
     uint32_t *order;
     struct mp_table latencies, frames, paths, details;

@@ -28,7 +28,7 @@ static void lay_out(struct mp_report *report)
         grouping->counter_count += options->fields[i]->count;
     }
     grouping->counter_count += report->working_sets;
-    uint32_t words = (uint32_t)(size + 7) / 8;
+    uint32_t words = grouping->key_words = (uint32_t)(size + 7) / 8;
     grouping->rows = (struct mp_table){
         words, (uint32_t)(8 * (words + grouping->counter_count) + sizeof(struct mp_sums))};
 }
@@ -38,7 +38,7 @@ static void make_key(struct mp_report *report, const struct mp_step *step, uint6
     struct mp_grouping *grouping = report->grouping;
     const struct mp_report_options *options = &report->options;
     uint8_t *bytes = (uint8_t *)key;
-    key[grouping->rows.key_words - 1] = 0;
+    key[grouping->key_words - 1] = 0;
     memcpy(bytes,
            (uint16_t[]){(uint16_t)report->profile->uses.at[step->sample->event].group,
                         (uint16_t)options->key_count},
@@ -72,13 +72,25 @@ static size_t add_weight(struct mp_table *rows, const uint64_t *key, uint64_t ha
     return (size_t)((char *)entry - rows->entries);
 }
 
-static void flush(struct mp_grouping *grouping)
+/* With a million rows, each lookup misses the cache. Looking ahead lets those misses overlap. */
+static void add_batch(void *context, const void *batch, size_t count)
 {
-    for (size_t i = 0; i < grouping->pending; i++)
-        mp_table_prefetch_entry(&grouping->rows, grouping->batch[i].hash);
-    for (__auto_type item = grouping->batch; item < grouping->batch + grouping->pending; item++)
-        add_weight(&grouping->rows, item->key, item->hash, item->weight, item->unweighed);
-    grouping->pending = 0;
+    enum { AHEAD = 16, RING = 4 * AHEAD };
+    struct mp_table *rows = context;
+    const size_t words = rows->key_words + 1;
+    const uint64_t *items = batch;
+    uint64_t hashes[RING];
+    for (size_t i = 0; i < count + 2 * AHEAD; i++) {
+        if (i < count)
+            mp_table_prefetch_slot(rows, hashes[i % RING] = mp_hash(items + i * words, words - 1));
+        if (i - AHEAD < count)
+            mp_table_prefetch_entry(rows, hashes[(i - AHEAD) % RING]);
+        size_t due = i - 2 * AHEAD;
+        if (due < count) {
+            uint64_t weight = items[due * words + words - 1];
+            add_weight(rows, items + due * words, hashes[due % RING], MP_MAX(weight, 1), !weight);
+        }
+    }
 }
 
 static void add_with_counters(struct mp_report *report, const struct mp_step *step,
@@ -125,29 +137,26 @@ static void add_item(struct mp_report *report, const struct mp_step *step)
     const struct mp_report_options *options = &report->options;
     struct mp_group_total *total =
         &report->groups[report->profile->uses.at[step->sample->event].group];
-    __auto_type item = &grouping->batch[grouping->pending];
+
     total->samples++;
     total->weight += step->weight;
     total->latency += step->sample->weight;
-    make_key(report, step, item->key);
-    if (grouping->counter_count || options->percentiles || options->call_graphs ||
-        options->hierarchy) {
-        add_with_counters(report, step, item->key);
-        for (size_t depth = options->key_count; options->hierarchy && depth-- > 1;) {
-            mp_cut_key(report, item->key, depth);
-            add_with_counters(report, step, item->key);
-        }
-        if (grouping->children_at)
-            add_to_callers(report, step);
+    if (!grouping->counter_count && !options->percentiles && !options->call_graphs &&
+        !options->hierarchy) {
+        uint64_t *item = mp_relay_next(&grouping->relay);
+        make_key(report, step, item);
+        item[grouping->key_words] = step->weight - (step->weight == 1 && !step->sample->weight);
         return;
     }
-    /* With a million rows, each lookup misses the cache. Batches let those misses overlap. */
-    item->hash = mp_hash(item->key, grouping->rows.key_words);
-    item->weight = step->weight;
-    item->unweighed = !step->sample->weight;
-    mp_table_prefetch_slot(&grouping->rows, item->hash);
-    if (++grouping->pending == MP_GROUPING_BATCH)
-        flush(grouping);
+    uint64_t key[MP_MAX_KEY_WORDS];
+    make_key(report, step, key);
+    add_with_counters(report, step, key);
+    for (size_t depth = options->key_count; options->hierarchy && depth-- > 1;) {
+        mp_cut_key(report, key, depth);
+        add_with_counters(report, step, key);
+    }
+    if (grouping->children_at)
+        add_to_callers(report, step);
 }
 
 /* With a branch key, each branch counts once, in place of its sample. */
@@ -170,6 +179,8 @@ static struct mp_error *prepare(struct mp_profile *profile, const struct mp_repo
                                  mp_zalloc(profile->groups.count, sizeof(*report->groups)),
                                  .grouping = mp_zalloc(1, sizeof(*report->grouping))};
     lay_out(report);
+    report->grouping->relay = (struct mp_relay){
+        add_batch, &report->grouping->rows, (report->grouping->key_words + 1) * sizeof(uint64_t)};
     mp_details_init(report->grouping);
     MP_TRY(mp_lens_init(&report->grouping->lens, profile, options->parent, options->time_slice));
     for (size_t i = 0; i < options->key_count; i++) {
@@ -204,7 +215,7 @@ struct mp_error *mp_report_build(struct mp_profile *profile,
                 add_item(report, &step);
         }
     for (struct mp_report *report = reports; report < reports + count; report++) {
-        flush(report->grouping);
+        mp_relay_finish(&report->grouping->relay);
         mp_details_finish(report);
         mp_rank_rows(report);
     }

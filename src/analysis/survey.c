@@ -1,49 +1,56 @@
 /* The first pass: which lines deserve a closer look. */
 #include "analysis/evidence.h"
+#include "base/relay.h"
 #include "perfdata/handover.h"
 
 /* Of the lines on which no hand-over was seen, only the heaviest are examined. */
-enum { MAX_QUIET_CANDIDATES = 50000, MAX_STREAMS = 1 << 18, BATCH = 64 };
+enum { MAX_QUIET_CANDIDATES = 50000, MAX_STREAMS = 1 << 18, AHEAD = 16 };
 
 struct sighting {
     uint64_t line, weight;
-    uint32_t tid, cpu, flags;
+    uint32_t tid, cpu, flags, charge;
 };
 
-/* With a million lines, each lookup misses the cache. Batches let those misses overlap. */
-struct batch {
-    size_t count;
-    struct sighting at[BATCH];
-};
-
-static void flush(struct mp_table *lines, struct batch *batch)
+static void add_sighting(struct mp_table *lines, const struct sighting *seen)
 {
-    for (size_t i = 0; i < batch->count; i++)
-        mp_table_prefetch_entry(lines, mp_hash(&batch->at[i].line, 1));
-    for (const struct sighting *seen = batch->at; seen < batch->at + batch->count; seen++) {
-        struct mp_line *line = mp_table_get(lines, &seen->line);
-        if (!line->weight) {
-            line->tid = seen->tid;
-            line->cpu = seen->cpu;
-        }
-        line->weight += seen->weight;
-        line->flags |= seen->flags | (seen->tid != line->tid ? MP_LINE_THREADS : 0) |
-                       (seen->cpu != line->cpu ? MP_LINE_CPUS : 0);
+    struct mp_line *line = mp_table_find_word(lines, seen->line);
+    if (!line) {
+        line = mp_table_insert(lines, &seen->line);
+        line->tid = seen->tid;
+        line->cpu = seen->cpu;
     }
-    batch->count = 0;
+    line->weight += seen->weight;
+    line->flags |= seen->flags | (seen->tid != line->tid ? MP_LINE_THREADS : 0) |
+                   (seen->cpu != line->cpu ? MP_LINE_CPUS : 0);
+    line->charges += MP_MIN(seen->charge, ~line->charges);
+    line->transfers += seen->flags & MP_LINE_TRANSFERRED && ~line->transfers;
 }
 
-static void sight(struct mp_evidence *evidence, struct batch *batch, const struct mp_step *step,
-                  uint64_t location)
+/* With a million lines, each lookup misses the cache. Looking ahead lets those misses overlap. */
+static void add_sightings(void *context, const void *batch, size_t count)
+{
+    struct mp_table lines =
+        *(struct mp_table *)context; /* away from what the other thread writes */
+    const struct sighting *seen = batch;
+    for (size_t i = 0; i < count + 2 * AHEAD; i++) {
+        if (i < count)
+            mp_table_prefetch_slot(&lines, mp_hash(&seen[i].line, 1));
+        if (i - AHEAD < count)
+            mp_table_prefetch_entry(&lines, mp_hash(&seen[i - AHEAD].line, 1));
+        if (i >= 2 * AHEAD)
+            add_sighting(&lines, &seen[i - 2 * AHEAD]);
+    }
+    *(struct mp_table *)context = lines;
+}
+
+static inline void sight(const struct mp_profile *profile, struct mp_relay *relay,
+                         const struct mp_step *step, uint64_t location)
 {
     uint32_t flags = (mp_effective_op(&step->source) & MP_OP_STORE ? MP_LINE_WRITTEN : 0) |
                      (step->source.transfer ? MP_LINE_TRANSFERRED : 0);
-    struct sighting *seen = &batch->at[batch->count++];
-    *seen = (struct sighting){location & -evidence->profile->line_size, step->weight,
-                              step->sample->tid, mp_effective_cpu(step->sample), flags};
-    mp_table_prefetch_slot(&evidence->lines, mp_hash(&seen->line, 1));
-    if (batch->count == BATCH)
-        flush(&evidence->lines, batch);
+    *(struct sighting *)mp_relay_next(relay) = (struct sighting){
+        location & -profile->line_size, step->weight, step->sample->tid,
+        mp_effective_cpu(step->sample), flags,        (uint32_t)mp_store_charge(profile, step)};
 }
 
 static void extend_stream(struct mp_table *streams, const struct mp_step *step, uint64_t location)
@@ -73,7 +80,7 @@ uint64_t mp_locate_in(struct mp_profile *profile, uint64_t pid, uint64_t tid, ui
         address);
 }
 
-static void survey_probe(struct mp_evidence *evidence, struct mp_cursor body)
+static void survey_probe(struct mp_profile *profile, struct mp_relay *relay, struct mp_cursor body)
 {
     struct mp_probe probe;
     struct mp_handovers handovers;
@@ -83,65 +90,92 @@ static void survey_probe(struct mp_evidence *evidence, struct mp_cursor body)
     if (!handovers.positive)
         return;
     const struct mp_watch *watch = probe.watches;
-    uint64_t location = mp_locate_in(evidence->profile, watch->pid, watch->tid, watch->addr);
-    struct mp_line *line =
-        mp_table_get(&evidence->lines, MP_KEY(location & -evidence->profile->line_size));
-    line->flags |= MP_LINE_THREADS | MP_LINE_CPUS | MP_LINE_WRITTEN | MP_LINE_TRANSFERRED;
+    uint64_t location = mp_locate_in(profile, watch->pid, watch->tid, watch->addr);
+    *(struct sighting *)mp_relay_next(relay) = (struct sighting){
+        location & -profile->line_size, .flags = MP_LINE_THREADS | MP_LINE_CPUS | MP_LINE_WRITTEN |
+                                                 MP_LINE_TRANSFERRED | MP_LINE_PROBED};
+}
+
+/* A line costs at most what was sampled on it, unless probes charge it with stalls. */
+static bool can_be_listed(const struct mp_evidence *evidence, const struct mp_line *line)
+{
+    const struct mp_profile *profile = evidence->profile;
+    return !evidence->listed_only || !evidence->transfer_weight || line->flags & MP_LINE_PROBED ||
+           !~line->charges || mp_can_fold(profile, line->location) ||
+           mp_is_listed(profile, (double)(line->weight + line->charges), line->transfers,
+                        (double)profile->totals.weight);
 }
 
 static void nominate(struct mp_evidence *evidence, struct mp_line *line)
 {
+    if (!can_be_listed(evidence, line)) {
+        evidence->store_charges += line->charges;
+        evidence->passed_over += line->transfers != 0;
+        return;
+    }
     mp_vec_push(&evidence->candidates, {.location = line->location, .node = -1});
     line->candidate = (uint32_t)evidence->candidates.count;
 }
 
-static int heaviest_first(const void *left, const void *right)
+static bool is_shared(const struct mp_line *line)
 {
-    const struct mp_line *a = *(struct mp_line *const *)left, *b = *(struct mp_line *const *)right;
-    return a->weight != b->weight ? MP_COMPARE(b->weight, a->weight)
-                                  : MP_COMPARE(a->location, b->location);
+    return !(~line->flags & (MP_LINE_THREADS | MP_LINE_WRITTEN));
+}
+
+static bool is_quiet(const struct mp_line *line)
+{
+    return is_shared(line) && (line->flags & (MP_LINE_CPUS | MP_LINE_TRANSFERRED)) == MP_LINE_CPUS;
+}
+
+/* Keeps the order of weights, and their leading five bits. */
+static size_t weight_class(uint64_t weight)
+{
+    unsigned dropped = 59 - (unsigned)__builtin_clzll(weight | 16);
+    return (size_t)dropped * 16 + (weight >> dropped);
 }
 
 static void choose_candidates(struct mp_evidence *evidence)
 {
-    const uint32_t shared = MP_LINE_THREADS | MP_LINE_WRITTEN;
-    MP_AUTOVEC MP_VEC(struct mp_line *) quiet = {0};
+    size_t counts[64 * 16] = {0}, least = MP_COUNT(counts) - 1, room = MAX_QUIET_CANDIDATES;
     mp_table_each (struct mp_line, line, &evidence->lines) {
-        evidence->shared_lines += (line->flags & shared) == shared;
-        if (line->flags & MP_LINE_TRANSFERRED)
-            nominate(evidence, line);
-        else if ((line->flags & shared) == shared && line->flags & MP_LINE_CPUS)
-            mp_vec_push(&quiet, line);
+        evidence->shared_lines += is_shared(line);
+        counts[weight_class(line->weight)] += is_quiet(line);
     }
-    if (quiet.count > MAX_QUIET_CANDIDATES)
-        mp_vec_sort(&quiet, heaviest_first);
-    for (size_t i = 0; i < MP_MIN(quiet.count, MAX_QUIET_CANDIDATES); i++)
-        nominate(evidence, quiet.at[i]);
+    for (; least && counts[least] <= room; least--)
+        room -= counts[least];
+    mp_table_each (struct mp_line, line, &evidence->lines) {
+        size_t class = weight_class(line->weight);
+        bool heavy = is_quiet(line) && (class > least || (class == least && room));
+        room -= heavy && class == least;
+        if (heavy || line->flags & MP_LINE_TRANSFERRED)
+            nominate(evidence, line);
+    }
 }
 
 void mp_survey(struct mp_evidence *evidence)
 {
     struct mp_profile *profile = evidence->profile;
-    struct batch batch = {0};
+    struct mp_relay relay = {add_sightings, &evidence->lines, sizeof(struct sighting)};
     struct mp_step step;
-    bool transfers = false; /* where the hardware reports them, no pattern needs to be inferred */
+    uint64_t transfers = 0; /* where the hardware reports them, no pattern needs to be inferred */
     for (mp_profile_begin(profile, &step); mp_profile_next(profile, &step);) {
         const struct mp_sample *sample = step.sample;
         if (!sample && step.record.note == MP_NOTE_PROBE && !evidence->without_probes)
-            survey_probe(evidence, step.record.body);
+            survey_probe(profile, &relay, step.record.body);
         if (!sample || !mp_adopt_nearby(&step) || mp_is_doubtful(sample))
             continue;
         uint64_t location = mp_profile_locate(profile, step.space, sample->addr);
-        sight(evidence, &batch, &step, location);
+        sight(profile, &relay, &step, location);
         uint64_t room = profile->line_size - (location & (profile->line_size - 1));
         if (sample->extra.size > room)
-            sight(evidence, &batch, &step,
+            sight(profile, &relay, &step,
                   mp_profile_locate(profile, step.space, sample->addr + room));
-        transfers |= step.source.transfer != MP_TRANSFER_NONE;
+        transfers += step.source.transfer ? step.weight : 0;
         if (!transfers && !(sample->extra.flags & MP_ACCESS_FRAME))
             extend_stream(&evidence->streams, &step, location);
     }
-    flush(&evidence->lines, &batch);
+    mp_relay_finish(&relay);
+    evidence->transfer_weight = transfers;
     choose_candidates(evidence);
     if (transfers)
         mp_table_deinit(&evidence->streams);

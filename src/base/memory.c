@@ -1,10 +1,12 @@
 #include "base/memory.h"
 
+#include <malloc.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
-enum { ARENA_BLOCK = 64 << 10 };
+enum { ARENA_BLOCK = 64 << 10, LARGE = 4 << 20 };
 
 struct mp_arena_block {
     struct mp_arena_block *next;
@@ -24,14 +26,24 @@ static void *checked(void *block)
     return block;
 }
 
+/* Large tables are read at random, and on small pages most of that time goes to the TLB. */
+static void *on_huge_pages(void *block, size_t size)
+{
+    if (size >= LARGE) {
+        size_t before = (uintptr_t)block % (size_t)getpagesize();
+        madvise((char *)block - before, before + malloc_usable_size(block), MADV_HUGEPAGE);
+    }
+    return block;
+}
+
 void *mp_zalloc(size_t count, size_t size)
 {
-    return checked(calloc(count ? count : 1, size));
+    return on_huge_pages(checked(calloc(count ? count : 1, size)), count * size);
 }
 
 void *mp_resize(void *block, size_t count, size_t size)
 {
-    return checked(reallocarray(block, count ? count : 1, size));
+    return on_huge_pages(checked(reallocarray(block, count ? count : 1, size)), count * size);
 }
 
 char *mp_format(const char *format, ...)

@@ -1,5 +1,7 @@
 #include "base/table.h"
 
+enum { SMALL = 4096, LOOKAHEAD = 16 };
+
 void mp_table_deinit(struct mp_table *table)
 {
     free(table->entries);
@@ -20,30 +22,45 @@ void mp_table_sort(struct mp_table *table, int (*compare)(const void *, const vo
         qsort(table->entries, table->count, table->entry_size, compare);
 }
 
+static uint64_t hash_at(const struct mp_table *table, size_t index)
+{
+    return mp_hash(mp_table_at(table, index), table->key_words);
+}
+
 static void link_entry(struct mp_table *table, size_t index)
 {
-    size_t slot = mp_hash(mp_table_at(table, index), table->key_words);
+    uint64_t hash = hash_at(table, index);
+    size_t slot = hash;
     while (table->slots[slot & table->mask])
         slot++;
-    table->slots[slot & table->mask] = (uint32_t)index + 1;
+    table->slots[slot & table->mask] = (uint32_t)((hash >> 32 & ~table->mask) | (index + 1));
+}
+
+/* Small tables are kept sparse, since each collision there is a mispredicted branch. */
+static size_t room_in(size_t slots)
+{
+    return slots / (slots <= SMALL ? 8 : 2);
 }
 
 static void grow(struct mp_table *table)
 {
-    size_t slots = table->slots ? 2 * (table->mask + 1) : 8;
+    size_t slots = table->slots ? 2 * (table->mask + 1) : 64;
     if (slots > UINT32_MAX)
         mp_out_of_memory();
     free(table->slots);
     table->slots = mp_zalloc(slots, sizeof(*table->slots));
     table->mask = slots - 1;
-    table->entries = mp_resize(table->entries, slots / 2, table->entry_size);
-    for (size_t i = 0; i < table->count; i++)
+    table->entries = mp_resize(table->entries, room_in(slots), table->entry_size);
+    for (size_t i = 0; i < table->count; i++) {
+        if (i + LOOKAHEAD < table->count)
+            mp_table_prefetch_slot(table, hash_at(table, i + LOOKAHEAD));
         link_entry(table, i);
+    }
 }
 
 void *mp_table_insert(struct mp_table *table, const uint64_t *key)
 {
-    if (!table->slots || table->count > table->mask / 2)
+    if (!table->slots || table->count == room_in(table->mask + 1))
         grow(table);
     void *entry = memset(mp_table_at(table, table->count), 0, table->entry_size);
     memcpy(entry, key, table->key_words * sizeof(*key));

@@ -10,7 +10,8 @@ struct mp_table {
     uint32_t key_words, entry_size;
     char *entries;
     size_t count;
-    uint32_t *slots; /* an entry's index plus one, or 0 */
+    uint32_t
+        *slots; /* within the mask, an entry's index plus one, or 0; above it, part of its hash */
     size_t mask;
 };
 
@@ -44,22 +45,43 @@ static inline size_t mp_table_index(const struct mp_table *table, const void *en
     return (size_t)((const char *)entry - table->entries) / table->entry_size;
 }
 
+/* Steps to the next slot that may hold this hash, and gives its entry; NULL if there is none. */
+static inline uint64_t *mp_table_probe(const struct mp_table *table, uint64_t hash, size_t *slot)
+{
+    for (;; ++*slot) {
+        uint32_t content = table->slots[*slot & table->mask];
+        if (!content)
+            return NULL;
+        if ((content ^ hash >> 32) <= table->mask)
+            return mp_table_at(table, (content & table->mask) - 1);
+    }
+}
+
 static inline void *mp_table_find_hashed(const struct mp_table *table, const uint64_t *key,
                                          uint64_t hash)
 {
     if (!table->count)
         return NULL;
     for (size_t slot = hash;; slot++) {
-        uint32_t index = table->slots[slot & table->mask];
-        if (!index)
+        uint64_t *entry = mp_table_probe(table, hash, &slot);
+        if (!entry)
             return NULL;
-        uint64_t *entry = mp_table_at(table, index - 1);
-        uint64_t difference = 0;
-        for (size_t i = 0; i < table->key_words; i++)
+        uint64_t difference = entry[0] ^ key[0];
+        for (size_t i = 1; i < table->key_words; i++)
             difference |= entry[i] ^ key[i];
         if (!difference)
             return entry;
     }
+}
+
+/* Quicker, for a table whose key is one word. */
+static inline void *mp_table_find_word(const struct mp_table *table, uint64_t key)
+{
+    uint64_t hash = mp_hash(&key, 1), *entry = NULL;
+    for (size_t slot = hash;
+         table->count && (entry = mp_table_probe(table, hash, &slot)) && *entry != key;)
+        slot++;
+    return entry;
 }
 
 static inline void *mp_table_find(const struct mp_table *table, const uint64_t *key)
@@ -86,9 +108,12 @@ static inline void mp_table_prefetch_slot(const struct mp_table *table, uint64_t
 
 static inline void mp_table_prefetch_entry(const struct mp_table *table, uint64_t hash)
 {
-    uint32_t index = table->count ? table->slots[hash & table->mask] : 0;
-    if (index)
-        __builtin_prefetch(mp_table_at(table, index - 1));
+    size_t slot = hash;
+    const char *entry = table->count ? (const char *)mp_table_probe(table, hash, &slot) : NULL;
+    if (entry) {
+        __builtin_prefetch(entry);
+        __builtin_prefetch(entry + table->entry_size - 1);
+    }
 }
 
 /* The entry with this key. A new one is zeroed but for its key. */

@@ -1,10 +1,5 @@
 #include "perfdata/events.h"
 
-struct event_id {
-    uint64_t id;
-    size_t index;
-};
-
 static uint8_t bytes_of(uint64_t type, uint64_t fields)
 {
     return (uint8_t)(8 * __builtin_popcountll(type & fields));
@@ -44,8 +39,9 @@ struct mp_event *mp_events_add(struct mp_events *events, const struct perf_event
 void mp_events_add_id(struct mp_events *events, uint64_t id, size_t index)
 {
     if (!events->ids.key_words)
-        events->ids = MP_TABLE(struct event_id, 1);
-    ((struct event_id *)mp_table_get(&events->ids, &id))->index = index;
+        events->ids = MP_TABLE(struct mp_event_id, 1);
+    ((struct mp_event_id *)mp_table_get(&events->ids, &id))->index = index;
+    events->near_ids[id % MP_COUNT(events->near_ids)] = (struct mp_event_id){id, index};
 }
 
 void mp_events_deinit(struct mp_events *events)
@@ -56,7 +52,9 @@ void mp_events_deinit(struct mp_events *events)
 
 struct mp_event *mp_events_by_id(const struct mp_events *events, uint64_t id)
 {
-    const struct event_id *entry = mp_table_find(&events->ids, &id);
+    const struct mp_event_id *entry = &events->near_ids[id % MP_COUNT(events->near_ids)];
+    if (entry->id != id || !id)
+        entry = mp_table_find_word(&events->ids, id);
     return entry ? &events->list.at[entry->index] : NULL;
 }
 

@@ -14,12 +14,18 @@ struct mp_event {
     uint8_t sample_id, sample_time, trailer_id, trailer_time, trailer_size;
 };
 
+struct mp_event_id {
+    uint64_t id;
+    size_t index;
+};
+
 /* A zeroed list is empty and ready. */
 struct mp_events {
     MP_VEC(struct mp_event) list;
     struct mp_table ids;
-    bool swap;         /* the records are in the other byte order */
-    bool times_differ; /* the events keep their times at different offsets */
+    struct mp_event_id near_ids[512]; /* by their low bits: the kernel numbers events in order */
+    bool swap;                        /* the records are in the other byte order */
+    bool times_differ;                /* the events keep their times at different offsets */
 };
 
 struct mp_event *mp_events_add(struct mp_events *events, const struct perf_event_attr *attr);

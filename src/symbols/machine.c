@@ -71,7 +71,8 @@ static struct mp_space *space_of(struct mp_machine *machine, uint32_t pid)
     return process->space;
 }
 
-struct mp_thread *mp_machine_thread(struct mp_machine *machine, uint32_t pid, uint32_t tid)
+static __attribute__((noinline)) struct mp_thread *meet_thread(struct mp_machine *machine,
+                                                               uint32_t pid, uint32_t tid)
 {
     struct mp_thread *thread = mp_table_get(&machine->threads, MP_KEY(tid));
     if (!thread->space || thread->space->pid != pid)
@@ -80,6 +81,19 @@ struct mp_thread *mp_machine_thread(struct mp_machine *machine, uint32_t pid, ui
         MP_AUTOFREE char *name = mp_format(":%d", (int)tid);
         thread->comm = mp_intern(&machine->search.strings, tid ? name : "swapper");
     }
+    return thread;
+}
+
+struct mp_thread *mp_machine_thread(struct mp_machine *machine, uint32_t pid, uint32_t tid)
+{
+    uint32_t *index = &machine->recent_threads[tid % MP_COUNT(machine->recent_threads)];
+    struct mp_thread *thread = *index < machine->threads.count
+                                   ? (struct mp_thread *)machine->threads.entries + *index
+                                   : NULL;
+    if (thread && thread->tid == tid && thread->space->pid == pid)
+        return thread;
+    thread = meet_thread(machine, pid, tid);
+    *index = (uint32_t)mp_table_index(&machine->threads, thread);
     return thread;
 }
 

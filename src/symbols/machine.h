@@ -62,6 +62,7 @@ struct mp_machine {
     struct mp_table threads, processes, binaries, build_ids, granules, cgroups;
     struct mp_space kernel;
     uint64_t spaces;
+    uint32_t recent_threads[256]; /* where to look first, by the low bits of a thread id */
     struct mp_arena arena;
 };
 
