@@ -1,7 +1,9 @@
 #include "analysis/contention.h"
 
 #include "analysis/evidence.h"
+#include "analysis/keys.h"
 #include "analysis/site.h"
+#include "analysis/sources.h"
 
 static void evidence_deinit(struct mp_evidence *evidence)
 {
@@ -37,6 +39,7 @@ static void deal_uses(struct mp_evidence *evidence, struct mp_case *cases)
         wanted[use->candidate - 1]++;
     for (size_t i = 0; i < evidence->candidates.count; i++) {
         cases[i].candidate = &evidence->candidates.at[i];
+        cases[i].sources = evidence->sources;
         cases[i].uses = wanted[i] ? next : NULL;
         next = wanted[i] ? next + wanted[i] : next;
     }
@@ -56,12 +59,16 @@ static void deal_uses(struct mp_evidence *evidence, struct mp_case *cases)
             cases[look->candidate - 1].looks = look;
 }
 
-static uint64_t transfers_of(const struct mp_case *c)
+/* Of the chosen kind, if there is one. */
+static uint64_t transfers_of(const struct mp_case *c, enum mp_display display)
 {
-    uint64_t transfers = 0;
-    for (size_t i = 0; i < c->use_count; i++)
+    uint64_t transfers = 0, hitm = 0;
+    for (size_t i = 0; i < c->use_count; i++) {
         transfers += c->uses[i].transfers;
-    return transfers;
+        hitm += c->uses[i].hitm;
+    }
+    return display ? mp_displayed(display, hitm, c->candidate->remote_hitm, c->candidate->peer)
+                   : transfers;
 }
 
 /* Cases that are one bug. */
@@ -93,6 +100,16 @@ static struct bug *bug_of(struct mp_profile *profile, struct mp_table *bugs,
                         MP_KEY(object, (code == UINT32_MAX ? lead->site : code) << 8 | c->verdict));
 }
 
+static bool is_listed(const struct mp_profile *profile, enum mp_display display, double cost,
+                      uint64_t transfers, double total)
+{
+    const struct mp_totals *totals = &profile->totals;
+    uint64_t all = mp_displayed(display, totals->local_hitm + totals->remote_hitm,
+                                totals->remote_hitm, totals->peer);
+    return display ? (double)transfers >= MP_LISTED_TRANSFERS * (double)all
+                   : mp_is_listed(profile, cost, transfers, total);
+}
+
 /* Threads that walk the same elements of an array need not be at the same one at once. */
 static bool stands(const struct mp_case *c)
 {
@@ -117,8 +134,13 @@ static void list_cases(struct mp_profile *profile, const struct mp_contention_op
                 mp_vec_push(&out->ranges, {c->candidate->location, c->candidate->span});
             continue;
         }
+        uint64_t transfers = transfers_of(c, options->display);
+        if (options->display && !transfers) {
+            out->undisplayed++;
+            continue;
+        }
         if (!options->show_all && !mp_can_fold(profile, c->candidate->location) &&
-            !mp_is_listed(profile, c->cost, transfers_of(c), total)) {
+            !is_listed(profile, options->display, c->cost, transfers, total)) {
             out->minor++;
             out->minor_cost += c->cost / total;
             continue;
@@ -128,14 +150,19 @@ static void list_cases(struct mp_profile *profile, const struct mp_contention_op
             continue;
         struct bug *bug = bug_of(profile, &bugs, c);
         bug->cost += c->cost;
-        bug->transfers += transfers_of(c);
+        bug->transfers += transfers;
         bug->costliest = bug->costliest && bug->costliest->cost >= c->cost ? bug->costliest : c;
         mp_vec_push(&members, {c, mp_table_index(&bugs, bug)});
     }
     mp_table_each (struct bug, bug, &bugs) {
-        if (options->show_all || mp_is_listed(profile, bug->cost, bug->transfers, total)) {
-            mp_vec_push(&out->findings,
-                        mp_case_describe(profile, bug->costliest, total, &out->arena));
+        if (options->show_all ||
+            is_listed(profile, options->display, bug->cost, bug->transfers, total)) {
+            struct mp_finding finding =
+                mp_case_describe(profile, bug->costliest, total, &out->arena);
+            finding.displayed = options->display ? bug->transfers : 0;
+            if (options->coalesce)
+                mp_finding_coalesce(&finding, options->coalesce, &out->arena);
+            mp_vec_push(&out->findings, finding);
             bug->finding = out->findings.count;
         }
     }
@@ -143,6 +170,8 @@ static void list_cases(struct mp_profile *profile, const struct mp_contention_op
         const struct bug *bug = mp_table_at(&bugs, member->bug);
         out->minor += !bug->finding;
         out->minor_cost += bug->finding ? 0 : member->c->cost / total;
+        if (bug->finding && options->statistics)
+            mp_sources_sum_case(member->c->sources, member->c, &out->listed);
         if (bug->finding && member->c != bug->costliest)
             mp_case_add_to(member->c, total, &out->findings.at[bug->finding - 1]);
     }
@@ -151,6 +180,8 @@ static void list_cases(struct mp_profile *profile, const struct mp_contention_op
 static int costliest_first(const void *left, const void *right)
 {
     const struct mp_finding *a = left, *b = right;
+    if (a->displayed != b->displayed)
+        return MP_COMPARE(b->displayed, a->displayed);
     return a->cost != b->cost ? MP_COMPARE(b->cost, a->cost) : MP_COMPARE(a->location, b->location);
 }
 
@@ -174,12 +205,20 @@ static void find(struct mp_profile *profile, const struct mp_contention_options 
                                    .links = MP_TABLE(struct mp_link, 2),
                                    .runners = MP_TABLE(struct mp_runner, 1),
                                    .without_probes = without_probes,
-                                   .listed_only = !options->show_all && !options->ranges_only};
+                                   .listed_only = !options->show_all && !options->ranges_only &&
+                                                  !options->display};
+    MP_AUTO(mp_sources_deinit) struct mp_sources sources = {0};
+    if (mp_sources_wanted(options)) {
+        mp_sources_init(&sources, profile, options);
+        evidence.sources = &sources;
+    }
     mp_survey(&evidence);
     mp_find_patterns(&evidence);
-    if (evidence.candidates.count)
+    if (evidence.candidates.count || options->statistics)
         mp_gather(&evidence);
-    out->lines = evidence.lines.count;
+    if (options->statistics)
+        mp_sources_sum_all(&sources, &out->everywhere);
+    out->lines = out->everywhere.lines = evidence.lines.count;
     out->shared_lines = evidence.shared_lines;
     out->stores_charged = evidence.store_charges;
     mp_table_deinit(&evidence.lines);
@@ -200,7 +239,9 @@ static void find_neighbours(struct mp_profile *profile, struct mp_contention *ou
     struct mp_contention wide = {.arena = out->arena};
     uint64_t line_size = profile->line_size;
     profile->line_size *= 2;
-    find(profile, &(struct mp_contention_options){0}, true, &wide);
+    struct mp_contention_options options = out->options;
+    options.show_all = options.statistics = false;
+    find(profile, &options, true, &wide);
     profile->line_size = line_size;
     mp_vec_each (pair, &wide.findings) {
         bool known = pair->verdict != MP_FALSE_SHARING;
@@ -219,12 +260,18 @@ struct mp_error *mp_contention_find(struct mp_profile *profile,
                                     const struct mp_contention_options *options,
                                     struct mp_contention *out)
 {
-    *out = (struct mp_contention){0};
+    *out = (struct mp_contention){.options = *options};
     if (!(profile->sample_type & PERF_SAMPLE_ADDR) || profile->measure == MP_MEASURE_PERIOD)
         return mp_error(
             MP_ERROR_UNSUPPORTED,
             "%s has no samples of memory accesses. Record with memprof record or perf c2c record.",
             profile->reader.name);
+    const char *lack = options->call_graphs ? mp_key_lacks(PERF_SAMPLE_CALLCHAIN, profile) : NULL;
+    if (lack)
+        mp_reader_warn(&profile->reader, "-g shows nothing here: the recording has no %s.", lack);
+    lack = options->nodes ? mp_key_lacks(PERF_SAMPLE_CPU, profile) : NULL;
+    if (lack)
+        mp_reader_warn(&profile->reader, "-N shows nothing here: the recording has no %s.", lack);
     find(profile, options, false, out);
     if (options->double_lines)
         find_neighbours(profile, out);

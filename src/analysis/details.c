@@ -1,24 +1,17 @@
 /* What only some reports keep for a row: the spread of its latencies, and its call chains. */
 #include "analysis/grouping.h"
-#include "analysis/site.h"
 
-enum { MAX_DEPTH = 128, CHAINS_PER_ROW = 8 };
+enum { CHAINS_PER_ROW = 8 };
 
 /* How often a row had a value. */
 struct tally {
     uint64_t row, value, count;
 };
 
-/* Chains are paths in a tree of these, from the innermost function. */
-struct frame {
-    uint64_t inner; /* an index plus one */
-    const char *function;
-};
-
 void mp_details_init(struct mp_grouping *grouping)
 {
     grouping->latencies = grouping->paths = MP_TABLE(struct tally, 2);
-    grouping->frames = MP_TABLE(struct frame, 2);
+    grouping->frames = MP_CHAIN_TREE;
     grouping->details = MP_TABLE(struct mp_detail, 1);
 }
 
@@ -31,35 +24,14 @@ void mp_details_deinit(struct mp_grouping *grouping)
     mp_arena_deinit(&grouping->arena);
 }
 
-bool mp_chain_next(struct mp_chain_walk *walk, uint64_t *ip)
-{
-    while (mp_left(&walk->rest)) {
-        uint64_t entry = mp_u64(&walk->rest);
-        bool mark = entry >= (uint64_t)PERF_CONTEXT_MAX;
-        *ip = entry - (walk->returning && entry);
-        walk->returning = !mark;
-        if (!mark)
-            return true;
-    }
-    return false;
-}
-
 void mp_details_add(struct mp_report *report, size_t row, const struct mp_step *step)
 {
     struct mp_grouping *grouping = report->grouping;
     if (report->options.percentiles && report->profile->measure == MP_MEASURE_LATENCY)
         ((struct tally *)mp_table_get(&grouping->latencies, MP_KEY(row, step->sample->weight)))
             ->count++;
-    struct mp_chain_walk walk = {step->sample->callchain};
-    uint64_t path = 0, ip;
-    for (size_t depth = 0;
-         report->options.call_graphs && depth < MAX_DEPTH && mp_chain_next(&walk, &ip); depth++) {
-        const char *function =
-            mp_site_label(report->profile, mp_site_find(report->profile, step->space, ip));
-        path = mp_table_index(&grouping->frames,
-                              mp_table_get(&grouping->frames, MP_KEY(path, (uintptr_t)function))) +
-               1;
-    }
+    uint64_t path =
+        report->options.call_graphs ? mp_chain_path(&grouping->frames, report->profile, step) : 0;
     if (path)
         ((struct tally *)mp_table_get(&grouping->paths, MP_KEY(row, path)))->count += step->weight;
 }
@@ -108,19 +80,13 @@ static void find_chains(struct mp_report *report)
                 mp_arena_alloc(&grouping->arena, CHAINS_PER_ROW * sizeof(*detail->chains));
         if (detail->chain_count == CHAINS_PER_ROW)
             continue;
-        const char *functions[MAX_DEPTH];
-        size_t depth = 0;
-        for (uint64_t path = tally->value; path; depth++) {
-            const struct frame *frame = mp_table_at(&grouping->frames, path - 1);
-            functions[MAX_DEPTH - 1 - depth] = frame->function;
-            path = frame->inner;
-        }
+        size_t depth;
+        const char **functions =
+            mp_chain_functions(&grouping->frames, (uint32_t)tally->value, &grouping->arena, &depth);
         uint16_t group;
         memcpy(&group, mp_table_at(&grouping->rows, tally->row), sizeof(group));
-        detail->chains[detail->chain_count++] =
-            (struct mp_chain){(double)tally->count / (double)report->groups[group].weight, depth,
-                              memcpy(mp_arena_alloc(&grouping->arena, depth * sizeof(char *)),
-                                     functions + MAX_DEPTH - depth, depth * sizeof(char *))};
+        detail->chains[detail->chain_count++] = (struct mp_chain){
+            (double)tally->count / (double)report->groups[group].weight, depth, functions};
     }
 }
 

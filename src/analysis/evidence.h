@@ -81,7 +81,7 @@ struct mp_pattern {
     struct mp_recent recent[64];
 };
 
-enum { MP_USE_KEY_SIZE = 32 };
+enum { MP_USE_KEY_SIZE = 32, MP_USE_SERIAL_BITS = 28 };
 
 /* The key is the first four words. */
 struct mp_use {
@@ -100,8 +100,8 @@ struct mp_use {
     const char *comm;
     uint32_t pid, routine, first_block;
     uint32_t samples, transfers, hitm, inferred, hits, contrasts;
-    bool exact_ip;
-    uint8_t verdict;
+    uint32_t exact_ip : 1, verdict : 3;
+    uint32_t serial : MP_USE_SERIAL_BITS; /* names it among the sources, or is 0 */
 };
 
 /* The weight of one thread's samples in one routine that may be stalls behind a store. */
@@ -135,6 +135,7 @@ struct mp_evidence {
     MP_VEC(struct mp_candidate) candidates;
     MP_VEC(struct mp_pattern) patterns;
     MP_VEC(struct mp_look) looks;
+    struct mp_sources *sources; /* or NULL */
     uint64_t shared_lines, store_charges;
     uint64_t transfer_weight; /* of all samples that took a line from another core */
     uint64_t passed_over;     /* lines with such samples that could never be listed */
@@ -226,6 +227,7 @@ struct mp_case {
     size_t use_count;
     const struct mp_look *looks;
     size_t look_count;
+    struct mp_sources *sources;   /* or NULL */
     double weight, charged, cost; /* in the profile's measure */
     bool proven, confirmed;
     enum mp_verdict verdict;

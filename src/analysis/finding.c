@@ -2,6 +2,7 @@
 #include "analysis/advice.h"
 #include "analysis/evidence.h"
 #include "analysis/site.h"
+#include "analysis/sources.h"
 #include "base/file.h"
 
 /* Advice is drawn from this many accesses at most. */
@@ -73,6 +74,8 @@ static void adopt_blocks(struct mp_case *c)
         }
         if (twin && !several) {
             absorb(twin, use);
+            if (c->sources)
+                mp_sources_move(c->sources, twin, use);
             use->samples = use->hits = use->transfers = 0;
         }
     }
@@ -132,6 +135,7 @@ static struct mp_access describe_use(struct mp_profile *profile, const struct mp
     const char *own = mp_site_function(site);
     return (struct mp_access){.pid = use->pid,
                               .tid = use->tid,
+                              .threads = 1,
                               .offset = use->offset,
                               .size = use->size,
                               .op = use->op,
@@ -253,6 +257,8 @@ struct mp_finding mp_case_describe(struct mp_profile *profile, struct mp_case *c
     qsort(c->uses, c->use_count, sizeof(*c->uses), by_offset);
     for (size_t i = 0; i < c->use_count; i++) {
         finding.accesses[i] = describe_use(profile, &c->uses[i], total);
+        if (c->sources)
+            mp_sources_describe(c->sources, &c->uses[i], &finding.accesses[i], arena);
         finding.sizes_unknown |= !c->uses[i].size;
     }
     mp_case_add_to(c, total, &finding);

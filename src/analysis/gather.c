@@ -1,6 +1,7 @@
 /* The second pass: every sample on a candidate, by thread, instruction and bytes. */
 #include "analysis/evidence.h"
 #include "analysis/site.h"
+#include "analysis/sources.h"
 
 struct mp_use *mp_evidence_use(struct mp_evidence *evidence, uint32_t candidate, uint64_t size,
                                const struct mp_clue *clue, struct mp_use key)
@@ -81,17 +82,17 @@ static void add_sample(struct mp_evidence *evidence, const struct mp_step *step,
     uint64_t charge = mp_store_charge(profile, step), weight = step->weight + charge;
     struct mp_clue clue =
         mp_clue_of(profile, step->space, sample->ip, sample->extra.callers, address);
-    struct mp_use *use =
-        mp_evidence_use(evidence, index,
-                        sample->extra.size ? sample->addr + sample->extra.size - address : 0, &clue,
-                        (struct mp_use){.tid = sample->tid,
-                                        .op = mp_effective_op(source),
-                                        .locked = source->locked,
-                                        .block = sample->extra.block,
-                                        .ip = sample->ip,
-                                        .pid = sample->pid,
-                                        .routine = sample->extra.routine,
-                                        .exact_ip = sample->misc & PERF_RECORD_MISC_EXACT_IP});
+    struct mp_use *use = mp_evidence_use(
+        evidence, index, sample->extra.size ? sample->addr + sample->extra.size - address : 0,
+        &clue,
+        (struct mp_use){.tid = sample->tid,
+                        .op = mp_effective_op(source),
+                        .locked = source->locked,
+                        .block = sample->extra.block,
+                        .ip = sample->ip,
+                        .pid = sample->pid,
+                        .routine = sample->extra.routine,
+                        .exact_ip = (sample->misc & PERF_RECORD_MISC_EXACT_IP) != 0});
     use->comm = step->comm;
     use->stall_weight += sample->extra.flags & MP_ACCESS_STALL ? weight : 0;
     if (mp_is_doubtful(sample)) {
@@ -100,6 +101,8 @@ static void add_sample(struct mp_evidence *evidence, const struct mp_step *step,
     }
     evidence->store_charges += charge;
     add_to_line(evidence, &evidence->candidates.at[index - 1], step, location, weight);
+    if (evidence->sources)
+        mp_sources_add(evidence->sources, use, step, location, address != sample->addr);
     use->samples++;
     use->weight += weight;
     use->skid += sample->extra.nearby.addr ? weight : 0;
@@ -128,6 +131,8 @@ static void gather_sample(struct mp_evidence *evidence, struct mp_step *step)
 {
     struct mp_profile *profile = evidence->profile;
     const struct mp_sample *sample = step->sample;
+    if (evidence->sources)
+        mp_sources_count(evidence->sources, sample);
     if (profile->measure == MP_MEASURE_TIME)
         mp_runner_add(evidence, sample);
     if (sample->extra.flags & MP_ACCESS_STALL) {

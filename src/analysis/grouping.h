@@ -1,6 +1,7 @@
 /* The inside of a report: a table whose keys are packed, since it may have millions of rows. */
 #pragma once
 
+#include "analysis/chains.h"
 #include "analysis/report.h"
 #include "base/relay.h"
 
@@ -53,12 +54,3 @@ void mp_details_deinit(struct mp_grouping *grouping);
 void mp_rank_rows(struct mp_report *report);
 /* Makes a key that of the row that holds it in a hierarchy. */
 void mp_cut_key(const struct mp_report *report, uint64_t *key, size_t depth);
-
-/* Steps through a call chain's code addresses. Each but the first of a mode is made to lie within
- * its call. */
-struct mp_chain_walk {
-    struct mp_cursor rest;
-    bool returning;
-};
-
-bool mp_chain_next(struct mp_chain_walk *walk, uint64_t *ip);

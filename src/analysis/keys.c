@@ -51,7 +51,7 @@ VALUE(snoop_of, step->inferred.contended ? CONTENDED : step->sample->data_src & 
 
 static uint64_t parent_of(struct mp_lens *lens, const struct mp_step *step)
 {
-    struct mp_chain_walk walk = {step->sample->callchain};
+    struct mp_chain_walk walk = mp_chain_walk_of(lens->profile, step);
     for (uint64_t ip; mp_chain_next(&walk, &ip);) {
         const char *name = mp_site_function(
             mp_site_at(lens->profile, mp_site_find(lens->profile, step->space, ip)));

@@ -116,7 +116,7 @@ static void add_to_callers(struct mp_report *report, const struct mp_step *step)
     struct mp_table *rows = &report->grouping->rows;
     struct mp_step caller = *step;
     struct mp_sample *sample = &caller.record.sample;
-    struct mp_chain_walk walk = {step->sample->callchain};
+    struct mp_chain_walk walk = mp_chain_walk_of(report->profile, step);
     size_t credited[MAX_CHILDREN], count = 0;
     caller.sample = sample;
     do {

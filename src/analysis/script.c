@@ -35,7 +35,7 @@ VALUE(resolution, lens->profile->measure != MP_MEASURE_TIME ? 0
 /* Innermost first, with semicolons between. */
 static uint64_t callchain_of(struct mp_lens *lens, const struct mp_step *step)
 {
-    struct mp_chain_walk walk = {step->sample->callchain};
+    struct mp_chain_walk walk = mp_chain_walk_of(lens->profile, step);
     lens->scratch.count = 0;
     for (uint64_t ip; mp_chain_next(&walk, &ip);) {
         const char *name =

@@ -44,7 +44,7 @@ struct mp_option {
 
 mp_option_parser mp_parse_flag, mp_parse_text, mp_parse_number, mp_parse_share, mp_parse_seconds,
     mp_parse_list, mp_parse_ids, mp_parse_engine, mp_parse_cpus, mp_parse_operations,
-    mp_parse_fields;
+    mp_parse_fields, mp_parse_call_graph, mp_parse_names, mp_parse_comms;
 
 struct mp_command {
     const char *name, *usage, *summary, *examples;
@@ -73,6 +73,10 @@ void mp_tell(const char *format, ...) MP_PRINTF(1, 2);
 
 /* Rewrites "c2c record", "mem report" and the like as our own commands. */
 struct mp_error *mp_translate_perf_style(struct mp_arguments *arguments, char ***argv);
+
+/* -c is a sampling period when it records, and something else in perf's reports. */
+bool mp_is_count(const char *text);
+struct mp_error *mp_parse_count(struct mp_arguments *arguments, char *text);
 
 struct mp_error *mp_check_record_options(const struct mp_record_options *options);
 

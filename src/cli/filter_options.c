@@ -5,8 +5,8 @@
 #include <ctype.h>
 
 /* Names may hold spaces, so only commas part them. */
-static struct mp_error *parse_names(struct mp_arguments *arguments, const struct mp_option *option,
-                                    char *text)
+struct mp_error *mp_parse_names(struct mp_arguments *arguments, const struct mp_option *option,
+                                char *text)
 {
     mp_texts *list = (mp_texts *)((char *)arguments + option->field);
     size_t before = list->count;
@@ -16,6 +16,13 @@ static struct mp_error *parse_names(struct mp_arguments *arguments, const struct
     return list->count > before
                ? NULL
                : mp_error(MP_ERROR_USAGE, "--%s needs names, separated by commas.", option->name);
+}
+
+struct mp_error *mp_parse_comms(struct mp_arguments *arguments, const struct mp_option *option,
+                                char *text)
+{
+    return mp_is_count(text) ? mp_parse_count(arguments, text)
+                             : mp_parse_names(arguments, option, text);
 }
 
 /* Seconds, with up to nine decimals: a double would lose the last of them. */
@@ -50,9 +57,9 @@ const struct mp_option mp_filter_options[] = {
      MP_FIELD(record.pids)},
     {"tid", 0, "TIDS", "only these threads", mp_parse_ids, MP_FIELD(record.tids)},
     {"cpu", 'C', "CPUS", "only these CPUs", mp_parse_cpus},
-    {"comms", 0, "NAMES", "only threads with these names", parse_names, MP_FIELD(filter.comms)},
-    {"dsos", 0, "NAMES", "only code in these binaries", parse_names, MP_FIELD(filter.dsos)},
-    {"symbols", 'S', "NAMES", "only code in these functions", parse_names,
+    {"comms", 0, "NAMES", "only threads with these names", mp_parse_names, MP_FIELD(filter.comms)},
+    {"dsos", 0, "NAMES", "only code in these binaries", mp_parse_names, MP_FIELD(filter.dsos)},
+    {"symbols", 'S', "NAMES", "only code in these functions", mp_parse_names,
      MP_FIELD(filter.symbols)},
     {"time", 0, "START,STOP", "only this stretch of time", parse_window},
     {"type", 't', "KIND", "only loads or only stores", mp_parse_operations},

@@ -50,7 +50,59 @@ static bool takes_next_word(const char *option)
     return false;
 }
 
-struct mp_error *mp_translate_perf_style(struct mp_arguments *arguments, char ***argv)
+bool mp_is_count(const char *text)
+{
+    return *text && !text[strspn(text, "0123456789")];
+}
+
+struct mp_error *mp_parse_count(struct mp_arguments *arguments, char *text)
+{
+    const struct mp_option *count = mp_record_options;
+    while (count->letter != 'c')
+        count++;
+    arguments->record_option = count->name;
+    return count->parse(arguments, count, text);
+}
+
+/* Whether a word starts like the value of perf's -g, as "graph,0.5,caller" does. */
+static bool is_graph_mode(const char *word)
+{
+    static const char *const modes[] = {
+        "none",    "graph",   "flat",    "fractal", "folded", "caller", "callee", "function",
+        "address", "srcline", "percent", "period",  "count",  "fp",     "dwarf",  "lbr"};
+    size_t length = strcspn(word, ",");
+    for (size_t i = 0; i < MP_COUNT(modes); i++)
+        if (strlen(modes[i]) == length && mp_starts_with(word, modes[i]))
+            return true;
+    return length && strspn(word, "0123456789.") == length && isdigit((unsigned char)*word);
+}
+
+/* Chains are listed in one way, whatever the mode. */
+struct mp_error *mp_parse_call_graph(struct mp_arguments *arguments, const struct mp_option *option,
+                                     char *text)
+{
+    *(bool *)((char *)arguments + option->field) = !mp_starts_with(text, "none");
+    return is_graph_mode(text) ? NULL
+                               : mp_error(MP_ERROR_USAGE,
+                                          "--%s takes one of perf's modes, such as graph or none, "
+                                          "not '%s'. -g needs no value.",
+                                          option->name, text);
+}
+
+/* In perf's reports -g may have a value, which is then no command to record. */
+static void join_graph_modes(char **argv)
+{
+    if (strcasecmp(*argv, "report") != 0 && strcasecmp(*argv, "c2c") != 0)
+        return;
+    for (char **word = argv + 1; *word && strcmp(*word, "--") != 0; word++) {
+        if (**word != '-' && word[-1][0] != '-')
+            return;
+        if (strcmp(*word, "-g") == 0 && word[1] && is_graph_mode(word[1]))
+            *word = "--call-graph";
+    }
+}
+
+static struct mp_error *translate_subcommand(struct mp_arguments *arguments, char ***argv)
 {
     bool mem = strcasecmp(**argv, "mem") == 0;
     char **subcommand = mem || strcasecmp(**argv, "c2c") == 0 ? find_subcommand(*argv) : NULL;
@@ -79,5 +131,12 @@ struct mp_error *mp_translate_perf_style(struct mp_arguments *arguments, char **
             *to++ = *++word;
     }
     *argv = words;
+    return NULL;
+}
+
+struct mp_error *mp_translate_perf_style(struct mp_arguments *arguments, char ***argv)
+{
+    MP_TRY(translate_subcommand(arguments, argv));
+    join_graph_modes(*argv);
     return NULL;
 }

@@ -1,6 +1,8 @@
 #include "base/clock.h"
 #include "cli/cli.h"
 
+#include <ctype.h>
+
 static struct mp_error *add_key(struct mp_report_options *options, const char *name)
 {
     const struct mp_key *key;
@@ -120,12 +122,12 @@ struct mp_error *mp_parse_fields(struct mp_arguments *arguments, const struct mp
     return mp_parse_list(arguments, option, text);
 }
 
-static struct mp_error *parse_call_graph(struct mp_arguments *arguments,
-                                         const struct mp_option *option, char *text)
+/* -t is the separator in perf report, and the operation in perf mem. */
+static struct mp_error *parse_separator_or_type(struct mp_arguments *arguments,
+                                                const struct mp_option *option, char *text)
 {
-    (void)option;
-    arguments->report.call_graphs = strcmp(text, "none") != 0;
-    return NULL;
+    bool word = isalpha((unsigned char)text[strspn(text, " ")]);
+    return (word ? mp_parse_operations : mp_parse_text)(arguments, option, text);
 }
 
 static const struct mp_option options[] = {
@@ -149,7 +151,10 @@ static const struct mp_option options[] = {
      MP_FIELD(report.parent)},
     {"time-quantum", 0, "TIME", "the slices of the key time (100ms)", mp_parse_seconds,
      MP_FIELD(report.time_slice), MP_MS, 1},
-    {"call-graph", 0, "MODE", NULL, parse_call_graph},
+    {"call-graph", 0, "MODE", NULL, mp_parse_call_graph, MP_FIELD(report.call_graphs)},
+    {"type", 't', "KIND", NULL, parse_separator_or_type, MP_FIELD(report.separator)},
+    {"comms", 'c', "NAMES", NULL, mp_parse_comms, MP_FIELD(filter.comms)},
+    {"dsos", 'd', "NAMES", NULL, mp_parse_names, MP_FIELD(filter.dsos)},
     {"branch-stack", 'b', NULL, NULL, mp_parse_flag, MP_FIELD(branch_mode)},
     {"mem-mode", 0, NULL, NULL, mp_parse_flag, MP_FIELD(like_perf_mem)},
     {"phys-data", 0, NULL, NULL, mp_parse_flag, MP_FIELD(record.physical)},

@@ -38,6 +38,7 @@ static struct mp_error *run(struct mp_arguments *arguments, char **words)
 static const struct mp_option options[] = {
     {"fields", 'F', "FIELDS", "fields of the sample and sort keys; +FIELDS adds to the usual",
      mp_parse_fields, MP_FIELD(fields)},
+    {"comms", 'c', "NAMES", NULL, mp_parse_comms, MP_FIELD(filter.comms)},
     {NULL},
 };
 

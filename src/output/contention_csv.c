@@ -1,5 +1,6 @@
 /* Contention as CSV: a row for each access, with its line's figures beside it. */
 #include "base/digits.h"
+#include "output/contention_sources.h"
 #include "output/formats.h"
 #include "output/sheet.h"
 
@@ -9,7 +10,7 @@ static void put_name(struct mp_sheet *sheet, const char *name)
 }
 
 static void put_access(struct mp_sheet *sheet, const struct mp_finding *finding,
-                       const struct mp_access *access)
+                       const struct mp_access *access, bool nodes)
 {
     char address[24];
     *mp_put_hex(address, finding->address) = '\0';
@@ -24,26 +25,36 @@ static void put_access(struct mp_sheet *sheet, const struct mp_finding *finding,
     else
         put_name(sheet, NULL);
     put_name(sheet, mp_op_name(access->op));
-    mp_sheet_number(sheet, access->tid);
+    if (access->threads == 1)
+        mp_sheet_number(sheet, access->tid);
+    else
+        put_name(sheet, NULL);
     mp_sheet_number(sheet, access->samples);
     mp_sheet_number(sheet, access->hitm);
     put_name(sheet, access->symbol);
     put_name(sheet, access->srcline);
     put_name(sheet, access->data);
+    MP_AUTO(mp_arena_deinit) struct mp_arena arena = {0};
+    if (nodes)
+        put_name(sheet, mp_nodes_text(access, &arena));
     mp_sheet_end_row(sheet);
 }
 
 void mp_contention_csv(FILE *out, const struct mp_profile *profile,
                        const struct mp_contention *contention)
 {
-    (void)profile;
+    if (contention->options.statistics) {
+        mp_statistics_csv(out, profile, contention);
+        return;
+    }
     MP_AUTOFREE struct mp_sheet *sheet = mp_zalloc(1, sizeof(*sheet));
     sheet->out = out;
     sheet->csv = true;
-    fputs("address,verdict,cost,share,object,offset,size,op,tid,samples,hitm,symbol,srcline,data\n",
+    fputs("address,verdict,cost,share,object,offset,size,op,tid,samples,hitm,symbol,srcline,data",
           out);
+    fputs(contention->options.nodes ? ",nodes\n" : "\n", out);
     mp_vec_each (finding, &contention->findings)
         for (size_t i = 0; i < finding->access_count; i++)
-            put_access(sheet, finding, &finding->accesses[i]);
+            put_access(sheet, finding, &finding->accesses[i], contention->options.nodes);
     mp_sheet_flush(sheet);
 }

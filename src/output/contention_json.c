@@ -1,3 +1,4 @@
+#include "output/contention_sources.h"
 #include "output/formats.h"
 #include "output/summary.h"
 
@@ -22,15 +23,18 @@ static void write_totals(struct mp_json *json, const struct mp_totals *totals,
     mp_json_close(json, '}');
 }
 
-static void write_access(struct mp_json *json, const struct mp_access *access)
+static void write_access(struct mp_json *json, const struct mp_access *access,
+                         const struct mp_contention_options *options)
 {
     mp_json_open(json, NULL, '{');
     mp_json_number(json, "offset", access->offset);
     mp_json_number_if(json, "size", access->size, access->size);
     mp_json_text(json, "op", mp_op_name(access->op));
     mp_json_bool(json, "locked", access->locked);
-    mp_json_number(json, "pid", access->pid);
-    mp_json_number(json, "tid", access->tid);
+    mp_json_number_if(json, "pid", !access->several_processes, access->pid);
+    mp_json_number_if(json, "tid", access->threads == 1, access->tid);
+    if (options->coalesce)
+        mp_json_number(json, "threads", access->threads);
     mp_json_text(json, "comm", access->comm);
     mp_json_number(json, "samples", access->samples);
     mp_json_number(json, "hitm", access->hitm);
@@ -40,7 +44,7 @@ static void write_access(struct mp_json *json, const struct mp_access *access)
     mp_json_text(json, "verdict", mp_verdict_name(access->verdict));
     mp_json_hex(json, "address", access->address);
     mp_json_bool(json, "address_inferred", access->inferred);
-    mp_json_hex(json, "ip", access->ip);
+    mp_json_hex_if(json, "ip", access->ip, access->ip);
     mp_json_text(json, "dso", access->dso);
     mp_json_text(json, "symbol", access->symbol);
     mp_json_text(json, "srcline", access->srcline);
@@ -55,6 +59,12 @@ static void write_access(struct mp_json *json, const struct mp_access *access)
     } else {
         mp_json_text(json, "allocated_at", NULL);
     }
+    if (options->display)
+        mp_json_number(json, "displayed", access->displayed);
+    if (options->nodes)
+        mp_nodes_write(json, access);
+    if (options->call_graphs)
+        mp_chains_write(json, access);
     mp_json_close(json, '}');
 }
 
@@ -111,7 +121,8 @@ static void write_advice(struct mp_json *json, const struct mp_finding *finding)
     write_layout(json, &finding->layout);
 }
 
-static void write_finding(struct mp_json *json, const struct mp_finding *finding)
+static void write_finding(struct mp_json *json, const struct mp_finding *finding,
+                          const struct mp_contention_options *options)
 {
     static const char *const distances[] = {NULL, "smt", "l3", "socket", "cross-socket"};
     mp_json_open(json, NULL, '{');
@@ -136,7 +147,7 @@ static void write_finding(struct mp_json *json, const struct mp_finding *finding
     write_advice(json, finding);
     mp_json_open(json, "accesses", '[');
     for (size_t i = 0; i < finding->access_count; i++)
-        write_access(json, &finding->accesses[i]);
+        write_access(json, &finding->accesses[i], options);
     mp_json_close(json, ']');
     mp_json_close(json, '}');
 }
@@ -146,13 +157,15 @@ void mp_contention_json(FILE *out, const struct mp_profile *profile,
 {
     struct mp_json json = mp_summary_json(out, profile);
     write_totals(&json, &profile->totals, contention);
+    if (contention->options.statistics)
+        mp_statistics_write(&json, profile, contention);
     mp_json_open(&json, "lines", '[');
     mp_vec_each (finding, &contention->findings)
-        write_finding(&json, finding);
+        write_finding(&json, finding, &contention->options);
     mp_json_close(&json, ']');
     mp_json_open(&json, "adjacent_lines", '[');
     mp_vec_each (finding, &contention->neighbours)
-        write_finding(&json, finding);
+        write_finding(&json, finding, &contention->options);
     mp_json_close(&json, ']');
     mp_json_close(&json, '}');
 }

@@ -1,3 +1,4 @@
+#include "output/contention_sources.h"
 #include "output/formats.h"
 #include "output/summary.h"
 #include "output/text.h"
@@ -9,7 +10,7 @@ enum { INDENT = 4, MOST_ROWS = 16, FEW_SAMPLES = 100 };
 /* Accesses that would print alike. Many threads that do the same thing make one row. */
 struct row {
     struct mp_access access;
-    size_t threads, position;
+    size_t position;
 };
 
 typedef MP_VEC(struct row) row_list;
@@ -21,29 +22,28 @@ static bool same_place(const struct mp_access *a, const struct mp_access *b)
            a->data == b->data;
 }
 
-static void merge_rows(const struct mp_finding *finding, bool across_threads, row_list *rows)
+enum merging { MERGE_NOTHING, MERGE_WITHIN_THREADS, MERGE_ACROSS_THREADS };
+
+static void merge_rows(const struct mp_finding *finding, enum merging merging, row_list *rows,
+                       struct mp_arena *arena)
 {
     rows->count = 0;
     for (const struct mp_access *access = finding->accesses;
          access < finding->accesses + finding->access_count; access++) {
         struct row *row = NULL;
-        for (size_t i = rows->count; i-- > 0 && !row &&
+        for (size_t i = rows->count; merging && i-- > 0 && !row &&
                                      rows->at[i].access.offset == access->offset &&
                                      i + 64 > rows->count;)
             if (same_place(&rows->at[i].access, access) &&
-                (across_threads || rows->at[i].access.tid == access->tid))
+                (merging == MERGE_ACROSS_THREADS || rows->at[i].access.tid == access->tid))
                 row = &rows->at[i];
         if (!row) {
-            mp_vec_push(rows, {*access, 1, rows->count});
+            mp_vec_push(rows, {*access, rows->count});
             continue;
         }
-        row->threads += row->access.tid != access->tid;
+        row->access.threads += row->access.tid != access->tid;
         row->access.tid = access->tid;
-        row->access.samples += access->samples;
-        row->access.hitm += access->hitm;
-        row->access.hits += access->hits;
-        row->access.share += access->share;
-        row->access.stalls += access->stalls;
+        mp_access_add(&row->access, access, arena);
     }
 }
 
@@ -52,7 +52,8 @@ static int most_telling_first(const void *left, const void *right)
     const struct mp_access *a = left, *b = right;
     uint64_t first = a->samples + 4 * (a->hits + a->hitm),
              second = b->samples + 4 * (b->hits + b->hitm);
-    return MP_COMPARE(second, first);
+    return a->displayed != b->displayed ? MP_COMPARE(b->displayed, a->displayed)
+                                        : MP_COMPARE(second, first);
 }
 
 static int by_position(const void *left, const void *right)
@@ -60,8 +61,13 @@ static int by_position(const void *left, const void *right)
     return MP_COMPARE(((const struct row *)left)->position, ((const struct row *)right)->position);
 }
 
+static const char *place_of(const struct mp_access *access)
+{
+    return access->symbol ? access->symbol : access->dso ? access->dso : "several";
+}
+
 static void add_row(struct mp_grid *grid, const struct mp_finding *finding, const struct row *row,
-                    bool names_differ)
+                    bool names_differ, enum mp_display display)
 {
     const struct mp_access *access = &row->access;
     const char *mark = access->inferred ? "~" : "";
@@ -70,9 +76,9 @@ static void add_row(struct mp_grid *grid, const struct mp_finding *finding, cons
     else
         mp_grid_add(grid, "%s%u%s", mark, access->offset, access->size ? "" : "-?");
     mp_grid_add(grid, "%s", access->data ? access->data : "");
-    if (row->threads > 1)
-        mp_grid_add(grid, "%zu threads", row->threads);
-    else if (names_differ)
+    if (access->threads > 1)
+        mp_grid_add(grid, "%u threads", access->threads);
+    else if (names_differ && access->comm)
         mp_grid_add(grid, "%s (%u)", access->comm, access->tid);
     else
         mp_grid_add(grid, "%u", access->tid);
@@ -85,34 +91,58 @@ static void add_row(struct mp_grid *grid, const struct mp_finding *finding, cons
     mp_grid_add(grid, "%s%s", access->stalls > MP_MAX(access->share / 20, 0.0005) ? "~" : "",
                 mp_percent(access->share + access->stalls).text);
     mp_grid_add(grid, "%s", access->samples ? mp_count(access->samples).text : "probe");
-    mp_grid_add(grid, "%s", finding->hitm ? mp_count(access->hitm).text : "");
-    mp_grid_add(grid, "%s%s%s", access->symbol ? access->symbol : access->dso,
-                access->caller ? " < " : "", access->caller ? access->caller : "");
+    mp_grid_add(grid, "%s",
+                display || finding->hitm ? mp_count(display ? access->displayed : access->hitm).text
+                                         : "");
+    mp_grid_add(grid, "%s", mp_nodes_text(access, &grid->arena));
+    mp_grid_add(grid, "%s%s%s", place_of(access), access->caller ? " < " : "",
+                access->caller ? access->caller : "");
     mp_grid_add(grid, "%s", access->srcline ? access->srcline : "");
 }
 
-static void print_accesses(FILE *out, const struct mp_finding *finding)
+static void print_chains(FILE *out, const struct mp_access *access)
 {
+    if (!access->chain_count)
+        return;
+    fputc('\n', out);
+    mp_paragraph(out, INDENT, "Samples by call chain: %s at %u, %s %u%s, in %s%s%s",
+                 access->locked ? "atomic" : mp_op_name(access->op), access->offset,
+                 access->threads > 1 ? "by" : "thread",
+                 access->threads > 1 ? access->threads : access->tid,
+                 access->threads > 1 ? " threads" : "", place_of(access),
+                 access->srcline ? " " : "", access->srcline ? access->srcline : "");
+    mp_chains_print(out, access, INDENT);
+}
+
+static void print_accesses(FILE *out, const struct mp_finding *finding,
+                           const struct mp_contention_options *options)
+{
+    MP_AUTO(mp_arena_deinit) struct mp_arena arena = {0};
     MP_AUTOVEC row_list rows = {0};
-    merge_rows(finding, false, &rows);
-    if (rows.count > MOST_ROWS / 2)
-        merge_rows(finding, true, &rows);
-    size_t omitted = rows.count - MP_MIN(rows.count, MOST_ROWS);
+    merge_rows(finding, options->coalesce ? MERGE_NOTHING : MERGE_WITHIN_THREADS, &rows, &arena);
+    if (rows.count > MOST_ROWS / 2 && !options->coalesce)
+        merge_rows(finding, MERGE_ACROSS_THREADS, &rows, &arena);
+    size_t omitted = options->coalesce ? 0 : rows.count - MP_MIN(rows.count, MOST_ROWS);
     mp_vec_sort(&rows, most_telling_first);
     rows.count -= omitted;
     mp_vec_sort(&rows, by_position);
     struct mp_grid grid;
-    mp_grid_init(&grid, "lSsllrrrsS",
-                 "bytes,data,thread,access,kind,share,samples,HITM,where,line");
+    mp_grid_init(
+        &grid, "lSsllrrrlsS",
+        mp_arena_format(&arena,
+                        "bytes,data,thread,access,kind,share,samples,%s,node:samples,where,line",
+                        mp_display_title(options->display)));
     bool names_differ = false;
     mp_vec_each (row, &rows)
         names_differ |= row->access.comm != rows.at[0].access.comm;
     mp_vec_each (row, &rows)
-        add_row(&grid, finding, row, names_differ);
+        add_row(&grid, finding, row, names_differ, options->display);
     mp_grid_print(&grid, out, INDENT);
     if (omitted)
         fprintf(out, "%*sand %zu lesser row%s: see --format json\n", INDENT, "", omitted,
                 mp_plural(omitted));
+    mp_vec_each (row, &rows)
+        print_chains(out, &row->access);
 }
 
 static void add_threads(struct mp_grid *grid, const uint32_t *tids)
@@ -207,7 +237,8 @@ static void print_explanation(FILE *out, const struct mp_finding *finding)
 }
 
 static void print_finding(FILE *out, const struct mp_profile *profile,
-                          const struct mp_finding *finding, size_t rank, bool neighbours)
+                          const struct mp_finding *finding,
+                          const struct mp_contention_options *options, size_t rank, bool neighbours)
 {
     static const char *const distances[] = {"", ", between SMT siblings", ", within one L3",
                                             ", within one socket", ", across sockets"};
@@ -247,8 +278,9 @@ static void print_finding(FILE *out, const struct mp_profile *profile,
         fprintf(out, "; seen in %" PRIu64 " of %" PRIu64 " probes", finding->confirmations,
                 finding->probes);
     fputs("\n\n", out);
-    print_accesses(out, finding);
+    print_accesses(out, finding, options);
     fputc('\n', out);
+    mp_nodes_print(out, finding, INDENT);
     print_layout(out, finding, profile->line_size);
     print_origins(out, finding);
     print_explanation(out, finding);
@@ -290,6 +322,15 @@ static void print_caveats(FILE *out, const struct mp_profile *profile,
             "is seldom sampled, and can take threads that alternate quickly for contenders.",
             causes[probing]);
     }
+    if (contention->undisplayed) {
+        fputc('\n', out);
+        mp_paragraph(
+            out, 0,
+            "%s line%s with signs of contention had no %s sample%s. Leave out -d to see all.",
+            mp_count(contention->undisplayed).text, mp_plural(contention->undisplayed),
+            mp_display_title(contention->options.display),
+            profile->measure == MP_MEASURE_TIME ? ", which only a hardware engine gives" : "");
+    }
     if (contention->minor)
         fprintf(out, "\n%s more line%s too little to list: see --show-all.\n",
                 mp_count(contention->minor).text, contention->minor == 1 ? " costs" : "s cost");
@@ -305,6 +346,10 @@ void mp_contention_text(FILE *out, const struct mp_profile *profile,
 {
     const struct mp_totals *totals = &profile->totals;
     mp_summary_text(out, profile);
+    if (contention->options.statistics) {
+        mp_statistics_print(out, profile, contention);
+        return;
+    }
     if (profile->measure == MP_MEASURE_LATENCY)
         mp_paragraph(out, 0,
                      "%s loads, %s stores, %s locked. HITM: %s local, %s remote. From a peer: %s.",
@@ -312,8 +357,9 @@ void mp_contention_text(FILE *out, const struct mp_profile *profile,
                      mp_count(totals->locked).text, mp_count(totals->local_hitm).text,
                      mp_count(totals->remote_hitm).text, mp_count(totals->peer).text);
     for (size_t i = 0; i < contention->findings.count; i++)
-        print_finding(out, profile, &contention->findings.at[i], i + 1, false);
-    if (!contention->findings.count)
+        print_finding(out, profile, &contention->findings.at[i], &contention->options, i + 1,
+                      false);
+    if (!contention->findings.count && !contention->undisplayed)
         print_nothing(out, profile, contention);
     if (contention->neighbours.count) {
         fputc('\n', out);
@@ -325,7 +371,7 @@ void mp_contention_text(FILE *out, const struct mp_profile *profile,
                      2 * profile->line_size);
     }
     for (size_t i = 0; i < contention->neighbours.count; i++)
-        print_finding(out, profile, &contention->neighbours.at[i],
+        print_finding(out, profile, &contention->neighbours.at[i], &contention->options,
                       contention->findings.count + i + 1, true);
     print_caveats(out, profile, contention);
 }
