@@ -11,6 +11,9 @@
 #include <zstd.h>
 
 enum { CHUNK = 256 << 10 };
+/* zstd can expand 32,000-fold, enough for a small file to fill a disk. Samples come nowhere near.
+ */
+enum { MOST_EXPANSION = 4096 };
 
 static struct mp_error *spool_failure(void)
 {
@@ -107,6 +110,7 @@ struct unpacker {
     ZSTD_DCtx *zstd;
     mp_bytes pending; /* unpacked bytes that do not yet make a whole record */
     mp_bytes ready;
+    uint64_t allowance; /* how many more bytes may be unpacked */
     int fd;
 };
 
@@ -133,11 +137,13 @@ static struct mp_error *unpack_one(struct unpacker *unpacker, struct mp_cursor p
 {
     mp_bytes *pending = &unpacker->pending;
     ZSTD_inBuffer in = {packed.at, mp_left(&packed), 0};
+    unpacker->allowance += (uint64_t)in.size * MOST_EXPANSION;
     for (bool full = true; (full || in.pos < in.size) && !*damaged;) {
         ZSTD_outBuffer out = {mp_vec_extend(pending, CHUNK), CHUNK, 0};
         *damaged = ZSTD_isError(ZSTD_decompressStream(unpacker->zstd, &out, &in));
         pending->count -= CHUNK - out.pos;
         full = out.pos == CHUNK;
+        *damaged |= __builtin_sub_overflow(unpacker->allowance, out.pos, &unpacker->allowance);
         struct mp_cursor rest = mp_cursor(pending->at, pending->count, packed.swap);
         for (size_t span; (span = mp_record_span(&rest));)
             mp_take(&rest, span);
@@ -152,7 +158,8 @@ static struct mp_error *unpack_one(struct unpacker *unpacker, struct mp_cursor p
 
 struct mp_error *mp_input_unpack(struct mp_input *input, struct mp_cursor records, bool *damaged)
 {
-    MP_AUTO(unpacker_deinit) struct unpacker unpacker = {.zstd = ZSTD_createDCtx(), .fd = -1};
+    MP_AUTO(unpacker_deinit)
+    struct unpacker unpacker = {.zstd = ZSTD_createDCtx(), .allowance = 4 << 20, .fd = -1};
     if (!unpacker.zstd)
         mp_out_of_memory();
     MP_TRY(mp_spool_create(&unpacker.fd));
@@ -167,6 +174,7 @@ struct mp_error *mp_input_unpack(struct mp_input *input, struct mp_cursor record
         mp_take(&record, MP_RECORD_HEADER_SIZE);
         if (type == MP_TYPE_COMPRESSED2)
             record = mp_take(&record, mp_u64(&record));
+        *damaged = record.failed;
         MP_TRY(unpack_one(&unpacker, record, damaged));
     }
     *damaged |= mp_left(&records) || unpacker.pending.count;

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "perfdata/notes.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdarg.h>
@@ -74,6 +75,11 @@ static struct mp_error *read_attrs(struct mp_reader *reader, struct mp_cursor fi
     return NULL;
 }
 
+static bool has_feature(const struct mp_reader *reader, enum mp_feature feature)
+{
+    return reader->header.features_read >> feature & 1;
+}
+
 static void read_feature(struct mp_reader *reader, uint64_t feature, struct mp_cursor section)
 {
     if (!mp_feature_parse(&reader->header, feature, section))
@@ -85,15 +91,19 @@ static void read_features(struct mp_reader *reader, struct mp_cursor file, struc
                           struct mp_cursor table)
 {
     uint64_t present = mp_u64(&bitmap); /* no feature that we read lies beyond the first word */
-    /* A 32-bit big-endian writer stores the bitmap as 32-bit words. */
-    if (file.swap && !(present >> MP_FEATURE_HOSTNAME & 1))
+    /* A 32-bit big-endian writer stores the bitmap as 32-bit words. Most bits are in the first. */
+    if (file.swap && __builtin_popcountll(present >> 32) > __builtin_popcount((uint32_t)present))
         present = present << 32 | present >> 32;
     if (mp_left(&table) < 16 * (size_t)__builtin_popcountll(present)) {
         reader->cut = true;
         return;
     }
-    for (; present; present &= present - 1)
-        read_feature(reader, (uint64_t)__builtin_ctzll(present), take_section(file, &table));
+    for (; present; present &= present - 1) {
+        struct mp_cursor section = take_section(file, &table);
+        reader->cut |= section.failed;
+        if (!section.failed) /* else its early copy among the records may still serve */
+            read_feature(reader, (uint64_t)__builtin_ctzll(present), section);
+    }
 }
 
 static struct mp_error *read_file_header(struct mp_reader *reader, struct mp_cursor file,
@@ -147,18 +157,18 @@ static void read_head_record(struct mp_reader *reader, struct mp_record *record)
     }
 }
 
-/* Takes what describes the recording from its records, and tells whether any are compressed. */
-static bool read_head_records(struct mp_reader *reader, struct mp_cursor records, bool pipe)
+/* Takes what describes the recording from its records. Stops at a compressed one, and says so. */
+static bool read_head_records(struct mp_reader *reader, struct mp_cursor *records, bool to_the_end)
 {
     struct mp_record record = {0};
-    for (size_t span; (span = mp_record_span(&records)); mp_take(&records, span)) {
-        uint32_t type = mp_record_header(records.at, records.swap).type;
+    for (size_t span; (span = mp_record_span(records)); mp_take(records, span)) {
+        uint32_t type = mp_record_header(records->at, records->swap).type;
         if (type == MP_TYPE_COMPRESSED || type == MP_TYPE_COMPRESSED2)
             return true;
-        if (type == PERF_RECORD_SAMPLE && !pipe)
+        if (type == PERF_RECORD_SAMPLE && !to_the_end)
             break;
         if (type >= MP_TYPE_ATTR) {
-            mp_record_parse(&reader->header.events, records.at, &record);
+            mp_record_parse(&reader->header.events, records->at, &record);
             read_head_record(reader, &record);
         }
     }
@@ -167,12 +177,16 @@ static bool read_head_records(struct mp_reader *reader, struct mp_cursor records
 
 static struct mp_error *add_stream(struct mp_reader *reader, struct mp_cursor records, bool pipe)
 {
-    if (read_head_records(reader, records, pipe)) {
+    struct mp_cursor rest = records;
+    if (read_head_records(reader, &rest, pipe || has_feature(reader, MP_FEATURE_COMPRESSED))) {
         struct mp_input *plain = mp_vec_push(&reader->inputs, {0});
+        size_t done = (size_t)(rest.at - records.at);
         bool stopped = false;
         MP_TRY(mp_input_unpack(plain, records, &stopped));
         reader->cut |= stopped;
-        records = mp_cursor(plain->bytes, plain->size, records.swap);
+        rest = records = mp_cursor(plain->bytes, plain->size, records.swap);
+        mp_take(&rest, done);
+        read_head_records(reader, &rest, pipe);
     }
     mp_vec_each (input, &reader->inputs)
         mp_input_release(input);
@@ -219,21 +233,49 @@ static struct mp_error *read_main_file(struct mp_reader *reader, const char *pat
     return add_stream(reader, records, pipe);
 }
 
+static bool is_regular(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+static int is_part(const struct dirent *entry)
+{
+    const char *name = entry->d_name;
+    return mp_starts_with(name, "data.") && name[5] && !name[5 + strspn(name + 5, "0123456789")];
+}
+
+static struct mp_error *read_part(struct mp_reader *reader, const char *directory, const char *name)
+{
+    MP_AUTOFREE char *path = mp_format("%s/%s", directory, name);
+    struct mp_cursor records = {0};
+    if (!is_regular(path)) {
+        mp_reader_warn(reader, "%s is no regular file, and was left out.", path);
+        return NULL;
+    }
+    MP_TRY(map_file(reader, path, &records));
+    return add_stream(reader, records, false);
+}
+
 static struct mp_error *read_directory(struct mp_reader *reader, const char *path)
 {
     MP_AUTOFREE char *main_file = mp_format("%s/data", path);
-    if (access(main_file, F_OK) != 0)
+    if (!is_regular(main_file))
         return mp_error(MP_ERROR_FORMAT,
                         "%s is a directory, and no recording. Name a file with -i.", path);
     MP_TRY(read_main_file(reader, main_file));
-    for (unsigned i = 0;; i++) {
-        MP_AUTOFREE char *part = mp_format("%s.%u", main_file, i);
-        struct mp_cursor records = {0};
-        if (access(part, F_OK) != 0)
-            return NULL;
-        MP_TRY(map_file(reader, part, &records));
-        MP_TRY(add_stream(reader, records, false));
+    MP_AUTOFREE struct dirent **parts = NULL;
+    int count = scandir(path, &parts, is_part, versionsort);
+    if (count < 0)
+        return mp_error(MP_ERROR_SYSTEM, "cannot list %s: %m.", path);
+    if (count && strtol(parts[count - 1]->d_name + 5, NULL, 10) >= count)
+        mp_reader_warn(reader, "some of the files data.N are missing from %s.", path);
+    struct mp_error *error = NULL;
+    for (int i = 0; i < count; i++) {
+        error = error ? error : read_part(reader, path, parts[i]->d_name);
+        free(parts[i]);
     }
+    return error;
 }
 
 struct mp_error *mp_reader_init(struct mp_reader *reader, const char *path)
@@ -245,6 +287,9 @@ struct mp_error *mp_reader_init(struct mp_reader *reader, const char *path)
     MP_TRY(directory ? read_directory(reader, path) : read_main_file(reader, path));
     if (!reader->header.events.list.count)
         return damaged(reader, "it describes no event");
+    if (!directory && has_feature(reader, MP_FEATURE_DIR_FORMAT))
+        mp_reader_warn(reader, "%s is only the head of a recording. Name its directory with -i.",
+                       reader->name);
     mp_header_complete(&reader->header);
     mp_reader_rewind(reader);
     return NULL;
