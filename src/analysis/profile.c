@@ -165,6 +165,8 @@ static bool prepare_sample(struct mp_profile *profile, struct mp_step *step)
         return false;
     struct mp_thread *thread = mp_machine_thread(&profile->machine, sample->pid, sample->tid);
     step->space = thread->space;
+    if (mp_is_guest_mode(mp_sample_mode(sample)))
+        step->space = mp_machine_guest(&profile->machine, sample->pid);
     step->comm = thread->comm;
     step->cgroup_namespace = thread->cgroup_namespace;
     bool first = !thread->sampled;

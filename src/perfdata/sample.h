@@ -74,6 +74,11 @@ static inline unsigned mp_sample_mode(const struct mp_sample *sample)
     return sample->misc & PERF_RECORD_MISC_CPUMODE_MASK;
 }
 
+static inline bool mp_is_guest_mode(unsigned mode)
+{
+    return mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER;
+}
+
 /*
  * Reads the body of a SAMPLE record, and tells whether it was whole. `sample` must be zeroed
  * before the first call, and again whenever `attr` has another sample_type than the last one.

@@ -27,7 +27,7 @@ static struct mp_map *search_space(struct mp_space *space, uint64_t address)
 struct mp_map *mp_machine_map(struct mp_machine *machine, struct mp_space *space, uint64_t address)
 {
     struct mp_map *map = search_space(space, address);
-    return map ? map : search_space(&machine->kernel, address);
+    return map || space->guest ? map : search_space(&machine->kernel, address);
 }
 
 static struct mp_image image_of_code(const struct mp_map *code)
@@ -81,7 +81,7 @@ uint64_t mp_machine_locate(struct mp_machine *machine, struct mp_space *space, s
 {
     bool shared = map && map->backing;
     uint64_t position = shared ? address - map->start + map->offset : address;
-    uint64_t owner = shared ? map->backing : address >> 63 ? 0 : space->id;
+    uint64_t owner = shared ? map->backing : address >> 63 && !space->guest ? 0 : space->id;
     struct mp_image image = shared ? (struct mp_image){0} : mp_space_image(space, map, address);
     uint64_t part = position >> 32 << 1 | (image.binary != NULL);
     if (map && map->granule && map->granule_key[0] == owner && map->granule_key[1] == part)

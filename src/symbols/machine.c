@@ -5,6 +5,8 @@
 #include <inttypes.h>
 #include <sys/mman.h>
 
+#define GUEST (UINT64_C(1) << 32)
+
 struct process {
     uint64_t pid;
     struct mp_space *space;
@@ -60,15 +62,23 @@ static void renew(struct mp_machine *machine, struct mp_space *space)
     *space = (struct mp_space){.id = ++machine->spaces, .pid = space->pid};
 }
 
-static struct mp_space *space_of(struct mp_machine *machine, uint32_t pid)
+/* The key is a pid, with GUEST added for the virtual machine that the process runs. */
+static struct mp_space *space_of(struct mp_machine *machine, uint64_t pid)
 {
     struct process *process = mp_table_get(&machine->processes, MP_KEY(pid));
     if (!process->space) {
         process->space = mp_arena_alloc(&machine->arena, sizeof(*process->space));
-        process->space->pid = pid;
+        process->space->pid = (uint32_t)pid;
         renew(machine, process->space);
     }
     return process->space;
+}
+
+struct mp_space *mp_machine_guest(struct mp_machine *machine, uint32_t pid)
+{
+    struct mp_space *space = space_of(machine, GUEST | pid);
+    space->guest = true;
+    return space;
 }
 
 static __attribute__((noinline)) struct mp_thread *meet_thread(struct mp_machine *machine,
@@ -204,13 +214,13 @@ static void apply_mapping(struct mp_machine *machine, const struct mp_mapping *m
                          .offset = mapping->offset,
                          .path = intern_path(machine, mapping->path),
                          .prot = mapping->prot};
-    bool kernel = mode == PERF_RECORD_MISC_KERNEL || mode == PERF_RECORD_MISC_GUEST_KERNEL;
+    bool kernel = mode == PERF_RECORD_MISC_KERNEL;
     if (map.end < map.start)
         map.end = UINT64_MAX;
     /* Old versions of perf map the kernel from address 0, and give its true start as the offset. */
     if (kernel && mp_is_kernel_path(map.path) && map.offset > map.start && map.offset < map.end)
         map.start = map.offset;
-    if (map.start == map.end || mode == PERF_RECORD_MISC_GUEST_KERNEL)
+    if (map.start == map.end || mp_is_guest_mode(mode))
         return;
     if (map.prot & PROT_EXEC && has_file(map.path))
         map.binary = binary_of(machine, mapping, map.path);

@@ -34,6 +34,7 @@ struct mp_map_slot {
 struct mp_space {
     uint64_t id; /* new at each fork and exec; 0 for the kernel's */
     uint32_t pid;
+    bool guest;
     MP_VEC(struct mp_map_slot) maps; /* sorted */
     struct mp_binary *program;
     struct mp_map *recent[2];
@@ -83,6 +84,9 @@ void mp_machine_set_build_id(struct mp_machine *machine, const char *path,
 
 /* Never NULL, and valid until the next call that changes the machine or names another thread. */
 struct mp_thread *mp_machine_thread(struct mp_machine *machine, uint32_t pid, uint32_t tid);
+
+/* The addresses of the virtual machine that a process runs. No map of the host applies to them. */
+struct mp_space *mp_machine_guest(struct mp_machine *machine, uint32_t pid);
 
 /* NULL if unknown. */
 const char *mp_machine_cgroup(const struct mp_machine *machine, uint64_t id);
