@@ -87,10 +87,10 @@ static uint64_t pressure_on(const struct group *group, const struct part *part,
     uint64_t total = 0;
     for (size_t i = 0; i < count; i++) {
         const struct group *peer = peers[i];
-        int64_t common = (int64_t)(MP_MIN(peer->last_time, group->last_time) -
-                                   MP_MAX(peer->first_time, group->first_time));
+        uint64_t from = MP_MAX(peer->first_time, group->first_time);
+        uint64_t to = MP_MIN(peer->last_time, group->last_time);
         for (const struct part *other = peer->parts; other < peer->parts + PARTS; other++)
-            if (2 * common >= (int64_t)(group->last_time - group->first_time) &&
+            if (to >= from && to - from >= (group->last_time - group->first_time) / 2 &&
                 other->heat * 2 >= part->heat)
                 total += other->size;
     }

@@ -1,6 +1,7 @@
 /* What the reporting commands share: finding the recording, and writing the result. */
 #include "cli/cli.h"
 
+#include <signal.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -132,6 +133,7 @@ struct mp_error *mp_job_open_output(struct mp_job *job)
     if (job->profile.reader.progress && job->profile.reader.touched)
         fputs("\033[K", stderr);
     job->profile.reader.progress = NULL;
+    signal(SIGPIPE, SIG_DFL); /* a closed pipe ends us quietly, whatever our parent chose */
     job->out = job->output ? fopen(job->output, "we") : stdout;
     if (job->out && job->header)
         mp_header_text(strcmp(job->format->name, "text") == 0 ? job->out : stderr,

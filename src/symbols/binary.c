@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 struct mp_build_id_text mp_build_id_text(const struct mp_build_id *id)
@@ -110,6 +111,26 @@ static int open_cached(const struct mp_binary *binary)
     return mp_open_regular(path);
 }
 
+static bool is_special(const char *binary_path, const char *folder, const char *name)
+{
+    int length = *name == '/' ? 0 : (int)(mp_basename(binary_path) - binary_path);
+    MP_AUTOFREE char *path = mp_format("%.*s%s%s", length, binary_path, folder, name);
+    struct stat status;
+    return stat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode);
+}
+
+/* libdw opens whatever it finds beside a binary, and would wait for ever on a FIFO. */
+static int find_debug_file(Dwfl_Module *module, void **data, const char *name, Dwarf_Addr base,
+                           const char *path, const char *link, GElf_Word crc, char **found)
+{
+    MP_AUTOFREE char *usual = mp_format("%s.debug", mp_basename(name));
+    bool special = is_special(name, "", link ? link : usual) ||
+                   is_special(name, ".debug/", link ? link : usual) ||
+                   is_special(name, ".debug/", mp_basename(name));
+    return (special ? dwfl_build_id_find_debuginfo : dwfl_standard_find_debuginfo)(
+        module, data, name, base, path, link, crc, found);
+}
+
 static bool is_jit_map(const char *path)
 {
     return mp_starts_with(path, "/tmp/perf-") && strcmp(path + strlen(path) - 4, ".map") == 0;
@@ -141,7 +162,7 @@ bool mp_binary_open(struct mp_binary *binary)
     const struct mp_search *search = binary->search;
     const char *root = search->symfs ? search->symfs : "";
     binary->debug_path = mp_format(":.debug:%s/usr/lib/debug", root);
-    binary->callbacks = (Dwfl_Callbacks){.find_debuginfo = dwfl_standard_find_debuginfo,
+    binary->callbacks = (Dwfl_Callbacks){.find_debuginfo = find_debug_file,
                                          .section_address = dwfl_offline_section_address,
                                          .debuginfo_path = &binary->debug_path};
     MP_AUTOFREE char *path = mp_format("%s%s", root, binary->path);
