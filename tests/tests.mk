@@ -35,3 +35,5 @@ lint-python:
 
 lint-warnings:
 	@$(MAKE) --no-print-directory -s all BUILD=build/strict CFLAGS='-O2 -Werror'
+
+include tests/fuzz.mk

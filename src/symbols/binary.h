@@ -88,6 +88,7 @@ void mp_symbols_sort(mp_symbols *symbols);
 
 /* Fill an unopened binary from a list of symbols. */
 bool mp_binary_read_kallsyms(struct mp_binary *binary);
+bool mp_binary_read_kernel_list(struct mp_binary *binary, const char *path);
 bool mp_binary_read_jit_map(struct mp_binary *binary, const char *path);
 
 /* The C library; that, or another library that only ever works on its caller's behalf. NULL is

@@ -34,13 +34,9 @@ static void split_kernel_symbols(struct mp_binary *binary, mp_symbols *all)
 
 /* Addresses change with each boot, so the list serves only if the kernel still lies where it did.
  */
-bool mp_binary_read_kallsyms(struct mp_binary *binary)
+bool mp_binary_read_kernel_list(struct mp_binary *binary, const char *path)
 {
-    struct utsname system;
-    uname(&system);
-    const char *release = binary->search->release;
-    FILE *listing =
-        release && strcmp(release, system.release) == 0 ? open_listing("/proc/kallsyms") : NULL;
+    FILE *listing = open_listing(path);
     MP_AUTOVEC mp_symbols all = {0};
     bool same = false;
     for (char line[1024], *rest; listing && fgets(line, sizeof(line), listing);) {
@@ -57,6 +53,15 @@ bool mp_binary_read_kallsyms(struct mp_binary *binary)
     if (same)
         split_kernel_symbols(binary, &all);
     return binary->symbols_read = same;
+}
+
+bool mp_binary_read_kallsyms(struct mp_binary *binary)
+{
+    struct utsname system;
+    uname(&system);
+    const char *release = binary->search->release;
+    return release && strcmp(release, system.release) == 0 &&
+           mp_binary_read_kernel_list(binary, "/proc/kallsyms");
 }
 
 bool mp_binary_read_jit_map(struct mp_binary *binary, const char *path)

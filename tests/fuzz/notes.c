@@ -1,0 +1,43 @@
+/* The body of a note. A probe that parses must come back the same once it is written. */
+#include "fuzz.h"
+#include "perfdata/handover.h"
+
+static void try_probe(struct mp_cursor body)
+{
+    MP_AUTOFREE struct mp_probe *probes = mp_zalloc(2, sizeof(*probes));
+    MP_AUTOVEC mp_bytes record = {0};
+    struct mp_handovers handovers;
+    if (!mp_probe_parse(body, &probes[0]))
+        return;
+    mp_probe_handovers(&probes[0], &handovers);
+    REQUIRE(handovers.fetches >= 0 && handovers.count <= probes[0].watch_count);
+
+    uint32_t kind;
+    uint64_t time;
+    mp_probe_write(&record, 1, &probes[0]);
+    body = mp_cursor(record.at, record.count, false);
+    mp_take(&body, MP_RECORD_HEADER_SIZE);
+    REQUIRE(mp_note_open(&body, &kind, &time) && mp_probe_parse(body, &probes[1]));
+    REQUIRE(memcmp(&probes[0], &probes[1], sizeof(*probes)) == 0);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    for (int swap = 0; swap < 2; swap++) {
+        struct mp_cursor body = mp_cursor(data, size, swap);
+        struct mp_sample sample = {.raw = body};
+        struct mp_block_note block;
+        uint32_t kind;
+        uint64_t time;
+        mp_sample_parse_extra(&sample);
+        mp_sample_parse_ibs(&sample);
+        REQUIRE(mp_resolution_name(sample.extra.resolution));
+        if (!mp_note_open(&body, &kind, &time))
+            continue;
+        if (kind == MP_NOTE_PROBE)
+            try_probe(body);
+        else
+            mp_note_take_words(&body, &block, sizeof(block));
+    }
+    return 0;
+}

@@ -1,0 +1,48 @@
+/* The reader alone, which is far quicker to try than a command. Two passes must agree. */
+#include "perfdata/reader.h"
+#include "fuzz.h"
+
+static uint64_t sum_bytes(struct mp_cursor part)
+{
+    uint64_t sum = 0;
+    while (mp_left(&part))
+        sum += mp_u8(&part);
+    return sum;
+}
+
+static uint64_t sum_pass(struct mp_reader *reader)
+{
+    struct mp_record record = {0};
+    const struct mp_sample *sample = &record.sample;
+    uint64_t sum = 0;
+    mp_reader_rewind(reader);
+    while (mp_reader_next(reader, &record)) {
+        sum = sum * 31 + record.kind;
+        if (record.kind != MP_RECORD_SAMPLE)
+            continue;
+        REQUIRE(sample->event < reader->header.events.list.count);
+        const struct mp_cursor parts[] = {sample->values,   sample->callchain, sample->raw,
+                                          sample->branches, sample->regs,      sample->stack,
+                                          sample->aux};
+        /* The sanitizer cannot see a read that strays within the mapped file. */
+        for (size_t i = 0; i < MP_COUNT(parts); i++) {
+            REQUIRE(!parts[i].at ||
+                    (parts[i].at >= record.body.at && parts[i].end <= record.body.end));
+            sum += sum_bytes(parts[i]);
+        }
+        sum += sample->ip + sample->time;
+    }
+    return sum;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    MP_AUTO(fuzz_file_destroy) struct fuzz_file file = fuzz_file_create(data, size);
+    MP_AUTO(mp_reader_deinit) struct mp_reader reader = {0};
+    MP_AUTOFREE struct mp_error *error = mp_reader_init(&reader, file.path);
+    if (!error) {
+        uint64_t first = sum_pass(&reader);
+        REQUIRE(sum_pass(&reader) == first);
+    }
+    return 0;
+}

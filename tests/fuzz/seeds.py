@@ -1,0 +1,106 @@
+"""Usage: seeds.py TARGET DIRECTORY. Writes the inputs that a fuzz target starts from."""
+
+import hashlib
+import os
+import shutil
+import struct
+import subprocess
+import sys
+from pathlib import Path
+
+import containers
+from perffile import PerfFile
+from runner import ROOT
+
+FUZZ = ROOT / "build" / "fuzz"
+COMMANDS, KEYS = 32, 80  # at least as many as commands.c chooses from
+
+
+def shrunk(data, room=6000):
+    """A recording with only its first and last records, and its small features."""
+    if struct.unpack_from("<Q", data, 8)[0] != 104:
+        return data[:4 * room]
+    start, end = containers.data_section(data)
+    records, at = [], start
+    while at < end and (size := struct.unpack_from("<H", data, at + 6)[0]):
+        records.append(data[at:at + size])
+        at += size
+    kept = b""
+    for record in records[:12] + records[12:][-60:]:
+        kept += record if len(kept) + len(record) <= room else b""
+    count = bin(int.from_bytes(data[72:104], "little")).count("1") if end > start else 0
+    table, sections = b"", b""
+    for at, size in struct.iter_unpack("<QQ", data[end:end + 16 * count]):
+        size = size if size <= room // 2 else 0
+        table += struct.pack("<QQ", start + len(kept) + 16 * count + len(sections), size)
+        sections += data[at:at + size]
+    return data[:48] + struct.pack("<Q", len(kept)) + data[56:start] + kept + table + sections
+
+
+def live_recording():
+    """A recording of an example, if one can be made here. The example goes under the symfs."""
+    program, output = ROOT / "build" / "examples" / "net_stats", FUZZ / "live.data"
+    copy = FUZZ / "root" / program.relative_to("/")
+    copy.parent.mkdir(parents=True, exist_ok=True)
+    shutil.copy(program, copy)
+    done = subprocess.run([ROOT / "build" / "memprof", "record", "--duration", "0.03", "-o", output,
+                           "--", program], env={}, capture_output=True)
+    return [output.read_bytes()] if not done.returncode else []
+
+
+def generated():
+    yield from (containers.soft_file(), containers.hardware_file())
+    yield containers.soft_file(pipe=True, big_endian=True)
+    yield containers.hardware_file("amd", pipe=True)
+
+
+def reader():
+    yield from map(bytes, generated())
+    yield from (bytes(containers.random_file(seed, samples=6)[0]) for seed in range(16))
+    for kind in (containers.COMPRESSED, containers.COMPRESSED2):
+        yield bytes(containers.compress(containers.hardware_file(), kind, piece=200))
+    if os.environ.get("MEMPROF_RECORDINGS"):
+        for path in sorted(Path(os.environ["MEMPROF_RECORDINGS"]).rglob("*.perf.data")):
+            yield shrunk(path.read_bytes())
+
+
+def commands():
+    for data in [*map(bytes, generated()), *live_recording()]:
+        yield from (data + bytes([command, 0]) for command in range(COMMANDS))
+        yield from (data + bytes([5 + key % 4, key]) for key in range(0, KEYS, 5))
+    for index, data in enumerate(reader()):
+        yield from (data + bytes([(index + step) % COMMANDS, index]) for step in (0, 7, 13))
+
+
+def notes():
+    for file in (containers.soft_file(), containers.soft_file(big_endian=True)):
+        yield from (record[8:] for record in file.records
+                    if record.startswith(file.pack("I", containers.NOTE)))
+    yield PerfFile().pack("I", 0x3158504d) + bytes(64)
+
+
+def cpu_list():
+    return [b"0-3,8", b" 1 - 2 ,\n8191", b"0-8191"]
+
+
+def listings():
+    return [b"7f0000001000 40 LazyCompile:*run app.js:1\n0x7f0000001020 0x80 Lcom/A;::b\r\n",
+            b"ffffffff81000000 T _text\nffffffff81000100 t _ZN1a1bEv\t[module]\n"
+            b"ffffffff82000000 D jiffies\nffffffff83000000 B _end\n"]
+
+
+def pmu_terms():
+    return [b"config:0-7,32-35\nevent=0x1cd", b"config1:0-63\nevent=3,event", b"config2:5\nevent=?"]
+
+
+def blame():
+    registers = struct.pack("<4QH", 0x1000, 0x2008, 3, 0x7ffc0000, 0x246)
+    loops = ["f048830701 4883ee01 75f5 c3", "488b45f8 488b4008 488945f8 4885c0 75ef c3",
+             "64488b042500000000 488d04c8 48ff00 f348a5 0faef0 ffe0",
+             "55 4889e5 488d0510000000 4863d2 8b0490 e8eeffffff 870b c4e27d900488 5d c3"]
+    return [registers + bytes.fromhex(loop) for loop in loops]
+
+
+if __name__ == "__main__":
+    for seed in globals()[sys.argv[1]]():
+        (Path(sys.argv[2]) / hashlib.sha1(seed).hexdigest()).write_bytes(seed)
