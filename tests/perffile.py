@@ -31,6 +31,7 @@ LOAD_RAM, STORE_L1, LOCKED = 0x1a00101042, 0x200080144, 2 << 24
 PID, TEXT, HEAP = 100, 0x400000, 0x10000000
 MEMORY_BLOCK = 1 << 27
 USER, DATA_MAPPING, EXEC, EXACT_IP = 2, 1 << 13, 1 << 13, 1 << 14
+KERNEL, GUEST_KERNEL, GUEST_USER = 1, 4, 5
 
 
 @dataclass
@@ -91,6 +92,18 @@ class PerfFile:
         """Start a process, or with `tid` a thread of one."""
         payload = self.pack("IIIIQ", pid, parent, tid or pid, parent, self.now + self.tick)
         self._sideband(7, payload, 0, parent, parent, None)
+
+    def cgroup(self, id, path):
+        self._sideband(19, self.pack("Q", id) + _padded(path), 0, PID, PID, None)
+
+    def namespaces(self, tid, device, inode, pid=PID):
+        """Put a thread in a cgroup namespace, which is the last of seven."""
+        payload = self.pack("II15Q", pid, tid, 7, *[0] * 12, device, inode)
+        self._sideband(16, payload, 0, pid, tid, None)
+
+    def module(self, start, length, path):
+        payload = self.pack("iIQQQ", -1, 0, start, length, 0) + _padded(path)
+        self._sideband(1, payload, KERNEL, PID, PID, None)
 
     def lost(self, count):
         self._sideband(2, self.pack("QQ", 1, count), 0, PID, PID, None)

@@ -1,5 +1,7 @@
 #include "analysis/fields.h"
 
+#include "analysis/keys.h"
+
 #include <strings.h>
 
 #define IN_MODE(name, mode)                                                                        \
@@ -15,7 +17,7 @@ IN_MODE(add_guest_user, PERF_RECORD_MISC_GUEST_USER)
 
 static void add_period(const struct mp_step *step, uint64_t *counters)
 {
-    *counters += step->sample->period;
+    *counters += step->branch.from || step->branch.to ? 1 : step->sample->period;
 }
 
 static const char *const operations[] = {"Load", "Store", "Ld+St", "Pfetch", "Exec", "Other"};
@@ -36,6 +38,8 @@ BREAKDOWN(add_memory, MP_BY_MEMORY)
 BREAKDOWN(add_snoop, MP_BY_SNOOP)
 BREAKDOWN(add_translation, MP_BY_TLB)
 
+#define CACHE_SOURCE (PERF_SAMPLE_DATA_SRC | MP_NEEDS_HARDWARE)
+
 const struct mp_field mp_fields[] = {
     {"overhead", MP_ROW_SHARE},
     {"overhead_sys", MP_SHARE_OF_EVENT, 1, add_kernel},
@@ -45,11 +49,13 @@ const struct mp_field mp_fields[] = {
     {"overhead_children", MP_SHARE_OF_EVENT, 1, .children = true},
     {"sample", MP_ROW_SAMPLES},
     {"period", MP_PLAIN_SUM, 1, add_period},
-    {"op", MP_SHARE_OF_ROW, MP_COUNT(operations), add_operation, operations},
-    {"cache", MP_SHARE_OF_ROW, MP_COUNT(caches), add_cache, caches},
-    {"memory", MP_SHARE_OF_ROW, MP_COUNT(memories), add_memory, memories},
-    {"snoop", MP_SHARE_OF_ROW, MP_COUNT(snoops), add_snoop, snoops},
-    {"dtlb", MP_SHARE_OF_ROW, MP_COUNT(translations), add_translation, translations},
+    {"op", MP_SHARE_OF_ROW, MP_COUNT(operations), add_operation, operations,
+     .needs = PERF_SAMPLE_DATA_SRC},
+    {"cache", MP_SHARE_OF_ROW, MP_COUNT(caches), add_cache, caches, .needs = CACHE_SOURCE},
+    {"memory", MP_SHARE_OF_ROW, MP_COUNT(memories), add_memory, memories, .needs = CACHE_SOURCE},
+    {"snoop", MP_SHARE_OF_ROW, MP_COUNT(snoops), add_snoop, snoops, .needs = CACHE_SOURCE},
+    {"dtlb", MP_SHARE_OF_ROW, MP_COUNT(translations), add_translation, translations,
+     .needs = CACHE_SOURCE},
 };
 
 const size_t mp_field_count = MP_COUNT(mp_fields);
@@ -60,4 +66,13 @@ const struct mp_field *mp_field_find(const char *name)
         if (strcasecmp(mp_fields[i].name, name) == 0)
             return &mp_fields[i];
     return strcasecmp(name, "samples") == 0 ? mp_field_find("sample") : NULL;
+}
+
+const struct mp_field *mp_field_guess(const char *name)
+{
+    const struct mp_field *field = mp_field_find(name);
+    for (size_t i = 0; i < mp_field_count && !field && *name; i++)
+        if (strncasecmp(mp_fields[i].name, name, strlen(name)) == 0)
+            field = &mp_fields[i];
+    return field;
 }

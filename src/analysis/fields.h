@@ -18,10 +18,12 @@ struct mp_field {
     void (*add)(const struct mp_step *step, uint64_t *counters);
     const char *const *parts; /* their names, if there are several */
     bool children;            /* the report counts it, along the call chains */
+    uint64_t needs;           /* as a key's */
 };
 
 extern const struct mp_field mp_fields[];
 extern const size_t mp_field_count;
 
-/* In any letter case. NULL if there is none. */
+/* In any letter case. NULL if there is none. The first takes the start of a name too. */
+const struct mp_field *mp_field_guess(const char *name);
 const struct mp_field *mp_field_find(const char *name);

@@ -172,7 +172,12 @@ static uint64_t map_size_of(struct mp_lens *lens, const struct mp_step *step)
 {
     const struct mp_map *map =
         mp_machine_map(&lens->profile->machine, step->space, step->sample->ip);
-    return map ? map->end - map->start : UINT64_MAX;
+    return map ? map->end - map->start : 0;
+}
+
+static const char *name_map_size(struct mp_profile *profile, uint64_t size)
+{
+    return mp_profile_text(profile, size ? "%" PRIu64 : "unknown", size);
 }
 
 static const char *name_dso(struct mp_profile *profile, uint64_t site)
@@ -199,6 +204,22 @@ static const char *name_symbol_offset(struct mp_profile *profile, uint64_t index
         return name_symbol(profile, index);
     return mp_profile_text(profile, "%s+0x%" PRIx64, mp_site_function(site),
                            address - symbol->start);
+}
+
+/* No code has an address with these upper bits. They mark a site, which has a name. */
+#define NAMED_SITE UINT64_C(0x5a5a5a5a00000000)
+
+static uint64_t instruction_of(struct mp_lens *lens, const struct mp_step *step)
+{
+    uint64_t site = site_of(lens, step), ip = step->sample->ip;
+    bool named = mp_site_symbol(mp_site_at(lens->profile, (uint32_t)site));
+    return named || ip >> 32 == NAMED_SITE >> 32 ? NAMED_SITE | site : ip;
+}
+
+static const char *name_instruction(struct mp_profile *profile, uint64_t value)
+{
+    return value >> 32 == NAMED_SITE >> 32 ? name_symbol_offset(profile, (uint32_t)value)
+                                           : mp_profile_text(profile, "0x%016" PRIx64, value);
 }
 
 static const char *name_srcline(struct mp_profile *profile, uint64_t index)
@@ -245,10 +266,9 @@ static void print_time(struct mp_profile *profile, uint64_t value, struct mp_key
              value % MP_SECOND / MP_US);
 }
 
-static void print_truth(struct mp_profile *profile, uint64_t value, struct mp_key_text *out)
+static void print_reported(struct mp_profile *profile, uint64_t value, struct mp_key_text *out)
 {
-    (void)profile;
-    out->text = value ? "Yes" : "No";
+    out->text = value ? "Yes" : profile->measure == MP_MEASURE_LATENCY ? "No" : "N/A";
 }
 
 static void print_page_size(struct mp_profile *profile, uint64_t value, struct mp_key_text *out)
@@ -285,6 +305,7 @@ static void print_line(struct mp_profile *profile, uint64_t location, struct mp_
                                     symbol, offset);
 }
 
+#define CACHE_SOURCE (PERF_SAMPLE_DATA_SRC | MP_NEEDS_HARDWARE)
 #define LATENCY (PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT)
 
 /* A prefix means the first key that has it, so the order is perf's. */
@@ -304,11 +325,12 @@ const struct mp_key mp_keys[] = {
      true},
     {"transaction", "flags of an aborted transaction", PERF_SAMPLE_TRANSACTION, transaction_of,
      name_transaction},
-    {"trace", "name of the tracepoint", PERF_SAMPLE_RAW, event_of},
+    {"trace", "name of the tracepoint", MP_NEEDS_TRACEPOINT, event_of},
     {"symbol_size", "size of the function", 0, site_of, name_symbol_size, NULL, true},
-    {"dso_size", "size of the code's mapping", 0, map_size_of, NULL, print_number, true},
+    {"dso_size", "size of the code's mapping", 0, map_size_of, name_map_size, NULL, true},
     {"cgroup", "path of the cgroup", PERF_SAMPLE_CGROUP, cgroup_of, name_cgroup},
-    {"cgroup_id", "device and inode of the cgroup namespace", 0, namespace_of, name_namespace},
+    {"cgroup_id", "device and inode of the cgroup namespace", MP_NEEDS_NAMESPACES, namespace_of,
+     name_namespace},
     {"ipc_null", "an empty column", 0, nothing_of},
     {"time", "slice of time (--time-quantum)", PERF_SAMPLE_TIME, time_of, NULL, print_time, true},
     {"code_page_size", "size of the code's page", PERF_SAMPLE_CODE_PAGE_SIZE, code_page_size_of,
@@ -341,10 +363,10 @@ const struct mp_key mp_keys[] = {
     {"ipc_lbr", "an empty column, by branches", PERF_SAMPLE_BRANCH_STACK, nothing_of},
     {"symbol_daddr", "global and offset of the data, else its address", PERF_SAMPLE_ADDR,
      location_of, NULL, print_data},
-    {"symbol_iaddr", "function and offset", 0, site_of, name_symbol_offset},
+    {"symbol_iaddr", "function and offset, else the address", 0, instruction_of, name_instruction},
     {"dso_daddr", "mapping of the data", PERF_SAMPLE_ADDR, data_map_of, name_map},
     {"locked", "whether the access was atomic", PERF_SAMPLE_DATA_SRC, source_of, name_locked},
-    {"tlb", "where the address was translated", PERF_SAMPLE_DATA_SRC, source_of, name_tlb},
+    {"tlb", "where the address was translated", CACHE_SOURCE, source_of, name_tlb},
     {"mem", "level that served the access", PERF_SAMPLE_DATA_SRC, level_of, name_mem,
      .infers = MP_INFERS_LEVEL},
     {"snoop", "what other caches held", PERF_SAMPLE_DATA_SRC, snoop_of, name_snoop,
@@ -354,8 +376,7 @@ const struct mp_key mp_keys[] = {
      print_address},
     {"data_page_size", "size of the data's page", PERF_SAMPLE_DATA_PAGE_SIZE, page_size_of, NULL,
      print_page_size, true},
-    {"blocked", "why a load had to wait for a store", PERF_SAMPLE_DATA_SRC, source_of,
-     name_blocked},
+    {"blocked", "why a load had to wait for a store", CACHE_SOURCE, source_of, name_blocked},
     {"data", "variable and member", PERF_SAMPLE_ADDR, data_of},
     {"object", "variable, allocation site, stack or mapping", PERF_SAMPLE_ADDR, object_of},
     {"type", "type of the data", PERF_SAMPLE_ADDR, type_of},
@@ -363,10 +384,10 @@ const struct mp_key mp_keys[] = {
     {"typecln", "type, and cache line within it", PERF_SAMPLE_ADDR, type_line_of},
     {"alloc_site", "where the heap block was allocated", PERF_SAMPLE_ADDR, allocation_of},
     {"user_srcline", "source line outside of inlined library code", 0, site_of, name_user_srcline},
-    {"tlb_miss", "whether the TLB missed", PERF_SAMPLE_DATA_SRC, tlb_miss_of, NULL, print_truth},
+    {"tlb_miss", "whether a TLB miss was reported", CACHE_SOURCE, tlb_miss_of, NULL,
+     print_reported},
     {"op", "load or store", PERF_SAMPLE_DATA_SRC, source_of, name_op},
-    {"region", "memory region that served the access", PERF_SAMPLE_DATA_SRC, source_of,
-     name_region},
+    {"region", "memory region that served the access", CACHE_SOURCE, source_of, name_region},
     {"node", "the CPU's NUMA node", PERF_SAMPLE_CPU, node_of, NULL, print_number, true},
     {"data_node", "the data's NUMA node", PERF_SAMPLE_ADDR, data_node_of, NULL, print_number, true},
 };

@@ -30,9 +30,15 @@ struct mp_lens {
     uint32_t site;
 };
 
+/* What a key may need beside the fields of a sample. */
+#define MP_NEEDS_HARDWARE (UINT64_C(1) << 61)
+#define MP_NEEDS_TRACEPOINT (UINT64_C(1) << 62)
+#define MP_NEEDS_NAMESPACES (UINT64_C(1) << 63)
+#define MP_NEEDED_FIELDS (MP_NEEDS_HARDWARE - 1)
+
 struct mp_key {
     const char *name, *meaning;
-    uint64_t needs; /* any of these sample fields */
+    uint64_t needs; /* any of these sample fields, and all of the rest */
     uint64_t (*value)(struct mp_lens *lens, const struct mp_step *step);
     /* Called once for each distinct value; samples are then grouped by the text. */
     const char *(*name_value)(struct mp_profile *profile, uint64_t value);

@@ -16,7 +16,7 @@ struct mp_error *mp_key_find(const char *name, const struct mp_key **key)
     *key = NULL;
     for (const struct mp_key *each = mp_keys; each < mp_keys + mp_key_count; each++)
         if (strcasecmp(each->name, name) == 0 ||
-            (!*key && strncasecmp(each->name, name, strlen(name)) == 0))
+            (!*key && *name && strncasecmp(each->name, name, strlen(name)) == 0))
             *key = each;
     if (*key)
         return NULL;
@@ -29,6 +29,21 @@ struct mp_error *mp_key_find(const char *name, const struct mp_key **key)
                     (const char *)names.at);
 }
 
+static const char *lacks_event(uint64_t needs, const struct mp_profile *profile)
+{
+    mp_vec_each (event, &profile->header->events.list)
+        needs &= ~((event->attr.type == PERF_TYPE_TRACEPOINT ? MP_NEEDS_TRACEPOINT : 0) |
+                   (event->attr.namespaces ? MP_NEEDS_NAMESPACES : 0));
+    if (needs & MP_NEEDS_TRACEPOINT)
+        return "tracepoints. Record with perf record -e SUBSYSTEM:EVENT";
+    if (needs & MP_NEEDS_NAMESPACES)
+        return "namespaces. Record with perf record --namespaces";
+    if (needs & MP_NEEDS_HARDWARE && profile->measure == MP_MEASURE_TIME)
+        return "data sources from the hardware. Record with a hardware --engine (see memprof "
+               "doctor)";
+    return NULL;
+}
+
 const char *mp_key_lacks(uint64_t needs, const struct mp_profile *profile)
 {
     static const struct {
@@ -38,8 +53,10 @@ const char *mp_key_lacks(uint64_t needs, const struct mp_profile *profile)
         {PERF_SAMPLE_ADDR, "data addresses. Record with memprof record, or perf record -d"},
         {PERF_SAMPLE_DATA_SRC, "data sources. Record with memprof record, or perf mem record"},
         {PERF_SAMPLE_CPU, "CPU numbers. Record with memprof record, or perf record --sample-cpu"},
-        {PERF_SAMPLE_WEIGHT_STRUCT,
+        {PERF_SAMPLE_WEIGHT,
          "latencies. Record with a hardware engine (see memprof doctor), or perf record -W"},
+        {PERF_SAMPLE_WEIGHT_STRUCT, "instruction latencies. Record with a hardware engine, or perf "
+                                    "record -W, on Linux 5.12 or later"},
         {PERF_SAMPLE_PHYS_ADDR, "physical addresses. Record as root, with --phys-data"},
         {PERF_SAMPLE_DATA_PAGE_SIZE,
          "data page sizes. Record with a hardware engine and --data-page-size"},
@@ -53,7 +70,7 @@ const char *mp_key_lacks(uint64_t needs, const struct mp_profile *profile)
     for (size_t i = 0; i < MP_COUNT(remedies) && !(needs & profile->sample_type); i++)
         if (needs & remedies[i].field)
             return remedies[i].remedy;
-    return NULL;
+    return lacks_event(needs, profile);
 }
 
 struct mp_error *mp_lens_init(struct mp_lens *lens, struct mp_profile *profile, const char *parent,

@@ -18,6 +18,20 @@ static uint64_t weight_of(const struct mp_grouping *grouping, size_t row)
                : sums->weight;
 }
 
+static uint64_t rank_of(const struct mp_report *report, size_t row)
+{
+    const struct mp_report_options *options = &report->options;
+    const struct mp_sums *sums = mp_sums_of(&report->grouping->rows, row);
+    const uint64_t *counter = (const uint64_t *)(sums + 1);
+    if (!options->order)
+        return weight_of(report->grouping, row);
+    if (!options->order->count)
+        return options->order->kind == MP_ROW_SAMPLES ? sums->samples : sums->weight;
+    for (size_t i = 0; options->fields[i] != options->order; i++)
+        counter += options->fields[i]->count;
+    return *counter;
+}
+
 /* Each item is a sort key above a row's index. Stable, and by the bits in which any keys differ. */
 static void radix_sort(uint64_t **items, size_t count)
 {
@@ -41,13 +55,11 @@ static void radix_sort(uint64_t **items, size_t count)
     free(to);
 }
 
-static void sort_by_weight(const struct mp_grouping *grouping, uint64_t **items, size_t count,
-                           bool wide)
+static void sort_by_rank(const struct mp_report *report, uint64_t **items, size_t count, bool wide)
 {
     radix_sort(items, count);
     for (size_t i = 0; wide && i < count; i++)
-        (*items)[i] =
-            ~weight_of(grouping, (uint32_t)(*items)[i]) >> 32 << 32 | (uint32_t)(*items)[i];
+        (*items)[i] = ~rank_of(report, (uint32_t)(*items)[i]) >> 32 << 32 | (uint32_t)(*items)[i];
     if (wide)
         radix_sort(items, count);
 }
@@ -98,15 +110,16 @@ void mp_rank_rows(struct mp_report *report)
     size_t count = 0;
     bool wide = false;
     for (size_t row = 0; row < rows->count; row++) {
-        uint64_t weight = weight_of(grouping, row);
+        uint64_t weight = weight_of(grouping, row),
+                 rank = options->order ? rank_of(report, row) : weight;
         groups[row] = head_of(rows, row, 0);
-        wide |= weight > UINT32_MAX;
+        wide |= rank > UINT32_MAX;
         if ((double)weight >= options->least_share * (double)report->groups[groups[row]].weight) {
-            items[count++] = ~weight << 32 | row;
+            items[count++] = ~rank << 32 | row;
             starts[groups[row] + 1]++;
         }
     }
-    sort_by_weight(grouping, &items, count, wide);
+    sort_by_rank(report, &items, count, wide);
     MP_AUTOFREE uint32_t *nested = options->hierarchy ? mp_zalloc(count, sizeof(*nested)) : NULL;
     if (nested)
         count = nest(report, items, count, nested);

@@ -192,6 +192,12 @@ static struct mp_error *prepare(struct mp_profile *profile, const struct mp_repo
             mp_levels_infer(profile);
         report->grouping->lens.branches |= options->keys[i]->needs == PERF_SAMPLE_BRANCH_STACK;
     }
+    for (size_t i = 0; i < options->field_count; i++) {
+        const char *lack = mp_key_lacks(options->fields[i]->needs, profile);
+        if (lack && !options->most_rows)
+            mp_reader_warn(&profile->reader, "%s says nothing here: the recording has no %s.",
+                           options->fields[i]->name, lack);
+    }
     if ((options->call_graphs || report->grouping->children_at) &&
         mp_key_lacks(PERF_SAMPLE_CALLCHAIN, profile))
         mp_reader_warn(&profile->reader, "the recording has no %s.",

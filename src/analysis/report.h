@@ -10,6 +10,7 @@ struct mp_report_options {
     size_t key_count, field_count;
     const struct mp_key *keys[MP_MAX_KEYS];
     const struct mp_field *fields[MP_MAX_KEYS];
+    const struct mp_field *order; /* one of those, to rank the rows by; or NULL */
     double least_share;
     size_t most_rows; /* of each event; 0 for all */
     bool percentiles, call_graphs, hierarchy;

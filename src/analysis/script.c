@@ -1,6 +1,6 @@
 #include "analysis/script.h"
 
-#include "analysis/grouping.h"
+#include "analysis/chains.h"
 #include "analysis/levels.h"
 #include "analysis/site.h"
 
@@ -65,22 +65,52 @@ static const struct mp_column own_columns[] = {
     {"callchain", MP_COLUMN_TEXT, PERF_SAMPLE_CALLCHAIN, callchain_of},
 };
 
-struct mp_error *mp_script_add_column(struct mp_script *script, const char *name)
+static const struct mp_column *own_column(const char *name, size_t length)
 {
-    struct mp_column column = {0};
-    for (size_t i = 0; i < MP_COUNT(own_columns); i++)
-        if (strcasecmp(own_columns[i].name, name) == 0)
-            column = own_columns[i];
-    MP_AUTOFREE struct mp_error *unknown = column.name ? NULL : mp_key_find(name, &column.key);
-    if (unknown || (column.key && column.key->needs == PERF_SAMPLE_BRANCH_STACK))
+    for (size_t i = 0; i < MP_COUNT(own_columns) && length; i++)
+        if (strncasecmp(own_columns[i].name, name, length) == 0)
+            return &own_columns[i];
+    return NULL;
+}
+
+/* A sample's own field comes before the key of that name. */
+static struct mp_error *find_column(const char *name, struct mp_column *column)
+{
+    const struct mp_key *key;
+    free(mp_key_find(name, &key));
+    const struct mp_column *own = own_column(name, strlen(name) + 1);
+    if (!own)
+        own = key ? own_column(key->name, strlen(key->name) + 1) : own_column(name, strlen(name));
+    if (!own && (!key || key->needs == PERF_SAMPLE_BRANCH_STACK))
         return mp_error(
             MP_ERROR_USAGE,
-            "there is no field '%s'. Choose from event, time, pid, tid, cpu, ip, addr, phys_addr, "
-            "weight, data_src, "
-            "period, ins_lat, size, resolution, callchain, or a sort key that is not of branches.",
+            "there is no field '%s'. Choose from event, time, pid, tid, cpu, ip, addr, "
+            "phys_addr, weight, data_src, period, ins_lat, size, resolution, callchain, "
+            "or a sort key that is not of branches.",
             name);
-    if (column.key)
-        column.name = column.key->name;
+    *column = own ? *own
+                  : (struct mp_column){key->name, MP_COLUMN_KEY, key->needs & MP_NEEDED_FIELDS,
+                                       .key = key};
+    return NULL;
+}
+
+struct mp_error *mp_script_remove_column(struct mp_script *script, const char *name)
+{
+    struct mp_column column = {""};
+    MP_TRY(find_column(name, &column));
+    size_t kept = 0;
+    for (size_t i = 0; i < script->count; i++)
+        if (strcmp(script->columns[i].name, column.name) != 0)
+            script->columns[kept++] = script->columns[i];
+    script->count = kept;
+    return kept ? NULL : mp_error(MP_ERROR_USAGE, "-F leaves no field to print.");
+}
+
+struct mp_error *mp_script_add_column(struct mp_script *script, const char *name, bool chosen)
+{
+    struct mp_column column = {""};
+    MP_TRY(find_column(name, &column));
+    column.chosen = chosen;
     for (size_t i = 0; i < script->count; i++)
         if (strcmp(script->columns[i].name, column.name) == 0)
             return NULL;
@@ -92,9 +122,15 @@ struct mp_error *mp_script_add_column(struct mp_script *script, const char *name
 
 struct mp_error *mp_script_begin(struct mp_script *script, struct mp_profile *profile)
 {
-    for (size_t i = 0; i < script->count; i++)
-        if (script->columns[i].key && script->columns[i].key->infers)
+    for (const struct mp_column *column = script->columns; column < script->columns + script->count;
+         column++) {
+        const char *lack = mp_key_lacks(column->key ? column->key->needs : column->needs, profile);
+        if (lack && column->chosen)
+            mp_reader_warn(&profile->reader, "%s says nothing here: the recording has no %s.",
+                           column->name, lack);
+        if (column->key && column->key->infers)
             mp_levels_infer(profile);
+    }
     MP_TRY(mp_lens_init(&script->lens, profile, NULL, 0));
     profile->every_sample = true;
     mp_profile_begin(profile, &script->step);

@@ -20,6 +20,7 @@ struct mp_column {
     uint64_t needs; /* any of these sample fields; else it is null */
     uint64_t (*value)(struct mp_lens *lens, const struct mp_step *step);
     bool zero_is_null;
+    bool chosen; /* by name, so it is worth a warning if the recording cannot feed it */
     const struct mp_key *key;
 };
 
@@ -39,7 +40,8 @@ struct mp_script {
 };
 
 /* Takes a sample's own field, or any sort key but those of branches. */
-struct mp_error *mp_script_add_column(struct mp_script *script, const char *name);
+struct mp_error *mp_script_add_column(struct mp_script *script, const char *name, bool chosen);
+struct mp_error *mp_script_remove_column(struct mp_script *script, const char *name);
 
 struct mp_error *mp_script_begin(struct mp_script *script, struct mp_profile *profile);
 bool mp_script_next(struct mp_script *script);

@@ -102,8 +102,27 @@ const char *mp_site_label(struct mp_profile *profile, uint32_t index)
     return site->label;
 }
 
+/* The kernel's name for a module, in brackets; NULL for any other file. */
+static const char *module_name(struct mp_profile *profile, const char *path)
+{
+    static const char *const endings[] = {".ko", ".ko.gz", ".ko.xz", ".ko.zst"};
+    const char *file = mp_basename(path), *ending = strstr(file, ".ko");
+    for (size_t i = 0; ending && i < MP_COUNT(endings); i++) {
+        if (strcmp(ending, endings[i]) != 0)
+            continue;
+        MP_AUTOFREE char *name = mp_format("[%.*s]", (int)(ending - file), file);
+        for (char *dash = name; (dash = strchr(dash, '-'));)
+            *dash = '_';
+        return mp_intern(&profile->machine.search.strings, name);
+    }
+    return NULL;
+}
+
 const char *mp_map_name(struct mp_profile *profile, const char *path)
 {
+    const char *module = path ? module_name(profile, path) : NULL;
+    if (module)
+        return module;
     const char *name = !path                         ? "[unknown]"
                        : strcmp(path, "//anon") == 0 ? "anon"
                                                      : mp_basename(path);

@@ -18,7 +18,8 @@ struct mp_arguments {
     struct mp_report_options report;
     struct mp_filter filter;
     mp_texts sort, fields;
-    bool fields_given, children, branch_mode, header, header_only;
+    bool children, branch_mode, header, header_only;
+    bool show_period, show_modes;
     enum mp_op operations;
     bool help, dry_run, workload, attach, like_perf_mem, no_cache, ignored;
     const char *record_option; /* the name of one that was given */

@@ -4,13 +4,27 @@
 
 #include <ctype.h>
 
+/* Like strsep() at a comma, but passes over those within a C++ name's brackets. */
+static char *next_name(char **rest)
+{
+    char *name = *rest, *end = name;
+    size_t depth = 0;
+    for (; end && *end && (*end != ',' || depth); end++)
+        depth += (*end == '<' || *end == '(') - (depth && (*end == '>' || *end == ')'));
+    if (!name || depth)
+        return strsep(rest, ",");
+    *rest = *end ? end + 1 : NULL;
+    *end = '\0';
+    return name;
+}
+
 /* Names may hold spaces, so only commas part them. */
 struct mp_error *mp_parse_names(struct mp_arguments *arguments, const struct mp_option *option,
                                 char *text)
 {
     mp_texts *list = (mp_texts *)((char *)arguments + option->field);
     size_t before = list->count;
-    for (char *name; (name = strsep(&text, ","));)
+    for (char *name; (name = next_name(&text));)
         if (*mp_trim(name))
             mp_vec_push(list, mp_trim(name));
     return list->count > before

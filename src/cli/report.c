@@ -2,6 +2,7 @@
 #include "cli/cli.h"
 
 #include <ctype.h>
+#include <strings.h>
 
 static struct mp_error *add_key(struct mp_report_options *options, const char *name)
 {
@@ -31,32 +32,64 @@ static struct mp_error *add_keys(struct mp_report_options *options, const char *
     return NULL;
 }
 
-/* As in perf, -F may name sort keys too, and --sort the fields that every row has. */
+/* A whole name counts before the start of one. `for_sorting` breaks a tie in favour of a key. */
+static const struct mp_field *field_named(const char *name, bool for_sorting)
+{
+    const struct mp_key *key;
+    free(mp_key_find(name, &key));
+    const struct mp_field *whole = mp_field_find(name);
+    bool is_key =
+        key && (strcasecmp(key->name, name) == 0 ? for_sorting || !whole : for_sorting && !whole);
+    return is_key ? NULL : mp_field_guess(name);
+}
+
+static bool adds_to_usual(const mp_texts *names)
+{
+    return names->count && names->at[0][0] == '+';
+}
+
+/* As in perf, -F may name sort keys too, and a field in --sort orders the rows. */
 static struct mp_error *choose_columns(struct mp_arguments *arguments)
 {
     struct mp_report_options *options = &arguments->report;
-    mp_vec_each (name, &arguments->sort) {
-        const struct mp_field *field = mp_field_find(*name);
-        if (!field || field->parts)
-            MP_TRY(add_key(options, *name));
-        else if (field->count)
-            mp_vec_push(&arguments->fields, field->name);
+    MP_AUTOVEC mp_texts more = {0};
+    mp_vec_each (each, &arguments->sort) {
+        const char *name = *each + (**each == '+');
+        const struct mp_field *field = field_named(name, true);
+        if (!field) {
+            MP_TRY(add_key(options, name));
+            continue;
+        }
+        mp_vec_push(&more, field->name);
+        options->order = options->order || field->parts ? options->order : field;
     }
     if (arguments->children)
-        mp_vec_push(&arguments->fields, "overhead_children");
-    bool own_choice =
-        arguments->fields.count > (size_t)arguments->children && arguments->fields_given;
-    if (arguments->fields.count && (!own_choice || arguments->fields.at[0][0] == '+')) {
+        mp_vec_push(&more, "overhead_children");
+    if (arguments->show_modes) {
+        mp_vec_push(&more, "overhead_sys");
+        mp_vec_push(&more, "overhead_us");
+    }
+    if (arguments->show_period)
+        mp_vec_push(&more, "period");
+    if (adds_to_usual(&arguments->fields) || (more.count && !arguments->fields.count)) {
         add_field(options, mp_field_find("overhead"));
         add_field(options, mp_field_find("sample"));
     }
-    mp_vec_each (name, &arguments->fields) {
-        const struct mp_field *field = mp_field_find(*name + (**name == '+'));
+    mp_vec_each (each, &arguments->fields) {
+        const char *name = *each + (**each == '+');
+        const struct mp_field *field = field_named(name, false);
         if (field)
             add_field(options, field);
         else
-            MP_TRY(add_key(options, *name + (**name == '+')));
+            MP_TRY(add_key(options, name));
     }
+    mp_vec_each (name, &more)
+        add_field(options, mp_field_find(*name));
+    for (size_t i = 0; i < options->field_count; i++)
+        arguments->children |= options->fields[i]->children;
+    if (arguments->children && options->hierarchy)
+        return mp_error(MP_ERROR_USAGE, "shares with callees overlap, so they cannot be nested. "
+                                        "Leave out --children or --hierarchy.");
     return NULL;
 }
 
@@ -74,6 +107,21 @@ static struct mp_error *add_default_keys(struct mp_arguments *arguments,
                                         : arguments->like_perf_mem ? like_perf_mem + !latency
                                                                    : code));
     return arguments->record.physical ? add_key(&arguments->report, "phys_daddr") : NULL;
+}
+
+/* The usual keys come first if none was chosen, or if a + asks for them. */
+static struct mp_error *complete_keys(struct mp_arguments *arguments,
+                                      const struct mp_profile *profile)
+{
+    struct mp_report_options *options = &arguments->report, chosen = *options;
+    if (chosen.key_count &&
+        !adds_to_usual(arguments->sort.count ? &arguments->sort : &arguments->fields))
+        return NULL;
+    options->key_count = 0;
+    MP_TRY(add_default_keys(arguments, profile));
+    for (size_t i = 0; i < chosen.key_count; i++)
+        MP_TRY(add_key(options, chosen.keys[i]->name));
+    return NULL;
 }
 
 static bool wants_overview(const struct mp_arguments *arguments, const struct mp_profile *profile)
@@ -102,8 +150,7 @@ static struct mp_error *run(struct mp_arguments *arguments, char **words)
         MP_TRY(mp_job_open_output(&job));
         job.format->overview(job.out, &overview);
     } else {
-        if (!arguments->report.key_count)
-            MP_TRY(add_default_keys(arguments, &job.profile));
+        MP_TRY(complete_keys(arguments, &job.profile));
         MP_TRY(mp_report_build(&job.profile, &arguments->report, &report, 1));
         MP_TRY(mp_job_open_output(&job));
         job.format->report(job.out, &report);
@@ -118,7 +165,6 @@ struct mp_error *mp_parse_fields(struct mp_arguments *arguments, const struct mp
     if (*first >= '0' && *first <= '9')
         return mp_error(MP_ERROR_USAGE,
                         "-F chooses the fields here. For the sampling rate, use --freq %s.", first);
-    arguments->fields_given = true;
     return mp_parse_list(arguments, option, text);
 }
 
@@ -158,6 +204,9 @@ static const struct mp_option options[] = {
     {"branch-stack", 'b', NULL, NULL, mp_parse_flag, MP_FIELD(branch_mode)},
     {"mem-mode", 0, NULL, NULL, mp_parse_flag, MP_FIELD(like_perf_mem)},
     {"phys-data", 0, NULL, NULL, mp_parse_flag, MP_FIELD(record.physical)},
+    {"show-total-period", 0, NULL, NULL, mp_parse_flag, MP_FIELD(show_period)},
+    {"show-cpu-utilization", 0, NULL, NULL, mp_parse_flag, MP_FIELD(show_modes)},
+    {"no-branch-stack", 0, NULL, NULL, mp_parse_flag, MP_FIELD(ignored)},
     {"no-children", 0, NULL, NULL, mp_parse_flag, MP_FIELD(ignored)},
     {"show-nr-samples", 'n', NULL, NULL, mp_parse_flag, MP_FIELD(ignored)},
     {NULL},

@@ -8,11 +8,12 @@ static struct mp_error *choose_columns(struct mp_script *script,
     static const char *const text[] = {"time", "tid",    "cpu", "comm",   "event", "ip",
                                        "addr", "weight", "op",  "symbol", NULL};
     const mp_texts *fields = &arguments->fields;
-    for (const char *const *name = for_people ? text : data;
-         *name && (!fields->count || fields->at[0][0] == '+'); name++)
-        MP_TRY(mp_script_add_column(script, *name));
+    bool usual = !fields->count || strchr("+-", fields->at[0][0]);
+    for (const char *const *name = for_people ? text : data; *name && usual; name++)
+        MP_TRY(mp_script_add_column(script, *name, false));
     mp_vec_each (name, fields)
-        MP_TRY(mp_script_add_column(script, *name + (**name == '+')));
+        MP_TRY(**name == '-' ? mp_script_remove_column(script, *name + 1)
+                             : mp_script_add_column(script, *name + (**name == '+'), true));
     return NULL;
 }
 
@@ -24,6 +25,8 @@ static struct mp_error *run(struct mp_arguments *arguments, char **words)
     if (!job.format->script)
         return mp_job_refuse_format(&job, "script");
     MP_TRY(choose_columns(&script, arguments, job.format->script == mp_script_text));
+    for (size_t i = 0; i < script.count; i++)
+        arguments->record.call_chains |= script.columns[i].needs == PERF_SAMPLE_CALLCHAIN;
     MP_TRY(mp_job_load(&job, arguments, words));
     MP_TRY(mp_script_begin(&script, &job.profile));
     MP_TRY(mp_job_open_output(&job));
@@ -36,7 +39,7 @@ static struct mp_error *run(struct mp_arguments *arguments, char **words)
 }
 
 static const struct mp_option options[] = {
-    {"fields", 'F', "FIELDS", "fields of the sample and sort keys; +FIELDS adds to the usual",
+    {"fields", 'F', "FIELDS", "sample fields and sort keys; +FIELD adds one, -FIELD drops one",
      mp_parse_fields, MP_FIELD(fields)},
     {"comms", 'c', "NAMES", NULL, mp_parse_comms, MP_FIELD(filter.comms)},
     {NULL},

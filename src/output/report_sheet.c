@@ -13,6 +13,14 @@ struct printer {
     struct mp_sheet sheet;
 };
 
+static bool of_branches(const struct mp_report *report)
+{
+    for (size_t i = 0; i < report->options.key_count; i++)
+        if (report->options.keys[i]->needs == PERF_SAMPLE_BRANCH_STACK)
+            return true;
+    return false;
+}
+
 static void put_titles(struct printer *printer)
 {
     const struct mp_report_options *options = &printer->report->options;
@@ -37,8 +45,11 @@ static void put_titles(struct printer *printer)
     }
     if (printer->report->working_sets)
         mp_sheet_text(sheet, sheet->csv ? "working_set" : "working set", true);
-    for (size_t i = 0; i < options->key_count; i++)
-        mp_sheet_text(sheet, options->keys[i]->name, options->keys[i]->numeric);
+    for (size_t i = 0; i < options->key_count; i++) {
+        const char *name = options->keys[i]->name;
+        mp_sheet_text(sheet, sheet->csv && strcmp(name, "weight") == 0 ? "weight_key" : name,
+                      options->keys[i]->numeric);
+    }
     mp_sheet_end_row(sheet);
 }
 
@@ -123,14 +134,16 @@ size_t mp_report_print_event(FILE *out, const struct mp_report *report, size_t f
     mp_report_row(report, first, &row);
     uint32_t group = row.group;
     printer->report = report;
-    printer->latency =
-        report->groups[group].latency && report->profile->measure == MP_MEASURE_LATENCY;
+    printer->latency = report->groups[group].latency &&
+                       report->profile->measure == MP_MEASURE_LATENCY && !of_branches(report);
     printer->sheet.out = out;
     printer->sheet.separator = report->options.separator;
     size_t index = first;
     for (int measuring = 1; measuring >= 0; measuring--) {
         size_t end = measuring ? MP_MIN(report->row_count, first + SIZING_ROWS) : report->row_count;
         printer->sheet.measuring = measuring;
+        if (!measuring && report->options.separator)
+            fputs("# ", out);
         put_titles(printer);
         for (index = first; index < end && (mp_report_row(report, index, &row), row.group == group);
              index++) {
@@ -146,30 +159,58 @@ size_t mp_report_print_event(FILE *out, const struct mp_report *report, size_t f
 void mp_report_print_heading(FILE *out, const struct mp_report *report, uint32_t group)
 {
     const struct mp_profile *profile = report->profile;
+    static const char *const nouns[][2] = {{"sample", "samples"}, {"branch", "branches"}};
     const struct mp_group_total *total = &report->groups[group];
     bool counted = total->weight == total->samples,
-         cycles = profile->measure == MP_MEASURE_LATENCY && total->latency;
+         cycles = profile->measure == MP_MEASURE_LATENCY && total->latency && !of_branches(report);
     fputc('\n', out);
-    mp_paragraph(out, 0, "%s: %s sample%s. Shares are of %s%s.", profile->groups.at[group],
-                 mp_count(total->samples).text, mp_plural(total->samples),
+    mp_paragraph(out, 0, "%s: %s %s. Shares are of %s%s.", profile->groups.at[group],
+                 mp_count(total->samples).text, nouns[of_branches(report)][total->samples != 1],
                  counted ? "their number" : mp_measure_phrase(profile),
                  cycles ? "; latencies are in cycles" : "");
     fputc('\n', out);
 }
 
-void mp_report_text(FILE *out, const struct mp_report *report)
+/* What comes before an event's table. The first has the summary too. */
+static void print_prose(FILE *out, const struct mp_report *report, size_t index)
 {
-    mp_summary_text(out, report->profile);
-    if (report->profile->levels)
+    struct mp_row row;
+    if (!index)
+        mp_summary_text(out, report->profile);
+    if (!index && report->profile->levels)
         mp_paragraph(
             out, 0,
             "Values with a ~ are inferred: a level from the working set, HitM from contention.");
-    for (size_t index = 0; index < report->row_count;
-         index = mp_report_print_event(out, report, index)) {
-        struct mp_row row;
-        mp_report_row(report, index, &row);
-        mp_report_print_heading(out, report, row.group);
-    }
+    if (index == report->row_count)
+        return;
+    mp_report_row(report, index, &row);
+    mp_report_print_heading(out, report, row.group);
+}
+
+/* As in perf, a script that reads separated cells can skip every line that starts with #. */
+static void print_comments(FILE *out, const struct mp_report *report, size_t index)
+{
+    MP_AUTOFREE char *text = NULL;
+    size_t size;
+    FILE *memory = open_memstream(&text, &size);
+    if (!memory)
+        mp_out_of_memory();
+    print_prose(memory, report, index);
+    if (fclose(memory) != 0)
+        mp_out_of_memory();
+    for (char *rest = text, *line; (line = strsep(&rest, "\n"));)
+        if (*line)
+            fprintf(out, "# %s\n", line);
+}
+
+void mp_report_text(FILE *out, const struct mp_report *report)
+{
+    size_t index = 0;
+    do {
+        (report->options.separator ? print_comments : print_prose)(out, report, index);
+        if (index < report->row_count)
+            index = mp_report_print_event(out, report, index);
+    } while (index < report->row_count);
 }
 
 void mp_report_csv(FILE *out, const struct mp_report *report)

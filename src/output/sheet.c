@@ -47,8 +47,9 @@ static void put_cell(struct mp_sheet *sheet, const char *text, size_t length, si
 /* A spreadsheet would run a cell that starts like a formula. */
 static const char *quote(struct mp_arena *arena, const char *text)
 {
-    bool formula = *text && strchr("=+-@", *text) && text[1];
-    if (!formula && !strpbrk(text, ",\""))
+    const char *start = text + strspn(text, " ");
+    bool formula = *start && strchr("=+-@", *start) && start[1];
+    if (!formula && !strpbrk(text, ",;\""))
         return text;
     char *quoted = mp_arena_alloc(arena, 2 * strlen(text) + 4),
          *to = stpcpy(quoted, formula ? "\"'" : "\"");
@@ -64,7 +65,7 @@ static const char *without(struct mp_arena *arena, const char *text, const char 
 {
     char *copy = strstr(text, separator) ? mp_arena_text(arena, text, strlen(text)) : NULL;
     for (char *found = copy; found && (found = strstr(found, separator)); found++)
-        *found = '.';
+        *found = *separator == '.' ? '_' : '.';
     return copy ? copy : text;
 }
 
