@@ -91,6 +91,8 @@ def built(tmp_path_factory):
     code = [TEXT + 0x100, TEXT + 0x230, 0x7f0000000040, 0x1234]
     for _ in range(400):
         pid, ip = pick([100, 200]), pick([*code, MODULE + 0x10])
+        # perf takes two processes' unnamed branches at one address for the same code.
+        ends = code if pid == 100 else code[-1:]
         file.sample(
             misc=EXACT_IP | (KERNEL if ip > MODULE else USER), pid=pid, tid=pid + pick([0, 1, 2]),
             ip=ip, cpu=pick(range(4)), period=pick([1000, 3000, 7000]),
@@ -101,7 +103,7 @@ def built(tmp_path_factory):
             transaction=pick([0, 0x6, 0x1a, 0x42, 0xff00000006]), cgroup=pick([5, 6, 7]),
             phys_addr=pick([0, 0x1000, 0x8000040]), data_page_size=pick([0, 4096, 1 << 30]),
             code_page_size=pick([4096, 2 << 20]),
-            branch_stack=[(pick(code), pick(code), pick([1, 2, 6, 13]) | pick([0, 3, 20]) << 4)
+            branch_stack=[(pick(ends), pick(ends), pick([1, 2, 6, 13]) | pick([0, 3, 20]) << 4)
                           for _ in range(3)])
     return file.write(tmp_path_factory.mktemp("built") / "perf.data")
 
@@ -127,9 +129,7 @@ def test_key_on_a_built_file(memprof, built, key, request):
     newer = re.search("^src|symbol_(from|to)|stage", key)
     # Without a mapping there is no file for perf to print beside the address.
     unlike = ["??:0", "[unknown][1234]"] if key.startswith("srcline") else []
-    # perf takes two processes' unnamed branches at one address for the same code.
-    options = ["--pid", 100] if re.search("^s.*_(from|to)", key) else []
-    values = compare(memprof, built, key, *options, unlike=unlike,
+    values = compare(memprof, built, key, unlike=unlike,
                      perf=request.getfixturevalue("newer_perf") if newer else "perf")
     assert len(values) > 1 or key in ("srcfile", "symbol_size")
 
@@ -157,6 +157,17 @@ def test_keys_on_real_recordings(memprof, recordings, newer_perf, name, keys):
 def test_parent(memprof, live):
     assert {"often", "seldom"} <= set(compare(memprof, live, "parent", "--parent", "often|seldom",
                                               unlike=["[other]"]))
+
+
+def test_trace(memprof):
+    try:
+        run_perf("record", "-N", "-e", "sched:sched_process_exec", "-o", "perf.data", "sh", "-c",
+                 "/bin/true; /bin/true", directory=memprof.directory)
+    except subprocess.CalledProcessError as error:
+        pytest.skip(f"perf cannot record tracepoints here: {error.stderr}")
+    rows = perf_rows("perf.data", memprof.directory, "-n", "-s", "trace", "--raw-trace")
+    assert tally(memprof, "perf.data", "trace") == {text: int(count) for _, count, text in rows}
+    assert len(rows) > 1
 
 
 def test_keys_that_only_newer_perfs_have(memprof, built, live):

@@ -2,6 +2,9 @@
 
 import csv
 import json
+import platform
+import struct
+import subprocess
 
 import pytest
 
@@ -113,6 +116,38 @@ def test_a_filter_takes_names_with_commas_in_brackets(memprof, tmp_path):
 def test_a_key_that_the_recording_cannot_feed(memprof, bare, key, remedy):
     warning = memprof("report", "-i", bare, "-s", key).stderr
     assert f"{key} says nothing" in warning and remedy in warning
+
+
+def test_trace_reads_each_kind_of_field(memprof, tmp_path):
+    fields = [("int common_pid", 0, 4, 1), ("short delta", 4, 2, 1), ("u8 tag[1 + 1]", 6, 2, 0),
+              ("void * at", 8, 8, 0), ("char name[4]", 16, 4, 0), ("__rel_loc char[] to", 20, 4, 0),
+              ("u64 beyond", 900, 8, 0)]
+    text = ("\x17\x08Dtracing\nname: t\nID: 7\nformat:\n" + "".join(
+        f"\tfield:{name};\toffset:{offset};\tsize:{size};\tsigned:{signed};\n"
+        for name, offset, size, signed in fields) + "\nprint fmt: \n").encode().ljust(1024, b"\0")
+    file = PerfFile([Event("a:t", ("ip", "tid", "raw"), 2, 7)], pipe=True).process()
+    file.record(66, struct.pack("<Q", len(text)))
+    file.records.append(text)
+    file.sample(raw=struct.pack("<ih2sQ4sHH3s", 1, -2, b"\x01\xab", 0x40, b"full", 0, 3, b"hi"))
+    assert tally(memprof, file.write(tmp_path / "perf.data"), "trace") == {
+        "delta=-2 tag=01ab at=0x40 name=full to=hi beyond=?": 1}
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 code is decoded")
+def test_ipc_counts_the_instructions_between_branches(memprof, tmp_path):
+    (tmp_path / "loop.s").write_text(
+        ".globl _start\n.type _start, @function\n_start: nop; nop; inc %eax; jnz _start; ret; nop\n"
+        "jmp _start\n.size _start, . - _start\n")
+    subprocess.run(["gcc", "-nostdlib", "-static", "-Wl,-N,-Ttext=0x800000,--build-id=none",
+                    "loop.s", "-o", "loop"], cwd=tmp_path, check=True, capture_output=True)
+    file, start = PerfFile([Event("cycles", ("ip", "tid", "branch_stack"), 0, 0)]), 0x800000
+    file.mmap(start, 0x1000, str(tmp_path / "loop"), code=True,
+              offset=(tmp_path / "loop").read_bytes().index(b"\x90\x90\xff\xc0"))
+    # Four instructions in 2 cycles and in 3. The newest block passes a return, so it cannot be one.
+    file.sample(branch_stack=[(start + end, start, cycles << 4)
+                              for end, cycles in ((8, 50), (4, 2), (4, 3), (4, 70))])
+    assert tally(memprof, file.write(tmp_path / "perf.data"), "symbol_to,ipc_lbr") == {
+        ("_start", "1.60"): 4}
 
 
 def test_timer_samples_say_nothing_of_the_tlb(memprof, program):

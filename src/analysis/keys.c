@@ -26,9 +26,6 @@ VALUE(cgroup_of, step->sample->cgroup)
 VALUE(namespace_of, step->cgroup_namespace)
 VALUE(time_of, step->sample->time - step->sample->time % lens->time_slice)
 VALUE(ip_of, step->sample->ip)
-VALUE(event_of,
-      (uintptr_t)(step->record.event->attr.type == PERF_TYPE_TRACEPOINT ? step->record.event->name
-                                                                        : "N/A"))
 VALUE(nothing_of, (uintptr_t)(step ? "-" : NULL))
 VALUE(tlb_miss_of, step->source.tlb_miss)
 VALUE(from_of, mp_site_find(lens->profile, step->space, step->branch.from))
@@ -325,7 +322,7 @@ const struct mp_key mp_keys[] = {
      true},
     {"transaction", "flags of an aborted transaction", PERF_SAMPLE_TRANSACTION, transaction_of,
      name_transaction},
-    {"trace", "name of the tracepoint", MP_NEEDS_TRACEPOINT, event_of},
+    {"trace", "fields of the tracepoint", MP_NEEDS_TRACEPOINT, mp_trace_of},
     {"symbol_size", "size of the function", 0, site_of, name_symbol_size, NULL, true},
     {"dso_size", "size of the code's mapping", 0, map_size_of, name_map_size, NULL, true},
     {"cgroup", "path of the cgroup", PERF_SAMPLE_CGROUP, cgroup_of, name_cgroup},
@@ -360,7 +357,8 @@ const struct mp_key mp_keys[] = {
      print_number, true},
     {"srcline_from", "source line that it left", PERF_SAMPLE_BRANCH_STACK, from_of, name_srcline},
     {"srcline_to", "source line that it entered", PERF_SAMPLE_BRANCH_STACK, to_of, name_srcline},
-    {"ipc_lbr", "an empty column, by branches", PERF_SAMPLE_BRANCH_STACK, nothing_of},
+    {"ipc_lbr", "instructions per cycle of the function that it entered", PERF_SAMPLE_BRANCH_STACK,
+     mp_ipc_of, NULL, mp_print_ipc, true},
     {"symbol_daddr", "global and offset of the data, else its address", PERF_SAMPLE_ADDR,
      location_of, NULL, print_data},
     {"symbol_iaddr", "function and offset, else the address", 0, instruction_of, name_instruction},

@@ -21,10 +21,13 @@ struct mp_lens {
         uint64_t value;
         uint32_t number;
     } recent[256];
+    struct mp_table formats, blocks; /* of tracepoints; of code between branches */
+    struct mp_arena arena;
     mp_bytes scratch;
     regex_t parent;
     uint64_t time_slice;
-    bool branches; /* it looks at branches, not at samples */
+    bool branches;                /* it looks at branches, not at samples */
+    struct mp_branch next_branch; /* the one taken after the step's; zero if unknown */
     const struct mp_step *step;
     bool has_site;
     uint32_t site;
@@ -87,6 +90,11 @@ enum mp_data_aspect {
 /* Gives a text that is the same pointer whenever it is the same text. */
 uint64_t mp_data_aspect(struct mp_lens *lens, const struct mp_step *step,
                         enum mp_data_aspect aspect);
+
+uint64_t mp_trace_of(struct mp_lens *lens, const struct mp_step *step);
+/* Names the function that a branch entered. Its IPC is known once all branches have been seen. */
+uint64_t mp_ipc_of(struct mp_lens *lens, const struct mp_step *step);
+void mp_print_ipc(struct mp_profile *profile, uint64_t function, struct mp_key_text *out);
 
 /* For a key that names its values, a number for mp_lens_text(). mp_key_print() takes that text. */
 uint64_t mp_lens_value(struct mp_lens *lens, const struct mp_key *key);

@@ -92,6 +92,9 @@ void mp_lens_deinit(struct mp_lens *lens)
     mp_table_deinit(&lens->texts);
     mp_table_deinit(&lens->data);
     mp_table_deinit(&lens->numbers);
+    mp_table_deinit(&lens->formats);
+    mp_table_deinit(&lens->blocks);
+    mp_arena_deinit(&lens->arena);
     mp_vec_deinit(&lens->scratch);
     if (lens->profile)
         regfree(&lens->parent);

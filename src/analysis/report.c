@@ -164,7 +164,9 @@ static void add_branches(struct mp_report *report, struct mp_step *step)
 {
     uint64_t weight = step->weight;
     step->weight = 1;
+    step->branch = (struct mp_branch){0};
     for (struct mp_cursor branches = step->sample->branches; mp_left(&branches);) {
+        report->grouping->lens.next_branch = step->branch; /* they are stored newest first */
         step->branch = mp_branch_parse(&branches);
         if (step->branch.from || step->branch.to)
             add_item(report, step);

@@ -17,6 +17,7 @@ struct mp_site {
     struct mp_symbol *symbol;
     const char *label;
     struct mp_frame frame, user_frame;
+    uint64_t instructions, cycles; /* at a function's start: of its blocks between branches */
 };
 
 /* An index, which stays valid. The site itself moves when another is added. */
