@@ -12,16 +12,24 @@ struct span {
     size_t first, end;
 };
 
+static size_t rows_before(const struct mp_report *report, uint32_t group)
+{
+    size_t low = 0, high = report->row_count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        struct mp_row row;
+        mp_report_row(report, middle, &row);
+        if (row.group < group)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
 static struct span span_of(const struct mp_report *report, uint32_t group)
 {
-    struct span span = {0};
-    struct mp_row row;
-    for (size_t i = 0;
-         i < report->row_count && (mp_report_row(report, i, &row), row.group <= group); i++) {
-        span.first += row.group < group;
-        span.end++;
-    }
-    return span;
+    return (struct span){rows_before(report, group), rows_before(report, group + 1)};
 }
 
 static void print_part(FILE *out, const struct mp_report *report, uint32_t group,
