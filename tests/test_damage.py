@@ -12,7 +12,7 @@ import time
 import pytest
 
 import containers
-from perffile import TEXT, PerfFile
+from perffile import TEXT, Event, PerfFile
 from reports import tally
 
 COMMANDS = [("c2c", "--show-all"), ("report",), ("numa",), ("topology",),
@@ -66,6 +66,14 @@ def test_a_mutated_file_gives_a_report_or_a_message(memprof, limits, tmp_path, o
         elif form == "json":
             for text in result.stdout.splitlines() if command[0] == "script" else [result.stdout]:
                 assert isinstance(json.loads(text), dict)
+
+
+def test_time_does_not_grow_with_the_square_of_the_events(memprof):
+    file = PerfFile([Event(f"event{index}") for index in range(30_000)], attr_size=64)
+    for index in range(len(file.events)):
+        file.sample(index)
+    bounded = memprof.under("prlimit", f"--cpu={MOST_SECONDS}")
+    assert "event29999" in bounded("report", "-i", "-", input=bytes(file)).stdout
 
 
 @contextlib.contextmanager

@@ -21,6 +21,9 @@ static const char *const lines[] = {
     "c2c --show-all --format text",
     "c2c --show-all --format json",
     "c2c --double-cl --format csv",
+    "c2c -d tot -c pid,dso -g -N --format text",
+    "c2c -d rmt -c iaddr -g -N --format json",
+    "c2c --stats --format text",
     "report --header --format text",
     "report --format json",
     "report --sort KEYS -F FIELDS --format text",
@@ -62,6 +65,27 @@ static void check_output(int fd, bool json)
         REQUIRE(value);
         json_decref(value);
     }
+}
+
+/* Most of libFuzzer's own mutations move bytes, which ruins every record after them. */
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned seed)
+{
+    static const uint64_t extremes[] = {0,          1,         UINT16_MAX, INT32_MAX,  1U << 31,
+                                        UINT32_MAX, INT64_MAX, 1ULL << 63, UINT64_MAX, -64ULL};
+    if (size < 16 || rand_r(&seed) % 4 == 0)
+        return LLVMFuzzerMutate(data, size, room);
+    if (rand_r(&seed) % 4 == 0)
+        data[size - 1 - rand_r(&seed) % 2] = (uint8_t)rand_r(&seed);
+    for (int left = 1 + rand_r(&seed) % 4; left; left--) {
+        size_t width = (size_t)2 << rand_r(&seed) % 3;
+        uint8_t *field = data + rand_r(&seed) % (size / width) * width;
+        switch (rand_r(&seed) % 3) {
+        case 0: memcpy(field, &extremes[rand_r(&seed) % MP_COUNT(extremes)], width); break;
+        case 1: memmove(field, data + rand_r(&seed) % (size / width) * width, width); break;
+        default: LLVMFuzzerMutate(field, width, width); break;
+        }
+    }
+    return size;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -8,6 +8,8 @@
 #include <unistd.h>
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned seed);
+size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t room);
 
 /* libFuzzer reports a trap with its stack, even while standard error is closed. */
 #define REQUIRE(condition) ((condition) ? (void)0 : __builtin_trap())

@@ -67,7 +67,7 @@ def reader():
 def commands():
     for data in [*map(bytes, generated()), *live_recording()]:
         yield from (data + bytes([command, 0]) for command in range(COMMANDS))
-        yield from (data + bytes([5 + key % 4, key]) for key in range(0, KEYS, 5))
+        yield from (data + bytes([8 + key % 4, key]) for key in range(0, KEYS, 5))
     for index, data in enumerate(reader()):
         yield from (data + bytes([(index + step) % COMMANDS, index]) for step in (0, 7, 13))
 
