@@ -6,6 +6,7 @@
 FUZZ_TARGETS := commands:32768 \
 		reader:32768 \
 		notes:8192 \
+		tracepoint:2048 \
 		cpu_list:256 \
 		listings:8192 \
 		pmu_terms:512 \

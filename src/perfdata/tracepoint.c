@@ -119,7 +119,7 @@ void mp_trace_describe(const struct mp_trace_format *format, struct mp_cursor pa
                        mp_bytes *out)
 {
     for (const struct mp_trace_field *field = format->fields;
-         field < format->fields + format->count; field++) {
+         field && field < format->fields + format->count; field++) {
         struct mp_cursor value = value_of(field, payload);
         mp_put(out, " ", field > format->fields);
         mp_put(out, field->name, strlen(field->name));

@@ -79,6 +79,14 @@ def notes():
     yield PerfFile().pack("I", 0x3158504d) + bytes(64)
 
 
+def tracepoint():
+    fields = [("int common_pid", 4, 4), ("char comm[16]", 8, 16), ("void * ptr", 24, 8),
+              ("__data_loc char[] name", 32, 4), ("__rel_loc u8[] id", 36, 4), ("short n", 40, 2)]
+    text = "\x17\x08Dtracing\nID: 7\nformat:\n" + "".join(
+        f"\tfield:{name};\toffset:{at};\tsize:{size};\tsigned:1;\n" for name, at, size in fields)
+    return [struct.pack("<HH", 8, 4) * 16 + text.encode()]
+
+
 def cpu_list():
     return [b"0-3,8", b" 1 - 2 ,\n8191", b"0-8191"]
 
