@@ -8,19 +8,19 @@ CFLAGS ?= -O2 -g -flto=auto
 PYTHON ?= /usr/bin/python3
 
 APT_PACKAGES := build-essential pkg-config libelf-dev libdw-dev libhwloc-dev libnuma-dev \
-	libzydis-dev libzstd-dev libiberty-dev libjansson-dev libunistring-dev \
+	libzydis-dev libzstd-dev libiberty-dev libjansson-dev libunistring-dev zlib1g-dev \
 	python3-pytest clang libomp-dev linux-perf stress-ng \
 	libclang-rt-dev libjemalloc2 libtcmalloc-minimal4
 DNF_PACKAGES := gcc gcc-c++ make pkgconf elfutils-devel hwloc-devel numactl-devel \
-	zydis-devel libzstd-devel binutils-devel jansson-devel libunistring-devel \
+	zydis-devel libzstd-devel binutils-devel jansson-devel libunistring-devel zlib-devel \
 	python3-pytest clang libomp-devel perf stress-ng glibc-static \
 	libasan compiler-rt jemalloc gperftools-libs
-HEADERS := gelf.h elfutils/libdwfl.h hwloc.h numa.h Zydis/Zydis.h zstd.h jansson.h unistr.h
+HEADERS := gelf.h elfutils/libdwfl.h hwloc.h numa.h Zydis/Zydis.h zstd.h jansson.h unistr.h zlib.h
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wundef \
 	-Wno-missing-field-initializers
-COMPILE := -std=gnu17 -D_GNU_SOURCE -I. -Isrc -idirafter /usr/include/libiberty $(WARNINGS)
-LIBS := -ldw -lelf -lhwloc -lnuma -lZydis -lzstd -liberty -ljansson -lunistring -lm -pthread
+COMPILE := -std=gnu17 -D_GNU_SOURCE -I. -Isrc -Iinclude -idirafter /usr/include/libiberty $(WARNINGS)
+LIBS := -ldw -lelf -lhwloc -lnuma -lZydis -lzstd -liberty -ljansson -lunistring -lz -lm -pthread
 
 SOURCES := $(wildcard mem/*.c topology/*.c src/*/*.c)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
@@ -44,7 +44,11 @@ $(HOOKS): $(wildcard src/record/heap/*.h) | $(BUILD)/headers-found
 
 $(BUILD)/%.o: %.c | $(BUILD)/headers-found
 	@mkdir -p $(@D)
-	$(CC) $(COMPILE) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+	$(CC) $(COMPILE) $(CPPFLAGS) $(CFLAGS) -fPIC -fvisibility=hidden $(OWN_FLAGS) -MMD -MP -c $< -o $@
+
+# The assembler embeds the page, so neither the dependency files nor the optimiser know of it.
+$(BUILD)/src/output/html.o: $(wildcard src/output/page/*)
+$(BUILD)/src/output/html.o: OWN_FLAGS := -fno-lto
 
 $(BUILD)/headers-found: | $(filter deps,$(MAKECMDGOALS))
 	@command -v $(firstword $(CC)) >/dev/null || \
@@ -76,6 +80,7 @@ demo: $(BUILD)/memprof $(BUILD)/examples/net_stats $(BUILD)/examples/net_stats_f
 clean:
 	rm -rf $(BUILD)
 
+include packaging/install.mk
 include tests/tests.mk
 include bench/bench.mk
 -include $(OBJECTS:.o=.d)

@@ -32,11 +32,7 @@ $(FUZZ_NAMES:%=fuzz/%): fuzz/%: fuzzers build/memprof build/examples/net_stats
 		-max_len=$(patsubst $*:%,%,$(filter $*:%,$(FUZZ_TARGETS))) -max_total_time=$(FUZZ_SECONDS) \
 		$(FUZZ_LIMITS) -close_fd_mask=3 -verbosity=0 -print_funcs=0 -print_final_stats=1 $(FUZZ_ARGS)
 
-# An archive, so that each target links only what it reaches.
-$(BUILD)/libfuzzed.a: $(filter-out %/cli/main.o,$(OBJECTS))
-	@rm -f $@ && $(AR) rcs $@ $^
-
-$(FUZZ_NAMES:%=$(BUILD)/fuzz-%): $(BUILD)/fuzz-%: $(BUILD)/tests/fuzz/%.o $(BUILD)/libfuzzed.a
+$(FUZZ_NAMES:%=$(BUILD)/fuzz-%): $(BUILD)/fuzz-%: $(BUILD)/tests/fuzz/%.o $(BUILD)/libinternal.a
 	$(CC) $(CFLAGS) -fsanitize=fuzzer $(LDFLAGS) $^ $(LIBS) -o $@
 
 -include $(FUZZ_NAMES:%=$(BUILD)/tests/fuzz/%.d)

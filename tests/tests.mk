@@ -3,7 +3,7 @@
 # make lint            formatting, static analysis, and a build that allows no warning
 
 SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
-FORMATTED = $(shell find mem topology src tests examples bench -name '*.[ch]' -o -name '*.cpp')
+FORMATTED = $(shell find include mem topology src tests examples bench -name '*.[ch]' -o -name '*.cpp')
 LINTERS := lint-format lint-tidy lint-python lint-warnings
 
 .PHONY: test test-sanitized lint $(LINTERS)

@@ -278,6 +278,16 @@ struct mp_error *mp_contention_find(struct mp_profile *profile,
     return NULL;
 }
 
+const char *mp_contention_blindness(const struct mp_profile *profile, uint64_t least_samples)
+{
+    const struct mp_totals *totals = &profile->totals;
+    if (totals->samples < least_samples)
+        return "it has too few samples. Let the program run for longer, or raise -F";
+    if (totals->threads > 1 && totals->on_one_cpu)
+        return "all its threads ran on one CPU, where nothing contends. Give it two or more";
+    return NULL;
+}
+
 void mp_contention_deinit(struct mp_contention *contention)
 {
     mp_vec_deinit(&contention->findings);

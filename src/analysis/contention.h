@@ -4,6 +4,12 @@
 #include "analysis/profile.h"
 #include "mem/sharing.h"
 
+/* A line is listed if it has this part of the total as its cost, or of all reported transfers. */
+#define MP_LISTED_COST 0.01
+#define MP_LISTED_TRANSFERS 0.001
+
+enum { MP_FEW_SAMPLES = 100 };
+
 /* In cycles: what a contended store counts for where the hardware gives it no latency. */
 enum { MP_STORE_MISS_CHARGE = 100, MP_STORE_HIT_CHARGE = 4 };
 
@@ -40,6 +46,8 @@ struct mp_access {
     const char *comm, *symbol, *srcline, *dso, *data, *type;
     const char *caller; /* the user's function, where `symbol` is a library's */
     const struct mp_origin *origin;
+    bool global;   /* `data` begins with the name of a variable that has one place */
+    uint32_t site; /* in the user's code, if it is known */
 
     /* Once coalesced, it may stand for many. What those do not have in common is NULL or 0. */
     uint32_t threads; /* `tid` is only the last of them */
@@ -85,6 +93,7 @@ struct mp_finding {
     uint64_t displayed; /* transfers of the kind that the options chose */
     uint64_t probes, confirmations;
     bool sizes_unknown;
+    bool accepted, fails; /* for a gate to set */
 
     /* A pattern repeats every `stride` bytes over `span` bytes. Both are 0 for a single line. */
     uint64_t span, stride;
@@ -164,6 +173,15 @@ struct mp_error *mp_contention_find(struct mp_profile *profile,
                                     const struct mp_contention_options *options,
                                     struct mp_contention *out);
 void mp_contention_deinit(struct mp_contention *contention);
+
+/* Why finding nothing in a recording would mean nothing, or NULL. */
+const char *mp_contention_blindness(const struct mp_profile *profile, uint64_t least_samples);
+
+/* Where its block was allocated, or NULL. */
+static inline const char *mp_access_origin(const struct mp_access *access)
+{
+    return access->origin && access->origin->call_count ? access->origin->calls[0] : NULL;
+}
 
 /* Puts an access's CPUs and chains in order, each of them once. */
 void mp_access_compact(struct mp_access *access);

@@ -11,10 +11,6 @@
 /* Samples further apart than this are not "at the same time". */
 #define MP_NEAR_TIME (4 * MP_MS)
 
-/* A line is listed if it has this part of the total as its cost, or of all reported transfers. */
-#define MP_LISTED_COST 0.01
-#define MP_LISTED_TRANSFERS 0.001
-
 enum mp_line_flags {
     MP_LINE_THREADS = 1, /* several threads touched it */
     MP_LINE_CPUS = 2,

@@ -55,6 +55,7 @@ void mp_filter_attach(struct mp_filter *filter, struct mp_profile *profile)
         filter->dsos.count || filter->symbols.count || filter->ops || filter->from ||
         filter->until) {
         profile->filter = accepts;
+        filter->site_verdicts.count = 0;
         profile->filter_context = filter;
     }
 }

@@ -136,6 +136,7 @@ static struct mp_access describe_use(struct mp_profile *profile, const struct mp
     return (struct mp_access){.pid = use->pid,
                               .tid = use->tid,
                               .threads = 1,
+                              .site = use->caller ? use->caller - 1 : use->site,
                               .offset = use->offset,
                               .size = use->size,
                               .op = use->op,
@@ -209,6 +210,8 @@ static void set_names(struct mp_profile *profile, const struct mp_finding *findi
     access->type =
         datum->typed ? mp_type_name(&profile->machine.search.strings, &datum->type) : NULL;
     access->origin = datum->origin;
+    access->global =
+        datum->storage == MP_STORAGE_GLOBAL || datum->storage == MP_STORAGE_THREAD_LOCAL;
 }
 
 static void name_accesses(struct mp_profile *profile, const struct mp_case *c,

@@ -91,8 +91,12 @@ static void count_sample(struct mp_totals *totals, const struct mp_step *step)
 {
     const struct mp_sample *sample = step->sample;
     const struct mp_source *source = &step->source;
-    if (!totals->samples++)
+    if (!totals->samples++) {
         totals->first_time = sample->time;
+        totals->first_cpu = sample->cpu;
+        totals->on_one_cpu = sample->cpu != MP_NO_CPU;
+    }
+    totals->on_one_cpu &= sample->cpu == totals->first_cpu;
     totals->last_time = sample->time;
     totals->weight += step->weight;
     totals->loads += (source->op & MP_OP_LOAD) != 0;

@@ -18,6 +18,8 @@ struct mp_totals {
     uint64_t levels[MP_LEVEL_COUNT]; /* of the loads */
     uint64_t resolutions[MP_RESOLUTION_COUNT], addressed, inferred, probes;
     uint64_t first_time, last_time;
+    uint32_t first_cpu;
+    bool on_one_cpu;
 };
 
 /* Events that mean the same, such as the loads of a hybrid CPU's two kinds of core, share a group.

@@ -13,6 +13,7 @@ struct mp_report_options {
     const struct mp_field *order; /* one of those, to rank the rows by; or NULL */
     double least_share;
     size_t most_rows; /* of each event; 0 for all */
+    bool shorten;     /* long names, for a terminal */
     bool percentiles, call_graphs, hierarchy;
     const char *parent;    /* the pattern for that key, or NULL */
     const char *separator; /* between the cells of text, in place of alignment; or NULL */

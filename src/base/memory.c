@@ -56,6 +56,11 @@ char *mp_format(const char *format, ...)
     return checked(length < 0 ? NULL : text);
 }
 
+FILE *mp_open_text(char **text, size_t *size)
+{
+    return checked(open_memstream(text, size));
+}
+
 void mp_free_at(void *pointer)
 {
     free(*(void **)pointer);

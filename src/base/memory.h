@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -30,6 +31,8 @@ static inline uint64_t mp_gcd(uint64_t a, uint64_t b)
 void *mp_zalloc(size_t count, size_t size) __attribute__((returns_nonnull));
 void *mp_resize(void *block, size_t count, size_t size) __attribute__((returns_nonnull));
 char *mp_format(const char *format, ...) MP_PRINTF(1, 2) __attribute__((returns_nonnull));
+/* As open_memstream(). */
+FILE *mp_open_text(char **text, size_t *size) __attribute__((returns_nonnull));
 _Noreturn void mp_out_of_memory(void);
 
 void mp_free_at(void *pointer);

@@ -5,8 +5,6 @@ static struct mp_error *run(struct mp_arguments *arguments, char **words)
     MP_AUTO(mp_job_deinit) struct mp_job job = {0};
     MP_AUTO(mp_annotation_deinit) struct mp_annotation annotation = {0};
     MP_TRY(mp_job_init(&job, arguments));
-    if (!job.format->annotation)
-        return mp_job_refuse_format(&job, "annotate");
     if (words[0] && words[1])
         return mp_error(
             MP_ERROR_USAGE,
@@ -25,5 +23,6 @@ const struct mp_command mp_command_annotate = {
     .examples = "  memprof annotate count_rx\n"
                 "  memprof annotate            # the costliest function\n",
     .options = {mp_input_options, mp_filter_options},
+    .formats = "text or json",
     .run = run,
 };

@@ -7,14 +7,20 @@ static struct mp_error *run(struct mp_arguments *arguments, char **words)
     MP_AUTO(mp_job_deinit) struct mp_job job = {0};
     MP_AUTO(mp_contention_deinit) struct mp_contention contention = {0};
     MP_TRY(mp_job_init(&job, arguments));
-    if (!job.format->contention)
-        return mp_job_refuse_format(&job, "c2c");
     arguments->record.call_chains |= arguments->contention.call_graphs;
+    MP_TRY(mp_gate_prepare(arguments));
     MP_TRY(mp_job_load(&job, arguments, words));
     MP_TRY(mp_contention_find(&job.profile, &arguments->contention, &contention));
-    MP_TRY(mp_job_open_output(&job));
-    job.format->contention(job.out, &job.profile, &contention);
-    return mp_job_finish(&job);
+    mp_gate_judge(&arguments->gate, &job.profile, &contention);
+    if (job.format->picture) {
+        MP_TRY(mp_job_draw(&job, &contention, NULL));
+    } else {
+        MP_TRY(mp_job_open_output(&job));
+        job.format->contention(job.out, &job.profile, &contention);
+        MP_TRY(mp_job_finish(&job));
+    }
+    arguments->status = mp_gate_tell(&arguments->gate, &contention, job.command_status);
+    return NULL;
 }
 
 static struct mp_error *parse_display(struct mp_arguments *arguments,
@@ -54,9 +60,9 @@ static struct mp_error *parse_coalesce(struct mp_arguments *arguments,
 
 static const struct mp_option options[] = {
     {"display", 'd', "KIND", "choose and rank lines by HITM (tot, lcl, rmt) or by peer",
-     parse_display},
+     parse_display, .choices = "cost tot lcl rmt peer"},
     {"coalesce", 'c', "FIELDS", "a row for each offset and these: pid,tid,iaddr,dso",
-     parse_coalesce},
+     parse_coalesce, .choices = "pid tid iaddr dso"},
     {"node-info", 'N', NULL, "show the nodes and CPUs that accesses came from", mp_parse_flag,
      MP_FIELD(contention.nodes)},
     {"call-chains", 'g', NULL, "list the commonest call chains of each access", mp_parse_flag,
@@ -78,8 +84,10 @@ const struct mp_command mp_command_c2c = {
     .usage = "[OPTIONS] [-- COMMAND...]",
     .summary = "find contended cache lines, and tell false sharing from true",
     .examples = "  memprof c2c -- ./server\n"
-                "  memprof c2c -i perf.data --format json\n",
-    .options = {options, mp_input_options, mp_filter_options},
+                "  memprof c2c -i perf.data --format html -o report.html\n"
+                "  memprof c2c --fail-on false-sharing --min-share 5% -- ./tests\n",
+    .options = {options, mp_gate_options, mp_input_options, mp_filter_options},
     .records = true,
+    .formats = "text, json, csv or html",
     .run = run,
 };

@@ -3,7 +3,9 @@
 
 #include "analysis/contention.h"
 #include "analysis/filter.h"
+#include "analysis/gate.h"
 #include "analysis/report.h"
+#include "cli/screen.h"
 #include "output/formats.h"
 #include "record/options.h"
 
@@ -17,6 +19,9 @@ struct mp_arguments {
     const char *input, *output, *format;
     struct mp_report_options report;
     struct mp_filter filter;
+    struct mp_gate gate;
+    struct mp_screen screen;
+    bool least_cost_given;
     mp_texts sort, fields;
     bool children, branch_mode, header, header_only;
     bool show_period, show_modes;
@@ -39,6 +44,7 @@ struct mp_option {
     mp_option_parser *parse;
     size_t field;         /* an offset in mp_arguments */
     uint64_t least, most; /* for numbers */
+    const char *choices;  /* for completion, separated by spaces */
 };
 
 #define MP_FIELD(member) offsetof(struct mp_arguments, member)
@@ -49,7 +55,8 @@ mp_option_parser mp_parse_flag, mp_parse_text, mp_parse_number, mp_parse_share, 
 
 struct mp_command {
     const char *name, *usage, *summary, *examples;
-    const struct mp_option *options[4]; /* up to a NULL */
+    const char *formats;                /* as a list for people */
+    const struct mp_option *options[5]; /* up to a NULL */
     bool
         records; /* given a command or a target, it records first, and takes the options for that */
     /* `words` are those after the options, up to a NULL. */
@@ -57,14 +64,40 @@ struct mp_command {
 };
 
 extern const struct mp_command mp_command_record, mp_command_c2c, mp_command_report,
-    mp_command_script, mp_command_numa, mp_command_annotate, mp_command_topology, mp_command_doctor;
-extern const struct mp_option mp_record_options[], mp_input_options[], mp_filter_options[];
+    mp_command_script, mp_command_numa, mp_command_annotate, mp_command_topology, mp_command_doctor,
+    mp_command_diff;
+extern const struct mp_command *const mp_commands[]; /* up to a NULL */
+extern const struct mp_option mp_record_options[], mp_input_options[], mp_filter_options[],
+    mp_gate_options[];
+
+/* In any letter case. NULL if there is none. */
+const struct mp_command *mp_command_find(const char *name);
 
 /* Gives the words after the options. argv[0] is the command's name. */
 struct mp_error *mp_parse_arguments(const struct mp_command *command, char **argv,
                                     struct mp_arguments *arguments, char ***words);
 void mp_arguments_deinit(struct mp_arguments *arguments);
+
+struct mp_listed_option {
+    struct mp_option option;
+    const struct mp_option *table;
+};
+
+typedef MP_VEC(struct mp_listed_option) mp_option_list;
+
+/* Adds a command's options as it takes them: a name or a letter goes to the first that has it. */
+void mp_list_options(const struct mp_command *command, mp_option_list *list);
+void mp_print_overview(FILE *out);
 void mp_print_help(FILE *out, const struct mp_command *command);
+void mp_print_manual(FILE *out, const struct mp_command *command); /* NULL for memprof(1) */
+void mp_print_bash_completion(FILE *out);
+void mp_print_zsh_completion(FILE *out);
+
+struct mp_error *mp_add_key(struct mp_report_options *options, const char *name);
+
+/* Checks the gate's options; and says how it went, giving the exit status. */
+struct mp_error *mp_gate_prepare(struct mp_arguments *arguments);
+int mp_gate_tell(struct mp_gate *gate, const struct mp_contention *contention, int command_status);
 
 /* Cuts the white space off both ends, in place. */
 char *mp_trim(char *text);
@@ -89,17 +122,22 @@ struct mp_error *mp_run_recorder(struct mp_arguments *arguments, char **words, i
 struct mp_job {
     struct mp_profile profile;
     const struct mp_format *format;
-    const char *output;
+    struct mp_screen screen;
     bool header;
+    int command_status; /* of the command that it recorded */
     FILE *out;
 };
 
 /* Finds the format. Do this, and every other check, before anything is recorded. */
 struct mp_error *mp_job_init(struct mp_job *job, const struct mp_arguments *arguments);
-struct mp_error *mp_job_refuse_format(const struct mp_job *job, const char *command);
+
 /* Records if there is something to record, and opens the recording. */
 struct mp_error *mp_job_load(struct mp_job *job, struct mp_arguments *arguments, char **words);
 struct mp_error *mp_job_open_output(struct mp_job *job);
 /* Closes the output, and tells the warnings. */
 struct mp_error *mp_job_finish(struct mp_job *job);
+void mp_job_tell_warnings(struct mp_job *job);
+/* Writes the page for a format that has one. It finds the contention if that is NULL. */
+struct mp_error *mp_job_draw(struct mp_job *job, const struct mp_contention *contention,
+                             const struct mp_report *report);
 void mp_job_deinit(struct mp_job *job);

@@ -130,8 +130,6 @@ static struct mp_error *run(struct mp_arguments *arguments, char **words)
         return run_workload();
     MP_AUTO(mp_job_deinit) struct mp_job job = {0};
     MP_TRY(mp_job_init(&job, arguments));
-    if (!job.format->diagnosis)
-        return mp_job_refuse_format(&job, "doctor");
     if (*words)
         return mp_error(MP_ERROR_USAGE, "memprof doctor takes no '%s'. See memprof doctor --help.",
                         *words);
@@ -157,5 +155,6 @@ const struct mp_command mp_command_doctor = {
     .summary = "say what this machine can sample, why not more, and the remedy",
     .examples = "  memprof doctor\n  sudo memprof doctor --format json\n",
     .options = {options},
+    .formats = "text or json",
     .run = run,
 };

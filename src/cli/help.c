@@ -1,30 +1,85 @@
-/* A command's help, made from its tables. */
+/* The help, made from the tables of commands and options. */
 #include "cli/cli.h"
+#include "output/text.h"
+
+#include <strings.h>
 
 enum { HELP_COLUMN = 28 };
 
-static void print_options(FILE *out, const struct mp_option *table)
+const struct mp_command *const mp_commands[] = {&mp_command_record, &mp_command_c2c,
+                                                &mp_command_report, &mp_command_annotate,
+                                                &mp_command_numa,   &mp_command_script,
+                                                &mp_command_diff,   &mp_command_topology,
+                                                &mp_command_doctor, NULL};
+
+const struct mp_command *mp_command_find(const char *name)
+{
+    const struct mp_command *const *command = mp_commands;
+    while (*command && (!name || strcasecmp((*command)->name, name) != 0))
+        command++;
+    return *command;
+}
+
+static void list_table(const struct mp_command *command, const struct mp_option *table,
+                       mp_option_list *list)
 {
     for (const struct mp_option *option = table; option->name; option++) {
-        if (!option->help)
+        struct mp_listed_option listed = {*option, table};
+        bool taken = false;
+        mp_vec_each (earlier, list) {
+            taken |= strcmp(earlier->option.name, option->name) == 0;
+            if (earlier->option.letter == option->letter)
+                listed.option.letter = 0;
+        }
+        if (option->field == MP_FIELD(format) && option->help)
+            listed.option.help = command->formats;
+        if (!taken)
+            mp_vec_push(list, listed);
+    }
+}
+
+void mp_list_options(const struct mp_command *command, mp_option_list *list)
+{
+    for (const struct mp_option *const *table = command->options; *table; table++)
+        list_table(command, *table, list);
+    if (command->records)
+        list_table(command, mp_record_options, list);
+}
+
+void mp_print_help(FILE *out, const struct mp_command *command)
+{
+    MP_AUTO(mp_arena_deinit) struct mp_arena arena = {0};
+    MP_AUTOVEC mp_option_list list = {0};
+    const char *filters = "";
+    mp_list_options(command, &list);
+    fprintf(out, "memprof %s: %s\n\nUsage: memprof %s %s\n\n", command->name, command->summary,
+            command->name, command->usage);
+    mp_vec_each (listed, &list) {
+        const struct mp_option *option = &listed->option;
+        if (!option->help || (listed->table == mp_record_options && command != &mp_command_record))
             continue;
+        if (listed->table == mp_filter_options) {
+            filters = mp_arena_format(&arena, "%s --%s", filters, option->name);
+            continue;
+        }
         int used =
             option->letter ? fprintf(out, "  -%c, ", option->letter) : fprintf(out, "      ");
         used += fprintf(out, "--%s %s", option->name, option->value ? option->value : "");
         fprintf(out, "%*s%s\n", MP_MAX(HELP_COLUMN - used, 1), "", option->help);
     }
+    if (*filters)
+        fprintf(out, "\nFilters (man memprof-%s):%s\n", command->name, filters);
+    if (command->records && command != &mp_command_record)
+        fputs("Given a command, it records first, and takes the options of memprof record.\n", out);
+    fprintf(out, "\nExamples:\n%s", command->examples);
 }
 
-void mp_print_help(FILE *out, const struct mp_command *command)
+void mp_print_overview(FILE *out)
 {
-    fprintf(out, "memprof %s: %s\n\nUsage: memprof %s %s\n\n", command->name, command->summary,
-            command->name, command->usage);
-    for (const struct mp_option *const *table = command->options; *table; table++)
-        print_options(out, *table);
-    if (command == &mp_command_record)
-        print_options(out, mp_record_options);
-    else if (command->records)
-        fputs("\nGiven a command, it records first, and takes the options of memprof record.\n",
-              out);
-    fprintf(out, "\nExamples:\n%s", command->examples);
+    fputs("memprof finds false sharing and slow memory accesses, with or without a PMU.\n\n"
+          "Usage: memprof COMMAND [OPTIONS]\n\n",
+          out);
+    for (const struct mp_command *const *command = mp_commands; *command; command++)
+        fprintf(out, "  %-10s%s\n", (*command)->name, (*command)->summary);
+    fputs("\nStart with: memprof c2c -- ./your-program\nmemprof COMMAND --help tells more.\n", out);
 }

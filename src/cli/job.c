@@ -2,8 +2,23 @@
 #include "cli/cli.h"
 
 #include <signal.h>
+#include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+static struct mp_error *parse_colouring(struct mp_arguments *arguments,
+                                        const struct mp_option *option, char *text)
+{
+    static const char *const names[] = {"auto", "always", "never"};
+    for (size_t i = 0; i < MP_COUNT(names); i++) {
+        if (strcasecmp(mp_trim(text), names[i]) == 0) {
+            arguments->screen.colouring = (enum mp_colouring)i;
+            return NULL;
+        }
+    }
+    return mp_error(MP_ERROR_USAGE, "--%s takes auto, always or never, not '%s'.", option->name,
+                    text);
+}
 
 const struct mp_option mp_input_options[] = {
     {"input", 'i', "FILE", "the recording (memprof.data, else perf.data); - is standard input",
@@ -17,6 +32,8 @@ const struct mp_option mp_input_options[] = {
     {"buildid-dir", 0, "DIR", NULL, mp_parse_text, MP_FIELD(search.cache)},
     {"header", 0, NULL, "first describe the machine and the events (--header-only)", mp_parse_flag,
      MP_FIELD(header)},
+    {"color", 0, "WHEN", "auto, always or never", parse_colouring, .choices = "auto always never"},
+    {"no-pager", 0, NULL, "do not page on a terminal", mp_parse_flag, MP_FIELD(screen.no_pager)},
     {"header-only", 0, NULL, NULL, mp_parse_flag, MP_FIELD(header_only)},
     {"stdio", 0, NULL, NULL, mp_parse_flag, MP_FIELD(ignored)},
     {"force", 'f', NULL, NULL, mp_parse_flag, MP_FIELD(ignored)},
@@ -25,20 +42,17 @@ const struct mp_option mp_input_options[] = {
 
 struct mp_error *mp_job_init(struct mp_job *job, const struct mp_arguments *arguments)
 {
-    const char *format = arguments->format ? mp_trim((char *)arguments->format) : "text";
-    job->format = mp_format_find(format);
-    job->output =
+    job->format =
+        arguments->format ? mp_format_find(mp_trim((char *)arguments->format)) : mp_formats;
+    job->screen = arguments->screen;
+    job->screen.path =
         arguments->output && strcmp(arguments->output, "-") != 0 ? arguments->output : NULL;
+    job->screen.for_people = job->format == mp_formats;
     job->header = arguments->header || arguments->header_only;
-    return job->format ? NULL
-                       : mp_error(MP_ERROR_USAGE,
-                                  "there is no format '%s'. Choose text, json or csv.", format);
-}
-
-struct mp_error *mp_job_refuse_format(const struct mp_job *job, const char *command)
-{
-    return mp_error(MP_ERROR_USAGE, "memprof %s has no %s format. Choose text or json.", command,
-                    job->format->name);
+    if (job->format->for_files && !job->screen.path && isatty(STDOUT_FILENO))
+        return mp_error(MP_ERROR_USAGE, "--format %s is not for a terminal. Name a file with -o.",
+                        job->format->name);
+    return NULL;
 }
 
 static bool same_file(const char *one, const char *other)
@@ -53,9 +67,9 @@ static void show_progress(double fraction)
     fprintf(stderr, "memprof: reading, %2.0f%%\r", 100 * MP_MIN(fraction, 0.99));
 }
 
-static struct mp_error *record_first(struct mp_arguments *arguments, char **words, const char *path)
+static struct mp_error *record_first(struct mp_arguments *arguments, char **words, const char *path,
+                                     int *status)
 {
-    int status = 0;
     struct stat file;
     if (strcmp(path, "-") == 0)
         return mp_error(MP_ERROR_USAGE,
@@ -66,9 +80,9 @@ static struct mp_error *record_first(struct mp_arguments *arguments, char **word
                         "%s is not executable. To read a recording, name it with -i.", *words);
     arguments->record.output = path;
     arguments->record.command_to_stderr = !arguments->output;
-    MP_TRY(mp_run_recorder(arguments, words, &status));
-    if (status)
-        mp_tell("%s ended with status %d.", *words, status);
+    MP_TRY(mp_run_recorder(arguments, words, status));
+    if (*status)
+        mp_tell("%s ended with status %d.", *words, *status);
     return NULL;
 }
 
@@ -106,10 +120,10 @@ struct mp_error *mp_job_load(struct mp_job *job, struct mp_arguments *arguments,
         path = records || access("memprof.data", F_OK) == 0 || access("perf.data", F_OK) != 0
                    ? "memprof.data"
                    : "perf.data";
-    if (job->output && same_file(job->output, path))
+    if (job->screen.path && same_file(job->screen.path, path))
         return mp_error(MP_ERROR_USAGE,
                         "-o %s would overwrite the recording. Choose another name for the report.",
-                        job->output);
+                        job->screen.path);
     if (!records && arguments->record_option)
         return mp_error(
             MP_ERROR_USAGE,
@@ -120,7 +134,7 @@ struct mp_error *mp_job_load(struct mp_job *job, struct mp_arguments *arguments,
     if (arguments->search.vmlinux && access(arguments->search.vmlinux, R_OK) != 0)
         return mp_error(MP_ERROR_SYSTEM, "cannot use --vmlinux %s: %m.", arguments->search.vmlinux);
     if (records)
-        MP_TRY(record_first(arguments, words, path));
+        MP_TRY(record_first(arguments, words, path, &job->command_status));
     MP_TRY(mp_profile_init(&job->profile, path, &arguments->search));
     narrow(job, arguments, records);
     if (isatty(STDERR_FILENO))
@@ -134,31 +148,45 @@ struct mp_error *mp_job_open_output(struct mp_job *job)
         fputs("\033[K", stderr);
     job->profile.reader.progress = NULL;
     signal(SIGPIPE, SIG_DFL); /* a closed pipe ends us quietly, whatever our parent chose */
-    job->out = job->output ? fopen(job->output, "we") : stdout;
-    if (job->out && job->header)
-        mp_header_text(strcmp(job->format->name, "text") == 0 ? job->out : stderr,
-                       job->profile.header);
-    return job->out
-               ? NULL
-               : mp_error(MP_ERROR_SYSTEM,
-                          "cannot write %s: %m. Choose another place with -o FILE.", job->output);
+    MP_TRY(mp_screen_open(&job->screen));
+    job->out = job->screen.out;
+    if (job->header)
+        mp_header_text(job->screen.for_people ? job->out : stderr, job->profile.header);
+    return NULL;
+}
+
+struct mp_error *mp_job_draw(struct mp_job *job, const struct mp_contention *contention,
+                             const struct mp_report *report)
+{
+    MP_AUTO(mp_contention_deinit) struct mp_contention own = {0};
+    MP_AUTO(mp_picture_deinit) struct mp_picture picture = {&job->profile, contention, report};
+    if (!contention && (job->profile.measure != MP_MEASURE_PERIOD || !report)) {
+        MP_TRY(mp_contention_find(&job->profile, &(struct mp_contention_options){0}, &own));
+        picture.contention = &own;
+    }
+    MP_TRY(mp_picture_build(&picture));
+    mp_profile_check_binaries(&job->profile);
+    MP_TRY(mp_job_open_output(job));
+    job->format->picture(job->out, &picture);
+    return mp_job_finish(job);
+}
+
+void mp_job_tell_warnings(struct mp_job *job)
+{
+    mp_profile_check_binaries(&job->profile);
+    mp_vec_each (warning, &job->profile.reader.warnings)
+        mp_tell("warning: %s", *warning);
 }
 
 struct mp_error *mp_job_finish(struct mp_job *job)
 {
-    struct mp_error *error = NULL;
-    if (fflush(job->out) != 0 || ferror(job->out))
-        error = mp_error(MP_ERROR_SYSTEM, "cannot write to %s: %m.",
-                         job->output ? job->output : "standard output");
-    mp_profile_check_binaries(&job->profile);
-    mp_vec_each (warning, &job->profile.reader.warnings)
-        mp_tell("warning: %s", *warning);
+    struct mp_error *error = mp_screen_close(&job->screen);
+    mp_job_tell_warnings(job);
     return error;
 }
 
 void mp_job_deinit(struct mp_job *job)
 {
-    if (job->out && job->out != stdout)
-        fclose(job->out);
+    free(mp_screen_close(&job->screen));
     mp_profile_deinit(&job->profile);
 }

@@ -6,10 +6,6 @@
 #include <strings.h>
 #include <unistd.h>
 
-static const struct mp_command *const commands[] = {
-    &mp_command_record, &mp_command_c2c,    &mp_command_report,   &mp_command_annotate,
-    &mp_command_numa,   &mp_command_script, &mp_command_topology, &mp_command_doctor};
-
 void mp_tell(const char *format, ...)
 {
     MP_AUTO(mp_arena_deinit) struct mp_arena arena = {0};
@@ -21,27 +17,32 @@ void mp_tell(const char *format, ...)
     fprintf(stderr, "memprof: %s\n", mp_clean(&arena, text));
 }
 
-static void print_overview(FILE *out)
-{
-    fputs("memprof finds false sharing and slow memory accesses, with or without a PMU.\n\n"
-          "Usage: memprof COMMAND [OPTIONS]\n\n",
-          out);
-    for (size_t i = 0; i < MP_COUNT(commands); i++)
-        fprintf(out, "  %-10s%s\n", commands[i]->name, commands[i]->summary);
-    fputs("\nStart with: memprof c2c -- ./your-program\nmemprof COMMAND --help tells more.\n", out);
-}
-
-static const struct mp_command *find_command(const char *name)
-{
-    for (size_t i = 0; name && i < MP_COUNT(commands); i++)
-        if (strcasecmp(commands[i]->name, name) == 0)
-            return commands[i];
-    return NULL;
-}
-
 static bool is(const char *word, const char *name)
 {
     return word && strcasecmp(word, name) == 0;
+}
+
+static void help(char **words)
+{
+    if (is(*words, "--man"))
+        mp_print_manual(stdout, mp_command_find(words[1]));
+    else if (is(*words, "--bash"))
+        mp_print_bash_completion(stdout);
+    else if (is(*words, "--zsh"))
+        mp_print_zsh_completion(stdout);
+    else if (mp_command_find(*words))
+        mp_print_help(stdout, mp_command_find(*words));
+    else
+        mp_print_overview(stdout);
+}
+
+static struct mp_error *check_format(const struct mp_command *command, const char *name)
+{
+    const struct mp_format *format = name ? mp_format_find(mp_trim((char *)name)) : mp_formats;
+    return format && strstr(command->formats, format->name)
+               ? NULL
+               : mp_error(MP_ERROR_USAGE, "memprof %s has no format '%s'. Choose %s.",
+                          command->name, name, command->formats);
 }
 
 static struct mp_error *run(char **argv, struct mp_arguments *arguments)
@@ -51,14 +52,11 @@ static struct mp_error *run(char **argv, struct mp_arguments *arguments)
         return NULL;
     }
     if (is(argv[0], "--help") || is(argv[0], "help") || is(argv[0], "-h")) {
-        if (find_command(argv[1]))
-            mp_print_help(stdout, find_command(argv[1]));
-        else
-            print_overview(stdout);
+        help(argv + 1);
         return NULL;
     }
     MP_TRY(mp_translate_perf_style(arguments, &argv));
-    const struct mp_command *command = find_command(argv[0]);
+    const struct mp_command *command = mp_command_find(argv[0]);
     if (!command)
         return mp_error(MP_ERROR_USAGE,
                         "there is no command '%s'. See memprof --help, or profile a program: "
@@ -66,6 +64,7 @@ static struct mp_error *run(char **argv, struct mp_arguments *arguments)
                         argv[0]);
     char **words;
     MP_TRY(mp_parse_arguments(command, argv, arguments, &words));
+    MP_TRY(check_format(command, arguments->format));
     if (!arguments->help)
         return command->run(arguments, words);
     mp_print_help(stdout, command);
@@ -75,7 +74,7 @@ static struct mp_error *run(char **argv, struct mp_arguments *arguments)
 int main(int argc, char **argv)
 {
     if (argc < 2) {
-        print_overview(stderr);
+        mp_print_overview(stderr);
         return MP_EXIT_USAGE;
     }
     MP_AUTO(mp_arguments_deinit)

@@ -5,10 +5,10 @@ static struct mp_error *run(struct mp_arguments *arguments, char **words)
     MP_AUTO(mp_job_deinit) struct mp_job job = {0};
     MP_AUTO(mp_numa_deinit) struct mp_numa numa = {0};
     MP_TRY(mp_job_init(&job, arguments));
-    if (!job.format->numa)
-        return mp_job_refuse_format(&job, "numa");
     arguments->record.first_touch = true;
     MP_TRY(mp_job_load(&job, arguments, words));
+    if (job.format->picture)
+        return mp_job_draw(&job, NULL, NULL);
     MP_TRY(mp_numa_build(&job.profile, &numa));
     MP_TRY(mp_job_open_output(&job));
     job.format->numa(job.out, &job.profile, &numa);
@@ -23,5 +23,6 @@ const struct mp_command mp_command_numa = {
                 "  memprof record --first-touch -- ./solver && memprof numa\n",
     .options = {mp_input_options, mp_filter_options},
     .records = true,
+    .formats = "text, json or html",
     .run = run,
 };

@@ -227,5 +227,6 @@ void mp_arguments_deinit(struct mp_arguments *arguments)
     mp_vec_deinit(&arguments->sort);
     mp_vec_deinit(&arguments->fields);
     mp_filter_deinit(&arguments->filter);
+    mp_gate_deinit(&arguments->gate);
     mp_arena_deinit(&arguments->arena);
 }

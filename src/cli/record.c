@@ -47,8 +47,6 @@ static struct mp_error *dry_run(struct mp_arguments *arguments)
     MP_AUTO(mp_session_deinit) struct mp_session session = {0};
     MP_TRY(mp_check_record_options(options));
     MP_TRY(mp_job_init(&job, arguments));
-    if (!job.format->plan)
-        return mp_job_refuse_format(&job, "record --dry-run");
     MP_AUTOFREE char *bus = mp_format("%s/bus/event_source", options->sysfs ? options->sysfs : "");
     MP_AUTOFREE char *devices = mp_format("%s/devices", options->sysfs ? options->sysfs : "");
     if (options->sysfs && access(bus, X_OK) != 0 && access(devices, X_OK) != 0)
@@ -96,5 +94,6 @@ const struct mp_command mp_command_record = {
                 "  memprof record --duration 10s -p $(pidof server)\n",
     .options = {options},
     .records = true,
+    .formats = "text or json",
     .run = run,
 };

@@ -4,7 +4,7 @@
 #include <ctype.h>
 #include <strings.h>
 
-static struct mp_error *add_key(struct mp_report_options *options, const char *name)
+struct mp_error *mp_add_key(struct mp_report_options *options, const char *name)
 {
     const struct mp_key *key;
     MP_TRY(mp_key_find(name, &key));
@@ -28,7 +28,7 @@ static void add_field(struct mp_report_options *options, const struct mp_field *
 static struct mp_error *add_keys(struct mp_report_options *options, const char *const *names)
 {
     for (; *names; names++)
-        MP_TRY(add_key(options, *names));
+        MP_TRY(mp_add_key(options, *names));
     return NULL;
 }
 
@@ -57,7 +57,7 @@ static struct mp_error *choose_columns(struct mp_arguments *arguments)
         const char *name = *each + (**each == '+');
         const struct mp_field *field = field_named(name, true);
         if (!field) {
-            MP_TRY(add_key(options, name));
+            MP_TRY(mp_add_key(options, name));
             continue;
         }
         mp_vec_push(&more, field->name);
@@ -81,7 +81,7 @@ static struct mp_error *choose_columns(struct mp_arguments *arguments)
         if (field)
             add_field(options, field);
         else
-            MP_TRY(add_key(options, name));
+            MP_TRY(mp_add_key(options, name));
     }
     mp_vec_each (name, &more)
         add_field(options, mp_field_find(*name));
@@ -106,7 +106,7 @@ static struct mp_error *add_default_keys(struct mp_arguments *arguments,
     MP_TRY(add_keys(&arguments->report, arguments->branch_mode     ? branches
                                         : arguments->like_perf_mem ? like_perf_mem + !latency
                                                                    : code));
-    return arguments->record.physical ? add_key(&arguments->report, "phys_daddr") : NULL;
+    return arguments->record.physical ? mp_add_key(&arguments->report, "phys_daddr") : NULL;
 }
 
 /* The usual keys come first if none was chosen, or if a + asks for them. */
@@ -120,7 +120,7 @@ static struct mp_error *complete_keys(struct mp_arguments *arguments,
     options->key_count = 0;
     MP_TRY(add_default_keys(arguments, profile));
     for (size_t i = 0; i < chosen.key_count; i++)
-        MP_TRY(add_key(options, chosen.keys[i]->name));
+        MP_TRY(mp_add_key(options, chosen.keys[i]->name));
     return NULL;
 }
 
@@ -132,17 +132,31 @@ static bool wants_overview(const struct mp_arguments *arguments, const struct mp
            !arguments->like_perf_mem && !arguments->branch_mode;
 }
 
+static struct mp_error *write_stacks(struct mp_job *job, struct mp_report_options *options)
+{
+    MP_AUTO(mp_stacks_deinit) struct mp_stacks stacks = {0};
+    if (job->format->labelled && !options->key_count && job->profile.measure != MP_MEASURE_PERIOD)
+        MP_TRY(add_keys(options, (const char *const[]){"mem", "data", "object", "op", NULL}));
+    MP_TRY(mp_stacks_build(&job->profile, options, &stacks));
+    MP_TRY(mp_job_open_output(job));
+    job->format->stacks(job->out, &stacks);
+    return mp_job_finish(job);
+}
+
 static struct mp_error *run(struct mp_arguments *arguments, char **words)
 {
     MP_AUTO(mp_job_deinit) struct mp_job job = {0};
     MP_AUTO(mp_report_deinit) struct mp_report report = {0};
     MP_AUTO(mp_overview_deinit) struct mp_overview overview = {0};
     MP_TRY(mp_job_init(&job, arguments));
-    if (!job.format->report)
-        return mp_job_refuse_format(&job, "report");
     MP_TRY(choose_columns(arguments));
-    arguments->record.call_chains |= arguments->report.call_graphs || arguments->children;
+    arguments->record.call_chains |=
+        arguments->report.call_graphs || arguments->children || job.format->stacks;
     MP_TRY(mp_job_load(&job, arguments, words));
+    if (job.format->stacks)
+        return write_stacks(&job, &arguments->report);
+    if (job.format->picture && wants_overview(arguments, &job.profile))
+        return mp_job_draw(&job, NULL, NULL);
     if (arguments->header_only) {
         MP_TRY(mp_job_open_output(&job));
     } else if (wants_overview(arguments, &job.profile) && job.format->overview) {
@@ -152,7 +166,11 @@ static struct mp_error *run(struct mp_arguments *arguments, char **words)
     } else {
         MP_TRY(complete_keys(arguments, &job.profile));
         MP_TRY(mp_report_build(&job.profile, &arguments->report, &report, 1));
+        if (job.format->picture)
+            return mp_job_draw(&job, NULL, &report);
         MP_TRY(mp_job_open_output(&job));
+        report.options.shorten =
+            job.screen.terminal && job.screen.for_people && !report.options.separator;
         job.format->report(job.out, &report);
     }
     return mp_job_finish(&job);
@@ -221,5 +239,6 @@ const struct mp_command mp_command_report = {
                 "  memprof report --sort object,data --hierarchy\n",
     .options = {options, mp_input_options, mp_filter_options},
     .records = true,
+    .formats = "text, json, csv, html, pprof or folded",
     .run = run,
 };

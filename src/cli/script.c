@@ -22,8 +22,6 @@ static struct mp_error *run(struct mp_arguments *arguments, char **words)
     MP_AUTO(mp_job_deinit) struct mp_job job = {0};
     MP_AUTO(mp_script_deinit) struct mp_script script = {0};
     MP_TRY(mp_job_init(&job, arguments));
-    if (!job.format->script)
-        return mp_job_refuse_format(&job, "script");
     MP_TRY(choose_columns(&script, arguments, job.format->script == mp_script_text));
     for (size_t i = 0; i < script.count; i++)
         arguments->record.call_chains |= script.columns[i].needs == PERF_SAMPLE_CALLCHAIN;
@@ -53,5 +51,6 @@ const struct mp_command mp_command_script = {
                 "  memprof script --format csv -F time,tid,addr,mem -o samples.csv\n",
     .options = {options, mp_input_options, mp_filter_options},
     .records = true,
+    .formats = "text, json or csv",
     .run = run,
 };

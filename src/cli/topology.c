@@ -5,8 +5,6 @@ static struct mp_error *run(struct mp_arguments *arguments, char **words)
     MP_AUTO(mp_job_deinit) struct mp_job job = {0};
     MP_AUTO(mp_topology_deinit) struct mp_topology here = {0};
     MP_TRY(mp_job_init(&job, arguments));
-    if (!job.format->topology)
-        return mp_job_refuse_format(&job, "topology");
     if (*words)
         return mp_error(MP_ERROR_USAGE, "memprof topology takes no '%s'. Name a recording with -i.",
                         *words);
@@ -30,5 +28,6 @@ const struct mp_command mp_command_topology = {
     .summary = "print the caches and NUMA nodes of this machine or of a recording",
     .examples = "  memprof topology\n  memprof topology -i perf.data --format json\n",
     .options = {options},
+    .formats = "text or json",
     .run = run,
 };

@@ -20,6 +20,7 @@ static void write_totals(struct mp_json *json, const struct mp_totals *totals,
     mp_json_number(json, "sampled_lines", contention->lines);
     mp_json_number(json, "shared_lines", contention->shared_lines);
     mp_json_number(json, "unlisted_lines", contention->minor);
+    mp_json_real(json, "unlisted_cost", contention->minor_cost);
     mp_json_close(json, '}');
 }
 
@@ -121,11 +122,11 @@ static void write_advice(struct mp_json *json, const struct mp_finding *finding)
     write_layout(json, &finding->layout);
 }
 
-static void write_finding(struct mp_json *json, const struct mp_finding *finding,
+static void write_finding(struct mp_json *json, const char *key, const struct mp_finding *finding,
                           const struct mp_contention_options *options)
 {
     static const char *const distances[] = {NULL, "smt", "l3", "socket", "cross-socket"};
-    mp_json_open(json, NULL, '{');
+    mp_json_open(json, key, '{');
     mp_json_hex(json, "address", finding->address);
     mp_json_text(json, "verdict", mp_verdict_name(finding->verdict));
     mp_json_real(json, "cost", finding->cost);
@@ -144,12 +145,19 @@ static void write_finding(struct mp_json *json, const struct mp_finding *finding
     mp_json_number_if(json, "stride", finding->stride, finding->stride);
     mp_json_number(json, "line_count", finding->lines);
     mp_json_text(json, "object", finding->object);
+    mp_json_bool(json, "suppressed", finding->accepted);
+    mp_json_bool(json, "fails_gate", finding->fails);
     write_advice(json, finding);
     mp_json_open(json, "accesses", '[');
     for (size_t i = 0; i < finding->access_count; i++)
         write_access(json, &finding->accesses[i], options);
     mp_json_close(json, ']');
     mp_json_close(json, '}');
+}
+
+void mp_finding_write(struct mp_json *json, const char *key, const struct mp_finding *finding)
+{
+    write_finding(json, key, finding, &(struct mp_contention_options){0});
 }
 
 void mp_contention_json(FILE *out, const struct mp_profile *profile,
@@ -161,11 +169,11 @@ void mp_contention_json(FILE *out, const struct mp_profile *profile,
         mp_statistics_write(&json, profile, contention);
     mp_json_open(&json, "lines", '[');
     mp_vec_each (finding, &contention->findings)
-        write_finding(&json, finding, &contention->options);
+        write_finding(&json, NULL, finding, &contention->options);
     mp_json_close(&json, ']');
     mp_json_open(&json, "adjacent_lines", '[');
     mp_vec_each (finding, &contention->neighbours)
-        write_finding(&json, finding, &contention->options);
+        write_finding(&json, NULL, finding, &contention->options);
     mp_json_close(&json, ']');
     mp_json_close(&json, '}');
 }

@@ -5,7 +5,7 @@
 
 #include <inttypes.h>
 
-enum { INDENT = 4, MOST_ROWS = 16, FEW_SAMPLES = 100 };
+enum { INDENT = 4, MOST_ROWS = 16 };
 
 /* Accesses that would print alike. Many threads that do the same thing make one row. */
 struct row {
@@ -284,6 +284,8 @@ static void print_finding(FILE *out, const struct mp_profile *profile,
     print_layout(out, finding, profile->line_size);
     print_origins(out, finding);
     print_explanation(out, finding);
+    if (finding->accepted)
+        mp_paragraph(out, INDENT, "A suppression accepts this finding.");
 }
 
 static void print_nothing(FILE *out, const struct mp_profile *profile,
@@ -296,10 +298,18 @@ static void print_nothing(FILE *out, const struct mp_profile *profile,
                           ? "No line that a thread writes was seen in use by another."
                           : "Some are written and shared, but change hands too seldom to matter.";
     fputc('\n', out);
-    if (totals->samples < FEW_SAMPLES)
+    if (totals->samples < MP_FEW_SAMPLES)
         mp_paragraph(out, 0,
                      "Too few samples to judge. Let the program run for half a second or more, or "
                      "raise -F.");
+    else if (mp_contention_blindness(profile, 0))
+        mp_paragraph(out, 0, "No contention found, but this run could not show any: %s.",
+                     mp_contention_blindness(profile, 0));
+    else if (contention->minor_cost >= MP_LISTED_COST)
+        mp_paragraph(out, 0,
+                     "Contention is spread thinly: none of the %s cache lines sampled stands out. "
+                     "See what they have in common with: memprof report --sort snoop,symbol",
+                     mp_count(contention->lines).text);
     else
         mp_paragraph(out, 0,
                      "No contention found on the %s cache line%s sampled, with %s probe%s. %s",
@@ -332,13 +342,22 @@ static void print_caveats(FILE *out, const struct mp_profile *profile,
             profile->measure == MP_MEASURE_TIME ? ", which only a hardware engine gives" : "");
     }
     if (contention->minor)
-        fprintf(out, "\n%s more line%s too little to list: see --show-all.\n",
-                mp_count(contention->minor).text, contention->minor == 1 ? " costs" : "s cost");
+        fprintf(out, "\n%s more line%s too little to list (%s in all): see --show-all.\n",
+                mp_count(contention->minor).text, contention->minor == 1 ? " costs" : "s cost",
+                mp_percent(contention->minor_cost).text);
     if (contention->stores_charged && contention->findings.count)
         fprintf(out,
                 "\nA store to a shared line has no measured latency, and is charged %d cycles (%d "
                 "if it hit L1).\n",
                 MP_STORE_MISS_CHARGE, MP_STORE_HIT_CHARGE);
+}
+
+void mp_contention_print_remarks(FILE *out, const struct mp_profile *profile,
+                                 const struct mp_contention *contention)
+{
+    if (!contention->findings.count && !contention->undisplayed)
+        print_nothing(out, profile, contention);
+    print_caveats(out, profile, contention);
 }
 
 void mp_contention_text(FILE *out, const struct mp_profile *profile,

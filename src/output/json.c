@@ -40,10 +40,22 @@ void mp_json_close(struct mp_json *json, char bracket)
 void mp_json_text(struct mp_json *json, const char *key, const char *text)
 {
     MP_AUTO(mp_arena_deinit) struct mp_arena arena = {0};
-    json_t *value = text ? json_string(mp_clean(&arena, text)) : json_null();
-    begin_value(json, key);
-    json_dumpf(value, json->out, JSON_ENCODE_ANY);
+    text = text ? mp_clean(&arena, text) : NULL;
+    json_t *value =
+        !text
+            ? json_null()
+            : json_string(json->longest_text ? mp_shorten(&arena, text, json->longest_text) : text);
+    MP_AUTOFREE char *quoted = json_dumps(value, JSON_ENCODE_ANY);
     json_decref(value);
+    if (!quoted)
+        mp_out_of_memory();
+    begin_value(json, key);
+    for (const char *byte = quoted; *byte; byte++) {
+        if (*byte == '<' && json->in_html)
+            fputs_unlocked("\\u003c", json->out);
+        else
+            fputc_unlocked(*byte, json->out);
+    }
 }
 
 void mp_json_number_if(struct mp_json *json, const char *key, bool known, uint64_t number)

@@ -10,6 +10,8 @@ struct mp_json {
     unsigned depth;
     unsigned broken_depth; /* the members of containers up to this deep get a line each */
     bool needs_comma;
+    bool in_html;        /* no text may end the script element that holds it */
+    size_t longest_text; /* or 0 */
 };
 
 /* `bracket` is one of "{[", and then of "}]". Closing the outermost ends the line. */

@@ -154,40 +154,46 @@ static void write_object(struct mp_json *json, const struct mp_numa *numa,
     mp_json_close(json, '}');
 }
 
-void mp_numa_json(FILE *out, const struct mp_profile *profile, const struct mp_numa *numa)
+void mp_numa_write(struct mp_json *json, const struct mp_profile *profile,
+                   const struct mp_numa *numa)
 {
     const struct mp_topology *topology = &profile->header->topology;
-    struct mp_json json = mp_summary_json(out, profile);
-    mp_topology_write_nodes(&json, topology);
-    write_sides(&json, numa, &numa->local, &numa->remote);
-    mp_json_number(&json, "unknown_samples", numa->unknown.samples);
-    mp_json_open(&json, "matrix", '[');
+    mp_topology_write_nodes(json, topology);
+    write_sides(json, numa, &numa->local, &numa->remote);
+    mp_json_number(json, "unknown_samples", numa->unknown.samples);
+    mp_json_open(json, "matrix", '[');
     mp_vec_each (from, &topology->nodes) {
         for (size_t i = 0; i < topology->nodes.count && mp_cpuset_count(&from->cpus); i++) {
             uint32_t to = topology->nodes.at[i].id,
                      distance = mp_topology_node_distance(topology, from->id, to);
             struct mp_traffic traffic = mp_numa_between(numa, from->id, to);
-            mp_json_open(&json, NULL, '{');
-            mp_json_number(&json, "cpu_node", from->id);
-            mp_json_number(&json, "data_node", to);
-            mp_json_number_if(&json, "distance", distance, distance);
-            write_traffic(&json, numa, &traffic);
-            mp_json_close(&json, '}');
+            mp_json_open(json, NULL, '{');
+            mp_json_number(json, "cpu_node", from->id);
+            mp_json_number(json, "data_node", to);
+            mp_json_number_if(json, "distance", distance, distance);
+            write_traffic(json, numa, &traffic);
+            mp_json_close(json, '}');
         }
     }
-    mp_json_close(&json, ']');
-    mp_json_open(&json, "objects", '[');
+    mp_json_close(json, ']');
+    mp_json_open(json, "objects", '[');
     mp_vec_each (object, &numa->objects)
-        write_object(&json, numa, object);
-    mp_json_close(&json, ']');
-    mp_json_open(&json, "threads", '[');
+        write_object(json, numa, object);
+    mp_json_close(json, ']');
+    mp_json_open(json, "threads", '[');
     mp_vec_each (thread, &numa->threads) {
-        mp_json_open(&json, NULL, '{');
-        mp_json_number(&json, "tid", thread->tid);
-        mp_json_text(&json, "comm", thread->comm);
-        write_sides(&json, numa, &thread->local, &thread->remote);
-        mp_json_close(&json, '}');
+        mp_json_open(json, NULL, '{');
+        mp_json_number(json, "tid", thread->tid);
+        mp_json_text(json, "comm", thread->comm);
+        write_sides(json, numa, &thread->local, &thread->remote);
+        mp_json_close(json, '}');
     }
-    mp_json_close(&json, ']');
+    mp_json_close(json, ']');
+}
+
+void mp_numa_json(FILE *out, const struct mp_profile *profile, const struct mp_numa *numa)
+{
+    struct mp_json json = mp_summary_json(out, profile);
+    mp_numa_write(&json, profile, numa);
     mp_json_close(&json, '}');
 }

@@ -103,22 +103,9 @@ static void print_tlb(FILE *out, const struct mp_report *tlb, uint32_t group)
     }
 }
 
-void mp_overview_text(FILE *out, const struct mp_overview *overview)
+void mp_overview_print_remarks(FILE *out, const struct mp_overview *overview)
 {
-    const struct mp_report *parts = overview->parts, *levels = &parts[MP_OVERVIEW_LEVELS];
-    const struct mp_profile *profile = levels->profile;
-    mp_summary_text(out, profile);
-    for (uint32_t group = 0; group < profile->groups.count; group++) {
-        if (!levels->groups[group].samples)
-            continue;
-        mp_report_print_heading(out, levels, group);
-        print_part(out, levels, group, "s", "level");
-        if (levels->groups[group].latency)
-            print_histograms(out, levels, group);
-        print_part(out, &parts[MP_OVERVIEW_OBJECTS], group, "sl", "data,level");
-        print_part(out, &parts[MP_OVERVIEW_CODE], group, "sS", "code,line");
-        print_tlb(out, &parts[MP_OVERVIEW_TLB], group);
-    }
+    const struct mp_profile *profile = overview->parts[0].profile;
     if (overview->small_page_cost >= HUGE_PAGES_HELP)
         mp_paragraph(out, 0,
                      "Loads that missed the TLB took %s of the latency. Huge pages may help: try "
@@ -136,6 +123,25 @@ void mp_overview_text(FILE *out, const struct mp_overview *overview)
                      "Values with a ~ are inferred: a level from the working set, HitM from "
                      "contention. N/A is time "
                      "without an address, or with too few samples to tell.");
+}
+
+void mp_overview_text(FILE *out, const struct mp_overview *overview)
+{
+    const struct mp_report *parts = overview->parts, *levels = &parts[MP_OVERVIEW_LEVELS];
+    const struct mp_profile *profile = levels->profile;
+    mp_summary_text(out, profile);
+    for (uint32_t group = 0; group < profile->groups.count; group++) {
+        if (!levels->groups[group].samples)
+            continue;
+        mp_report_print_heading(out, levels, group);
+        print_part(out, levels, group, "s", "level");
+        if (levels->groups[group].latency)
+            print_histograms(out, levels, group);
+        print_part(out, &parts[MP_OVERVIEW_OBJECTS], group, "sl", "data,level");
+        print_part(out, &parts[MP_OVERVIEW_CODE], group, "sS", "code,line");
+        print_tlb(out, &parts[MP_OVERVIEW_TLB], group);
+    }
+    mp_overview_print_remarks(out, overview);
 }
 
 void mp_overview_json(FILE *out, const struct mp_overview *overview)

@@ -61,38 +61,42 @@ static void write_chains(struct mp_json *json, const struct mp_row *row)
     mp_json_close(json, ']');
 }
 
-void mp_report_write_rows(struct mp_json *json, const char *name, const struct mp_report *report)
+void mp_row_write(struct mp_json *json, const struct mp_report *report, const struct mp_row *row)
 {
     const struct mp_report_options *options = &report->options;
+    mp_json_open(json, NULL, '{');
+    mp_json_text(json, "event", report->profile->groups.at[row->group]);
+    mp_json_real(json, "share", row->share);
+    mp_json_number(json, "samples", row->samples);
+    mp_json_number(json, "weight", mp_row_weight(report, row));
+    for (size_t k = 0; k < options->key_count; k++) {
+        struct mp_key_text cell = {.text = NULL};
+        if (k < row->depth)
+            mp_key_print(options->keys[k], report->profile, row->values[k], &cell);
+        /* The row's own weight has that name already. */
+        mp_json_text(
+            json, strcmp(options->keys[k]->name, "weight") ? options->keys[k]->name : "weight_key",
+            cell.text);
+    }
+    write_fields(json, report, row);
+    if (options->hierarchy)
+        mp_json_number(json, "depth", row->depth);
+    if (report->working_sets)
+        mp_json_number_if(json, "working_set", row->working_set, row->working_set);
+    if (options->percentiles)
+        write_spread(json, row);
+    if (options->call_graphs)
+        write_chains(json, row);
+    mp_json_close(json, '}');
+}
+
+void mp_report_write_rows(struct mp_json *json, const char *name, const struct mp_report *report)
+{
     mp_json_open(json, name, '[');
     for (size_t i = 0; i < report->row_count; i++) {
         struct mp_row row;
         mp_report_row(report, i, &row);
-        mp_json_open(json, NULL, '{');
-        mp_json_text(json, "event", report->profile->groups.at[row.group]);
-        mp_json_real(json, "share", row.share);
-        mp_json_number(json, "samples", row.samples);
-        mp_json_number(json, "weight", mp_row_weight(report, &row));
-        for (size_t k = 0; k < options->key_count; k++) {
-            struct mp_key_text cell = {.text = NULL};
-            if (k < row.depth)
-                mp_key_print(options->keys[k], report->profile, row.values[k], &cell);
-            /* The row's own weight has that name already. */
-            mp_json_text(json,
-                         strcmp(options->keys[k]->name, "weight") ? options->keys[k]->name
-                                                                  : "weight_key",
-                         cell.text);
-        }
-        write_fields(json, report, &row);
-        if (options->hierarchy)
-            mp_json_number(json, "depth", row.depth);
-        if (report->working_sets)
-            mp_json_number_if(json, "working_set", row.working_set, row.working_set);
-        if (options->percentiles)
-            write_spread(json, &row);
-        if (options->call_graphs)
-            write_chains(json, &row);
-        mp_json_close(json, '}');
+        mp_row_write(json, report, &row);
     }
     mp_json_close(json, ']');
 }

@@ -137,6 +137,7 @@ size_t mp_report_print_event(FILE *out, const struct mp_report *report, size_t f
     printer->latency = report->groups[group].latency &&
                        report->profile->measure == MP_MEASURE_LATENCY && !of_branches(report);
     printer->sheet.out = out;
+    printer->sheet.shorten = report->options.shorten;
     printer->sheet.separator = report->options.separator;
     size_t index = first;
     for (int measuring = 1; measuring >= 0; measuring--) {

@@ -74,7 +74,8 @@ void mp_sheet_text(struct mp_sheet *sheet, const char *text, bool right)
     size_t length = 0;
     while (text[length] >= ' ' && text[length] <= '~')
         length++;
-    if (!text[length] && !sheet->csv && !sheet->separator) {
+    if (!text[length] && !sheet->csv && !sheet->separator &&
+        (!sheet->shorten || length <= WIDEST)) {
         put_cell(sheet, text, length, length, right);
         return;
     }
@@ -82,6 +83,7 @@ void mp_sheet_text(struct mp_sheet *sheet, const char *text, bool right)
     text = mp_clean(&arena, text);
     text = sheet->csv         ? quote(&arena, text)
            : sheet->separator ? without(&arena, text, sheet->separator)
+           : sheet->shorten   ? mp_shorten(&arena, text, WIDEST)
                               : text;
     put_cell(sheet, text, strlen(text), mp_width(text), right);
 }

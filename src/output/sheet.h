@@ -12,6 +12,7 @@ struct mp_sheet {
     FILE *out;
     const char *separator;
     bool csv;
+    bool shorten;   /* a text that is wider than any column can be */
     bool measuring; /* cells only widen their columns */
     uint8_t widths[MP_SHEET_COLUMNS];
 

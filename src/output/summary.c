@@ -8,16 +8,18 @@ const char *mp_measure_phrase(const struct mp_profile *profile)
     return phrases[profile->measure];
 }
 
-static uint64_t duration(const struct mp_profile *profile)
+uint64_t mp_profile_duration(const struct mp_profile *profile)
 {
     return profile->run.wall ? profile->run.wall
                              : profile->totals.last_time - profile->totals.first_time;
 }
 
-static uint64_t unresolved(const struct mp_totals *totals)
+uint64_t mp_unresolved(const struct mp_profile *profile)
 {
-    uint64_t count = 0;
-    for (int i = MP_NO_ACCESS + 1; i < MP_RESOLUTION_COUNT; i++)
+    const struct mp_totals *totals = &profile->totals;
+    uint64_t count = profile->measure == MP_MEASURE_TIME ? 0 : totals->samples - totals->addressed;
+    for (int i = MP_NO_ACCESS + 1; i < MP_RESOLUTION_COUNT && profile->measure == MP_MEASURE_TIME;
+         i++)
         count += totals->resolutions[i];
     return count;
 }
@@ -72,7 +74,7 @@ static void print_resolution(FILE *out, const struct mp_profile *profile)
     mp_paragraph(out, 0, "Samples: %s with an address%s, %s touch no data, %s unresolved%s.",
                  mp_count(totals->addressed).text, totals->inferred ? inferred : "",
                  mp_count(totals->resolutions[MP_NO_ACCESS]).text,
-                 mp_count(unresolved(totals)).text, unresolved(totals) ? why : "");
+                 mp_count(mp_unresolved(profile)).text, mp_unresolved(profile) ? why : "");
 }
 
 void mp_summary_text(FILE *out, const struct mp_profile *profile)
@@ -80,7 +82,7 @@ void mp_summary_text(FILE *out, const struct mp_profile *profile)
     const struct mp_totals *totals = &profile->totals;
     const char *engine = profile->header->engine;
     mp_paragraph(out, 0, "%s sample%s, %s, %s thread%s.%s%s%s", mp_count(totals->samples).text,
-                 mp_plural(totals->samples), mp_seconds(duration(profile)).text,
+                 mp_plural(totals->samples), mp_seconds(mp_profile_duration(profile)).text,
                  mp_count(totals->threads).text, mp_plural(totals->threads),
                  engine ? " Engine: " : "", engine ? engine : "",
                  profile->measure == MP_MEASURE_TIME
@@ -101,39 +103,43 @@ void mp_summary_text(FILE *out, const struct mp_profile *profile)
                      mp_count(totals->throttles).text, mp_plural(totals->throttles));
 }
 
-struct mp_json mp_summary_json(FILE *out, const struct mp_profile *profile)
+void mp_recording_write(struct mp_json *json, const char *key, const struct mp_profile *profile)
 {
     static const char *const measures[] = {"user_time", "latency", "period"};
     static const char *const probing[] = {NULL, "on", "off", "refused", "taken"};
     const struct mp_totals *totals = &profile->totals;
     const struct mp_run *run = &profile->run;
     bool timed = run->user || run->system, soft = profile->measure == MP_MEASURE_TIME;
+    mp_json_open(json, key, '{');
+    mp_json_text(json, "engine", profile->header->engine);
+    mp_json_number(json, "samples", totals->samples);
+    mp_json_number(json, "lost", totals->lost);
+    mp_json_number(json, "throttled", totals->throttles);
+    mp_json_number(json, "threads", totals->threads);
+    mp_json_text(json, "measure", measures[profile->measure]);
+    mp_json_real(json, "seconds", (double)mp_profile_duration(profile) / 1e9);
+    mp_json_real_if(json, "user_seconds", timed, (double)run->user / 1e9);
+    mp_json_real_if(json, "system_seconds", timed, (double)run->system / 1e9);
+    mp_json_real_if(json, "waiting_seconds", timed, (double)waiting(run) / 1e9);
+    mp_json_bool(json, "waits_dominate", waits_dominate(profile));
+    mp_json_number(json, "with_address", totals->addressed);
+    mp_json_number(json, "inferred", totals->inferred);
+    mp_json_number(json, "unresolved", mp_unresolved(profile));
+    mp_json_open(json, "resolution", '{');
+    for (int i = 0; soft && i < MP_RESOLUTION_COUNT; i++)
+        mp_json_number(json, mp_resolution_name(i), totals->resolutions[i]);
+    mp_json_close(json, '}');
+    mp_json_text(json, "watchpoints",
+                 run->probing < MP_COUNT(probing) ? probing[run->probing] : NULL);
+    mp_json_number(json, "probes", totals->probes);
+    mp_json_close(json, '}');
+}
+
+struct mp_json mp_summary_json(FILE *out, const struct mp_profile *profile)
+{
     struct mp_json json = {out, .broken_depth = 2};
     mp_json_open(&json, NULL, '{');
     mp_json_number(&json, "schema", MP_JSON_SCHEMA);
-    mp_json_open(&json, "recording", '{');
-    mp_json_text(&json, "engine", profile->header->engine);
-    mp_json_number(&json, "samples", totals->samples);
-    mp_json_number(&json, "lost", totals->lost);
-    mp_json_number(&json, "throttled", totals->throttles);
-    mp_json_number(&json, "threads", totals->threads);
-    mp_json_text(&json, "measure", measures[profile->measure]);
-    mp_json_real(&json, "seconds", (double)duration(profile) / 1e9);
-    mp_json_real_if(&json, "user_seconds", timed, (double)run->user / 1e9);
-    mp_json_real_if(&json, "system_seconds", timed, (double)run->system / 1e9);
-    mp_json_real_if(&json, "waiting_seconds", timed, (double)waiting(run) / 1e9);
-    mp_json_bool(&json, "waits_dominate", waits_dominate(profile));
-    mp_json_number(&json, "with_address", totals->addressed);
-    mp_json_number(&json, "inferred", totals->inferred);
-    mp_json_number(&json, "unresolved",
-                   soft ? unresolved(totals) : totals->samples - totals->addressed);
-    mp_json_open(&json, "resolution", '{');
-    for (int i = 0; soft && i < MP_RESOLUTION_COUNT; i++)
-        mp_json_number(&json, mp_resolution_name(i), totals->resolutions[i]);
-    mp_json_close(&json, '}');
-    mp_json_text(&json, "watchpoints",
-                 run->probing < MP_COUNT(probing) ? probing[run->probing] : NULL);
-    mp_json_number(&json, "probes", totals->probes);
-    mp_json_close(&json, '}');
+    mp_recording_write(&json, "recording", profile);
     return json;
 }

@@ -38,6 +38,8 @@ static const char *const lines[] = {
     "numa --format json",
     "annotate --format text",
     "annotate --format json",
+    "c2c --fail-on any --format html",
+    "report --sort KEYS --format folded",
     "topology --format text",
     "topology --format json",
 };
@@ -110,7 +112,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     REQUIRE(dup2(output.fd, STDOUT_FILENO) >= 0);
     int status = memprof_main(argc, argv);
     fflush(stdout);
-    REQUIRE(status <= MP_EXIT_USAGE);
+    REQUIRE(status <= MP_EXIT_GATE);
     check_output(output.fd, strstr(line, "json"));
     return 0;
 }

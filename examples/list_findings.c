@@ -1,0 +1,46 @@
+/*
+ * Uses libmemprof: counts a recording's samples, and lists its contended lines.
+ *
+ *     cc list_findings.c $(pkg-config --cflags --libs memprof) -o list_findings
+ */
+#include <ctype.h>
+#include <memprof/memprof.h>
+#include <stdio.h>
+
+/* Names come from the recording, and must not steer the terminal. */
+static void print_name(const char *name)
+{
+    putchar(' ');
+    for (name = name ? name : "?"; *name; name++)
+        putchar(isprint((unsigned char)*name) ? *name : '?');
+}
+
+int main(int argc, char **argv)
+{
+    static const char *const verdicts[] = {"unproven", "false sharing", "true sharing", "mixed"};
+    struct memprof_recording *recording = memprof_open(argc > 1 ? argv[1] : "memprof.data", NULL);
+    unsigned long samples = 0, stores = 0;
+    for (const struct memprof_sample *sample; (sample = memprof_next_sample(recording)); samples++)
+        stores += sample->op == MEMPROF_OP_STORE || sample->op == MEMPROF_OP_MODIFY;
+    printf("%lu samples, %lu of them writing\n", samples, stores);
+
+    const struct memprof_finding *finding;
+    for (size_t i = 0; (finding = memprof_finding_at(recording, i)); i++) {
+        printf("%s, up to %.0f%%\n",
+               finding->verdict <= MEMPROF_MIXED ? verdicts[finding->verdict] : "other",
+               100 * finding->cost);
+        for (size_t k = 0; k < finding->access_count; k++) {
+            printf("  thread %u:", finding->accesses[k]->tid);
+            print_name(finding->accesses[k]->data);
+            print_name(finding->accesses[k]->srcline);
+            putchar('\n');
+        }
+    }
+
+    const char *error = memprof_error(recording);
+    if (error)
+        fprintf(stderr, "%s\n", error);
+    int status = error != NULL;
+    memprof_close(recording);
+    return status;
+}

@@ -1,0 +1,233 @@
+#include "analysis/diff.h"
+
+#include <ctype.h>
+#include <math.h>
+
+/* Beyond the chance of sampling, two runs of one program differ in scheduling and in placement. */
+#define SIGMAS 3.0
+#define LEAST_CHANGE 0.02
+#define LEAST_RELATIVE_CHANGE 0.2
+/* Latencies are spread widely, so a sum of them varies more than a count does. */
+#define LATENCY_VARIANCE 4.0
+
+const char *mp_change_name(enum mp_change change)
+{
+    static const char *const names[] = {"new", "worse", "gone", "better", "unknown", "unchanged"};
+    return names[change];
+}
+
+static double noise_of(const struct mp_diff *diff, double old, double new, const uint64_t *samples)
+{
+    double one = (double)MP_MAX(samples[MP_OLD], 1), other = (double)MP_MAX(samples[MP_NEW], 1);
+    double pooled = MP_MIN((old * one + new *other + 1) / (one + other + 2), 1);
+    double variance =
+        pooled * (1 - pooled) * (1 / one + 1 / other) *
+        (diff->profiles[MP_OLD]->measure == MP_MEASURE_LATENCY ? LATENCY_VARIANCE : 1);
+    return MP_MAX(SIGMAS * sqrt(variance),
+                  MP_MAX(LEAST_CHANGE, LEAST_RELATIVE_CHANGE * MP_MAX(old, new)));
+}
+
+static void judge(const struct mp_diff *diff, struct mp_difference *difference,
+                  const uint64_t *samples, bool thin)
+{
+    double old = difference->sides[MP_OLD].share, new = difference->sides[MP_NEW].share;
+    difference->noise = noise_of(diff, old, new, samples);
+    difference->change = thin                                   ? MP_CHANGE_UNKNOWN
+                         : fabs(new - old) <= difference->noise ? MP_CHANGE_NONE
+                         : new > old ? (old > 0 ? MP_CHANGE_WORSE : MP_CHANGE_NEW)
+                                     : (new > 0 ? MP_CHANGE_BETTER : MP_CHANGE_GONE);
+}
+
+/* When one cost goes, the share of every other rises. That is no change unless its time agrees. */
+static void check_with_time(const struct mp_diff *diff, struct mp_difference *difference)
+{
+    double old = difference->sides[MP_OLD].share * (double)diff->profiles[MP_OLD]->totals.weight;
+    double new = difference->sides[MP_NEW].share *(double)diff->profiles[MP_NEW]->totals.weight;
+    if (diff->profiles[MP_OLD]->measure == MP_MEASURE_TIME &&
+        ((difference->change == MP_CHANGE_WORSE && new *(1 - LEAST_RELATIVE_CHANGE) <= old) ||
+         (difference->change == MP_CHANGE_BETTER && old * (1 - LEAST_RELATIVE_CHANGE) <= new)))
+        difference->change = MP_CHANGE_NONE;
+}
+
+static int most_telling_first(const void *left, const void *right)
+{
+    const struct mp_difference *a = left, *b = right;
+    if (a->change != b->change)
+        return MP_COMPARE(a->change, b->change);
+    return MP_COMPARE(MP_MAX(b->sides[MP_OLD].share, b->sides[MP_NEW].share),
+                      MP_MAX(a->sides[MP_OLD].share, a->sides[MP_NEW].share));
+}
+
+/* Without what an edit or another run changes: indices, offsets, line numbers and thread ids. */
+static const char *steady(struct mp_diff *diff, const char *text)
+{
+    if (!text)
+        return NULL;
+    MP_AUTOFREE char *copy = mp_zalloc(strlen(text) + 1, 1);
+    size_t length = 0;
+    for (const char *from = text; *from; from++) {
+        if (isdigit((unsigned char)*from) && (!length || strchr("[+: ", copy[length - 1])))
+            from += strspn(from + 1, "0123456789abcdefx");
+        else if (*from != '*' || !length || copy[length - 1] != '[')
+            copy[length++] = *from;
+    }
+    while (length && strchr(": ", copy[length - 1]))
+        length--;
+    return mp_intern_n(&diff->strings, copy, length);
+}
+
+/* Findings that have a trait in common are one bug. */
+struct matcher {
+    struct mp_diff *diff;
+    struct mp_table traits; /* four words, and the first finding to have them, plus one */
+    size_t *leaders;
+};
+
+static size_t leader_of(const struct matcher *matcher, size_t index)
+{
+    while (matcher->leaders[index] != index)
+        index = matcher->leaders[index] = matcher->leaders[matcher->leaders[index]];
+    return index;
+}
+
+enum trait { BY_DATA, BY_TYPE, BY_ORIGIN, BY_CODE };
+
+static void add_trait(struct matcher *matcher, size_t index, enum trait trait, const void *first,
+                      uintptr_t second, enum mp_verdict kind)
+{
+    uint64_t *entry = mp_table_get(&matcher->traits, MP_KEY(trait, (uintptr_t)first, second, kind));
+    entry[4] = entry[4] ? entry[4] : index + 1;
+    size_t leader = leader_of(matcher, entry[4] - 1);
+    matcher->leaders[leader_of(matcher, index)] = leader;
+}
+
+static void add_traits(struct matcher *matcher, size_t index, const struct mp_finding *finding,
+                       enum mp_verdict kind)
+{
+    enum { PAGE = 4096 }; /* the place of code within its page survives a new load address */
+    struct mp_diff *diff = matcher->diff;
+    const char *object = steady(diff, finding->object);
+    for (const struct mp_access *access = finding->accesses;
+         access < finding->accesses + finding->access_count; access++) {
+        const char *origin = steady(diff, mp_access_origin(access));
+        const char *function = access->caller ? access->caller : access->symbol;
+        uintptr_t code =
+            function ? (uintptr_t)mp_intern(&diff->strings, function) : access->ip % PAGE;
+        if (access->data && (access->global || origin))
+            add_trait(matcher, index, BY_DATA, steady(diff, access->data), (uintptr_t)origin, kind);
+        if (!access->global && access->type)
+            add_trait(matcher, index, BY_TYPE, mp_intern(&diff->strings, access->type), code, kind);
+        if (origin)
+            add_trait(matcher, index, BY_ORIGIN, origin, code, kind);
+        if (!access->global && !origin)
+            add_trait(matcher, index, BY_CODE, object, code, kind);
+    }
+}
+
+void mp_diff_findings(struct mp_diff *diff, const struct mp_contention *sides)
+{
+    const size_t olds = sides[MP_OLD].findings.count, count = olds + sides[MP_NEW].findings.count;
+    MP_AUTOFREE size_t *leaders = mp_zalloc(count, sizeof(*leaders));
+    MP_AUTOFREE size_t *places = mp_zalloc(count, sizeof(*places));
+    struct matcher matcher = {diff, MP_TABLE(uint64_t[5], 4), leaders};
+    for (size_t i = 0; i < count; i++) {
+        const struct mp_finding *finding =
+            i < olds ? &sides[MP_OLD].findings.at[i] : &sides[MP_NEW].findings.at[i - olds];
+        leaders[i] = i;
+        /* False sharing that gives way to true sharing of the same data is another bug. */
+        if (finding->verdict != MP_TRUE_SHARING)
+            add_traits(&matcher, i, finding, MP_FALSE_SHARING);
+        if (finding->verdict != MP_FALSE_SHARING)
+            add_traits(&matcher, i, finding, MP_TRUE_SHARING);
+    }
+    mp_table_deinit(&matcher.traits);
+    for (size_t i = 0; i < count; i++) {
+        size_t *place = &places[leader_of(&matcher, i)];
+        if (!*place) {
+            mp_vec_push(&diff->differences, {0});
+            *place = diff->differences.count;
+        }
+        const struct mp_finding *finding = &sides[i >= olds].findings.at[i < olds ? i : i - olds];
+        __auto_type side = &diff->differences.at[*place - 1].sides[i >= olds];
+        side->share += finding->cost;
+        side->samples += finding->samples;
+        side->finding = side->finding ? side->finding : finding;
+    }
+    const uint64_t samples[] = {diff->profiles[MP_OLD]->totals.samples,
+                                diff->profiles[MP_NEW]->totals.samples};
+    mp_vec_each (difference, &diff->differences) {
+        bool thin = false;
+        for (int i = 0; i < MP_SIDES; i++)
+            thin |= !difference->sides[i].finding &&
+                    mp_contention_blindness(diff->profiles[i], MP_FEW_SAMPLES);
+        judge(diff, difference, samples, thin);
+        check_with_time(diff, difference);
+    }
+    mp_vec_sort(&diff->differences, most_telling_first);
+}
+
+/* A line with a name goes by that alone, and so do the stacks of all threads. */
+static const char *steady_cell(struct mp_diff *diff, const struct mp_key *key, const char *text)
+{
+    if (strcmp(key->name, "dcacheline") == 0 && strchr(text, ' '))
+        text = strchr(text, ' ') + 1;
+    bool moves = strcmp(key->name, "object") == 0 || strcmp(key->name, "alloc_site") == 0;
+    return moves ? steady(diff, text) : mp_intern(&diff->strings, text);
+}
+
+static void add_rows(struct mp_diff *diff, const struct mp_report *report, int side,
+                     struct mp_table *rows)
+{
+    const size_t keys = report->options.key_count;
+    for (size_t i = 0; i < report->row_count; i++) {
+        struct mp_row row;
+        const char *texts[MP_MAX_KEYS + 1];
+        uint64_t key[MP_MAX_KEYS + 1];
+        mp_report_row(report, i, &row);
+        for (size_t k = 0; k < keys; k++) {
+            struct mp_key_text cell;
+            mp_key_print(report->options.keys[k], report->profile, row.values[k], &cell);
+            texts[k] = steady_cell(diff, report->options.keys[k], cell.text);
+        }
+        texts[keys] = mp_intern(&diff->strings, report->profile->groups.at[row.group]);
+        for (size_t k = 0; k <= keys; k++)
+            key[k] = (uintptr_t)texts[k];
+        size_t index = mp_table_index(rows, mp_table_get(rows, key));
+        if (index == diff->differences.count)
+            mp_vec_push(&diff->differences, {.event = texts[keys],
+                                             .cells = memcpy(mp_arena_alloc(&diff->strings.arena,
+                                                                            keys * sizeof(*texts)),
+                                                             texts, keys * sizeof(*texts))});
+        diff->differences.at[index].sides[side].share += row.share;
+        diff->differences.at[index].sides[side].samples += row.samples;
+    }
+}
+
+static uint64_t samples_of(const struct mp_report *report, const char *event)
+{
+    for (size_t i = 0; i < report->profile->groups.count; i++)
+        if (strcmp(report->profile->groups.at[i], event) == 0)
+            return report->groups[i].samples;
+    return 0;
+}
+
+void mp_diff_reports(struct mp_diff *diff, const struct mp_report *sides)
+{
+    diff->options = &sides[MP_OLD].options;
+    uint32_t words = (uint32_t)diff->options->key_count + 1;
+    MP_AUTO(mp_table_deinit) struct mp_table rows = {words, words * 8};
+    for (int side = 0; side < MP_SIDES; side++)
+        add_rows(diff, &sides[side], side, &rows);
+    mp_vec_each (difference, &diff->differences) {
+        const uint64_t samples[] = {samples_of(&sides[MP_OLD], difference->event),
+                                    samples_of(&sides[MP_NEW], difference->event)};
+        judge(diff, difference, samples, !samples[MP_OLD] || !samples[MP_NEW]);
+    }
+    mp_vec_sort(&diff->differences, most_telling_first);
+}
+
+void mp_diff_deinit(struct mp_diff *diff)
+{
+    mp_vec_deinit(&diff->differences);
+    mp_strings_deinit(&diff->strings);
+}

@@ -1,0 +1,42 @@
+/* What changed between two recordings. Things are matched by their names, never by address. */
+#pragma once
+
+#include "analysis/contention.h"
+#include "analysis/report.h"
+
+enum { MP_OLD, MP_NEW, MP_SIDES };
+
+enum mp_change {
+    MP_CHANGE_NEW,
+    MP_CHANGE_WORSE,
+    MP_CHANGE_GONE,
+    MP_CHANGE_BETTER,
+    MP_CHANGE_UNKNOWN, /* one of the recordings is too thin to tell */
+    MP_CHANGE_NONE,    /* within the noise */
+};
+
+/* One bug, or one row of a report, in both recordings. */
+struct mp_difference {
+    enum mp_change change;
+    double noise; /* the largest difference of shares that counts as none */
+    struct {
+        double share; /* a finding's cost */
+        uint64_t samples;
+        const struct mp_finding *finding; /* the costliest, or NULL */
+    } sides[MP_SIDES];
+    const char *event, **cells; /* for a row: one text for each key */
+};
+
+struct mp_diff {
+    struct mp_profile *profiles[MP_SIDES];
+    const struct mp_report_options *options;  /* NULL where findings are compared */
+    MP_VEC(struct mp_difference) differences; /* by kind of change, and the largest first */
+    struct mp_strings strings;
+};
+
+/* Zero the diff and fill in `profiles`. What is compared must outlive it. */
+void mp_diff_findings(struct mp_diff *diff, const struct mp_contention *sides);
+void mp_diff_reports(struct mp_diff *diff, const struct mp_report *sides);
+void mp_diff_deinit(struct mp_diff *diff);
+
+const char *mp_change_name(enum mp_change change);

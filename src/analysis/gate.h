@@ -1,0 +1,34 @@
+/* Whether a recording passes in CI, and the findings that a project has accepted. */
+#pragma once
+
+#include "analysis/contention.h"
+
+struct mp_suppression {
+    unsigned kinds; /* of names that it may match */
+    const char *pattern;
+    size_t line;
+    bool used;
+};
+
+enum mp_gate_outcome { MP_GATE_PASSED, MP_GATE_TRIPPED, MP_GATE_UNDECIDED };
+
+/* Zero it, and set the first two. */
+struct mp_gate {
+    unsigned verdicts; /* a bit for each that fails; 0 for no gate */
+    double least_cost;
+    MP_VEC(struct mp_suppression) suppressions;
+    struct mp_arena arena;
+
+    enum mp_gate_outcome outcome;
+    const char *reason; /* why it is undecided */
+    size_t failing;
+};
+
+struct mp_error *mp_gate_read_suppressions(struct mp_gate *gate, const char *path);
+/* Marks the findings that are accepted and those that fail, and decides. */
+void mp_gate_judge(struct mp_gate *gate, const struct mp_profile *profile,
+                   struct mp_contention *contention);
+void mp_gate_deinit(struct mp_gate *gate);
+
+/* A line of a suppression file that would accept a finding, or NULL if it has no name. */
+const char *mp_gate_suggest(struct mp_gate *gate, const struct mp_finding *finding);

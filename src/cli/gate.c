@@ -1,0 +1,112 @@
+/* The options of the CI gate, and what it says on standard error. */
+#include "cli/cli.h"
+#include "output/text.h"
+
+#include <strings.h>
+
+#define DEFAULT_LEAST_COST 0.05
+
+static struct mp_error *parse_verdicts(struct mp_arguments *arguments,
+                                       const struct mp_option *option, char *text)
+{
+    static const struct {
+        const char *name;
+        unsigned verdicts;
+    } kinds[] = {{"false-sharing", 1 << MP_FALSE_SHARING},
+                 {"true-sharing", 1 << MP_TRUE_SHARING},
+                 {"mixed", 0},
+                 {"any", 1 << MP_FALSE_SHARING | 1 << MP_TRUE_SHARING}};
+    for (char *word; (word = strsep(&text, ","));) {
+        size_t i = 0;
+        word = mp_trim(word);
+        for (char *gap = word; (gap = strpbrk(gap, " _"));)
+            *gap = '-';
+        while (i < MP_COUNT(kinds) && strcasecmp(word, kinds[i].name) != 0)
+            i++;
+        if (i == MP_COUNT(kinds))
+            return mp_error(MP_ERROR_USAGE,
+                            "--%s takes false-sharing, true-sharing, mixed or any, not '%s'.",
+                            option->name, word);
+        arguments->gate.verdicts |= kinds[i].verdicts | 1 << MP_MIXED;
+    }
+    return NULL;
+}
+
+static struct mp_error *parse_least_cost(struct mp_arguments *arguments,
+                                         const struct mp_option *option, char *text)
+{
+    bool bare = !strchr(text, '%');
+    double *cost = &arguments->gate.least_cost;
+    arguments->least_cost_given = true;
+    MP_TRY(mp_parse_share(arguments, option, text));
+    /* The JSON gives costs as fractions, so 0.05 may mean either. */
+    if (bare && *cost > 0 && *cost < 0.01)
+        return mp_error(MP_ERROR_USAGE, "--%s %g is ambiguous. Write %g%% or %g%%.", option->name,
+                        *cost * 100, *cost * 10000, *cost * 100);
+    return NULL;
+}
+
+static struct mp_error *parse_suppressions(struct mp_arguments *arguments,
+                                           const struct mp_option *option, char *text)
+{
+    (void)option;
+    return mp_gate_read_suppressions(&arguments->gate, text);
+}
+
+const struct mp_option mp_gate_options[] = {
+    {"fail-on", 0, "KIND", "exit with 3 on false-sharing, true-sharing or any", parse_verdicts,
+     .choices = "false-sharing true-sharing mixed any"},
+    {"min-share", 0, "PERCENT", "only if it costs this much (5%)", parse_least_cost,
+     MP_FIELD(gate.least_cost)},
+    {"suppressions", 0, "FILE", "the names of accepted findings, one on each line",
+     parse_suppressions},
+    {NULL},
+};
+
+struct mp_error *mp_gate_prepare(struct mp_arguments *arguments)
+{
+    struct mp_gate *gate = &arguments->gate;
+    struct mp_contention_options *options = &arguments->contention;
+    if (arguments->least_cost_given && !gate->verdicts)
+        return mp_error(MP_ERROR_USAGE,
+                        "--min-share goes with --fail-on. Add --fail-on false-sharing.");
+    if (gate->verdicts && (options->display || options->coalesce))
+        return mp_error(
+            MP_ERROR_USAGE,
+            "--fail-on judges every finding by its cost and its names. Leave out -d and -c.");
+    if (!arguments->least_cost_given)
+        gate->least_cost = DEFAULT_LEAST_COST;
+    options->show_all |= gate->least_cost < MP_LISTED_COST;
+    return NULL;
+}
+
+int mp_gate_tell(struct mp_gate *gate, const struct mp_contention *contention, int command_status)
+{
+    enum { MOST_TOLD = 10 };
+    size_t told = 0;
+    mp_vec_each (rule, &gate->suppressions)
+        if (!rule->used)
+            mp_tell("the suppression on line %zu matched no finding.", rule->line);
+    if (!gate->verdicts)
+        return MP_EXIT_DONE;
+    mp_vec_each (finding, &contention->findings) {
+        if (!finding->fails || told++ >= MOST_TOLD)
+            continue;
+        const char *rule = mp_gate_suggest(gate, finding);
+        mp_tell("gate failed: #%zu is %s, and costs up to %s.%s%s",
+                (size_t)(finding - contention->findings.at) + 1, mp_verdict_name(finding->verdict),
+                mp_percent(finding->cost).text,
+                rule ? " To accept it, put this in a file for --suppressions: " : "",
+                rule ? rule : "");
+    }
+    if (gate->outcome == MP_GATE_TRIPPED)
+        return MP_EXIT_GATE;
+    if (command_status)
+        mp_tell("the gate cannot pass, since the command failed.");
+    else if (gate->outcome == MP_GATE_UNDECIDED)
+        mp_tell("the gate cannot judge this run: %s.", gate->reason);
+    else
+        mp_tell("gate passed: no finding of that kind costs %g%% or more, unless it is accepted.",
+                100 * gate->least_cost);
+    return command_status || gate->outcome == MP_GATE_UNDECIDED ? MP_EXIT_FAILED : MP_EXIT_DONE;
+}

@@ -1,0 +1,62 @@
+#include "cli/screen.h"
+
+#include "output/colour.h"
+
+#include <signal.h>
+#include <unistd.h>
+
+static bool is_set(const char *name)
+{
+    return getenv(name) && *getenv(name);
+}
+
+/* If the shell finds no such pager, the text must still appear. */
+static FILE *open_pager(void)
+{
+    const char *chosen = getenv("MEMPROF_PAGER") ? getenv("MEMPROF_PAGER") : getenv("PAGER");
+    if (chosen && !*chosen)
+        return NULL;
+    MP_AUTOFREE char *command =
+        mp_format("export LESS=\"${LESS-FX}R\"; %s\n[ $? -ne 127 ] || exec cat",
+                  chosen ? chosen : "less 2>/dev/null");
+    return popen(command, "we"); /* NOLINT(cert-env33-c): PAGER is a shell command by custom */
+}
+
+struct mp_error *mp_screen_open(struct mp_screen *screen)
+{
+    screen->terminal = !screen->path && isatty(STDOUT_FILENO);
+    bool capable = screen->terminal && screen->for_people && is_set("TERM") &&
+                   strcmp(getenv("TERM"), "dumb") != 0;
+    screen->below = screen->path                   ? fopen(screen->path, "we")
+                    : capable && !screen->no_pager ? open_pager()
+                                                   : NULL;
+    if (screen->path && !screen->below)
+        return mp_error(MP_ERROR_SYSTEM, "cannot write %s: %m. Choose another place with -o FILE.",
+                        screen->path);
+    screen->paging = !screen->path && screen->below;
+    if (screen->paging)
+        signal(SIGINT, SIG_IGN); /* Ctrl-C is the pager's, and we must outlive it */
+    screen->below = screen->below ? screen->below : stdout;
+    bool colour = screen->colouring == MP_COLOUR_AUTO
+                      ? capable && !is_set("NO_COLOR")
+                      : screen->colouring == MP_COLOUR_ALWAYS && screen->for_people;
+    screen->out = colour ? mp_colour_open(screen->below) : screen->below;
+    return NULL;
+}
+
+struct mp_error *mp_screen_close(struct mp_screen *screen)
+{
+    if (!screen->out)
+        return NULL;
+    if (screen->out != screen->below)
+        fclose(screen->out);
+    screen->out = NULL;
+    bool failed = fflush(screen->below) != 0 || ferror(screen->below);
+    if (screen->paging)
+        pclose(screen->below);
+    else if (screen->path)
+        failed |= fclose(screen->below) != 0;
+    return failed && !screen->paging ? mp_error(MP_ERROR_SYSTEM, "cannot write to %s: %m.",
+                                                screen->path ? screen->path : "standard output")
+                                     : NULL;
+}

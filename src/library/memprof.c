@@ -1,0 +1,162 @@
+/* The public API, over the structs that are free to change. */
+#pragma GCC visibility push(default)
+#include <memprof/memprof.h>
+#pragma GCC visibility pop
+
+#include "analysis/contention.h"
+#include "base/version.h"
+
+#include <inttypes.h>
+
+_Static_assert((int)MEMPROF_OP_MODIFY == MP_OP_MODIFY && (int)MEMPROF_OP_LOAD == MP_OP_LOAD,
+               "cast");
+_Static_assert((int)MEMPROF_MIXED == MP_MIXED && (int)MEMPROF_FALSE_SHARING == MP_FALSE_SHARING,
+               "cast");
+
+struct memprof_recording {
+    struct mp_profile profile;
+    struct mp_error *error;
+    bool open, reading, analysed;
+    struct mp_step step;
+    struct memprof_sample sample;
+    struct mp_contention contention;
+    struct memprof_finding *findings;
+    struct mp_arena arena;
+};
+
+const char *memprof_version(void)
+{
+    return MP_VERSION;
+}
+
+static const char *copy_of(struct mp_arena *arena, const char *text)
+{
+    return text ? mp_arena_format(arena, "%s", text) : NULL;
+}
+
+struct memprof_recording *memprof_open(const char *path, const struct memprof_options *given)
+{
+    struct memprof_recording *recording = mp_zalloc(1, sizeof(*recording));
+    struct mp_arena *arena = &recording->arena;
+    struct memprof_options options = {0};
+    if (given)
+        memcpy(&options, given, MP_MIN(given->size, sizeof(options)));
+    struct mp_search search = {copy_of(arena, options.symfs),
+                               copy_of(arena, options.build_id_cache)};
+    if (!search.cache && getenv("HOME"))
+        search.cache = mp_arena_format(arena, "%s/.debug", getenv("HOME"));
+    recording->error =
+        mp_profile_init(&recording->profile, copy_of(arena, path ? path : ""), &search);
+    recording->open = !recording->error;
+    return recording;
+}
+
+void memprof_close(struct memprof_recording *recording)
+{
+    if (!recording)
+        return;
+    mp_contention_deinit(&recording->contention);
+    mp_profile_deinit(&recording->profile);
+    mp_arena_deinit(&recording->arena);
+    free(recording->error);
+    free(recording);
+}
+
+const char *memprof_error(const struct memprof_recording *recording)
+{
+    return recording->error ? recording->error->message : NULL;
+}
+
+const char *memprof_warning(struct memprof_recording *recording, size_t index)
+{
+    struct mp_profile *profile = &recording->profile;
+    if (!recording->reading && profile->totals.lost)
+        mp_reader_warn(&profile->reader, "%" PRIu64 " records were lost while recording.",
+                       profile->totals.lost);
+    mp_profile_check_binaries(profile);
+    return index < profile->reader.warnings.count ? profile->reader.warnings.at[index] : NULL;
+}
+
+const struct memprof_sample *memprof_next_sample(struct memprof_recording *recording)
+{
+    struct mp_profile *profile = &recording->profile;
+    const struct mp_step *step = &recording->step;
+    if (!recording->open)
+        return NULL;
+    if (!recording->reading)
+        mp_profile_begin(profile, &recording->step);
+    while ((recording->reading = mp_profile_next(profile, &recording->step)) && !step->sample)
+        continue;
+    if (!recording->reading)
+        return NULL;
+    const struct mp_sample *sample = step->sample;
+    recording->sample =
+        (struct memprof_sample){.event = profile->header->events.list.at[sample->event].name,
+                                .comm = step->comm,
+                                .time = sample->time,
+                                .ip = sample->ip,
+                                .address = sample->addr,
+                                .physical_address = sample->phys_addr,
+                                .period = sample->period,
+                                .latency = sample->weight,
+                                .data_src = sample->data_src,
+                                .pid = sample->pid,
+                                .tid = sample->tid,
+                                .cpu = (int32_t)sample->cpu,
+                                .size = sample->extra.size,
+                                .op = (enum memprof_op)step->source.op,
+                                .level = mp_level_name(step->source.level),
+                                .locked = step->source.locked,
+                                .hitm = step->source.transfer == MP_TRANSFER_HITM,
+                                .remote = step->source.remote,
+                                .address_inferred = sample->extra.flags & MP_ACCESS_INFERRED};
+    return &recording->sample;
+}
+
+static struct memprof_finding publish(struct mp_arena *arena, const struct mp_finding *finding)
+{
+    struct memprof_access *accesses =
+        mp_arena_alloc(arena, finding->access_count * sizeof(*accesses));
+    const struct memprof_access **list =
+        mp_arena_alloc(arena, finding->access_count * sizeof(void *));
+    for (size_t i = 0; i < finding->access_count; i++) {
+        const struct mp_access *access = &finding->accesses[i];
+        list[i] = &accesses[i];
+        accesses[i] = (struct memprof_access){access->pid,
+                                              access->tid,
+                                              access->offset,
+                                              access->size,
+                                              (enum memprof_op)access->op,
+                                              access->samples,
+                                              access->data,
+                                              access->symbol,
+                                              access->srcline,
+                                              mp_access_origin(access)};
+    }
+    return (struct memprof_finding){finding->address,
+                                    (enum memprof_verdict)finding->verdict,
+                                    finding->cost,
+                                    finding->share,
+                                    finding->samples,
+                                    finding->object,
+                                    finding->advice,
+                                    finding->access_count,
+                                    list};
+}
+
+const struct memprof_finding *memprof_finding_at(struct memprof_recording *recording, size_t index)
+{
+    struct mp_contention *contention = &recording->contention;
+    if (recording->open && !recording->analysed) {
+        recording->profile.counted = false; /* a pass that was left half way counted too little */
+        recording->analysed = true;
+        recording->reading = false;
+        recording->error =
+            mp_contention_find(&recording->profile, &(struct mp_contention_options){0}, contention);
+        recording->findings = mp_arena_alloc(&recording->arena, contention->findings.count *
+                                                                    sizeof(*recording->findings));
+        for (size_t i = 0; i < contention->findings.count; i++)
+            recording->findings[i] = publish(&recording->arena, &contention->findings.at[i]);
+    }
+    return index < contention->findings.count ? &recording->findings[index] : NULL;
+}

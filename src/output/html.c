@@ -1,0 +1,210 @@
+/* One self-contained page: the files under page/, and the results as JSON for its script to draw.
+ */
+#include "base/clock.h"
+#include "output/formats.h"
+#include "output/summary.h"
+
+#define EMBED(name, path)                                                                          \
+    __asm__(".pushsection .rodata\n.globl " #name "\n.hidden " #name "\n" #name                    \
+            ":\n.incbin \"" path "\"\n.byte 0\n.popsection");                                      \
+    extern const char(name)[]
+
+EMBED(mp_page_html, "src/output/page/page.html");
+EMBED(mp_page_css, "src/output/page/page.css");
+EMBED(mp_page_widgets, "src/output/page/widgets.js");
+EMBED(mp_page_findings, "src/output/page/findings.js");
+EMBED(mp_page_sections, "src/output/page/sections.js");
+
+enum {
+    MOST_BYTES = 4 << 20,
+    MOST_ACCESSES = 256,
+    MOST_ROWS = 2000,
+    MOST_RIVALRIES = 1024,
+    LONGEST_TEXT = 1000
+};
+
+static int most_telling_first(const void *left, const void *right)
+{
+    const struct mp_access *a = left, *b = right;
+    return MP_COMPARE(b->samples + b->hits + b->hitm, a->samples + a->hits + a->hitm);
+}
+
+static void write_findings(struct mp_json *json, const struct mp_contention *contention,
+                           unsigned halvings)
+{
+    const size_t own = contention->findings.count, all = own + contention->neighbours.count;
+    mp_json_number(json, "finding_count", all);
+    mp_json_open(json, "findings", '[');
+    for (size_t i = 0; i < all && i <= (size_t)(MP_PICTURED_FINDINGS - 1) >> halvings; i++) {
+        struct mp_finding finding =
+            i < own ? contention->findings.at[i] : contention->neighbours.at[i - own];
+        MP_AUTOFREE struct mp_access *accesses =
+            mp_resize(NULL, finding.access_count, sizeof(*accesses));
+        finding.accesses =
+            memcpy(accesses, finding.accesses, finding.access_count * sizeof(*accesses));
+        qsort(accesses, finding.access_count, sizeof(*accesses), most_telling_first);
+        mp_json_open(json, NULL, '{');
+        mp_json_bool(json, "adjacent", i >= own);
+        mp_json_number(json, "access_count", finding.access_count);
+        finding.access_count = MP_MIN(finding.access_count, (size_t)MOST_ACCESSES >> halvings);
+        finding.layout.count = MP_MIN(finding.layout.count, (size_t)MOST_ACCESSES >> halvings);
+        mp_json_open(json, "sites", '[');
+        for (size_t k = 0; k < finding.access_count; k++)
+            mp_json_number(json, NULL, accesses[k].site);
+        mp_json_close(json, ']');
+        mp_finding_write(json, "line", &finding);
+        mp_json_close(json, '}');
+    }
+    mp_json_close(json, ']');
+}
+
+static void write_timeline(struct mp_json *json, const struct mp_picture *picture)
+{
+    mp_json_open(json, "dots", '[');
+    mp_vec_each (dot, &picture->dots) {
+        mp_json_open(json, NULL, '[');
+        mp_json_number(json, NULL, dot->time / MP_US);
+        mp_json_hex(json, NULL, dot->address);
+        mp_json_number(json, NULL, dot->tid);
+        mp_json_number(json, NULL, dot->object);
+        mp_json_number(json, NULL, dot->store);
+        mp_json_close(json, ']');
+    }
+    mp_json_close(json, ']');
+    mp_json_open(json, "dot_objects", '[');
+    mp_table_each (uint64_t, name, &picture->objects)
+        mp_json_text(json, NULL, (const char *)(uintptr_t)*name);
+    mp_json_close(json, ']');
+}
+
+static void write_rivalries(struct mp_json *json, const struct mp_table *rivalries)
+{
+    mp_json_open(json, "rivalries", '[');
+    for (size_t i = 0; i < MP_MIN(rivalries->count, MOST_RIVALRIES); i++) {
+        const struct mp_rivalry *rivalry = mp_table_at(rivalries, i);
+        mp_json_open(json, NULL, '[');
+        mp_json_number(json, NULL, rivalry->victim);
+        mp_json_number(json, NULL, rivalry->rival);
+        mp_json_real(json, NULL, rivalry->cost);
+        mp_json_close(json, ']');
+    }
+    mp_json_close(json, ']');
+}
+
+static void write_quotations(struct mp_json *json, const struct mp_table *quotations)
+{
+    mp_json_open(json, "quotations", '[');
+    mp_table_each (struct mp_quotation, quotation, quotations) {
+        mp_json_open(json, NULL, '{');
+        mp_json_number(json, "site", quotation->site);
+        mp_json_text(json, "srcline", quotation->srcline);
+        mp_json_number(json, "line", quotation->line);
+        mp_json_number(json, "first", quotation->excerpt.first);
+        mp_json_bool(json, "stale", quotation->excerpt.stale);
+        mp_json_open(json, "lines", '[');
+        for (unsigned i = 0; i < quotation->excerpt.count; i++)
+            mp_json_text(json, NULL, quotation->excerpt.lines[i]);
+        mp_json_close(json, ']');
+        mp_json_close(json, '}');
+    }
+    mp_json_close(json, ']');
+}
+
+static void write_rows(struct mp_json *json, const char *name, const struct mp_report *report,
+                       unsigned halvings)
+{
+    mp_json_open(json, name, '{');
+    mp_json_number(json, "row_count", report->row_count);
+    mp_json_open(json, "keys", '[');
+    for (size_t i = 0; i < report->options.key_count; i++)
+        mp_json_text(json, NULL, report->options.keys[i]->name);
+    mp_json_close(json, ']');
+    mp_json_open(json, "rows", '[');
+    size_t room = (MOST_ROWS >> halvings) / report->profile->groups.count + 1, taken = 0;
+    for (size_t i = 0, group = 0; i < report->row_count; i++) {
+        struct mp_row row;
+        mp_report_row(report, i, &row);
+        taken = row.group == group ? taken : 0;
+        group = row.group;
+        if (taken++ < room)
+            mp_row_write(json, report, &row);
+    }
+    mp_json_close(json, ']');
+    mp_json_close(json, '}');
+}
+
+/* What the text report says before and after its findings, so that the page cannot say less. */
+static void write_remarks(struct mp_json *json, const struct mp_picture *picture)
+{
+    MP_AUTOFREE char *text = NULL;
+    size_t size;
+    FILE *out = mp_open_text(&text, &size);
+    mp_summary_text(out, picture->profile);
+    if (picture->contention) {
+        mp_contention_print_remarks(out, picture->profile, picture->contention);
+        mp_overview_print_remarks(out, &picture->overview);
+    }
+    fclose(out);
+    mp_json_open(json, "remarks", '[');
+    for (char *rest = text, *line; (line = strsep(&rest, "\n"));)
+        mp_json_text(json, NULL, line);
+    mp_json_close(json, ']');
+    mp_json_open(json, "warnings", '[');
+    mp_vec_each (warning, &picture->profile->reader.warnings)
+        mp_json_text(json, NULL, *warning);
+    mp_json_close(json, ']');
+}
+
+static void write_data(FILE *out, const struct mp_picture *picture, unsigned halvings)
+{
+    static const char *const parts[] = {"levels", "objects", "code", "tlb"};
+    const struct mp_profile *profile = picture->profile;
+    struct mp_json json = {out, .longest_text = LONGEST_TEXT >> MP_MIN(halvings, 3),
+                           .in_html = true};
+    mp_json_open(&json, NULL, '{');
+    mp_json_text(&json, "name", profile->reader.name);
+    mp_json_text(&json, "measure", mp_measure_phrase(profile));
+    mp_json_number(&json, "line_size", profile->line_size);
+    mp_recording_write(&json, "recording", profile);
+    write_remarks(&json, picture);
+    write_findings(&json, picture->contention ? picture->contention : &(struct mp_contention){0},
+                   halvings);
+    write_timeline(&json, picture);
+    write_rivalries(&json, &picture->rivalries);
+    write_quotations(&json, &picture->quotations);
+    for (size_t i = 0; i < MP_COUNT(parts) && picture->contention; i++)
+        write_rows(&json, parts[i], &picture->overview.parts[i], halvings);
+    if (picture->report)
+        write_rows(&json, "report", picture->report, halvings);
+    struct mp_numa numa = picture->numa;
+    numa.objects.count = MP_MIN(numa.objects.count, (size_t)MOST_ACCESSES >> halvings);
+    numa.threads.count = 0;
+    mp_json_open(&json, "numa", '{');
+    if (picture->contention)
+        mp_numa_write(&json, profile, &numa);
+    mp_json_close(&json, '}');
+    mp_json_close(&json, '}');
+}
+
+void mp_picture_html(FILE *out, const struct mp_picture *picture)
+{
+    enum { MOST_HALVINGS = 7 };
+    MP_AUTOFREE char *data = NULL;
+    size_t size = SIZE_MAX;
+    for (unsigned halvings = 0; size > MOST_BYTES && halvings <= MOST_HALVINGS; halvings++) {
+        free(data);
+        FILE *text = mp_open_text(&data, &size);
+        write_data(text, picture, halvings);
+        fclose(text);
+    }
+    /* These take the places of the template's marks, in order. */
+    const char *const fillings[] = {mp_page_css,      data, mp_page_widgets, mp_page_findings,
+                                    mp_page_sections, ""};
+    const char *rest = mp_page_html;
+    for (size_t i = 0; i < MP_COUNT(fillings); i++) {
+        size_t length = strcspn(rest, "@");
+        fwrite(rest, 1, length, out);
+        fputs(fillings[i], out);
+        rest += length + (rest[length] != '\0');
+    }
+}
