@@ -108,7 +108,7 @@ function drawFinding(finding, index) {
   const box = html('details', {class: 'finding'}, html('summary', {},
     html('span', {class: `verdict ${finding.adjacent ? '' : line.verdict}`}, `#${index + 1} ${title}`),
     html('span', {class: 'cost'}, `up to ${percent(line.cost)} of ${data.measure}`),
-    line.object, line.suppressed && ' (accepted)'));
+    ' ', line.object && clip(line.object, 120), line.suppressed && ' (accepted)'));
   const draw = () => box.children.length === 1 && fill(box, {}, describe(finding));
   box.addEventListener('toggle', draw);
   box.open = index < OPEN_FINDINGS;

@@ -35,7 +35,9 @@ function rivalries() {
 function drawTimeline(dots, thread) {
   const [left, width, height] = [300, 830, 58];
   const end = dots.reduce((last, dot) => Math.max(last, dot.time), 1);
-  const bands = [...groupBy(dots, (dot) => dot.object)].sort(([, a], [, b]) => b.length - a.length);
+  // Far-apart pieces of one object get a band each, or both would be drawn flat.
+  const bands = [...groupBy(dots, (dot) => `${dot.address >> 36n} ${dot.object}`).values()]
+    .map((some) => [some[0].object, some]).sort(([, a], [, b]) => b.length - a.length);
   if (bands.length > MOST_BANDS) bands.push(['all other data', bands.splice(MOST_BANDS - 1).flatMap(([, some]) => some)]);
   const shapes = [(x, y) => `M${x - 2} ${y}a2 2 0 1 0 4 0a2 2 0 1 0-4 0`, (x, y) => `M${x - 2} ${y - 2}l4 4m0-4l-4 4`];
   const drawn = bands.map(([name, some], i) => {
@@ -45,7 +47,7 @@ function drawTimeline(dots, thread) {
     const path = (store) => some.filter((dot) => dot.store === store && (!thread || dot.tid === thread))
       .map((dot) => shapes[store](+(left + 4 + (width - 8) * dot.time / end).toFixed(1), +((i + 1) * height - 10 - (height - 16) * level(dot)).toFixed(1)));
     return [svg('rect', {class: 'band', x: left, y: i * height + 1, width, height: height - 5}),
-      svg('text', {x: 0, y: i * height + 24}, clip(name, 44), svg('title', {}, name)),
+      svg('text', {x: 0, y: i * height + 24}, clip(name, 39), svg('title', {}, name)),
       svg('text', {class: 'axis', x: 0, y: i * height + 40}, `0x${low.toString(16)}${range ? ` + ${size(range)}` : ''}`),
       ['load', 'store'].map((kind, store) => svg('path', {class: kind, d: path(store).join('')}))];
   });

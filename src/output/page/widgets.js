@@ -16,7 +16,7 @@ const note = (...text) => html('p', {class: 'note'}, text);
 
 const count = (number) => Math.round(number).toLocaleString('en-US');
 const sum = (items, value) => items.reduce((total, item) => total + value(item), 0);
-const clip = (text, length) => (text.length > length ? `${text.slice(0, length - 1)}…` : text);
+const clip = (text, length) => (text.length > length ? `${text.slice(0, length / 3)}…${text.slice(1 - 2 * length / 3)}` : text);
 
 function percent(share) {
   if (share > 0 && share < 0.0005) return '<0.1%';
@@ -38,7 +38,8 @@ function groupBy(items, key) {
 }
 
 const threadNames = new Map(data.findings.flatMap(({line}) => line.accesses.map((a) => [a.tid, a.comm])));
-const threadName = (tid) => (threadNames.get(tid) ? `${threadNames.get(tid)} (${tid})` : `${tid}`);
+const namesDiffer = new Set(threadNames.values()).size > 1;
+const threadName = (tid) => (namesDiffer && threadNames.get(tid) ? `${threadNames.get(tid)} (${tid})` : `thread ${tid}`);
 
 // A column is [title, value of a row, text of that value]. One with the last holds numbers.
 function table(allColumns, rows) {
@@ -68,7 +69,7 @@ function table(allColumns, rows) {
   filter.addEventListener('input', () => {
     for (const line of lines) line.node.hidden = !line.text.includes(filter.value.trim().toLowerCase());
   });
-  return html('div', {}, rows.length > 1 && filter,
+  return html('div', {}, rows.length > 2 && filter,
     html('div', {class: 'scroll'}, html('table', {}, html('thead', {}, html('tr', {}, titles)), body)));
 }
 
