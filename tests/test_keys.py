@@ -60,12 +60,14 @@ def compare(memprof, path, key, *options, perf="perf", unlike=()):
     """Both count the same samples for each value of a key, but for the values in `unlike`."""
     mode = ["--mem-mode"] if key in MEMORY else ["-b"] if key in BRANCH else ["--no-branch-stack"]
     theirs, ours = Counter(), Counter()
-    for row in perf_rows(path, memprof.directory, *mode, "-g", "none", "--no-children", "-s", key,
+    # perf filters whole rows, so these must not mix what passes with what does not.
+    keys = f"{key},dso,symbol" if "--symbols" in options else key
+    for row in perf_rows(path, memprof.directory, *mode, "-g", "none", "--no-children", "-s", keys,
                          "-F", f"sample,{key}", *options, perf=perf):
         theirs[spelled(key, row[1])] += int(row[0])
     for row in memprof.json("report", "-i", path, "-s", key, *options)["rows"]:
         ours[spelled(key, row["weight_key" if key == "weight" else key])] += row["samples"]
-    assert unlike or ours.total() == theirs.total()
+    assert ours.total() == theirs.total() or key == "parent"  # perf hides rows without one
     for value in unlike:
         del ours[value], theirs[value]
     assert ours == theirs and ours

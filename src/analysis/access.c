@@ -61,7 +61,9 @@ void mp_access_compact(struct mp_access *access)
 static void *joined(struct mp_arena *arena, const void *one, size_t size, const void *other,
                     size_t other_size)
 {
-    char *both = size + other_size ? mp_arena_alloc(arena, size + other_size) : NULL;
+    if (!size && !other_size)
+        return NULL;
+    char *both = mp_arena_alloc(arena, size + other_size);
     if (size)
         memcpy(both, one, size);
     if (other_size)
