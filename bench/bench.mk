@@ -1,8 +1,8 @@
 # Accuracy and speed. These take a while, and need a machine that is doing nothing else.
 
-.PHONY: bench bench-scoreboard bench-overhead bench-speed
+.PHONY: bench bench-scoreboard bench-overhead bench-speed bench-levels
 bench:
-	$(MAKE) -j1 -k bench-scoreboard bench-overhead bench-speed
+	$(MAKE) -j1 -k bench-scoreboard bench-overhead bench-speed bench-levels
 
 $(BUILD)/bench/%: bench/%.c | $(BUILD)/headers-found
 	@mkdir -p $(@D)
@@ -16,3 +16,10 @@ bench-overhead: all $(BUILD)/bench/busy
 
 bench-speed: all
 	$(PYTHON) bench/speed.py --build $(BUILD)
+
+$(BUILD)/bench/footprints: tests/programs/footprints.c
+	@mkdir -p $(@D)
+	$(CC) -O2 -g $< -o $@
+
+bench-levels: all $(BUILD)/bench/footprints
+	$(PYTHON) bench/levels.py --build $(BUILD)

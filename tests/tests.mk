@@ -37,3 +37,4 @@ lint-warnings:
 	@$(MAKE) --no-print-directory -s all BUILD=build/strict CFLAGS='-O2 -Werror'
 
 include tests/fuzz.mk
+include tests/numa.mk

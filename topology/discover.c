@@ -59,6 +59,11 @@ static void add_memory_blocks(struct mp_topology *topology, uint32_t node)
     globfree(&found);
 }
 
+static int by_id(const void *left, const void *right)
+{
+    return MP_COMPARE(((const struct mp_node *)left)->id, ((const struct mp_node *)right)->id);
+}
+
 static void add_nodes(struct mp_topology *topology, hwloc_topology_t machine)
 {
     const hwloc_obj_type_t type = HWLOC_OBJ_NUMANODE;
@@ -74,6 +79,7 @@ static void add_nodes(struct mp_topology *topology, hwloc_topology_t machine)
         }
         mp_topology_add_node(topology, &node);
     }
+    mp_vec_sort(&topology->nodes, by_id);
     mp_vec_each (from, &topology->nodes)
         for (size_t to = 0; to < topology->nodes.count && several; to++)
             mp_vec_push(&topology->distances,

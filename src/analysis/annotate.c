@@ -6,8 +6,10 @@
 #include "base/file.h"
 
 #include <dwarf.h>
+#include <inttypes.h>
 #include <stdio.h>
 
+enum { PLAIN, STORE, KINDS };
 enum { LEVEL, DATA, ASPECTS, MAX_SUGGESTIONS = 5, LARGEST_SOURCE = 16 << 20 };
 
 struct function {
@@ -18,7 +20,7 @@ struct function {
 
 struct spot {
     uint64_t address;
-    uint64_t samples, weight, latency;
+    uint64_t samples, weights[KINDS], latency, timed;
     struct {
         const char *text;
         uint64_t weight;
@@ -90,7 +92,7 @@ static void add_aspect(struct mp_table *tallies, struct spot *spot, int aspect, 
 }
 
 static struct mp_error *find_spots(struct mp_profile *profile, const struct function *function,
-                                   struct mp_table *spots)
+                                   struct mp_table *spots, uint64_t *totals)
 {
     MP_AUTO(mp_table_deinit) struct mp_table tallies = MP_TABLE(uint64_t[3], 2);
     MP_AUTO(mp_lens_deinit) struct mp_lens lens = {0};
@@ -103,12 +105,16 @@ static struct mp_error *find_spots(struct mp_profile *profile, const struct func
             step.sample ? mp_site_at(profile, mp_site_find(profile, step.space, step.sample->ip))
                         : NULL;
         uint64_t address;
+        int kind =
+            profile->measure == MP_MEASURE_LATENCY && step.source.op == MP_OP_STORE ? STORE : PLAIN;
+        totals[kind] += site ? step.weight : 0;
         if (!site || mp_site_symbol(site) != function->symbol || !mp_site_address(site, &address))
             continue;
         struct spot *spot = mp_table_get(spots, &address);
         spot->samples++;
-        spot->weight += step.weight;
+        spot->weights[kind] += step.weight;
         spot->latency += step.sample->weight;
+        spot->timed += step.sample->weight != 0;
         if (!step.sample->addr)
             continue;
         mp_lens_focus(&lens, &step);
@@ -153,11 +159,75 @@ static const char *source_line(struct mp_annotation *annotation, struct mp_binar
     return found;
 }
 
+/* The symbol whose address the dynamic linker puts in a slot, or NULL. */
+static const char *import_at(struct mp_binary *binary, uint64_t slot)
+{
+    GElf_Shdr header, table_header;
+    GElf_Rela entry;
+    GElf_Sym symbol;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(binary->elf, section));) {
+        if (!gelf_getshdr(section, &header) || header.sh_type != SHT_RELA)
+            continue;
+        Elf_Scn *table = elf_getscn(binary->elf, header.sh_link);
+        Elf_Data *entries = elf_getdata(section, NULL);
+        for (int i = 0; gelf_getrela(entries, i, &entry); i++)
+            if (entry.r_offset == slot && GELF_R_SYM(entry.r_info) &&
+                gelf_getshdr(table, &table_header) &&
+                gelf_getsym(elf_getdata(table, NULL), (int)GELF_R_SYM(entry.r_info), &symbol))
+                return elf_strptr(binary->elf, table_header.sh_link, symbol.st_name);
+    }
+    return NULL;
+}
+
+/* A call to a library goes through a slot: at once, or by way of a stub that starts with a jump. */
+static const char *import_called(const struct mp_arch *arch, struct mp_binary *binary,
+                                 uint64_t address)
+{
+    enum { MOST_STEPS = 3 }; /* the call, a landing pad, and the jump */
+    struct mp_insn insn;
+    for (int step = 0;
+         step < MOST_STEPS && arch->decode(mp_binary_bytes(binary, address), address, &insn);
+         step++) {
+        bool leaves = insn.flow == MP_FLOW_CALL || insn.flow == MP_FLOW_JUMP;
+        if (leaves && !insn.target) {
+            uint64_t slot;
+            free(arch->format(mp_binary_bytes(binary, address), address, &slot));
+            return slot ? import_at(binary, slot) : NULL;
+        }
+        if (leaves != (step == 0))
+            return NULL;
+        address = leaves ? insn.target : address + insn.length;
+    }
+    return NULL;
+}
+
+/* The instruction, with the name of the code or data that it refers to. */
+static const char *disassemble(struct mp_annotation *annotation, const struct mp_arch *arch,
+                               const struct function *function, uint64_t address)
+{
+    struct mp_binary *binary = function->binary;
+    uint64_t named;
+    MP_AUTOFREE char *text = arch->format(mp_binary_bytes(binary, address), address, &named);
+    struct mp_symbol *symbol = named ? mp_binary_object(binary, named) : NULL;
+    if (named && !symbol)
+        symbol = mp_binary_function(binary, named);
+    const char *import = named && !symbol ? import_called(arch, binary, address) : NULL;
+    if (import)
+        return mp_arena_format(&annotation->arena, "%s <%s>", text,
+                               mp_demangle(&binary->search->strings, import));
+    if (!symbol || (symbol == function->symbol && named != symbol->start))
+        return mp_arena_format(&annotation->arena, "%s", text);
+    return mp_arena_format(&annotation->arena,
+                           named == symbol->start ? "%s <%s>" : "%s <%s+%#" PRIx64 ">", text,
+                           mp_symbol_name(binary, symbol), named - symbol->start);
+}
+
 struct mp_error *mp_annotate(struct mp_profile *profile, const char *name,
                              struct mp_annotation *annotation)
 {
     struct function function = {0};
     MP_AUTO(mp_table_deinit) struct mp_table spots = MP_TABLE(struct spot, 1);
+    MP_AUTO(mp_table_deinit) struct mp_table targets = MP_TABLE(uint64_t, 1);
     *annotation = (struct mp_annotation){0};
     MP_TRY(choose_function(profile, name, &function));
     GElf_Ehdr header;
@@ -168,7 +238,8 @@ struct mp_error *mp_annotate(struct mp_profile *profile, const char *name,
         return mp_error(MP_ERROR_UNSUPPORTED, "there is no x86-64 code for that function. Use "
                                               "memprof report --sort srcline instead.");
     mp_levels_infer(profile);
-    MP_TRY(find_spots(profile, &function, &spots));
+    uint64_t totals[KINDS] = {0};
+    MP_TRY(find_spots(profile, &function, &spots, totals));
     annotation->function = mp_symbol_name(function.binary, function.symbol);
     annotation->binary = function.binary->path;
     const char *last_line = NULL;
@@ -177,7 +248,8 @@ struct mp_error *mp_annotate(struct mp_profile *profile, const char *name,
          at - function.symbol->start < function.symbol->size &&
          arch->decode(mp_binary_bytes(function.binary, at), at, &insn);
          at += insn.length) {
-        MP_AUTOFREE char *text = arch->format(mp_binary_bytes(function.binary, at), at);
+        if (insn.flow == MP_FLOW_BRANCH || insn.flow == MP_FLOW_JUMP)
+            mp_table_get(&targets, &insn.target);
         const struct spot *found = mp_table_find(&spots, &at),
                           spot = found ? *found : (struct spot){0};
         struct mp_frames frames;
@@ -185,16 +257,21 @@ struct mp_error *mp_annotate(struct mp_profile *profile, const char *name,
         const struct mp_frame *frame = mp_user_frame(&frames);
         const char *line = mp_frame_text(profile, frame);
         bool new_line = line && line != last_line;
-        mp_vec_push(&annotation->instructions,
-                    {at, mp_arena_format(&annotation->arena, "%s", text), new_line ? line : NULL,
-                     new_line ? source_line(annotation, function.binary, at, frame) : NULL,
-                     spot.samples, spot.latency,
-                     (double)spot.weight / (double)profile->totals.weight, spot.top[LEVEL].text,
-                     spot.top[DATA].text});
+        const struct mp_annotated *added =
+            mp_vec_push(&annotation->instructions,
+                        {at, disassemble(annotation, arch, &function, at), new_line ? line : NULL,
+                         new_line ? source_line(annotation, function.binary, at, frame) : NULL,
+                         false, spot.samples, spot.latency, spot.timed,
+                         (double)spot.weights[PLAIN] / (double)MP_MAX(totals[PLAIN], 1),
+                         (double)spot.weights[STORE] / (double)MP_MAX(totals[STORE], 1),
+                         spot.top[LEVEL].text, spot.top[DATA].text});
         annotation->samples += spot.samples;
+        annotation->share += added->share;
+        annotation->store_share += added->store_share;
         last_line = line;
     }
-    annotation->share = (double)function.weight / (double)profile->totals.weight;
+    mp_vec_each (line, &annotation->instructions)
+        line->jumped_to = mp_table_find(&targets, &line->address);
     return NULL;
 }
 

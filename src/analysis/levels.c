@@ -3,21 +3,32 @@
 #include "analysis/site.h"
 #include "mem/working_set.h"
 
-enum { MAX_SIGHTINGS = 4096, MAX_PEERS = 256, PAGE_SHIFT = 12 };
-enum { COLD, HOT, PARTS };
+enum { PHASE_SIGHTINGS = 1024, MAX_PEERS = 2048 };
 
-/* One thread's samples on one object. Its hot pages, if it has such, are judged apart. */
+/* What one thread used of one object for a while. Hot stretches, if any, are a use of their own. */
+struct mp_footprint {
+    uint64_t first_time, last_time;
+    uint64_t low, high, size; /* the first two are locations */
+    double heat;              /* the part of the thread's time that each byte takes */
+    uint32_t tid, cpu;
+    enum mp_level level;
+};
+
+struct phase {
+    uint64_t start;
+    uint64_t stretch; /* the size of its hot stretches; 0 if it has none */
+    size_t use;       /* an index; that of the hot stretches is the next */
+};
+
+/* One thread's samples on one object. */
 struct group {
     uint64_t tid, object;
-    MP_VEC(struct mp_sighting) sightings;
-    uint64_t weight, first_time, last_time;
+    MP_VEC(struct mp_sighting) pending;
+    MP_VEC(struct phase) phases;
     uint32_t cpu;
-    struct part {
-        uint64_t size;
-        double heat; /* per byte */
-        enum mp_level level;
-    } parts[PARTS];
 };
+
+typedef MP_VEC(struct mp_footprint *) uses;
 
 static uint64_t object_of(struct mp_profile *profile, const struct mp_step *step, uint64_t location)
 {
@@ -34,6 +45,46 @@ static uint64_t object_of(struct mp_profile *profile, const struct mp_step *step
                     : 0;
 }
 
+static void add_use(struct mp_profile *profile, struct mp_levels *levels, const struct group *group,
+                    const struct mp_sighting *own, size_t count)
+{
+    struct mp_footprint *use =
+        mp_vec_push(&levels->uses, {own->time, own[count - 1].time, .low = UINT64_MAX,
+                                    .size = mp_working_set(own, count, profile->line_size),
+                                    .tid = (uint32_t)group->tid, .cpu = group->cpu});
+    double time = (double)MP_MAX(use->last_time - use->first_time, 1);
+    for (size_t i = 0; i < count && use->size; i++) {
+        use->low = MP_MIN(use->low, own[i].address);
+        use->high = MP_MAX(use->high, own[i].address);
+        use->heat += (double)own[i].weight / time / (double)use->size;
+    }
+}
+
+/* Judges the oldest pending sightings: up to a change of code, and `most` of them at most. */
+static void close_phase(struct mp_profile *profile, struct mp_levels *levels, struct group *group,
+                        size_t most)
+{
+    struct mp_sighting *pending = group->pending.at;
+    size_t count = MP_MIN(mp_first_phase(pending, group->pending.count), most);
+    MP_AUTOFREE bool *hot = mp_zalloc(count, sizeof(*hot));
+    struct phase phase = {pending->time, mp_split_hot(pending, count, hot), levels->uses.count};
+    mp_vec_push(&group->phases, phase);
+    for (int heat = 0; heat <= (phase.stretch != 0); heat++) {
+        MP_AUTOVEC MP_VEC(struct mp_sighting) own = {0};
+        for (size_t i = 0; i < count; i++) {
+            if ((phase.stretch && hot[i]) != heat)
+                continue;
+            mp_vec_push(&own, pending[i]);
+            if (heat)
+                mp_table_get(&levels->hot, MP_KEY(phase.use, pending[i].address / phase.stretch));
+        }
+        if (own.count)
+            add_use(profile, levels, group, own.at, own.count);
+    }
+    group->pending.count -= count;
+    memmove(pending, pending + count, group->pending.count * sizeof(*pending));
+}
+
 static void collect(struct mp_profile *profile, struct mp_levels *levels)
 {
     struct mp_step step;
@@ -44,97 +95,120 @@ static void collect(struct mp_profile *profile, struct mp_levels *levels)
         uint64_t location = mp_profile_locate(profile, step.space, sample->addr);
         struct group *group =
             mp_table_get(&levels->groups, MP_KEY(sample->tid, object_of(profile, &step, location)));
-        if (!group->weight)
-            group->first_time = sample->time;
-        group->last_time = sample->time;
-        group->weight += step.weight;
         group->cpu = sample->cpu;
-        if (group->sightings.count < MAX_SIGHTINGS)
-            mp_vec_push(&group->sightings, {location, sample->time, step.weight});
+        mp_vec_push(&group->pending, {location, sample->time, sample->ip, step.weight});
+        /* Waiting for twice as many leaves enough for the last phase. */
+        if (group->pending.count == (size_t)2 * PHASE_SIGHTINGS)
+            close_phase(profile, levels, group, PHASE_SIGHTINGS);
+    }
+    mp_table_each (struct group, group, &levels->groups) {
+        while (group->pending.count)
+            close_phase(profile, levels, group, SIZE_MAX);
+        mp_vec_deinit(&group->pending);
     }
 }
 
-static void estimate(struct mp_levels *levels, struct group *group, uint64_t line_size)
+/* Threads that range over the same bytes keep one copy of them in a cache that they share. */
+static bool same_data(const struct mp_footprint *a, const struct mp_footprint *b)
 {
-    size_t count = group->sightings.count;
-    MP_AUTOFREE bool *hot = mp_zalloc(count, sizeof(*hot));
-    bool split = mp_split_hot_pages(group->sightings.at, count, hot);
-    for (int which = COLD; which < PARTS; which++) {
-        MP_AUTOVEC MP_VEC(struct mp_sighting) own = {0};
-        for (size_t i = 0; i < count; i++) {
-            if ((split && hot[i]) != which)
-                continue;
-            mp_vec_push(&own, group->sightings.at[i]);
-            if (which == HOT)
-                mp_table_get(&levels->hot_pages,
-                             MP_KEY(group->tid, group->sightings.at[i].address >> PAGE_SHIFT));
-        }
-        struct part *part = &group->parts[which];
-        part->size = mp_working_set(own.at, own.count, line_size);
-        double time = (double)MP_MAX(group->last_time - group->first_time, 1);
-        part->heat = part->size ? (double)group->weight * (double)own.count / (double)count / time /
-                                      (double)part->size
-                                : 0;
-    }
-    mp_vec_deinit(&group->sightings);
+    uint64_t low = MP_MAX(a->low, b->low), high = MP_MIN(a->high, b->high);
+    return a->tid != b->tid && low <= high &&
+           high - low >= MP_MAX(a->high - a->low, b->high - b->low) / 2;
 }
 
-/* A cache keeps what is used most, so data competes only with what is about as hot as itself, or
- * hotter. */
-static uint64_t pressure_on(const struct group *group, const struct part *part,
-                            struct group *const *peers, size_t count)
+/*
+ * A cache keeps what is used most, so data competes only with what is about as hot as itself, or
+ * hotter. `peers` are the uses of that time, in order of address.
+ */
+static uint64_t pressure_on(const struct mp_cache *cache, const struct mp_footprint *use,
+                            const uses *peers)
 {
     uint64_t total = 0;
-    for (size_t i = 0; i < count; i++) {
-        const struct group *peer = peers[i];
-        uint64_t from = MP_MAX(peer->first_time, group->first_time);
-        uint64_t to = MP_MIN(peer->last_time, group->last_time);
-        for (const struct part *other = peer->parts; other < peer->parts + PARTS; other++)
-            if (to >= from && to - from >= (group->last_time - group->first_time) / 2 &&
-                other->heat * 2 >= part->heat)
-                total += other->size;
+    const struct mp_footprint *last = NULL;
+    mp_vec_each (each, peers) {
+        const struct mp_footprint *peer = *each;
+        bool beside = peer->cpu != use->cpu && mp_cpuset_has(&cache->cpus, peer->cpu);
+        if ((peer->tid != use->tid && !beside) || peer->heat * 2 < use->heat)
+            continue;
+        uint64_t counted = last && same_data(last, peer) ? last->size : 0;
+        if (peer->size > counted) {
+            total += peer->size - counted;
+            last = peer;
+        }
     }
-    return MP_MAX(total, part->size);
+    return MP_MAX(total, use->size);
 }
 
-static enum mp_level level_for(const struct mp_topology *topology, uint32_t cpu, uint64_t size)
+static enum mp_level level_for(const struct mp_topology *topology, const struct mp_footprint *use,
+                               const uses *peers)
 {
     static const enum mp_level by_number[] = {MP_LEVEL_UNKNOWN, MP_LEVEL_L1, MP_LEVEL_L2,
                                               MP_LEVEL_L3, MP_LEVEL_OTHER_CACHE};
     uint32_t best = UINT32_MAX;
     bool known = false;
     mp_vec_each (cache, &topology->caches) {
-        bool serves = mp_cpuset_has(&cache->cpus, cpu) && cache->level < MP_COUNT(by_number);
-        known |= serves;
-        if (serves && size <= cache->bytes + cache->bytes / 8)
-            best = MP_MIN(best, cache->level);
+        if (!mp_cpuset_has(&cache->cpus, use->cpu) || cache->level >= MP_COUNT(by_number) ||
+            !cache->bytes)
+            continue;
+        known = true;
+        if (cache->level < best &&
+            pressure_on(cache, use, peers) <= cache->bytes + cache->bytes / 8)
+            best = cache->level;
     }
-    return !known || !size ? MP_LEVEL_UNKNOWN : best == UINT32_MAX ? MP_LEVEL_RAM : by_number[best];
+    return !known ? MP_LEVEL_UNKNOWN : best == UINT32_MAX ? MP_LEVEL_RAM : by_number[best];
 }
 
-static int by_thread_and_weight(const void *left, const void *right)
+static uint64_t middle_of(const struct mp_footprint *use)
 {
-    const struct group *a = *(struct group *const *)left, *b = *(struct group *const *)right;
-    return a->tid != b->tid ? MP_COMPARE(a->tid, b->tid) : MP_COMPARE(b->weight, a->weight);
+    return use->first_time / 2 + use->last_time / 2;
 }
 
-static void assign_levels(struct mp_profile *profile, struct mp_levels *levels)
+static int by_start(const void *left, const void *right)
 {
-    MP_AUTOVEC MP_VEC(struct group *) all = {0};
-    mp_table_each (struct group, group, &levels->groups) {
-        estimate(levels, group, profile->line_size);
-        mp_vec_push(&all, group);
+    return MP_COMPARE((*(struct mp_footprint *const *)left)->first_time,
+                      (*(struct mp_footprint *const *)right)->first_time);
+}
+
+static int by_middle(const void *left, const void *right)
+{
+    return MP_COMPARE(middle_of(*(struct mp_footprint *const *)left),
+                      middle_of(*(struct mp_footprint *const *)right));
+}
+
+static void add_peer(uses *peers, struct mp_footprint *use)
+{
+    size_t at = peers->count;
+    for (mp_vec_push(peers, use); at && peers->at[at - 1]->low > use->low; at--)
+        peers->at[at] = peers->at[at - 1];
+    peers->at[at] = use;
+}
+
+/* Each use is judged against those that are under way at its middle. */
+static void assign_levels(const struct mp_topology *topology, struct mp_levels *levels)
+{
+    MP_AUTOVEC uses starting = {0};
+    MP_AUTOVEC uses judged = {0};
+    MP_AUTOVEC uses peers = {0};
+    mp_vec_each (use, &levels->uses) {
+        if (use->size) {
+            mp_vec_push(&starting, use);
+            mp_vec_push(&judged, use);
+        }
     }
-    mp_vec_sort(&all, by_thread_and_weight);
-    for (size_t first = 0, end = 0; first < all.count; first = end) {
-        while (end < all.count && all.at[end]->tid == all.at[first]->tid)
-            end++;
-        for (size_t i = first; i < end; i++)
-            for (struct part *part = all.at[i]->parts; part < all.at[i]->parts + PARTS; part++)
-                if (part->size)
-                    part->level = level_for(&profile->header->topology, all.at[i]->cpu,
-                                            pressure_on(all.at[i], part, all.at + first,
-                                                        MP_MIN(end - first, MAX_PEERS)));
+    mp_vec_sort(&starting, by_start);
+    mp_vec_sort(&judged, by_middle);
+    size_t next = 0;
+    mp_vec_each (use, &judged) {
+        uint64_t now = middle_of(*use);
+        size_t kept = 0;
+        mp_vec_each (peer, &peers)
+            if ((*peer)->last_time >= now)
+                peers.at[kept++] = *peer;
+        peers.count = kept;
+        for (; next < starting.count && starting.at[next]->first_time <= now; next++)
+            if (starting.at[next]->last_time >= now && peers.count < MAX_PEERS)
+                add_peer(&peers, starting.at[next]);
+        (*use)->level = level_for(topology, *use, &peers);
     }
 }
 
@@ -158,7 +232,7 @@ void mp_levels_infer(struct mp_profile *profile)
             mp_table_get(&levels->contended, &range->location);
     }
     collect(profile, levels);
-    assign_levels(profile, levels);
+    assign_levels(&profile->header->topology, levels);
     profile->filter = filter;
     profile->levels = levels;
     profile->counted = false;
@@ -168,8 +242,11 @@ void mp_levels_destroy(struct mp_levels *levels)
 {
     if (!levels)
         return;
+    mp_table_each (struct group, group, &levels->groups)
+        mp_vec_deinit(&group->phases);
+    mp_vec_deinit(&levels->uses);
     mp_table_deinit(&levels->groups);
-    mp_table_deinit(&levels->hot_pages);
+    mp_table_deinit(&levels->hot);
     mp_table_deinit(&levels->contended);
     mp_vec_deinit(&levels->patterns);
     free(levels);
@@ -189,9 +266,10 @@ struct mp_inference mp_levels_lookup(struct mp_profile *profile, const struct mp
         mp_table_find(&levels->groups, MP_KEY(sample->tid, object_of(profile, step, location)));
     if (contended || !group)
         return (struct mp_inference){.contended = contended};
-    const struct part *part =
-        &group->parts[mp_table_find(&levels->hot_pages, MP_KEY(sample->tid, location >> PAGE_SHIFT))
-                          ? HOT
-                          : COLD];
-    return (struct mp_inference){part->level, part->level ? part->size : 0};
+    size_t rank = mp_vec_rank(&group->phases, start, sample->time);
+    const struct phase *phase = &group->phases.at[rank ? rank - 1 : 0];
+    bool hot = phase->stretch &&
+               mp_table_find(&levels->hot, MP_KEY(phase->use, location / phase->stretch));
+    const struct mp_footprint *use = &levels->uses.at[phase->use + hot];
+    return (struct mp_inference){use->level, use->level ? use->size : 0};
 }

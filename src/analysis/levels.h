@@ -4,7 +4,8 @@
 #include "analysis/contention.h"
 
 struct mp_levels {
-    struct mp_table groups, hot_pages, contended;
+    struct mp_table groups, hot, contended;
+    MP_VEC(struct mp_footprint) uses;
     MP_VEC(struct mp_contended) patterns;
 };
 

@@ -5,39 +5,49 @@
 #include "analysis/site.h"
 
 /* Less remote traffic than this is no finding. */
-#define WORTH_LISTING 0.005
-enum { MAX_OBJECTS = 64, MAX_FAULTS = 1 << 20, CHUNK_SHIFT = 21 };
+#define WORTH_LISTING 0.02
+enum { LEAST_SAMPLES = 10, MAX_OBJECTS = 64, MAX_FAULTS = 1 << 20, PAGE = 4096 };
+
+/* Whether nodes share an object is judged by the smallest stretches that are met again often. */
+enum { GRAINS = 3, ENOUGH_REVISITS = 16 };
+static const unsigned grain_shifts[GRAINS] = {12, 16, 21};
 
 struct object {
     const char *name;
     struct mp_traffic local, remote;
     uint64_t written, samples;
+    uint64_t revisits[GRAINS], crossings[GRAINS]; /* the latter came from another node */
 };
 
 /* An object's accesses from one node to another. */
 struct route {
     uint64_t object, cpu_node, data_node;
-    uint64_t weight;
+    uint64_t samples;
 };
 
-/* A stretch of an object. Its bounds find the object's faults; its users, whether nodes share it.
- */
+/* Which node last used a stretch of an object. */
+struct visit {
+    uint64_t object, stretch_and_grain;
+    int node; /* plus one */
+};
+
+/* Where a piece of an object was reached remotely, to find its faults. */
 struct chunk {
     uint64_t object, number;
     uint64_t low, high; /* locations */
-    uint64_t samples, crossings;
-    int last_node;
+    uint64_t last_time;
 };
 
 struct fault {
-    uint64_t location;
+    uint64_t location, time, period;
     uint32_t site, tid;
+    int node;
 };
 
 struct survey {
     struct mp_profile *profile;
     struct mp_lens lens;
-    struct mp_table objects, routes, chunks, threads;
+    struct mp_table objects, routes, visits, chunks, threads;
     MP_VEC(struct fault) faults;
 };
 
@@ -46,6 +56,7 @@ static void survey_deinit(struct survey *survey)
     mp_lens_deinit(&survey->lens);
     mp_table_deinit(&survey->objects);
     mp_table_deinit(&survey->routes);
+    mp_table_deinit(&survey->visits);
     mp_table_deinit(&survey->chunks);
     mp_table_deinit(&survey->threads);
     mp_vec_deinit(&survey->faults);
@@ -59,23 +70,38 @@ static void count(struct mp_traffic *traffic, const struct mp_step *step)
     traffic->timed += step->sample->weight != 0;
 }
 
-static void add_to_chunk(struct survey *survey, const struct mp_step *step, uint64_t object,
-                         int node)
+static void add_visit(struct survey *survey, struct object *object, uint64_t location, int node)
 {
-    struct mp_profile *profile = survey->profile;
-    uint64_t address = step->sample->addr,
-             location = mp_profile_locate(profile, step->space, address), before = 0, after = 0;
-    const struct mp_block *block =
-        mp_table_find(&profile->memory.blocks, MP_KEY(step->sample->extra.block));
-    struct chunk *chunk = mp_table_get(&survey->chunks, MP_KEY(object, location >> CHUNK_SHIFT));
-    if (block && address - block->address < block->size) {
-        before = MP_MIN(address - block->address, (uint32_t)location);
-        after = block->address + block->size - address - 1;
+    for (size_t grain = 0; grain < GRAINS; grain++) {
+        struct visit *visit = mp_table_get(
+            &survey->visits,
+            MP_KEY((uintptr_t)object->name, (location >> grain_shifts[grain]) * GRAINS + grain));
+        object->revisits[grain] += visit->node != 0;
+        object->crossings[grain] += visit->node && visit->node != node + 1;
+        visit->node = node + 1;
     }
-    chunk->low = chunk->samples ? MP_MIN(chunk->low, location - before) : location - before;
-    chunk->high = MP_MAX(chunk->high, location + after);
-    chunk->crossings += chunk->samples++ && chunk->last_node != node;
-    chunk->last_node = node;
+}
+
+/* Both faults and accesses are thinned, so they are matched by whole blocks and variables. */
+static void add_to_chunk(struct survey *survey, const struct mp_step *step, uint64_t object,
+                         uint64_t location)
+{
+    const uint64_t address = step->sample->addr;
+    const struct mp_block *block =
+        mp_table_find(&survey->profile->memory.blocks, MP_KEY(step->sample->extra.block));
+    uint64_t before = 0, after = 0;
+    if (block && address - block->address < block->size) {
+        before = address - block->address;
+        after = block->size - before - 1;
+    } else if (!mp_location_symbol(survey->profile, location, &before)) {
+        before = 0;
+    }
+    uint64_t low = (location - MP_MIN(before, (uint32_t)location)) & -(uint64_t)PAGE;
+    struct chunk *chunk = mp_table_get(
+        &survey->chunks, MP_KEY(object, (before ? low : location) >> grain_shifts[GRAINS - 1]));
+    chunk->low = chunk->high ? MP_MIN(chunk->low, low) : low;
+    chunk->high = MP_MAX(chunk->high, (location + after) | (PAGE - 1));
+    chunk->last_time = step->sample->time;
 }
 
 static void add_access(struct survey *survey, struct mp_numa *numa, const struct mp_step *step)
@@ -103,8 +129,11 @@ static void add_access(struct survey *survey, struct mp_numa *numa, const struct
     object->written += step->source.op & MP_OP_STORE || step->source.locked ||
                        sample->extra.nearby.op & MP_OP_STORE;
     ((struct route *)mp_table_get(&survey->routes, MP_KEY(name, (uint64_t)from, (uint64_t)to)))
-        ->weight += step->weight;
-    add_to_chunk(survey, step, name, from);
+        ->samples++;
+    uint64_t location = mp_profile_locate(survey->profile, step->space, sample->addr);
+    add_visit(survey, object, location, from);
+    if (from != to)
+        add_to_chunk(survey, step, name, location);
 }
 
 static void add_fault(struct survey *survey, const struct mp_step *step)
@@ -114,7 +143,9 @@ static void add_fault(struct survey *survey, const struct mp_step *step)
         mp_clue_of(survey->profile, step->space, sample->ip, sample->extra.callers, sample->addr);
     if (survey->faults.count < MAX_FAULTS)
         mp_vec_push(&survey->faults,
-                    {clue.location, clue.caller ? clue.caller - 1 : clue.site, sample->tid});
+                    {clue.location, sample->time, MP_MAX(sample->period, 1),
+                     clue.caller ? clue.caller - 1 : clue.site, sample->tid,
+                     mp_topology_locate(&survey->profile->header->topology, sample->cpu).node});
 }
 
 static int by_location(const void *left, const void *right)
@@ -123,31 +154,39 @@ static int by_location(const void *left, const void *right)
                       ((const struct fault *)right)->location);
 }
 
-static void find_first_touch(struct survey *survey, struct mp_numa_object *object)
+/* With `node` not -1, only the faults that its CPUs took count. */
+static void find_first_touch(struct survey *survey, struct mp_numa_object *object, int node)
 {
     struct toucher {
         uint64_t line;
-        uint64_t faults;
+        uint64_t samples, faults; /* the latter, those that the samples stand for */
     };
     MP_AUTO(mp_table_deinit) struct mp_table touchers = MP_TABLE(struct toucher, 1);
-    MP_AUTO(mp_table_deinit) struct mp_table ranges = MP_TABLE(uint64_t[2], 2);
+    MP_AUTO(mp_table_deinit) struct mp_table counted = MP_TABLE(uint64_t, 1);
+    uint64_t most = 0;
     mp_table_each (struct chunk, chunk, &survey->chunks) {
-        if (chunk->object != (uintptr_t)object->name || mp_table_find(&ranges, &chunk->low))
+        if (chunk->object != (uintptr_t)object->name)
             continue;
-        mp_table_get(&ranges, &chunk->low);
         for (size_t i = mp_vec_rank(&survey->faults, location, chunk->low - 1);
              i < survey->faults.count && survey->faults.at[i].location <= chunk->high; i++) {
             const struct fault *fault = &survey->faults.at[i];
-            struct mp_site *site = mp_site_at(survey->profile, fault->site);
-            const struct mp_frame *frame = mp_site_frame(site, true);
+            if ((node >= 0 && fault->node != node) || fault->time > chunk->last_time ||
+                mp_table_find(&counted, MP_KEY(i)))
+                continue;
+            mp_table_get(&counted, MP_KEY(i));
+            const struct mp_frame *frame =
+                mp_site_frame(mp_site_at(survey->profile, fault->site), true);
             const char *line = mp_frame_text(survey->profile, frame);
             const char *function = frame && frame->function
                                        ? frame->function
                                        : mp_site_label(survey->profile, fault->site);
             struct toucher *toucher =
                 mp_table_get(&touchers, MP_KEY((uintptr_t)(line ? line : function)));
-            if (++toucher->faults > object->faults) {
-                object->faults = toucher->faults;
+            toucher->samples++;
+            toucher->faults += fault->period;
+            if (toucher->faults > most) {
+                most = toucher->faults;
+                object->faults = toucher->samples;
                 object->touched_by = function;
                 object->touched_at = line;
                 object->touching_tid = fault->tid;
@@ -156,46 +195,78 @@ static void find_first_touch(struct survey *survey, struct mp_numa_object *objec
     }
 }
 
+static bool has_memory(const struct mp_topology *topology, int id)
+{
+    mp_vec_each (node, &topology->nodes)
+        if ((int)node->id == id)
+            return node->bytes;
+    return true;
+}
+
+static bool is_partitioned(const struct object *object)
+{
+    size_t grain = 0;
+    while (grain + 1 < GRAINS && object->revisits[grain] < ENOUGH_REVISITS)
+        grain++;
+    return object->crossings[grain] * 5 < object->revisits[grain];
+}
+
+static const char *advice_for(struct mp_profile *profile, const struct mp_numa_object *object)
+{
+    switch (object->remedy) {
+    case MP_PLACE_BIND:
+        return mp_profile_text(profile,
+                               "It is used from node %d. Bind it there (mbind, numa_alloc_onnode), "
+                               "or initialise it in the thread that uses it.",
+                               object->cpu_node);
+    case MP_PLACE_IN_PARALLEL:
+        return "Each node uses its own part of it. Initialise in parallel, so that each thread "
+               "first touches the part that it will use.";
+    case MP_PLACE_REPLICATE:
+        return "Several nodes read the same parts of it, and next to no writes were sampled. If it "
+               "is read-only, replicate it on each node; else interleave it.";
+    case MP_PLACE_INTERLEAVE:
+        return "Several nodes use the same parts of it, and it is written. Interleave it "
+               "(numa_alloc_interleaved, or numactl --interleave=all).";
+    default:
+        return mp_profile_text(profile,
+                               "Node %d has no memory, so no placement is local to it. Run these "
+                               "threads on a node that has (numactl --cpunodebind).",
+                               object->cpu_node);
+    }
+}
+
+/* A store's weight may be no latency, so the samples decide who uses an object. */
 static void advise(struct survey *survey, const struct object *from, struct mp_numa_object *object)
 {
-    uint64_t heaviest = 0, own = 0, total = from->local.weight + from->remote.weight, samples = 0,
-             crossings = 0;
+    uint64_t most = 0, own = 0;
     mp_table_each (struct route, route, &survey->routes) {
         if (route->object == (uintptr_t)from->name && route->cpu_node != route->data_node &&
-            route->weight > heaviest) {
-            heaviest = route->weight;
+            route->samples > most) {
+            most = route->samples;
             object->cpu_node = (int)route->cpu_node;
             object->data_node = (int)route->data_node;
         }
     }
     mp_table_each (struct route, route, &survey->routes)
-        own +=
-            route->object == (uintptr_t)from->name && route->cpu_node == (uint64_t)object->cpu_node
-                ? route->weight
-                : 0;
-    mp_table_each (struct chunk, chunk, &survey->chunks) {
-        samples += chunk->object == (uintptr_t)from->name ? chunk->samples - 1 : 0;
-        crossings += chunk->object == (uintptr_t)from->name ? chunk->crossings : 0;
-    }
-    object->remedy = own * 10 >= total * 9                 ? MP_PLACE_BIND
-                     : crossings * 5 < samples             ? MP_PLACE_IN_PARALLEL
+        if (route->object == (uintptr_t)from->name && route->cpu_node == (uint64_t)object->cpu_node)
+            own += route->samples;
+    object->remedy = !has_memory(&survey->profile->header->topology, object->cpu_node)
+                         ? MP_PLACE_MOVE_THREADS
+                     : own * 10 >= from->samples * 9       ? MP_PLACE_BIND
+                     : is_partitioned(from)                ? MP_PLACE_IN_PARALLEL
                      : from->written * 200 < from->samples ? MP_PLACE_REPLICATE
                                                            : MP_PLACE_INTERLEAVE;
-    static const char *const remedies[] = {
-        [MP_PLACE_IN_PARALLEL] = "Each node uses its own part of it. Initialise in parallel, so "
-                                 "that each thread first touches the part that it will use.",
-        [MP_PLACE_REPLICATE] = "Several nodes read all of it, and no write was sampled. If it is "
-                               "read-only, replicate it on each node; else interleave it.",
-        [MP_PLACE_INTERLEAVE] = "Several nodes read and write all of it. Interleave it "
-                                "(numa_alloc_interleaved, or numactl --interleave=all).",
-    };
-    object->advice = object->remedy != MP_PLACE_BIND
-                         ? remedies[object->remedy]
-                         : mp_profile_text(survey->profile,
-                                           "It lies on node %d and is used from node %d. Bind it "
-                                           "there (mbind, numa_alloc_onnode), "
-                                           "or initialise it in the thread that uses it.",
-                                           object->data_node, object->cpu_node);
+    object->advice = advice_for(survey->profile, object);
+}
+
+/* Stores often have no latency. They weigh next to nothing then, and must count by their number. */
+static bool is_worth_listing(const struct mp_numa *numa, const struct mp_traffic *remote)
+{
+    double all = (double)(numa->local.samples + numa->remote.samples);
+    return remote->samples >= LEAST_SAMPLES &&
+           (mp_numa_share(numa, remote) >= WORTH_LISTING ||
+            (double)(remote->samples - remote->timed) >= WORTH_LISTING * all);
 }
 
 static int most_remote_object(const void *left, const void *right)
@@ -218,9 +289,12 @@ struct mp_error *mp_numa_build(struct mp_profile *profile, struct mp_numa *numa)
         return mp_error(MP_ERROR_UNSUPPORTED, "%s has no %s.", profile->reader.name,
                         lack ? lack : "NUMA topology. Record with memprof record");
     MP_AUTO(survey_deinit)
-    struct survey survey = {
-        profile, .objects = MP_TABLE(struct object, 1), .routes = MP_TABLE(struct route, 3),
-        .chunks = MP_TABLE(struct chunk, 2), .threads = MP_TABLE(struct mp_numa_thread, 1)};
+    struct survey survey = {profile,
+                            .objects = MP_TABLE(struct object, 1),
+                            .routes = MP_TABLE(struct route, 3),
+                            .visits = MP_TABLE(struct visit, 2),
+                            .chunks = MP_TABLE(struct chunk, 2),
+                            .threads = MP_TABLE(struct mp_numa_thread, 1)};
     MP_TRY(mp_lens_init(&survey.lens, profile, NULL, 0));
     mp_vec_each (use, &profile->uses)
         numa->first_touch |= use->faults;
@@ -238,16 +312,19 @@ struct mp_error *mp_numa_build(struct mp_profile *profile, struct mp_numa *numa)
     mp_vec_sort(&survey.faults, by_location);
     mp_table_sort(&survey.objects, most_remote_object);
     mp_table_each (struct object, object, &survey.objects) {
-        if (numa->objects.count == MAX_OBJECTS ||
-            mp_numa_share(numa, &object->remote) < WORTH_LISTING)
-            break;
+        if (numa->objects.count == MAX_OBJECTS || !is_worth_listing(numa, &object->remote))
+            continue;
         struct mp_numa_object *listed =
             mp_vec_push(&numa->objects, {object->name, object->local, object->remote});
         advise(&survey, object, listed);
-        find_first_touch(&survey, listed);
+        /* A page lies where it was first touched, unless a policy or a shortage put it elsewhere.
+         */
+        find_first_touch(&survey, listed, listed->data_node);
+        if (!listed->touched_by)
+            find_first_touch(&survey, listed, -1);
     }
     mp_table_each (struct mp_numa_thread, thread, &survey.threads)
-        if (mp_numa_share(numa, &thread->remote) >= WORTH_LISTING)
+        if (is_worth_listing(numa, &thread->remote))
             mp_vec_push(&numa->threads, *thread);
     mp_vec_sort(&numa->threads, most_remote_thread);
     return NULL;

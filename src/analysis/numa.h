@@ -13,7 +13,13 @@ struct mp_numa_cell {
     struct mp_traffic traffic;
 };
 
-enum mp_placement { MP_PLACE_BIND, MP_PLACE_IN_PARALLEL, MP_PLACE_REPLICATE, MP_PLACE_INTERLEAVE };
+enum mp_placement {
+    MP_PLACE_BIND,
+    MP_PLACE_IN_PARALLEL,
+    MP_PLACE_REPLICATE,
+    MP_PLACE_INTERLEAVE,
+    MP_PLACE_MOVE_THREADS,
+};
 
 struct mp_numa_object {
     const char *name;

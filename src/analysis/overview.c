@@ -1,6 +1,6 @@
 #include "analysis/report.h"
 
-enum { TOP_ROWS = 5, ALL_LEVELS = 32, SMALLEST_HUGE_PAGE = 1 << 20 };
+enum { TOP_ROWS = 5, ALL_LEVELS = 32, SMALLEST_HUGE_PAGE = 1 << 20, LEAST_TLB_MISSES = 10 };
 
 static struct mp_error *choose_keys(struct mp_report_options *options, const char *first,
                                     const char *second, size_t rows)
@@ -36,14 +36,17 @@ struct mp_error *mp_overview_build(struct mp_profile *profile, struct mp_overvie
     MP_TRY(choose_keys(&options[MP_OVERVIEW_TLB], "tlb_miss", "data_page_size", ALL_LEVELS));
     MP_TRY(mp_report_build(profile, options, overview->parts, MP_OVERVIEW_PARTS));
     const struct mp_report *tlb = &overview->parts[MP_OVERVIEW_TLB];
-    uint64_t missed = 0, all = 0;
+    uint64_t missed = 0, misses = 0, all = 0;
     for (size_t i = 0; i < tlb->row_count; i++) {
         struct mp_row row;
         mp_report_row(tlb, i, &row);
         all += row.latency;
-        missed += row.values[0] && row.values[1] < SMALLEST_HUGE_PAGE ? row.latency : 0;
+        if (row.latency && row.values[0] && row.values[1] < SMALLEST_HUGE_PAGE) {
+            missed += row.latency;
+            misses += row.samples;
+        }
     }
-    overview->small_page_cost = all ? (double)missed / (double)all : 0;
+    overview->small_page_cost = misses >= LEAST_TLB_MISSES ? (double)missed / (double)all : 0;
     return NULL;
 }
 

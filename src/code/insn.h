@@ -73,8 +73,9 @@ struct mp_arch {
     bool (*condition_holds)(const struct mp_insn *branch, const struct mp_regs *regs, bool *holds);
     /* From a sample's words to registers, and the instruction pointer. */
     uint64_t (*load_regs)(struct mp_cursor sampled, struct mp_regs *regs);
-    /* The instruction as text; the caller frees it. */
-    char *(*format)(struct mp_cursor bytes, uint64_t address);
+    /* The instruction as text, which the caller frees, and the fixed address that it names, or 0.
+     */
+    char *(*format)(struct mp_cursor bytes, uint64_t address, uint64_t *named);
 };
 
 extern const struct mp_arch mp_arch_x86_64;

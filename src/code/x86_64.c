@@ -273,12 +273,37 @@ static uint64_t load_regs(struct mp_cursor sampled, struct mp_regs *regs)
     return ip;
 }
 
-static char *format(struct mp_cursor bytes, uint64_t address)
+static char *format(struct mp_cursor bytes, uint64_t address, uint64_t *named)
 {
     ZydisDisassembledInstruction insn;
-    bool valid = ZYAN_SUCCESS(
-        ZydisDisassembleATT(ZYDIS_MACHINE_MODE_LONG_64, address, bytes.at, mp_left(&bytes), &insn));
-    return mp_format("%s", valid ? insn.text : "(bad)");
+    *named = 0;
+    if (!ZYAN_SUCCESS(ZydisDisassembleATT(ZYDIS_MACHINE_MODE_LONG_64, address, bytes.at,
+                                          mp_left(&bytes), &insn)))
+        return mp_format("(bad)");
+    if (insn.info.mnemonic == ZYDIS_MNEMONIC_NOP)
+        return mp_format("nop");
+    for (size_t i = 0; i < insn.info.operand_count_visible; i++) {
+        const ZydisDecodedOperand *operand = &insn.operands[i];
+        bool thread_local = operand->type == ZYDIS_OPERAND_TYPE_MEMORY &&
+                            (operand->mem.segment == ZYDIS_REGISTER_FS ||
+                             operand->mem.segment == ZYDIS_REGISTER_GS);
+        ZyanU64 target;
+        if (!thread_local &&
+            ZYAN_SUCCESS(ZydisCalcAbsoluteAddress(&insn.info, operand, address, &target)))
+            *named = target;
+    }
+    ZydisFormatter formatter;
+    ZydisFormatterInit(&formatter, ZYDIS_FORMATTER_STYLE_ATT);
+    ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_HEX_UPPERCASE, ZYAN_FALSE);
+    ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_FORCE_RELATIVE_RIPREL, ZYAN_TRUE);
+    ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_ADDR_PADDING_ABSOLUTE, 0);
+    ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_ADDR_PADDING_RELATIVE, 0);
+    ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_DISP_PADDING, 0);
+    ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_IMM_PADDING, 0);
+    ZydisFormatterFormatInstruction(&formatter, &insn.info, insn.operands,
+                                    insn.info.operand_count_visible, insn.text, sizeof(insn.text),
+                                    address, NULL);
+    return mp_format("%s", insn.text);
 }
 
 const struct mp_arch mp_arch_x86_64 = {

@@ -4,7 +4,7 @@
 
 #include <inttypes.h>
 
-enum { MOST_LISTED = 8, MOST_COLUMNS = 8 };
+enum { MOST_LISTED = 8, MOST_COLUMNS = 6 };
 
 static const char *mean_text(struct mp_arena *arena, const struct mp_traffic *traffic)
 {
@@ -18,7 +18,7 @@ static void print_matrix(FILE *out, const struct mp_topology *topology, const st
     for (size_t first = 0; first < topology->nodes.count; first += MOST_COLUMNS) {
         size_t end = MP_MIN(first + MOST_COLUMNS, topology->nodes.count);
         struct mp_grid grid;
-        mp_grid_init(&grid, &"llllllllll"[MOST_COLUMNS + 1 - (end - first)], "");
+        mp_grid_init(&grid, &"lllllll"[MOST_COLUMNS - (end - first)], "");
         mp_grid_add(&grid, "%s", topology->distances.count ? "share (distance)" : "share");
         for (size_t to = first; to < end; to++)
             mp_grid_add(&grid, "memory %u", topology->nodes.at[to].id);
@@ -32,7 +32,10 @@ static void print_matrix(FILE *out, const struct mp_topology *topology, const st
                 unsigned distance =
                     mp_topology_node_distance(topology, from->id, topology->nodes.at[to].id);
                 mp_grid_add(&grid, distance ? "%s (%u)" : "%s",
-                            mp_percent(mp_numa_share(numa, &traffic)).text, distance);
+                            traffic.samples || topology->nodes.at[to].bytes
+                                ? mp_percent(mp_numa_share(numa, &traffic)).text
+                                : "-",
+                            distance);
             }
         }
         fputc('\n', out);
@@ -56,6 +59,8 @@ static void print_object(FILE *out, const struct mp_numa *numa, const struct mp_
                      object->touching_tid, object->touched_by, object->touched_at ? " " : "",
                      object->touched_at ? object->touched_at : "", mp_count(object->faults).text,
                      mp_plural(object->faults));
+    else if (numa->first_touch)
+        mp_paragraph(out, 4, "None of the sampled page faults was on it.");
     mp_paragraph(out, 4, "%s", object->advice);
 }
 
@@ -84,17 +89,21 @@ void mp_numa_text(FILE *out, const struct mp_profile *profile, const struct mp_n
     mp_summary_text(out, profile);
     fputc('\n', out);
     if (numa->unknown.samples)
-        mp_paragraph(out, 0, "%s samples with an address have no known node, and are left out.%s",
-                     mp_count(numa->unknown.samples).text,
+        mp_paragraph(out, 0, "Left out: %s sample%s with an address and no known node.%s",
+                     mp_count(numa->unknown.samples).text, mp_plural(numa->unknown.samples),
                      profile->header->ours
-                         ? ""
+                         ? " The kernel tells a page's node only while the page is mapped."
                          : " perf stores nodes only with --phys-data and --sample-cpu.");
-    if (!numa->local.samples && !numa->remote.samples)
+    if (!numa->local.samples && !numa->remote.samples) {
+        fputs("No sample has both its CPU's node and its data's, so there is no matrix.\n", out);
         return;
-    fprintf(out, "Local:  %s, %s samples%s\n", mp_percent(mp_numa_share(numa, &numa->local)).text,
-            mp_count(numa->local.samples).text, mean_text(&arena, &numa->local));
-    fprintf(out, "Remote: %s, %s samples%s\n", mp_percent(mp_numa_share(numa, &numa->remote)).text,
-            mp_count(numa->remote.samples).text, mean_text(&arena, &numa->remote));
+    }
+    fprintf(out, "Local:  %s, %s sample%s%s\n", mp_percent(mp_numa_share(numa, &numa->local)).text,
+            mp_count(numa->local.samples).text, mp_plural(numa->local.samples),
+            mean_text(&arena, &numa->local));
+    fprintf(out, "Remote: %s, %s sample%s%s\n", mp_percent(mp_numa_share(numa, &numa->remote)).text,
+            mp_count(numa->remote.samples).text, mp_plural(numa->remote.samples),
+            mean_text(&arena, &numa->remote));
     mp_paragraph(out, 0,
                  "Shares are of the %s on data whose node is known. Remote means that the page "
                  "lies on another node; "
@@ -103,6 +112,8 @@ void mp_numa_text(FILE *out, const struct mp_profile *profile, const struct mp_n
     print_matrix(out, &profile->header->topology, numa);
     for (size_t i = 0; i < MP_MIN(numa->objects.count, MOST_LISTED); i++)
         print_object(out, numa, &numa->objects.at[i], i + 1);
+    if (numa->objects.count > MOST_LISTED)
+        fprintf(out, "\nAnd %zu more: see --format json.\n", numa->objects.count - MOST_LISTED);
     print_threads(out, numa);
     if (!numa->objects.count)
         fputs("\nNo object has remote accesses worth moving it for.\n", out);
@@ -133,7 +144,7 @@ static void write_object(struct mp_json *json, const struct mp_numa *numa,
                          const struct mp_numa_object *object)
 {
     static const char *const remedies[] = {"bind", "initialise-in-parallel", "replicate",
-                                           "interleave"};
+                                           "interleave", "move-threads"};
     mp_json_open(json, NULL, '{');
     mp_json_text(json, "object", object->name);
     write_sides(json, numa, &object->local, &object->remote);

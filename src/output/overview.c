@@ -1,4 +1,5 @@
 #include "output/formats.h"
+#include "output/sheet.h"
 #include "output/summary.h"
 #include "output/text.h"
 
@@ -97,9 +98,10 @@ static void print_tlb(FILE *out, const struct mp_report *tlb, uint32_t group)
         mp_report_row(tlb, i, &row);
         mp_key_print(tlb->options.keys[1], tlb->profile, row.values[1], &size);
         if (row.values[0])
-            fprintf(out, "  TLB misses on %s pages: %s sample%s, %s of the total.\n",
-                    row.values[1] ? size.text : "all", mp_count(row.samples).text,
-                    mp_plural(row.samples), mp_percent(row.share).text);
+            fprintf(out, "  TLB misses on %s%s: %s sample%s, %s of the total.\n",
+                    row.values[1] ? size.text : "",
+                    row.values[1] ? " pages" : "pages of unrecorded size",
+                    mp_count(row.samples).text, mp_plural(row.samples), mp_percent(row.share).text);
     }
 }
 
@@ -107,22 +109,23 @@ void mp_overview_print_remarks(FILE *out, const struct mp_overview *overview)
 {
     const struct mp_profile *profile = overview->parts[0].profile;
     if (overview->small_page_cost >= HUGE_PAGES_HELP)
-        mp_paragraph(out, 0,
-                     "Loads that missed the TLB took %s of the latency. Huge pages may help: try "
-                     "madvise(MADV_HUGEPAGE) "
-                     "on the data at the top of: memprof report --sort tlb_miss,object",
-                     mp_percent(overview->small_page_cost).text);
+        mp_paragraph(
+            out, 0,
+            "Accesses that missed the TLB took %s of the latency. Huge pages may help: try "
+            "madvise(MADV_HUGEPAGE) on the data at the top of: memprof report --sort "
+            "tlb_miss,object",
+            mp_percent(overview->small_page_cost).text);
     if (overview->ldlat > UNBIASED_LDLAT)
         mp_paragraph(out, 0,
-                     "Only loads of %" PRIu64
-                     " cycles or more were sampled (ldlat), so most cache hits are missing, and "
-                     "these latencies are higher than the program's.",
+                     "Only loads slower than %" PRIu64
+                     " cycles were sampled (ldlat), so most cache hits are missing, and these "
+                     "latencies are higher than the program's.",
                      overview->ldlat);
     if (profile->levels)
-        mp_paragraph(out, 0,
-                     "Values with a ~ are inferred: a level from the working set, HitM from "
-                     "contention. N/A is time "
-                     "without an address, or with too few samples to tell.");
+        mp_paragraph(
+            out, 0,
+            "Values with a ~ are inferred: a level from the working set, HitM from "
+            "contention. N/A is time without an address, or with too few samples to tell.");
 }
 
 void mp_overview_text(FILE *out, const struct mp_overview *overview)
@@ -138,7 +141,7 @@ void mp_overview_text(FILE *out, const struct mp_overview *overview)
         if (levels->groups[group].latency)
             print_histograms(out, levels, group);
         print_part(out, &parts[MP_OVERVIEW_OBJECTS], group, "sl", "data,level");
-        print_part(out, &parts[MP_OVERVIEW_CODE], group, "sS", "code,line");
+        print_part(out, &parts[MP_OVERVIEW_CODE], group, "sS", "code,where");
         print_tlb(out, &parts[MP_OVERVIEW_TLB], group);
     }
     mp_overview_print_remarks(out, overview);
@@ -155,7 +158,50 @@ void mp_overview_json(FILE *out, const struct mp_overview *overview)
     mp_json_close(&json, '}');
 }
 
+static void put_figure(struct mp_sheet *sheet, bool known, uint64_t figure)
+{
+    if (known)
+        mp_sheet_number(sheet, figure);
+    else
+        mp_sheet_text(sheet, "", false);
+}
+
+static void put_row(struct mp_sheet *sheet, const char *part, const struct mp_report *report,
+                    const struct mp_row *row)
+{
+    const struct mp_spread spread = row->spread ? *row->spread : (struct mp_spread){0};
+    mp_sheet_text(sheet, part, false);
+    mp_sheet_text(sheet, report->profile->groups.at[row->group], false);
+    mp_sheet_share(sheet, row->share);
+    mp_sheet_number(sheet, row->samples);
+    mp_sheet_number(sheet, mp_row_weight(report, row));
+    put_figure(sheet, row->spread, (row->latency + row->samples / 2) / row->samples);
+    put_figure(sheet, row->spread, spread.p50);
+    put_figure(sheet, row->spread, spread.p90);
+    put_figure(sheet, row->spread, spread.p99);
+    put_figure(sheet, row->working_set, row->working_set);
+    for (size_t k = 0; k < 2; k++) {
+        struct mp_key_text cell = {.text = ""};
+        if (k < report->options.key_count)
+            mp_key_print(report->options.keys[k], report->profile, row->values[k], &cell);
+        mp_sheet_text(sheet, cell.text, false);
+    }
+    mp_sheet_end_row(sheet);
+}
+
 void mp_overview_csv(FILE *out, const struct mp_overview *overview)
 {
-    mp_report_csv(out, &overview->parts[MP_OVERVIEW_LEVELS]);
+    static const char *const parts[] = {"level", "object", "code", "tlb_miss"};
+    MP_AUTOFREE struct mp_sheet *sheet = mp_zalloc(1, sizeof(*sheet));
+    sheet->out = out;
+    sheet->csv = true;
+    fputs("part,event,share,samples,weight,mean,p50,p90,p99,working_set,name,detail\n", out);
+    for (size_t part = 0; part < MP_OVERVIEW_PARTS; part++) {
+        for (size_t i = 0; i < overview->parts[part].row_count; i++) {
+            struct mp_row row;
+            mp_report_row(&overview->parts[part], i, &row);
+            put_row(sheet, parts[part], &overview->parts[part], &row);
+        }
+    }
+    mp_sheet_flush(sheet);
 }

@@ -1,0 +1,73 @@
+"""Boots Linux under QEMU's emulator, to run commands on a machine of any NUMA shape."""
+
+import io
+import re
+import shutil
+import subprocess
+import tarfile
+from pathlib import Path
+
+# Results leave as an archive on the second serial port, since the kernel has no modules here.
+INIT = """#!/bin/busybox sh
+/bin/busybox --install -s /bin
+mount -t proc proc /proc; mount -t sysfs sysfs /sys; mount -t devtmpfs dev /dev
+chmod 755 /; chmod 1777 /tmp /out; cd /out
+echo 2 > /proc/sys/kernel/perf_event_paranoid
+sh -x /script
+stty -F /dev/ttyS1 raw; tar -c . > /dev/ttyS1
+poweroff -f
+"""
+
+
+def _install(root, program, target):
+    libraries = subprocess.run(["ldd", program], capture_output=True, text=True).stdout
+    for source, path in [(program, target), *((p, p) for p in re.findall(r"/\S+", libraries))]:
+        copy = root / str(path).lstrip("/")
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(source, copy)
+
+
+def run(kernel, directory, programs, machine, script):
+    """Run a script as root, with `programs` in /bin and an account named user.
+
+    `machine` is QEMU's options for CPUs and memory. Returns the files that the script wrote.
+    """
+    root = directory / "root"
+    for name in ("proc", "sys", "dev", "tmp", "out", "etc"):
+        (root / name).mkdir(parents=True)
+    for program in (Path(shutil.which("busybox")), *programs):
+        _install(root, program, f"bin/{program.name}")
+    (root / "etc/passwd").write_text("root:x:0:0::/tmp:/bin/sh\nuser:x:1000:1000::/tmp:/bin/sh\n")
+    (root / "etc/group").write_text("root:x:0:\nuser:x:1000:\n")
+    (root / "script").write_text(script)
+    (root / "init").write_text(INIT)
+    for path in root.rglob("*"):
+        path.chmod(0o755)
+    subprocess.run("find . | cpio --quiet -o -H newc -R 0:0 > ../initrd", shell=True, cwd=root,
+                   check=True)
+    console = subprocess.run(
+        ["qemu-system-x86_64", "-accel", "tcg", "-nodefaults", "-display", "none", "-no-reboot",
+         *machine, "-kernel", kernel, "-initrd", "initrd", "-serial", "stdio", "-serial",
+         "file:results.tar", "-append", "console=ttyS0 quiet panic=-1 mitigations=off "
+         "numa_balancing=disable cryptomgr.notests no_timer_check"],
+        cwd=directory, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
+        timeout=180, text=True, errors="replace")
+    print(console.stdout)
+    assert console.returncode == 0
+    with tarfile.open(fileobj=io.BytesIO((directory / "results.tar").read_bytes())) as archive:
+        return {Path(member.name).name: archive.extractfile(member).read()
+                for member in archive if member.isfile()}
+
+
+def machine(nodes, distances=()):
+    """QEMU's options for nodes given as (CPU or None, MiB), and distances as (from, to, value)."""
+    cpus = sum(cpu is not None for cpu, _ in nodes)
+    options = ["-smp", f"{cpus},sockets={cpus}", "-m", str(sum(size for _, size in nodes))]
+    for node, (cpu, size) in enumerate(nodes):
+        if size:
+            options += ["-object", f"memory-backend-ram,id=m{node},size={size}M"]
+        options += ["-numa", f"node,nodeid={node}" + (f",memdev=m{node}" if size else "")
+                    + ("" if cpu is None else f",cpus={cpu}")]
+    for source, target, value in distances:
+        options += ["-numa", f"dist,src={source},dst={target},val={value}"]
+    return options
