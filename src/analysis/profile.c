@@ -141,13 +141,14 @@ static void count_other(struct mp_profile *profile, const struct mp_record *reco
 static void carry_block(struct mp_profile *profile, struct mp_step *step)
 {
     enum { OWN_MAPPING = 128 << 10, PAGE = 4096, CHUNK_HEADER = 16 };
+    enum { ALWAYS_MAPPED = 32 << 20 }; /* so also when it is aligned, and no header shows it */
     struct mp_sample *sample = &step->record.sample;
     const struct mp_map *map = mp_machine_map(&profile->machine, step->space, sample->addr);
     const struct mp_block *block =
         mp_table_find(&profile->memory.blocks, MP_KEY(sample->extra.block));
     const size_t room = MP_COUNT(profile->mapped_blocks);
     if (block && map && map->path[0] != '[' && block->size >= OWN_MAPPING &&
-        block->address % PAGE == CHUNK_HEADER) {
+        (block->address % PAGE == CHUNK_HEADER || block->size >= ALWAYS_MAPPED)) {
         profile->mapped_blocks[block->id % room].map = map;
         profile->mapped_blocks[block->id % room].block = sample->extra.block;
     }
