@@ -30,28 +30,45 @@ static int by_candidate(const void *left, const void *right)
                       ((const struct mp_look *)right)->candidate);
 }
 
+enum { HAND_BITS = 8, HANDS = 1 << HAND_BITS };
+
+/* Sorts by candidate in place, a byte at a time, so that few places are written at once. */
+static void deal(struct mp_use *uses, size_t count, unsigned shift)
+{
+    size_t next[HANDS + 1] = {0}, ends[HANDS];
+    for (size_t i = 0; i < count; i++)
+        next[(uses[i].candidate >> shift) % HANDS + 1]++;
+    for (size_t hand = 0; hand < HANDS; hand++)
+        ends[hand] = next[hand + 1] += next[hand];
+    for (size_t hand = 0, start = 0; hand < HANDS; start = ends[hand++]) {
+        while (next[hand] < ends[hand]) {
+            struct mp_use use = uses[next[hand]];
+            struct mp_use *slot = &uses[next[(use.candidate >> shift) % HANDS]++];
+            __builtin_prefetch(slot + 2);
+            __builtin_prefetch((char *)(slot + 2) + 64);
+            if (slot >= uses + ends[hand])
+                uses[next[hand]] = *slot;
+            *slot = use;
+        }
+        if (shift && ends[hand] > start)
+            deal(uses + start, ends[hand] - start, shift - MP_MIN(shift, HAND_BITS));
+    }
+}
+
 /* Deals the uses out to their candidates in place, which ends the table's use as one. */
 static void deal_uses(struct mp_evidence *evidence, struct mp_case *cases)
 {
-    MP_AUTOFREE size_t *wanted = mp_zalloc(evidence->candidates.count, sizeof(*wanted));
-    struct mp_use *next = (struct mp_use *)evidence->uses.entries;
+    unsigned bits = 64 - (unsigned)__builtin_clzll(evidence->candidates.count | (HANDS - 1));
+    mp_table_seal(&evidence->uses);
+    deal((struct mp_use *)evidence->uses.entries, evidence->uses.count, bits - HAND_BITS);
     mp_table_each (struct mp_use, use, &evidence->uses)
-        wanted[use->candidate - 1]++;
+        if (!cases[use->candidate - 1].use_count++)
+            cases[use->candidate - 1].uses = use;
     for (size_t i = 0; i < evidence->candidates.count; i++) {
         cases[i].candidate = &evidence->candidates.at[i];
         cases[i].sources = evidence->sources;
-        cases[i].uses = wanted[i] ? next : NULL;
-        next = wanted[i] ? next + wanted[i] : next;
-    }
-    for (size_t i = 0; i < evidence->candidates.count; i++) {
-        while (cases[i].use_count < wanted[i]) {
-            struct mp_use *slot = &cases[i].uses[cases[i].use_count], use = *slot;
-            struct mp_case *owner = &cases[use.candidate - 1];
-            *slot = owner->uses[owner->use_count];
-            owner->uses[owner->use_count++] = use;
-        }
-        if (wanted[i])
-            qsort(cases[i].uses, wanted[i], sizeof(*next), by_thread);
+        if (cases[i].use_count)
+            qsort(cases[i].uses, cases[i].use_count, sizeof(struct mp_use), by_thread);
     }
     mp_vec_sort(&evidence->looks, by_candidate);
     mp_vec_each (look, &evidence->looks)

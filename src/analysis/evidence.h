@@ -37,6 +37,13 @@ struct mp_stream {
     bool writes;
 };
 
+/* What a timeline needs of a sample. */
+struct mp_moment {
+    uint64_t time, weight;
+    uint32_t tid, cpu;
+    bool writes;
+};
+
 /* Follows a line from core to core, to tell working together from taking turns. */
 struct mp_timeline {
     struct mp_stint {
@@ -212,7 +219,7 @@ void mp_runner_add(struct mp_evidence *evidence, const struct mp_sample *sample)
 void mp_runner_ask(struct mp_evidence *evidence, uint32_t tid,
                    const struct mp_candidate *candidate);
 
-void mp_timeline_add(struct mp_timeline *timeline, const struct mp_step *step, uint64_t weight);
+void mp_timeline_add(struct mp_timeline *timeline, const struct mp_moment *moment);
 /* The part of the line's weight that fell while another core used it too. */
 double mp_timeline_finish(struct mp_timeline *timeline);
 

@@ -111,7 +111,7 @@ void mp_case_judge(struct mp_profile *profile, struct mp_case *c)
             use->op,
             use->locked,
             is_lock_function(mp_site_function(site)),
-            mp_is_c_library(site->path),
+            site->in_c_library,
             use->samples,
             use->hits,
             use->contrasts,
@@ -131,7 +131,7 @@ static struct mp_access describe_use(struct mp_profile *profile, const struct mp
                    *users = use->caller ? mp_site_at(profile, use->caller - 1) : site;
     const struct mp_frame *frame = mp_site_frame(users, true);
     const char *function = frame && frame->function ? frame->function : mp_site_function(users);
-    bool library = mp_is_runtime_library(site->path) || (use->caller && !mp_site_frame(site, true));
+    bool library = site->in_runtime_library || (use->caller && !mp_site_frame(site, true));
     const char *own = mp_site_function(site);
     return (struct mp_access){.pid = use->pid,
                               .tid = use->tid,

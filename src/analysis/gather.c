@@ -2,6 +2,31 @@
 #include "analysis/evidence.h"
 #include "analysis/site.h"
 #include "analysis/sources.h"
+#include "base/relay.h"
+
+enum { AHEAD = 8, FILTER_BITS_PER_CANDIDATE = 16 };
+
+/* A sample on one line, with all that depends on the machine's state at its time looked up. */
+struct visit {
+    struct mp_moment moment;
+    struct mp_clue clue;
+    struct mp_source source;
+    const char *comm;
+    uint64_t ip, charge;
+    uint32_t pid, cpu, routine, block, size;
+    int16_t node;
+    uint8_t flags;
+    bool exact_ip, doubtful, skidded;
+    bool spilled; /* the end of the visit before, which crossed into this line */
+};
+
+struct gatherer {
+    struct mp_evidence *evidence;
+    struct mp_relay relay;
+    uint64_t *filter; /* a bit is set for the hash of each line that is a candidate */
+    size_t filter_mask;
+    _Alignas(64) bool in_pattern; /* the last visit was; only the thread that takes them knows */
+};
 
 struct mp_use *mp_evidence_use(struct mp_evidence *evidence, uint32_t candidate, uint64_t size,
                                const struct mp_clue *clue, struct mp_use key)
@@ -31,12 +56,11 @@ struct mp_use *mp_evidence_use(struct mp_evidence *evidence, uint32_t candidate,
 }
 
 /* Two threads meet in an array if one is between where the other was and is, at about that time. */
-static bool meets_another(struct mp_pattern *pattern, const struct mp_sample *sample,
+static bool meets_another(struct mp_pattern *pattern, const struct mp_moment *moment,
                           uint64_t location)
 {
     const size_t room = MP_COUNT(pattern->recent), known = MP_MIN(pattern->count, room);
-    const struct mp_recent now = {sample->time, location, sample->tid, mp_effective_cpu(sample)},
-                           *own = NULL;
+    const struct mp_recent now = {moment->time, location, moment->tid, moment->cpu}, *own = NULL;
     bool meets = false;
     for (size_t age = 1; age <= known && !own; age++)
         if (pattern->recent[(pattern->count - age) % room].tid == now.tid)
@@ -52,84 +76,147 @@ static bool meets_another(struct mp_pattern *pattern, const struct mp_sample *sa
 }
 
 static void add_to_line(struct mp_evidence *evidence, struct mp_candidate *candidate,
-                        const struct mp_step *step, uint64_t location, uint64_t weight)
+                        const struct visit *visit)
 {
-    struct mp_profile *profile = evidence->profile;
-    const struct mp_sample *sample = step->sample;
     if (candidate->node < 0)
-        candidate->node = mp_profile_data_node(profile, sample);
-    candidate->remote_hitm += step->source.transfer == MP_TRANSFER_HITM && step->source.remote;
-    candidate->peer += step->source.transfer == MP_TRANSFER_PEER;
+        candidate->node = visit->node;
+    candidate->remote_hitm += visit->source.transfer == MP_TRANSFER_HITM && visit->source.remote;
+    candidate->peer += visit->source.transfer == MP_TRANSFER_PEER;
     uint64_t near_writes = candidate->timeline.near_writes;
     uint32_t last_tid = candidate->timeline.tid, last_cpu = candidate->timeline.cpu;
-    mp_timeline_add(&candidate->timeline, step, weight);
+    mp_timeline_add(&candidate->timeline, &visit->moment);
     if (candidate->timeline.current.samples == 1 && candidate->timeline.previous.samples) {
         mp_runner_ask(evidence, last_tid, candidate);
-        candidate
-            ->distances[mp_topology_distance(&profile->header->topology, last_cpu, sample->cpu)]++;
+        const struct mp_topology *topology = &evidence->profile->header->topology;
+        candidate->distances[mp_topology_distance(topology, last_cpu, visit->cpu)]++;
     }
-    if (candidate->pattern &&
-        !meets_another(&evidence->patterns.at[candidate->pattern - 1], sample, location))
+    if (candidate->pattern && !meets_another(&evidence->patterns.at[candidate->pattern - 1],
+                                             &visit->moment, visit->clue.location))
         candidate->timeline.near_writes = near_writes;
 }
 
-static void add_sample(struct mp_evidence *evidence, const struct mp_step *step, uint32_t index,
-                       uint64_t address, uint64_t location)
+static uint32_t candidate_of(const struct mp_evidence *evidence, const struct visit *visit)
 {
-    struct mp_profile *profile = evidence->profile;
-    const struct mp_sample *sample = step->sample;
-    const struct mp_source *source = &step->source;
-    uint64_t charge = mp_store_charge(profile, step), weight = step->weight + charge;
-    struct mp_clue clue =
-        mp_clue_of(profile, step->space, sample->ip, sample->extra.callers, address);
-    struct mp_use *use = mp_evidence_use(
-        evidence, index, sample->extra.size ? sample->addr + sample->extra.size - address : 0,
-        &clue,
-        (struct mp_use){.tid = sample->tid,
-                        .op = mp_effective_op(source),
-                        .locked = source->locked,
-                        .block = sample->extra.block,
-                        .ip = sample->ip,
-                        .pid = sample->pid,
-                        .routine = sample->extra.routine,
-                        .exact_ip = (sample->misc & PERF_RECORD_MISC_EXACT_IP) != 0});
-    use->comm = step->comm;
-    use->stall_weight += sample->extra.flags & MP_ACCESS_STALL ? weight : 0;
-    if (mp_is_doubtful(sample)) {
-        use->doubtful += weight;
-        return;
-    }
-    evidence->store_charges += charge;
-    add_to_line(evidence, &evidence->candidates.at[index - 1], step, location, weight);
-    if (evidence->sources)
-        mp_sources_add(evidence->sources, use, step, location, address != sample->addr);
-    use->samples++;
-    use->weight += weight;
-    use->skid += sample->extra.nearby.addr ? weight : 0;
-    use->inferred += sample->extra.flags & MP_ACCESS_INFERRED;
-    use->hitm += source->transfer == MP_TRANSFER_HITM;
-    use->transfers += source->transfer != MP_TRANSFER_NONE;
-    use->transfer_weight += source->transfer ? weight : 0;
-}
-
-static uint32_t candidate_of(const struct mp_evidence *evidence, const struct mp_sample *sample,
-                             uint64_t location)
-{
+    uint64_t location = visit->clue.location;
     const struct mp_line *line =
-        mp_table_find(&evidence->lines, MP_KEY(location & -evidence->profile->line_size));
+        mp_table_find_word(&evidence->lines, location & -evidence->profile->line_size);
     const struct mp_stream *stream =
-        evidence->patterns.count
+        evidence->patterns.count && !visit->spilled
             ? mp_table_find(&evidence->streams,
-                            MP_KEY(location >> 32 << 32 | sample->tid, sample->ip))
+                            MP_KEY(location >> 32 << 32 | visit->moment.tid, visit->ip))
             : NULL;
     if (stream && stream->candidate && !(line && line->flags & MP_LINE_OWN))
         return stream->candidate;
     return line ? line->candidate : 0;
 }
 
-static void gather_sample(struct mp_evidence *evidence, struct mp_step *step)
+/* Gives the use that counts the visit as a sample, if one does. */
+static struct mp_use *take_visit(struct gatherer *gatherer, const struct visit *visit)
 {
+    struct mp_evidence *evidence = gatherer->evidence;
+    uint32_t index = visit->spilled && gatherer->in_pattern ? 0 : candidate_of(evidence, visit);
+    gatherer->in_pattern = index && evidence->candidates.at[index - 1].pattern;
+    if (!index)
+        return NULL;
+    const struct mp_source *source = &visit->source;
+    uint64_t weight = visit->moment.weight;
+    struct mp_use *use = mp_evidence_use(evidence, index, visit->size, &visit->clue,
+                                         (struct mp_use){.tid = visit->moment.tid,
+                                                         .op = mp_effective_op(source),
+                                                         .locked = source->locked,
+                                                         .block = visit->block,
+                                                         .ip = visit->ip,
+                                                         .pid = visit->pid,
+                                                         .routine = visit->routine,
+                                                         .exact_ip = visit->exact_ip});
+    use->comm = visit->comm;
+    use->stall_weight += visit->flags & MP_ACCESS_STALL ? weight : 0;
+    if (visit->doubtful) {
+        use->doubtful += weight;
+        return NULL;
+    }
+    evidence->store_charges += visit->charge;
+    add_to_line(evidence, &evidence->candidates.at[index - 1], visit);
+    use->samples++;
+    use->weight += weight;
+    use->skid += visit->skidded ? weight : 0;
+    use->inferred += visit->flags & MP_ACCESS_INFERRED;
+    use->hitm += source->transfer == MP_TRANSFER_HITM;
+    use->transfers += source->transfer != MP_TRANSFER_NONE;
+    use->transfer_weight += source->transfer ? weight : 0;
+    return use;
+}
+
+/* A visit leads through a slot and a line to a candidate. Each is fetched some visits ahead. */
+static void take_visits(void *context, const void *batch, size_t count)
+{
+    struct gatherer *gatherer = context;
+    const struct mp_evidence *evidence = gatherer->evidence;
+    const struct visit *visits = batch;
+    const uint64_t mask = -evidence->profile->line_size;
+    for (size_t i = 0; i < count + 3 * AHEAD; i++) {
+        if (i < count)
+            mp_table_prefetch_slot(&evidence->lines,
+                                   mp_hash(MP_KEY(visits[i].clue.location & mask), 1));
+        if (i - AHEAD < count)
+            mp_table_prefetch_entry(&evidence->lines,
+                                    mp_hash(MP_KEY(visits[i - AHEAD].clue.location & mask), 1));
+        uint32_t index = i - 2 * AHEAD < count ? candidate_of(evidence, &visits[i - 2 * AHEAD]) : 0;
+        for (size_t byte = 0; index && byte < sizeof(struct mp_candidate); byte += 64)
+            __builtin_prefetch((const char *)&evidence->candidates.at[index - 1] + byte);
+        if (i >= 3 * AHEAD)
+            take_visit(gatherer, &visits[i - 3 * AHEAD]);
+    }
+}
+
+static size_t filter_bit(const struct gatherer *gatherer, uint64_t location)
+{
+    return mp_hash(MP_KEY(location & -gatherer->evidence->profile->line_size), 1) &
+           gatherer->filter_mask;
+}
+
+static void visit_line(struct gatherer *gatherer, const struct mp_step *step, uint64_t address)
+{
+    struct mp_evidence *evidence = gatherer->evidence;
     struct mp_profile *profile = evidence->profile;
+    const struct mp_sample *sample = step->sample;
+    size_t bit = filter_bit(gatherer, mp_profile_locate(profile, step->space, address));
+    if (!evidence->patterns.count && !(gatherer->filter[bit / 64] >> bit % 64 & 1))
+        return;
+    uint64_t charge = mp_store_charge(profile, step);
+    struct visit visit = {
+        .moment = {sample->time, step->weight + charge, sample->tid, mp_effective_cpu(sample),
+                   (mp_effective_op(&step->source) & MP_OP_STORE) != 0},
+        .clue = mp_clue_of(profile, step->space, sample->ip, sample->extra.callers, address),
+        .source = step->source,
+        .comm = step->comm,
+        .ip = sample->ip,
+        .charge = charge,
+        .pid = sample->pid,
+        .cpu = sample->cpu,
+        .routine = sample->extra.routine,
+        .block = sample->extra.block,
+        .size = sample->extra.size ? (uint32_t)(sample->addr + sample->extra.size - address) : 0,
+        .node = (int16_t)mp_profile_data_node(profile, sample),
+        .flags = sample->extra.flags,
+        .exact_ip = sample->misc & PERF_RECORD_MISC_EXACT_IP,
+        .doubtful = mp_is_doubtful(sample),
+        .skidded = sample->extra.nearby.addr,
+        .spilled = address != sample->addr};
+    /* Sources need the whole sample, and runners must be kept in step with the visits. */
+    if (!evidence->sources && profile->measure != MP_MEASURE_TIME) {
+        *(struct visit *)mp_relay_next(&gatherer->relay) = visit;
+        return;
+    }
+    struct mp_use *use = take_visit(gatherer, &visit);
+    if (use && evidence->sources)
+        mp_sources_add(evidence->sources, use, step, visit.clue.location, visit.spilled);
+}
+
+static void gather_sample(struct gatherer *gatherer, struct mp_step *step)
+{
+    struct mp_evidence *evidence = gatherer->evidence;
+    const struct mp_profile *profile = evidence->profile;
     const struct mp_sample *sample = step->sample;
     if (evidence->sources)
         mp_sources_count(evidence->sources, sample);
@@ -142,17 +229,10 @@ static void gather_sample(struct mp_evidence *evidence, struct mp_step *step)
     }
     if (!mp_adopt_nearby(step))
         return;
-    uint64_t location = mp_profile_locate(profile, step->space, sample->addr);
-    uint32_t first = candidate_of(evidence, sample, location);
-    if (first)
-        add_sample(evidence, step, first, sample->addr, location);
-    uint64_t room = profile->line_size - (location & (profile->line_size - 1));
-    if (sample->extra.size <= room || (first && evidence->candidates.at[first - 1].pattern))
-        return;
-    location = mp_profile_locate(profile, step->space, sample->addr + room);
-    const struct mp_line *next = mp_table_find(&evidence->lines, &location);
-    if (next && next->candidate)
-        add_sample(evidence, step, next->candidate, sample->addr + room, location);
+    visit_line(gatherer, step, sample->addr);
+    uint64_t room = profile->line_size - (sample->addr & (profile->line_size - 1));
+    if (sample->extra.size > room)
+        visit_line(gatherer, step, sample->addr + room);
 }
 
 static void gather_note(struct mp_evidence *evidence, struct mp_record *record)
@@ -171,13 +251,34 @@ static void gather_note(struct mp_evidence *evidence, struct mp_record *record)
                      MP_KEY(candidate << 32 | (uint32_t)suspect.tid, (uint32_t)suspect.routine));
 }
 
+static void fill_filter(struct gatherer *gatherer)
+{
+    const struct mp_evidence *evidence = gatherer->evidence;
+    size_t bits = 1 << 16;
+    while (bits < evidence->candidates.count * FILTER_BITS_PER_CANDIDATE)
+        bits *= 2;
+    gatherer->filter = mp_zalloc(bits / 64, sizeof(uint64_t));
+    gatherer->filter_mask = bits - 1;
+    mp_vec_each (candidate, &evidence->candidates) {
+        size_t bit = filter_bit(gatherer, candidate->location);
+        gatherer->filter[bit / 64] |= UINT64_C(1) << bit % 64;
+    }
+}
+
 void mp_gather(struct mp_evidence *evidence)
 {
+    struct gatherer gatherer = {evidence, {take_visits, &gatherer, sizeof(struct visit)}};
     struct mp_step step;
+    fill_filter(&gatherer);
     for (mp_profile_begin(evidence->profile, &step); mp_profile_next(evidence->profile, &step);) {
-        if (step.sample)
-            gather_sample(evidence, &step);
-        else if (!evidence->without_probes)
+        if (step.sample) {
+            gather_sample(&gatherer, &step);
+        } else if (!evidence->without_probes &&
+                   (step.record.note == MP_NOTE_PROBE || step.record.note == MP_NOTE_SUSPECT)) {
+            mp_relay_finish(&gatherer.relay);
             gather_note(evidence, &step.record);
+        }
     }
+    mp_relay_finish(&gatherer.relay);
+    free(gatherer.filter);
 }

@@ -32,6 +32,8 @@ uint32_t mp_site_find(struct mp_profile *profile, struct mp_space *space, uint64
                            ? binary
                            : mp_machine_jit(&profile->machine, space->pid);
         site->path = map ? map->path : NULL;
+        site->in_c_library = mp_is_c_library(site->path);
+        site->in_runtime_library = mp_is_runtime_library(site->path);
         site->ip = ip;
         site->pid = space->pid;
     }
@@ -129,11 +131,13 @@ const char *mp_map_name(struct mp_profile *profile, const char *path)
     return mp_intern(&profile->machine.search.strings, name);
 }
 
-const char *mp_site_dso(struct mp_profile *profile, const struct mp_site *site)
+const char *mp_site_dso(struct mp_profile *profile, struct mp_site *site)
 {
-    if (site->path && strcmp(site->path, "//anon") == 0)
-        return mp_profile_text(profile, "[JIT] tid %u", site->pid);
-    return mp_map_name(profile, site->path);
+    if (!site->dso)
+        site->dso = site->path && strcmp(site->path, "//anon") == 0
+                        ? mp_profile_text(profile, "[JIT] tid %u", site->pid)
+                        : mp_map_name(profile, site->path);
+    return site->dso;
 }
 
 const char *mp_location_symbol(struct mp_profile *profile, uint64_t location, uint64_t *offset)

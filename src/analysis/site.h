@@ -12,10 +12,11 @@ struct mp_site {
     const char *path;         /* of the mapping, or NULL */
     uint64_t ip;              /* in the first process seen there */
     uint32_t pid;
+    bool in_c_library, in_runtime_library;
     bool symbol_known, frame_known, referent_known;
     const struct mp_referent *referent;
     struct mp_symbol *symbol;
-    const char *label;
+    const char *label, *dso;
     struct mp_frame frame, user_frame;
     uint64_t instructions, cycles; /* at a function's start: of its blocks between branches */
 };
@@ -41,7 +42,7 @@ const char *mp_frame_text(struct mp_profile *profile, const struct mp_frame *fra
 /* These always have something to say. */
 const char *mp_site_label(struct mp_profile *profile,
                           uint32_t index); /* the function, else the address */
-const char *mp_site_dso(struct mp_profile *profile, const struct mp_site *site);
+const char *mp_site_dso(struct mp_profile *profile, struct mp_site *site);
 const char *mp_map_name(struct mp_profile *profile, const char *path);
 
 /* The global that covers a location, and the offset in it; else NULL. */

@@ -45,27 +45,23 @@ void mp_runner_ask(struct mp_evidence *evidence, uint32_t tid, const struct mp_c
         runner->candidates[runner->count++] = (uint32_t)(candidate - evidence->candidates.at);
 }
 
-void mp_timeline_add(struct mp_timeline *timeline, const struct mp_step *step, uint64_t weight)
+void mp_timeline_add(struct mp_timeline *timeline, const struct mp_moment *moment)
 {
-    const struct mp_sample *sample = step->sample;
-    uint32_t cpu = mp_effective_cpu(sample);
-
     /* A thread that migrates, or one that follows another on its core, takes the line from nobody.
      */
-    if (timeline->total && cpu != timeline->cpu && sample->tid != timeline->tid) {
+    if (timeline->total && moment->cpu != timeline->cpu && moment->tid != timeline->tid) {
         timeline->foreign_at = timeline->current.end;
         begin_stint(timeline);
     }
     if (!timeline->current.samples++)
-        timeline->current.start = sample->time;
-    timeline->current.end = sample->time;
-    timeline->current.weight += weight;
-    timeline->total += weight;
-    timeline->cpu = cpu;
-    timeline->tid = sample->tid;
-    timeline->near_writes += timeline->previous.samples &&
-                             mp_effective_op(&step->source) & MP_OP_STORE &&
-                             sample->time - timeline->foreign_at <= MP_NEAR_TIME;
+        timeline->current.start = moment->time;
+    timeline->current.end = moment->time;
+    timeline->current.weight += moment->weight;
+    timeline->total += moment->weight;
+    timeline->cpu = moment->cpu;
+    timeline->tid = moment->tid;
+    timeline->near_writes += timeline->previous.samples && moment->writes &&
+                             moment->time - timeline->foreign_at <= MP_NEAR_TIME;
 }
 
 double mp_timeline_finish(struct mp_timeline *timeline)

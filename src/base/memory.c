@@ -6,10 +6,11 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { ARENA_BLOCK = 64 << 10, LARGE = 4 << 20 };
+enum { FIRST_ARENA_BLOCK = 1000, ARENA_BLOCK = 64 << 10, LARGE = 4 << 20 };
 
 struct mp_arena_block {
     struct mp_arena_block *next;
+    size_t size;
     uint64_t bytes[];
 };
 
@@ -77,9 +78,14 @@ void *mp_arena_alloc(struct mp_arena *arena, size_t size)
 {
     size = (size + 8) & ~(size_t)7;
     if (size > arena->left) {
-        size_t room = MP_MAX(size, ARENA_BLOCK);
+        /* Most arenas hold a few short texts, and clearing a large block would be their main cost.
+         */
+        size_t usual =
+            arena->blocks ? MP_MIN(4 * arena->blocks->size, ARENA_BLOCK) : FIRST_ARENA_BLOCK;
+        size_t room = MP_MAX(size, usual);
         struct mp_arena_block *block = mp_zalloc(1, sizeof(*block) + room);
         block->next = arena->blocks;
+        block->size = room;
         *arena = (struct mp_arena){block, (char *)block->bytes, room};
     }
     arena->next += size;
@@ -92,15 +98,26 @@ char *mp_arena_text(struct mp_arena *arena, const char *text, size_t length)
     return memcpy(mp_arena_alloc(arena, length + 1), text, length);
 }
 
+char *mp_arena_vformat(struct mp_arena *arena, const char *format, va_list arguments)
+{
+    char usual[256];
+    va_list again;
+    va_copy(again, arguments);
+    size_t length = (size_t)vsnprintf(usual, sizeof(usual), format, arguments);
+    char *text = mp_arena_alloc(arena, length + 1);
+    if (length < sizeof(usual))
+        memcpy(text, usual, length);
+    else
+        vsnprintf(text, length + 1, format, again);
+    va_end(again);
+    return text;
+}
+
 char *mp_arena_format(struct mp_arena *arena, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    size_t size = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
-    va_end(arguments);
-    char *text = mp_arena_alloc(arena, size);
-    va_start(arguments, format);
-    vsnprintf(text, size, format, arguments);
+    char *text = mp_arena_vformat(arena, format, arguments);
     va_end(arguments);
     return text;
 }

@@ -1,6 +1,7 @@
 /* Allocation that cannot fail, scope-bound clean-up, and an arena for objects that die together. */
 #pragma once
 
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -49,5 +50,7 @@ struct mp_arena {
 /* Results are zeroed, and live until mp_arena_deinit(). */
 void *mp_arena_alloc(struct mp_arena *arena, size_t size) __attribute__((returns_nonnull));
 char *mp_arena_text(struct mp_arena *arena, const char *text, size_t length);
+char *mp_arena_vformat(struct mp_arena *arena, const char *format, va_list arguments)
+    MP_PRINTF(2, 0);
 char *mp_arena_format(struct mp_arena *arena, const char *format, ...) MP_PRINTF(2, 3);
 void mp_arena_deinit(struct mp_arena *arena);

@@ -1,11 +1,13 @@
+#include "base/digits.h"
 #include "output/contention_sources.h"
 #include "output/formats.h"
 #include "output/summary.h"
+#include "output/tandem.h"
 #include "output/text.h"
 
 #include <inttypes.h>
 
-enum { INDENT = 4, MOST_ROWS = 16 };
+enum { INDENT = 4, MOST_ROWS = 16, FINDINGS_AT_ONCE = 2048 };
 
 /* Accesses that would print alike. Many threads that do the same thing make one row. */
 struct row {
@@ -66,38 +68,51 @@ static const char *place_of(const struct mp_access *access)
     return access->symbol ? access->symbol : access->dso ? access->dso : "several";
 }
 
+static struct mp_short_text bytes_text(const struct mp_access *access)
+{
+    struct mp_short_text out = {"~"};
+    char *end = mp_put_decimal(out.text + access->inferred, access->offset);
+    if (access->size > 1)
+        mp_put_decimal(stpcpy(end, "-"), access->offset + access->size - 1U);
+    else if (!access->size)
+        stpcpy(end, "-?");
+    return out;
+}
+
 static void add_row(struct mp_grid *grid, const struct mp_finding *finding, const struct row *row,
                     bool names_differ, enum mp_display display)
 {
     const struct mp_access *access = &row->access;
-    const char *mark = access->inferred ? "~" : "";
-    if (access->size > 1)
-        mp_grid_add(grid, "%s%u-%u", mark, access->offset, access->offset + access->size - 1);
-    else
-        mp_grid_add(grid, "%s%u%s", mark, access->offset, access->size ? "" : "-?");
-    mp_grid_add(grid, "%s", access->data ? access->data : "");
+    mp_grid_put(grid, bytes_text(access).text);
+    mp_grid_put(grid, access->data);
+    struct mp_short_text tid = {0};
+    mp_put_decimal(tid.text, access->tid);
     if (access->threads > 1)
         mp_grid_add(grid, "%u threads", access->threads);
     else if (names_differ && access->comm)
-        mp_grid_add(grid, "%s (%u)", access->comm, access->tid);
+        mp_grid_add(grid, "%s (%s)", access->comm, tid.text);
     else
-        mp_grid_add(grid, "%u", access->tid);
-    mp_grid_add(grid, "%s", access->locked ? "atomic" : mp_op_name(access->op));
+        mp_grid_put(grid, tid.text);
+    mp_grid_put(grid, access->locked ? "atomic" : mp_op_name(access->op));
     bool shared = access->verdict == MP_TRUE_SHARING;
-    mp_grid_add(grid, "%s",
-                finding->verdict != MP_MIXED || !access->verdict ? ""
-                : shared                                         ? "true"
-                                                                 : "false");
-    mp_grid_add(grid, "%s%s", access->stalls > MP_MAX(access->share / 20, 0.0005) ? "~" : "",
-                mp_percent(access->share + access->stalls).text);
-    mp_grid_add(grid, "%s", access->samples ? mp_count(access->samples).text : "probe");
-    mp_grid_add(grid, "%s",
-                display || finding->hitm ? mp_count(display ? access->displayed : access->hitm).text
-                                         : "");
-    mp_grid_add(grid, "%s", mp_nodes_text(access, &grid->arena));
-    mp_grid_add(grid, "%s%s%s", place_of(access), access->caller ? " < " : "",
-                access->caller ? access->caller : "");
-    mp_grid_add(grid, "%s", access->srcline ? access->srcline : "");
+    mp_grid_put(grid, finding->verdict != MP_MIXED || !access->verdict ? ""
+                      : shared                                         ? "true"
+                                                                       : "false");
+    struct mp_short_text share = mp_percent(access->share + access->stalls);
+    if (access->stalls > MP_MAX(access->share / 20, 0.0005))
+        mp_grid_add(grid, "~%s", share.text);
+    else
+        mp_grid_put(grid, share.text);
+    mp_grid_put(grid, access->samples ? mp_count(access->samples).text : "probe");
+    mp_grid_put(grid, display || finding->hitm
+                          ? mp_count(display ? access->displayed : access->hitm).text
+                          : "");
+    mp_grid_put(grid, mp_nodes_text(access, &grid->arena));
+    if (access->caller)
+        mp_grid_add(grid, "%s < %s", place_of(access), access->caller);
+    else
+        mp_grid_put(grid, place_of(access));
+    mp_grid_put(grid, access->srcline);
 }
 
 static void print_chains(FILE *out, const struct mp_access *access)
@@ -123,9 +138,11 @@ static void print_accesses(FILE *out, const struct mp_finding *finding,
     if (rows.count > MOST_ROWS / 2 && !options->coalesce)
         merge_rows(finding, MERGE_ACROSS_THREADS, &rows, &arena);
     size_t omitted = options->coalesce ? 0 : rows.count - MP_MIN(rows.count, MOST_ROWS);
-    mp_vec_sort(&rows, most_telling_first);
-    rows.count -= omitted;
-    mp_vec_sort(&rows, by_position);
+    if (omitted) {
+        mp_vec_sort(&rows, most_telling_first);
+        rows.count -= omitted;
+        mp_vec_sort(&rows, by_position);
+    }
     struct mp_grid grid;
     mp_grid_init(
         &grid, "lSsllrrrlsS",
@@ -163,7 +180,7 @@ static void add_threads(struct mp_grid *grid, const uint32_t *tids)
 static void add_remark(struct mp_grid *grid, const char *bytes, const char *remark)
 {
     for (size_t i = 0; i < strlen(grid->layout); i++)
-        mp_grid_add(grid, "%s", i == 0 ? bytes : i == 1 ? remark : "");
+        mp_grid_put(grid, i == 0 ? bytes : i == 1 ? remark : "");
 }
 
 /* The members on the finding's line, and a few to either side. */
@@ -191,8 +208,8 @@ static void print_layout(FILE *out, const struct mp_finding *finding, uint64_t l
             add_remark(&grid, "------", "-- new line --");
         line = start / line_size;
         mp_grid_add(&grid, "%" PRIu64, member->offset);
-        mp_grid_add(&grid, "%s", member->name ? member->name : "(base or anonymous)");
-        mp_grid_add(&grid, "%s", member->type);
+        mp_grid_put(&grid, member->name ? member->name : "(base or anonymous)");
+        mp_grid_put(&grid, member->type);
         add_threads(&grid, member->writers);
         add_threads(&grid, member->readers);
     }
@@ -288,6 +305,19 @@ static void print_finding(FILE *out, const struct mp_profile *profile,
         mp_paragraph(out, INDENT, "A suppression accepts this finding.");
 }
 
+struct listing {
+    const struct mp_profile *profile;
+    const struct mp_contention *contention;
+};
+
+static void print_findings(FILE *out, const void *context, size_t first, size_t end)
+{
+    const struct listing *listing = context;
+    for (size_t i = first; i < end; i++)
+        print_finding(out, listing->profile, &listing->contention->findings.at[i],
+                      &listing->contention->options, i + 1, false);
+}
+
 static void print_nothing(FILE *out, const struct mp_profile *profile,
                           const struct mp_contention *contention)
 {
@@ -375,9 +405,8 @@ void mp_contention_text(FILE *out, const struct mp_profile *profile,
                      mp_count(totals->loads).text, mp_count(totals->stores).text,
                      mp_count(totals->locked).text, mp_count(totals->local_hitm).text,
                      mp_count(totals->remote_hitm).text, mp_count(totals->peer).text);
-    for (size_t i = 0; i < contention->findings.count; i++)
-        print_finding(out, profile, &contention->findings.at[i], &contention->options, i + 1,
-                      false);
+    mp_print_in_tandem(out, print_findings, &(struct listing){profile, contention},
+                       contention->findings.count, FINDINGS_AT_ONCE);
     if (!contention->findings.count && !contention->undisplayed)
         print_nothing(out, profile, contention);
     if (contention->neighbours.count) {

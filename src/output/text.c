@@ -1,6 +1,7 @@
 #include "output/text.h"
 
-#include <inttypes.h>
+#include "base/digits.h"
+
 #include <stdarg.h>
 #include <unictype.h>
 #include <unistr.h>
@@ -8,16 +9,17 @@
 
 enum { GAP = 2, NARROWEST = 12, MAX_COLUMNS = 32 };
 
-static bool is_plain(const char *text)
+static size_t plain_length(const char *text)
 {
-    while (*text >= ' ' && *text <= '~')
-        text++;
-    return !*text;
+    size_t length = 0;
+    while (text[length] >= ' ' && text[length] <= '~')
+        length++;
+    return length;
 }
 
 const char *mp_clean(struct mp_arena *arena, const char *text)
 {
-    if (is_plain(text))
+    if (!text[plain_length(text)])
         return text;
     size_t left = strlen(text);
     char *clean = mp_arena_alloc(arena, 4 * left + 1), *to = clean;
@@ -36,7 +38,8 @@ const char *mp_clean(struct mp_arena *arena, const char *text)
 
 size_t mp_width(const char *text)
 {
-    return is_plain(text) ? strlen(text) : (size_t)u8_strwidth((const uint8_t *)text, "UTF-8");
+    size_t plain = plain_length(text);
+    return text[plain] ? (size_t)u8_strwidth((const uint8_t *)text, "UTF-8") : plain;
 }
 
 static const char *drop_template_arguments(struct mp_arena *arena, const char *text)
@@ -74,7 +77,8 @@ struct mp_short_text mp_count(uint64_t number)
 {
     struct mp_short_text out;
     char digits[24], *to = out.text;
-    for (int length = sprintf(digits, "%" PRIu64, number), i = 0; i <= length; i++) {
+    *mp_put_decimal(digits, number) = 0;
+    for (size_t length = strlen(digits), i = 0; i <= length; i++) {
         if (i && i < length && (length - i) % 3 == 0)
             *to++ = ',';
         *to++ = digits[i];
@@ -117,11 +121,15 @@ struct mp_short_text mp_seconds(uint64_t nanoseconds)
 
 static const char *format_clean(struct mp_arena *arena, const char *format, va_list arguments)
 {
-    MP_AUTOFREE char *text = NULL;
-    int length = vasprintf(&text, format, arguments);
-    if (length < 0)
-        mp_out_of_memory();
-    return mp_clean(arena, mp_arena_text(arena, text, (size_t)length));
+    return mp_clean(arena, mp_arena_vformat(arena, format, arguments));
+}
+
+static void put_after_spaces(FILE *out, size_t spaces, const char *text)
+{
+    while (spaces--)
+        fputc_unlocked(' ', out);
+    while (*text)
+        fputc_unlocked(*text++, out);
 }
 
 static void wrap(FILE *out, size_t indent, size_t written, char *rest)
@@ -134,7 +142,7 @@ static void wrap(FILE *out, size_t indent, size_t written, char *rest)
             column = 0;
         }
         size_t space = column ? 1 : indent;
-        fprintf(out, "%*s%s", (int)(space - written), "", word);
+        put_after_spaces(out, space - written, word);
         column += space + width;
     }
     fputc('\n', out);
@@ -163,12 +171,21 @@ void mp_grid_add(struct mp_grid *grid, const char *format, ...)
     va_end(arguments);
 }
 
+void mp_grid_put(struct mp_grid *grid, const char *text)
+{
+    bool filled = text && *text;
+    mp_vec_push(&grid->cells,
+                filled ? mp_clean(&grid->arena, mp_arena_text(&grid->arena, text, strlen(text)))
+                       : "");
+}
+
 void mp_grid_init(struct mp_grid *grid, const char *layout, const char *titles)
 {
     *grid = (struct mp_grid){.layout = layout};
     for (size_t length; *titles; titles += length + (titles[length] == ',')) {
         length = strcspn(titles, ",");
-        mp_grid_add(grid, "%.*s", (int)length, titles);
+        mp_vec_push(&grid->cells,
+                    mp_clean(&grid->arena, mp_arena_text(&grid->arena, titles, length)));
     }
 }
 
@@ -207,11 +224,16 @@ void mp_grid_print(struct mp_grid *grid, FILE *out, size_t indent)
         for (size_t i = 0; i < columns; i++) {
             if (!widths[i])
                 continue;
-            const char *text = mp_shorten(&grid->arena, grid->cells.at[row + i], widths[i]);
-            size_t spare = widths[i] - MP_MIN(mp_width(text), widths[i]),
+            const char *text = grid->cells.at[row + i];
+            size_t width = mp_width(text);
+            if (width > widths[i]) {
+                text = mp_shorten(&grid->arena, text, widths[i]);
+                width = mp_width(text);
+            }
+            size_t spare = widths[i] - MP_MIN(width, widths[i]),
                    before = grid->layout[i] == 'r' ? spare : 0;
             if (*text)
-                fprintf(out, "%*s%s", (int)(space + before), "", text);
+                put_after_spaces(out, space + before, text);
             space = (*text ? spare - before : space + spare) + GAP;
         }
         fputc('\n', out);

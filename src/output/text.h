@@ -48,6 +48,8 @@ struct mp_grid {
 };
 
 void mp_grid_add(struct mp_grid *grid, const char *format, ...) MP_PRINTF(2, 3);
+/* A cell that needs no formatting. NULL makes an empty one. */
+void mp_grid_put(struct mp_grid *grid, const char *text);
 /* Adds the titles, which are separated by commas. */
 void mp_grid_init(struct mp_grid *grid, const char *layout, const char *titles);
 /* Prints it, without the columns that are empty below their title, and frees it. */
