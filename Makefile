@@ -10,11 +10,11 @@ PYTHON ?= /usr/bin/python3
 APT_PACKAGES := build-essential pkg-config libelf-dev libdw-dev libhwloc-dev libnuma-dev \
 	libzydis-dev libzstd-dev libiberty-dev libjansson-dev libunistring-dev zlib1g-dev \
 	python3-pytest clang libomp-dev linux-perf stress-ng \
-	libclang-rt-dev libjemalloc2 libtcmalloc-minimal4
+	libcapstone-dev libclang-rt-dev libjemalloc2 libtcmalloc-minimal4
 DNF_PACKAGES := gcc gcc-c++ make pkgconf elfutils-devel hwloc-devel numactl-devel \
 	zydis-devel libzstd-devel binutils-devel jansson-devel libunistring-devel zlib-devel \
 	python3-pytest clang libomp-devel perf stress-ng glibc-static \
-	libasan compiler-rt jemalloc gperftools-libs
+	capstone-devel libasan compiler-rt jemalloc gperftools-libs
 HEADERS := gelf.h elfutils/libdwfl.h hwloc.h numa.h Zydis/Zydis.h zstd.h jansson.h unistr.h zlib.h
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wundef \
@@ -26,7 +26,7 @@ SOURCES := $(wildcard mem/*.c topology/*.c src/*/*.c)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 
 HOOK_SOURCES := $(wildcard src/record/heap/*.c)
-HOOKS := $(if $(findstring x86_64,$(shell $(CC) -dumpmachine 2>/dev/null)),$(BUILD)/libmemprof-heap.so $(BUILD)/libmemprof-heap-new.so)
+HOOKS := $(if $(filter x86_64-% aarch64-%,$(shell $(CC) -dumpmachine 2>/dev/null)),$(BUILD)/libmemprof-heap.so $(BUILD)/libmemprof-heap-new.so)
 
 .PHONY: all deps demo clean
 all: $(BUILD)/memprof

@@ -38,3 +38,4 @@ lint-warnings:
 
 include tests/fuzz.mk
 include tests/numa.mk
+include tests/arm64.mk

@@ -201,6 +201,27 @@ static const char *import_called(const struct mp_arch *arch, struct mp_binary *b
     return NULL;
 }
 
+/* The slot that a stub loads its target from, where that takes several instructions; or 0. */
+static uint64_t slot_of_stub(const struct mp_arch *arch, struct mp_binary *binary, uint64_t address)
+{
+    enum { MOST_STEPS = 6 }; /* with a landing pad and an authentication */
+    struct mp_regs regs = {0};
+    struct mp_insn insn;
+    uint64_t slot = 0, value;
+    for (int step = 0;
+         step < MOST_STEPS && arch->decode(mp_binary_bytes(binary, address), address, &insn);
+         step++, address += insn.length) {
+        if (insn.flow != MP_FLOW_NEXT)
+            return insn.flow == MP_FLOW_JUMP && !insn.target ? slot : 0;
+        if (insn.operand_count && !mp_operand_address(insn.operands, &regs, &slot))
+            return 0;
+        if (!insn.operand_count && insn.effect.reg != MP_NO_REG &&
+            mp_sum_value(&insn.effect.sum, &regs, &value))
+            mp_regs_set(&regs, insn.effect.reg, value);
+    }
+    return 0;
+}
+
 /* The instruction, with the name of the code or data that it refers to. */
 static const char *disassemble(struct mp_annotation *annotation, const struct mp_arch *arch,
                                const struct function *function, uint64_t address)
@@ -211,7 +232,10 @@ static const char *disassemble(struct mp_annotation *annotation, const struct mp
     struct mp_symbol *symbol = named ? mp_binary_object(binary, named) : NULL;
     if (named && !symbol)
         symbol = mp_binary_function(binary, named);
-    const char *import = named && !symbol ? import_called(arch, binary, address) : NULL;
+    const char *import = !named || symbol ? NULL
+                         : arch->builds_addresses
+                             ? import_at(binary, slot_of_stub(arch, binary, named))
+                             : import_called(arch, binary, address);
     if (import)
         return mp_arena_format(&annotation->arena, "%s <%s>", text,
                                mp_demangle(&binary->search->strings, import));
@@ -235,8 +259,9 @@ struct mp_error *mp_annotate(struct mp_profile *profile, const char *name,
                                      ? mp_arch_find(header.e_machine)
                                      : NULL;
     if (!arch)
-        return mp_error(MP_ERROR_UNSUPPORTED, "there is no x86-64 code for that function. Use "
-                                              "memprof report --sort srcline instead.");
+        return mp_error(MP_ERROR_UNSUPPORTED,
+                        "there is no x86-64 or arm64 code for that function. Use "
+                        "memprof report --sort srcline instead.");
     mp_levels_infer(profile);
     uint64_t totals[KINDS] = {0};
     MP_TRY(find_spots(profile, &function, &spots, totals));

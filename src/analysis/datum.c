@@ -9,7 +9,7 @@
 
 static bool is_users(struct mp_site *site)
 {
-    if (mp_is_runtime_library(site->path))
+    if (mp_is_runtime_library(site->path) || mp_is_outline_atomic(mp_site_function(site)))
         return false;
     const struct mp_frame *frame = mp_site_frame(site, true);
     const char *name = frame ? NULL : mp_site_function(site);
@@ -107,15 +107,24 @@ static bool name_global(struct mp_profile *profile, const struct mp_clue *clue,
     return true;
 }
 
-/* On x86-64, the program's own thread-locals end at the thread pointer. */
+/* The program's own thread-locals end at the thread pointer, or on arm64 start just above it. */
+static uint64_t tls_start(const struct mp_binary *program, uint64_t thread_pointer)
+{
+    const GElf_Phdr *tls = &program->tls;
+    uint64_t low_bits = MP_MAX(tls->p_align, 1) - 1;
+    GElf_Ehdr header;
+    if (gelf_getehdr(program->elf, &header) && header.e_machine == EM_AARCH64)
+        return thread_pointer + 16 + ((tls->p_vaddr - 16) & low_bits);
+    return thread_pointer - tls->p_memsz - (-(tls->p_memsz + tls->p_vaddr) & low_bits);
+}
+
 static bool name_thread_local(struct mp_profile *profile, const struct mp_clue *clue,
                               const struct mp_area *area, struct mp_datum *datum)
 {
     if (!area || !area->program || !mp_binary_open(area->program))
         return false;
     const GElf_Phdr *tls = &area->program->tls;
-    uint64_t start = area->thread_pointer - tls->p_memsz -
-                     (-(tls->p_memsz + tls->p_vaddr) & (MP_MAX(tls->p_align, 1) - 1));
+    uint64_t start = tls_start(area->program, area->thread_pointer);
     if (clue->address - start >= tls->p_memsz)
         return false;
     struct mp_symbol *symbol = mp_binary_thread_local(area->program, clue->address - start);
@@ -219,8 +228,8 @@ static bool name_by_argument(struct mp_profile *profile, const struct mp_clue *c
         clue->caller ? referent_at(profile, clue->caller - 1, true) : NULL;
     const char *callee = mp_site_function(mp_site_at(profile, clue->site));
     if (!argument || !callee ||
-        !(strstr(callee, "atomic") || (strstr(callee, "pthread_") && clue->locked) ||
-          strstr(callee, "pthread_spin_")))
+        !(strstr(callee, "atomic") || mp_is_outline_atomic(callee) ||
+          (strstr(callee, "pthread_") && clue->locked) || strstr(callee, "pthread_spin_")))
         return false;
     struct mp_datum named = *datum;
     if (!name_by_referent(profile, clue, *argument, &named) || !named.path.count)

@@ -131,8 +131,9 @@ static struct mp_access describe_use(struct mp_profile *profile, const struct mp
                    *users = use->caller ? mp_site_at(profile, use->caller - 1) : site;
     const struct mp_frame *frame = mp_site_frame(users, true);
     const char *function = frame && frame->function ? frame->function : mp_site_function(users);
-    bool library = site->in_runtime_library || (use->caller && !mp_site_frame(site, true));
     const char *own = mp_site_function(site);
+    bool library = site->in_runtime_library ||
+                   (use->caller && !mp_site_frame(site, true) && !mp_is_outline_atomic(own));
     return (struct mp_access){.pid = use->pid,
                               .tid = use->tid,
                               .threads = 1,

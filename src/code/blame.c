@@ -10,16 +10,19 @@ static bool may_go(const struct mp_routine *routine, const struct mp_insn *branc
            !routine->arch->condition_holds(branch, regs, &holds) || holds == taken;
 }
 
-/* The flags still tell how the last branch went, unless an instruction since has changed them. */
+/* What the last branch tested still tells how it went, unless an instruction has changed it. */
 static bool may_fall_through(const struct mp_routine *routine, struct mp_insn insn,
                              const struct mp_regs *regs)
 {
     if (insn.flow == MP_FLOW_JUMP || insn.flow == MP_FLOW_RETURN || insn.flow == MP_FLOW_STOP)
         return false;
-    for (int i = 0; i < MAX_SKIPPED && insn.flow == MP_FLOW_NEXT && !insn.sets_flags; i++)
+    struct mp_regs unchanged = *regs;
+    for (int i = 0; i < MAX_SKIPPED && insn.flow == MP_FLOW_NEXT && !insn.sets_flags; i++) {
+        unchanged.known &= ~insn.writes;
         if (!mp_routine_sole_predecessor(routine, insn.address, &insn))
             return true;
-    return may_go(routine, &insn, regs, false);
+    }
+    return may_go(routine, &insn, &unchanged, false);
 }
 
 /* A compare and its branch finish as one. */
@@ -50,6 +53,7 @@ static struct mp_blame describe(const struct mp_routine *routine, const struct m
     blame.op = operand->op;
     blame.size = operand->size;
     blame.locked = insn->locked;
+    blame.exclusive = insn->exclusive;
     enum mp_trust trust = mp_recover_address(routine, stop, insn, insn, operand, &blame.address);
     if (trust == MP_TRUST_NONE) {
         blame.address = 0;
@@ -67,6 +71,15 @@ static struct mp_blame describe(const struct mp_routine *routine, const struct m
     return blame;
 }
 
+/* An instruction that has yet to run finds its registers as they were sampled. */
+static struct mp_blame describe_pending(const struct mp_routine *routine,
+                                        const struct mp_stop *stop, struct mp_insn insn,
+                                        size_t operand)
+{
+    insn.writes = 0;
+    return describe(routine, stop, &insn, &insn.operands[operand]);
+}
+
 /* A repeated string operation is interrupted part way, with its pointers at the next element. */
 static bool blame_string(const struct mp_routine *routine, const struct mp_stop *stop,
                          struct mp_blame *blame)
@@ -75,8 +88,7 @@ static bool blame_string(const struct mp_routine *routine, const struct mp_stop 
     if (!mp_routine_at(routine, stop->ip, &insn) || insn.counter == MP_NO_REG ||
         !stop->regs.value[insn.counter] || !mp_insn_data(&insn))
         return false;
-    insn.writes = 0;
-    *blame = describe(routine, stop, &insn, insn.operands);
+    *blame = describe_pending(routine, stop, insn, 0);
     return true;
 }
 
@@ -188,6 +200,29 @@ static struct mp_blame choose_path(const struct mp_routine *routine, const struc
                                  nearby_access(&paths.access, blame.address, stop->ip, false)};
 }
 
+/*
+ * Where the stalled instruction may be the next one as well as the last. Both accesses are real, so
+ * the doubt is only over whose time this is. If either could have stalled, they take turns: then a
+ * contended line is seen whichever way the core behaves, and probes can clear its neighbour.
+ */
+static struct mp_blame choose_side(const struct mp_routine *routine, const struct mp_stop *stop,
+                                   struct mp_blame last, const struct mp_insn *next)
+{
+    if (!mp_insn_data(next))
+        return last;
+    struct mp_blame pending = describe_pending(routine, stop, *next, 0);
+    bool made = last.resolution != MP_NO_ACCESS && last.resolution != MP_UNKNOWN_PATH;
+    bool rival = made ? !(last.flags & MP_ACCESS_FRAME) : last.nearby.certain;
+    if (pending.flags & MP_ACCESS_FRAME)
+        return made || last.nearby.addr ? last : pending;
+    if (!rival || (!made && last.nearby.addr == pending.address))
+        return pending;
+    struct mp_blame chosen = stop->coin ? pending : last;
+    if (chosen.resolution == MP_RESOLVED && last.address != pending.address)
+        chosen.flags |= MP_ACCESS_INFERRED;
+    return chosen;
+}
+
 struct mp_blame mp_blame_sample(const struct mp_routine *routine, const struct mp_stop *stop)
 {
     struct mp_insn next;
@@ -196,6 +231,8 @@ struct mp_blame mp_blame_sample(const struct mp_routine *routine, const struct m
         return (struct mp_blame){.resolution = MP_UNKNOWN_CODE, .ip = stop->ip};
     if (!blame_string(routine, stop, &blame))
         blame = choose_path(routine, stop);
+    if (routine->arch->samples_either_side)
+        blame = choose_side(routine, stop, blame, &next);
     if (blame.resolution == MP_UNKNOWN_BASE || may_be_stalled(routine, blame.ip, stop->ip))
         blame.flags |= MP_ACCESS_STALL;
     return blame;
@@ -211,10 +248,13 @@ struct mp_blame mp_blame_hit(const struct mp_routine *routine, const struct mp_s
 {
     struct mp_blame unknown = {.resolution = MP_UNKNOWN_CODE, .ip = stop->ip};
     struct mp_insn insn;
-    if (!mp_routine_before(routine, stop->ip, &insn) || insn.flow != MP_FLOW_NEXT)
+    bool pending = routine->arch->traps_before;
+    if (!(pending ? mp_routine_at : mp_routine_before)(routine, stop->ip, &insn) ||
+        insn.flow != MP_FLOW_NEXT)
         return unknown;
     for (size_t i = 0; i < insn.operand_count; i++) {
-        struct mp_blame blame = describe(routine, stop, &insn, &insn.operands[i]);
+        struct mp_blame blame = pending ? describe_pending(routine, stop, insn, i)
+                                        : describe(routine, stop, &insn, &insn.operands[i]);
         if (blame.resolution == MP_RESOLVED && covers(&blame, word))
             return blame;
         /* The hit ties the instruction to the word, whatever became of its registers. */

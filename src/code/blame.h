@@ -1,6 +1,8 @@
 /*
  * From a thread that was stopped between two instructions to the access that it had just made.
- * An interrupt waits for a stalled instruction to finish, so the sampled address is the next one.
+ * On x86 an interrupt waits for a stalled instruction to finish, so the sampled address is the next
+ * one. An Arm core may also abandon the instruction, so there the access about to be made counts
+ * too.
  */
 #pragma once
 
@@ -17,6 +19,7 @@ struct mp_stop {
     void *context;
     enum mp_trust (*read)(void *context, uint64_t address, unsigned size, uint64_t *value);
     uint64_t (*thread_pointer)(void *context); /* 0 if unknown */
+    bool coin; /* unrelated to the program: it settles which of two accesses gets a sample */
 };
 
 struct mp_blame {
@@ -25,7 +28,7 @@ struct mp_blame {
     uint64_t ip, address;
     enum mp_op op;
     uint16_t size;
-    bool locked;
+    bool locked, exclusive;
     struct mp_nearby nearby;
 };
 

@@ -4,13 +4,15 @@
 
 const struct mp_arch *mp_arch_find(unsigned machine)
 {
-    return machine == EM_X86_64 ? &mp_arch_x86_64 : NULL;
+    return machine == EM_X86_64 ? &mp_arch_x86_64 : machine == EM_AARCH64 ? &mp_arch_arm64 : NULL;
 }
 
 const struct mp_arch *mp_arch_native(void)
 {
 #ifdef __x86_64__
     return &mp_arch_x86_64;
+#elif defined(__aarch64__) && defined(__AARCH64EL__)
+    return &mp_arch_arm64;
 #else
     return NULL;
 #endif
@@ -22,6 +24,21 @@ uint8_t mp_arch_from_dwarf(const struct mp_arch *arch, unsigned number)
         if (arch->dwarf_regs[reg] == number)
             return reg;
     return MP_NO_REG;
+}
+
+struct mp_effect mp_insn_effect(const struct mp_insn *insn, uint8_t reg)
+{
+    struct mp_effect effect = insn->effect;
+    if (reg == insn->stepped_reg)
+        return (struct mp_effect){reg, .sum = {reg, MP_NO_REG, .displacement = insn->step},
+                                  .mask = UINT64_MAX};
+    if (reg == insn->second_reg && effect.loads) {
+        effect.reg = reg;
+        effect.load_offset = (uint8_t)mp_insn_element(insn);
+    }
+    if (effect.reg != reg)
+        effect.reg = MP_NO_REG;
+    return effect;
 }
 
 uint64_t mp_extend(uint64_t value, unsigned size, bool is_signed)
@@ -51,6 +68,8 @@ bool mp_operand_address(const struct mp_operand *operand, const struct mp_regs *
         return false;
     if (operand->narrow)
         *address = (uint32_t)*address;
+    if (operand->tagged)
+        *address = mp_extend(*address, 7, true);
     if (operand->thread_local)
         *address += regs->thread_pointer;
     return true;

@@ -26,6 +26,7 @@ struct mp_operand {
     enum mp_op op;
     uint16_t size;             /* 0 if a mask decides */
     bool thread_local, narrow; /* relative to the thread pointer; cut to 32 bits */
+    bool tagged;               /* the top byte is no part of the address */
     bool opaque;               /* the address depends on a register that is not sampled */
     bool implicit;             /* the stack slot of a push, pop, call or return */
 };
@@ -39,12 +40,15 @@ enum mp_flow {
     MP_FLOW_STOP,
 };
 
-/* `reg` becomes (sum + the first operand's value, if `loads`) & mask. */
+/* `reg` becomes (sum + the value from the first operand, if `loads`) & mask. */
 struct mp_effect {
     uint8_t reg; /* or MP_NO_REG */
     bool loads, load_signed;
     struct mp_sum sum;
     uint64_t mask;
+    bool thread_local;   /* the thread pointer is added */
+    bool relative;       /* the displacement is an address, found from the instruction's own */
+    uint8_t load_offset; /* within the operand */
 };
 
 struct mp_insn {
@@ -56,6 +60,12 @@ struct mp_insn {
     int32_t stack_change;
     uint8_t stored_reg; /* the register that a plain store stores, or MP_NO_REG */
     uint8_t counter; /* the register that counts a repeated string operation down, or MP_NO_REG */
+    uint8_t target_reg;  /* the register that holds a computed target, or MP_NO_REG */
+    uint8_t stepped_reg; /* a base that is written back with `step` added, or MP_NO_REG */
+    int16_t step;
+    bool paired;        /* each half of the operand has a register of its own */
+    uint8_t second_reg; /* that of the upper half, or MP_NO_REG */
+    bool exclusive;     /* half of an atomic operation, which starts again after any trap */
     bool sets_flags, fuses /* with a branch that follows */, locked, fence, padding;
     struct mp_operand operands[2]; /* the one to blame comes first */
     struct mp_effect effect;
@@ -65,6 +75,11 @@ struct mp_arch {
     unsigned machine; /* its number in an ELF header */
     uint8_t reg_count, stack_pointer, frame_pointer, argument_reg, result_reg, max_length;
     uint16_t red_zone;
+    uint64_t code_mask;        /* the bits of a code pointer that are its address */
+    bool traps_before;         /* a watchpoint stops the thread at the access, not after it */
+    bool samples_either_side;  /* an interrupt may abandon a stalled instruction, or wait for it */
+    bool builds_addresses;     /* a global's address takes several instructions */
+    bool fixed_frames;         /* the stack pointer stands still between prologue and epilogue */
     uint64_t sampled_regs;     /* for sample_regs_user */
     const uint8_t *dwarf_regs; /* DWARF's number for each register */
 
@@ -78,7 +93,7 @@ struct mp_arch {
     char *(*format)(struct mp_cursor bytes, uint64_t address, uint64_t *named);
 };
 
-extern const struct mp_arch mp_arch_x86_64;
+extern const struct mp_arch mp_arch_x86_64, mp_arch_arm64;
 
 /* NULL for a machine whose code we cannot decode. */
 const struct mp_arch *mp_arch_find(unsigned machine);
@@ -102,6 +117,28 @@ static inline const struct mp_operand *mp_insn_data(const struct mp_insn *insn)
 {
     return insn->operand_count && !insn->operands[0].implicit ? insn->operands : NULL;
 }
+
+/* An instruction that does nothing, for a decoder to fill in. */
+static inline struct mp_insn mp_insn_blank(uint64_t address, uint8_t length)
+{
+    return (struct mp_insn){.address = address,
+                            .length = length,
+                            .stored_reg = MP_NO_REG,
+                            .counter = MP_NO_REG,
+                            .target_reg = MP_NO_REG,
+                            .stepped_reg = MP_NO_REG,
+                            .second_reg = MP_NO_REG,
+                            .effect = {MP_NO_REG, .sum = {MP_NO_REG, MP_NO_REG}}};
+}
+
+/* How many bytes of the first operand go to or come from one register. */
+static inline unsigned mp_insn_element(const struct mp_insn *insn)
+{
+    return insn->operands[0].size >> insn->paired;
+}
+
+/* What the instruction makes of `reg`. The result's own `reg` is MP_NO_REG if that is not known. */
+struct mp_effect mp_insn_effect(const struct mp_insn *insn, uint8_t reg);
 
 uint64_t mp_extend(uint64_t value, unsigned size, bool is_signed);
 

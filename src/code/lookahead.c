@@ -81,16 +81,21 @@ static bool load(struct walk *walk, const struct path *path, uint64_t address, u
            walk->stop->read(walk->stop->context, address, size, value) != MP_TRUST_NONE;
 }
 
+static void spill(struct path *path, uint64_t address, uint8_t reg)
+{
+    if (reg != MP_NO_REG)
+        path->slots[path->slot_count++ % MAX_SLOTS] =
+            (struct slot){address, path->regs.value[reg], mp_regs_has(&path->regs, reg)};
+}
+
 static void store(struct walk *walk, struct path *path, const struct mp_insn *insn,
                   uint64_t address)
 {
     const struct mp_arch *arch = walk->arch;
     uint64_t height = address - walk->stop->regs.value[arch->stack_pointer] + 4096;
     if (height < 2 * UINT64_C(4096) || insn->operands[0].sum.base == arch->stack_pointer) {
-        uint8_t reg = insn->stored_reg;
-        if (reg != MP_NO_REG)
-            path->slots[path->slot_count++ % MAX_SLOTS] =
-                (struct slot){address, path->regs.value[reg], mp_regs_has(&path->regs, reg)};
+        spill(path, address, insn->stored_reg);
+        spill(path, address + mp_insn_element(insn), insn->second_reg);
         return;
     }
     if (walk->store_count < MAX_STORES && address > UINT16_MAX)
@@ -98,33 +103,60 @@ static void store(struct walk *walk, struct path *path, const struct mp_insn *in
             (__typeof__(*walk->stores)){insn->address, address, path->from - 1};
 }
 
-/* Applies an instruction to the registers, and gives what it loaded, or 0. */
+/* `address` is that of the instruction's operand, or NULL if it is not known. */
+static bool fetch(struct walk *walk, const struct path *path, const struct mp_insn *insn,
+                  const uint64_t *address, unsigned offset, uint64_t *value)
+{
+    return address && insn->operands[0].op & MP_OP_LOAD && mp_insn_element(insn) <= 8 &&
+           load(walk, path, *address + offset, mp_insn_element(insn), value);
+}
+
+static bool evaluate(struct walk *walk, const struct path *path, const struct mp_insn *insn,
+                     const uint64_t *address, uint8_t reg, uint64_t *result)
+{
+    const struct mp_effect effect = mp_insn_effect(insn, reg);
+    uint64_t loaded = 0, pointer = 0;
+    if (effect.reg == MP_NO_REG ||
+        (effect.loads && !fetch(walk, path, insn, address, effect.load_offset, &loaded)) ||
+        (effect.thread_local && !(pointer = walk->stop->thread_pointer(walk->stop->context))) ||
+        !mp_sum_value(&effect.sum, &path->regs, result))
+        return false;
+    *result += pointer + mp_extend(loaded, mp_insn_element(insn), effect.load_signed);
+    *result &= effect.mask;
+    return true;
+}
+
+/* Applies an instruction to the registers, and gives the target that it computed, or 0. */
 static uint64_t execute(struct walk *walk, struct path *path, const struct mp_insn *insn)
 {
-    const struct mp_effect *effect = &insn->effect;
     const struct mp_operand *operand = insn->operand_count ? insn->operands : NULL;
     struct mp_regs *regs = &path->regs;
     if (operand && operand->thread_local)
         regs->thread_pointer = walk->stop->thread_pointer(walk->stop->context);
-    uint64_t address = 0, loaded = 0, result = 0;
-    bool addressed = operand && mp_operand_address(operand, regs, &address);
-    bool loads = (effect->reg != MP_NO_REG && effect->loads) ||
-                 (insn->flow >= MP_FLOW_JUMP && !insn->target);
-    bool has_loaded = loads && addressed && operand->op & MP_OP_LOAD && operand->size <= 8 &&
-                      load(walk, path, address, operand->size, &loaded);
-    bool has_result = effect->reg != MP_NO_REG && mp_sum_value(&effect->sum, regs, &result) &&
-                      (!effect->loads || has_loaded);
-    if (addressed && operand->op & MP_OP_STORE)
-        store(walk, path, insn, address);
+    uint64_t place = 0, target = 0;
+    const uint64_t *address = operand && mp_operand_address(operand, regs, &place) ? &place : NULL;
+    if (insn->target_reg != MP_NO_REG)
+        target = mp_regs_has(regs, insn->target_reg) ? regs->value[insn->target_reg] : 0;
+    else if (insn->flow >= MP_FLOW_JUMP && !insn->target &&
+             !fetch(walk, path, insn, address, 0, &target))
+        target = 0;
+
+    const uint8_t changed[] = {insn->effect.reg, insn->second_reg, insn->stepped_reg};
+    uint64_t results[MP_COUNT(changed)];
+    bool known[MP_COUNT(changed)];
+    for (size_t i = 0; i < MP_COUNT(changed); i++)
+        known[i] =
+            changed[i] != MP_NO_REG && evaluate(walk, path, insn, address, changed[i], &results[i]);
+    if (address && operand->op & MP_OP_STORE)
+        store(walk, path, insn, place);
 
     uint8_t sp = walk->arch->stack_pointer;
     regs->known &= ~(insn->writes & ~(insn->stack_change ? 1U << sp : 0));
     regs->value[sp] += (uint64_t)(int64_t)insn->stack_change;
-    if (has_result && effect->loads)
-        result += mp_extend(loaded, operand->size, effect->load_signed);
-    if (has_result)
-        mp_regs_set(regs, effect->reg, result & effect->mask);
-    return has_loaded ? loaded : 0;
+    for (size_t i = 0; i < MP_COUNT(changed); i++)
+        if (known[i])
+            mp_regs_set(regs, changed[i], results[i]);
+    return target & walk->arch->code_mask;
 }
 
 static struct path *fork_path(struct walk *walk, const struct path *path, uint64_t ip)
@@ -188,8 +220,8 @@ void mp_look_ahead(const struct mp_arch *arch, const struct mp_stop *stop,
         struct mp_insn insn;
         while (path.ip && visit(&walk, &path) &&
                arch->decode(code(stop->context, path.ip), path.ip, &insn)) {
-            uint64_t loaded = execute(&walk, &path, &insn),
-                     target = insn.target ? insn.target : loaded;
+            uint64_t computed = execute(&walk, &path, &insn),
+                     target = insn.target ? insn.target : computed;
             path.ip += insn.length;
             switch (insn.flow) {
             case MP_FLOW_NEXT: break;

@@ -52,26 +52,35 @@ static bool stored_since(struct history *history, size_t age, uint64_t address, 
     return false;
 }
 
-static bool result_of(struct history *history, size_t age, uint64_t *value)
+static bool result_of(struct history *history, size_t age, uint8_t reg, uint64_t *value)
 {
     const struct mp_insn *insn = &history->at[age];
+    const struct mp_effect effect = mp_insn_effect(insn, reg);
     struct mp_regs regs = {0};
-    if (!regs_before(history, age, &insn->effect.sum, &regs) ||
-        !mp_sum_value(&insn->effect.sum, &regs, value))
+    if (effect.reg != reg || !regs_before(history, age, &effect.sum, &regs) ||
+        !mp_sum_value(&effect.sum, &regs, value))
         return false;
-    if (insn->effect.loads) {
+    if (effect.thread_local) {
+        uint64_t pointer = history->stop->thread_pointer(history->stop->context);
+        if (!pointer)
+            return false;
+        *value += pointer;
+    }
+    if (effect.loads) {
         uint64_t address, loaded;
-        unsigned size = insn->operands[0].size;
-        if (!address_before(history, age, insn->operands, &address) ||
-            stored_since(history, age, address, size))
+        unsigned size = mp_insn_element(insn);
+        if (!address_before(history, age, insn->operands, &address))
+            return false;
+        address += effect.load_offset;
+        if (stored_since(history, age, address, size))
             return false;
         enum mp_trust trust = history->stop->read(history->stop->context, address, size, &loaded);
         if (trust == MP_TRUST_NONE)
             return false;
         history->trust = MP_MIN(history->trust, trust);
-        *value += mp_extend(loaded, size, insn->effect.load_signed);
+        *value += mp_extend(loaded, size, effect.load_signed);
     }
-    *value &= insn->effect.mask;
+    *value &= effect.mask;
     return true;
 }
 
@@ -89,22 +98,23 @@ static bool value_before(struct history *history, size_t age, uint8_t reg, uint6
     *value = history->stop->regs.value[reg];
     for (const struct mp_insn *insn = history->at; insn <= history->at + age; insn++) {
         if (insn->writes >> reg & 1) {
-            undone &= adds_constant(&insn->effect, reg);
-            *value -= (uint64_t)insn->effect.sum.displacement;
+            const struct mp_effect effect = mp_insn_effect(insn, reg);
+            undone &= adds_constant(&effect, reg);
+            *value -= (uint64_t)effect.sum.displacement;
         }
     }
     if (undone)
         return true;
     for (size_t i = age + 1; i < history->count; i++)
         if (history->at[i].writes >> reg & 1)
-            return history->at[i].effect.reg == reg && result_of(history, i, value);
+            return result_of(history, i, reg, value);
     return false;
 }
 
 static bool is_whole_load(const struct mp_insn *insn)
 {
     const struct mp_effect *effect = &insn->effect;
-    return effect->reg != MP_NO_REG && effect->loads && insn->operands[0].size == 8 &&
+    return effect->reg != MP_NO_REG && effect->loads && mp_insn_element(insn) == 8 &&
            effect->sum.base == MP_NO_REG && effect->sum.index == MP_NO_REG;
 }
 

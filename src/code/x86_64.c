@@ -214,11 +214,7 @@ static bool decode(struct mp_cursor bytes, uint64_t address, struct mp_insn *ins
     struct decoded in;
     if (!run_zydis(bytes, &in))
         return false;
-    *insn = (struct mp_insn){.address = address,
-                             .length = in.insn.length,
-                             .stored_reg = MP_NO_REG,
-                             .counter = MP_NO_REG,
-                             .effect.sum = {MP_NO_REG, MP_NO_REG}};
+    *insn = mp_insn_blank(address, in.insn.length);
     for (const ZydisDecodedOperand *operand = in.operands;
          operand < in.operands + in.insn.operand_count; operand++) {
         if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY)
@@ -315,6 +311,7 @@ const struct mp_arch mp_arch_x86_64 = {
     .result_reg = RAX,
     .max_length = ZYDIS_MAX_INSTRUCTION_LENGTH,
     .red_zone = 128,
+    .code_mask = UINT64_MAX,
     .sampled_regs = 0xff03ff,
     .dwarf_regs = (const uint8_t[MP_REGS]){0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15},
     .decode = decode,

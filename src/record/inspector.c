@@ -98,6 +98,41 @@ bool mp_read_process(uint32_t tid, uint64_t address, void *to, size_t size)
     return process_vm_readv((pid_t)tid, &local, 1, &remote, 1, 0) == (ssize_t)size;
 }
 
+#ifdef __aarch64__
+/* Whether glibc's table of thread-local blocks is there, and has its first just above `pointer`. */
+static bool is_tls_table(uint32_t tid, uint64_t table, uint64_t pointer)
+{
+    enum { MOST_MODULES = 1 << 16, HEADER_SIZE = 16, LARGEST_ALIGNMENT = 1 << 16 };
+    struct {
+        uint64_t value, to_free;
+    } entries[3]; /* the length, the generation, and the first block */
+    if (table <= UINT16_MAX || table % 8 ||
+        !mp_read_process(tid, table - sizeof(*entries), entries, sizeof(entries)))
+        return false;
+    uint64_t offset = entries[2].value - pointer;
+    return entries[0].value - 1 < MOST_MODULES && !entries[2].to_free && offset >= HEADER_SIZE &&
+           offset <= LARGEST_ALIGNMENT && !(offset & (offset - 1));
+}
+
+/*
+ * glibc's thread descriptor holds the head of the robust list, and ends at the thread pointer. Its
+ * size varies by version, but the word after it points to the table of thread-local blocks.
+ */
+static uint64_t find_thread_pointer(uint32_t tid)
+{
+    enum { REACH = 4096, PIECE = 64 }; /* pieces, since the mapping may end soon after it */
+    uint64_t head = 0, words[PIECE / 8];
+    size_t size;
+    if (syscall(SYS_get_robust_list, tid, &head, &size) != 0)
+        return 0;
+    for (uint64_t at = head & -(uint64_t)PIECE;
+         at < head + REACH && mp_read_process(tid, at, words, sizeof(words)); at += PIECE)
+        for (size_t i = 0; i < MP_COUNT(words); i += 2)
+            if (!words[i + 1] && is_tls_table(tid, words[i], at + 8 * i))
+                return at + 8 * i;
+    return 0;
+}
+#else
 /* glibc's thread descriptor begins with a pointer to itself, and holds the head of the robust list.
  */
 static uint64_t find_thread_pointer(uint32_t tid)
@@ -114,6 +149,7 @@ static uint64_t find_thread_pointer(uint32_t tid)
     }
     return 0;
 }
+#endif
 
 uint64_t mp_inspector_thread_pointer(struct mp_inspector *inspector, const struct mp_space *space,
                                      uint32_t tid)
@@ -262,7 +298,8 @@ void mp_view_init(struct mp_view *view, struct mp_inspector *inspector,
 {
     *view = (struct mp_view){
         .stop = {sample->ip, .context = view, .read = view_read,
-                 .thread_pointer = view_thread_pointer},
+                 .thread_pointer = view_thread_pointer,
+                 .coin = mp_hash(&sample->time, 1) >> 20 & 1},
         .inspector = inspector,
         .sample = sample,
         .space = mp_machine_thread(inspector->machine, sample->pid, sample->tid)->space};

@@ -39,7 +39,8 @@ static struct program examine(const char *name)
     elf_version(EV_CURRENT);
     Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
     GElf_Ehdr header;
-    struct program program = {gelf_getehdr(elf, &header) && header.e_machine != EM_X86_64,
+    struct program program = {gelf_getehdr(elf, &header) &&
+                                  header.e_machine != mp_arch_native()->machine,
                               names_an_allocator(getenv("LD_PRELOAD"))};
     GElf_Shdr about;
     GElf_Dyn entry;
@@ -83,8 +84,7 @@ char **mp_preload_environment(const struct mp_record_options *options, struct mp
 {
     struct rlimit space;
     getrlimit(RLIMIT_AS, &space);
-    if (options->no_heap || options->pids.count || options->tids.count ||
-        mp_arch_native() != &mp_arch_x86_64)
+    if (options->no_heap || options->pids.count || options->tids.count || !mp_arch_native())
         return environ;
     struct program program = examine(options->command[0]);
     const char *hook = find_hook(arena, program.own_allocator);

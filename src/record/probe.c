@@ -13,7 +13,8 @@ struct armed {
     struct mp_watcher *watcher;
     const struct mp_aim *aim;
     size_t count, first_watch, first_hit;
-    uint64_t ready_at; /* when its last watchpoint was in place */
+    uint64_t ready_at;            /* when its last watchpoint was in place */
+    bool retried[MP_WATCH_SLOTS]; /* an exclusive hit it */
     mp_bytes records;
 };
 
@@ -82,7 +83,8 @@ static void arm(struct armed *armed)
     armed->ready_at = mp_now();
 }
 
-static void add_hit(struct mp_prober *prober, struct mp_probe *probe, size_t watch,
+/* Tells whether the instruction was an exclusive. */
+static bool add_hit(struct mp_prober *prober, struct mp_probe *probe, size_t watch,
                     const struct mp_sample *sample)
 {
     const struct mp_watch *watched = &probe->watches[watch];
@@ -109,6 +111,7 @@ static void add_hit(struct mp_prober *prober, struct mp_probe *probe, size_t wat
     mp_mark_used(prober->blocks->inspector->machine, view.space, hit->ip);
     hit->block = mp_blocks_find(prober->blocks, sample->pid, sample->tid, hit->addr, prober->time,
                                 prober->notes);
+    return blame.exclusive;
 }
 
 /* The time in which a thread was free to run between two moments, given the traps that it took. */
@@ -160,7 +163,9 @@ static uint64_t typical_gap(const struct mp_prober *prober, const struct mp_prob
     total += free_time(cost, first, end, from, timing->woke_at);
     /* Any gap may hold an interrupt, so the short ones count. A long first wait shows a burst. */
     uint64_t gap = hits >= MP_WATCH_HITS - 1 ? second : total / MP_MAX(hits, 1);
-    return wait > 4 * MP_MAX(cost->plain, 3 * MP_US) ? MP_MAX(gap, wait) : gap;
+    /* A trap makes an exclusive try again, so one operation looks like a burst, however rare. */
+    return armed->retried[slot] || wait > 4 * MP_MAX(cost->plain, 3 * MP_US) ? MP_MAX(gap, wait)
+                                                                             : gap;
 }
 
 /* A thread that wanted to run and could not says nothing by its silence. */
@@ -188,7 +193,8 @@ static void collect(struct mp_prober *prober, struct mp_probe *probe, struct arm
     struct mp_sample hit;
     for (struct mp_watch_slot *slot; (slot = mp_watcher_next_hit(watcher, &records, &hit));)
         if (slot < watcher->slots + armed->count)
-            add_hit(prober, probe, armed->first_watch + (size_t)(slot - watcher->slots), &hit);
+            armed->retried[slot - watcher->slots] |=
+                add_hit(prober, probe, armed->first_watch + (size_t)(slot - watcher->slots), &hit);
     bool late =
         timing->woke_at - timing->slept_at > 2 * WINDOW; /* the machine was busy elsewhere */
     bool starved = late || (probe->hit_count == armed->first_hit && was_starved(armed));

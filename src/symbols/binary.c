@@ -248,3 +248,8 @@ bool mp_is_runtime_library(const char *path)
                                          "libmemprof-heap", "ld-linux",    NULL};
     return mp_is_c_library(path) || is_one_of(path, others);
 }
+
+bool mp_is_outline_atomic(const char *name)
+{
+    return name && mp_starts_with(name, "__aarch64_");
+}

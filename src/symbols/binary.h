@@ -95,6 +95,8 @@ bool mp_binary_read_jit_map(struct mp_binary *binary, const char *path);
  * neither. */
 bool mp_is_c_library(const char *path);
 bool mp_is_runtime_library(const char *path);
+/* The functions that arm64 compilers call for an atomic operation. `name` may be NULL. */
+bool mp_is_outline_atomic(const char *name);
 
 /* Demangled and interned. */
 const char *mp_symbol_name(struct mp_binary *binary, struct mp_symbol *symbol);

@@ -42,13 +42,19 @@ static bool defines(const struct mp_routine *routine, const struct mp_insn *insn
 /* Whether it only adds a constant to `reg`, as a loop does to its cursor. */
 static bool is_step(const struct mp_insn *insn, uint8_t reg)
 {
-    const struct mp_effect *effect = &insn->effect;
-    const struct mp_sum *sum = &effect->sum;
-    return insn->flow != MP_FLOW_CALL && effect->reg == reg && effect->mask == UINT64_MAX &&
-           !effect->loads && !insn->stack_change &&
+    const struct mp_effect effect = mp_insn_effect(insn, reg);
+    const struct mp_sum *sum = &effect.sum;
+    return insn->flow != MP_FLOW_CALL && effect.reg == reg && effect.mask == UINT64_MAX &&
+           !effect.loads && !insn->stack_change &&
            (sum->index == MP_NO_REG
                 ? sum->base == reg
                 : sum->base == MP_NO_REG && sum->index == reg && sum->scale == 1);
+}
+
+static void visit(struct mp_table *seen, uint64_t address)
+{
+    if (!mp_table_find_word(seen, address))
+        mp_table_insert(seen, &address);
 }
 
 /*
@@ -60,13 +66,13 @@ static bool find_definition(const struct mp_routine *routine, uint64_t address, 
 {
     MP_AUTO(mp_table_deinit) struct mp_table seen = MP_TABLE(uint64_t, 1);
     size_t found = 0;
-    mp_table_get(&seen, &address);
+    visit(&seen, address);
     for (size_t next = 0; next < seen.count && found < 2; next++) {
         uint64_t at = *(uint64_t *)mp_table_at(&seen, next);
         size_t count;
         const struct mp_edge *edges = mp_routine_edges(routine, at, &count);
         for (size_t i = 0; i < count; i++)
-            mp_table_get(&seen, MP_KEY(routine->start + edges[i].source));
+            visit(&seen, routine->start + edges[i].source);
         struct mp_insn insn;
         if (past_steps && at == routine->start) {
             if (!found++)
@@ -79,7 +85,7 @@ static bool find_definition(const struct mp_routine *routine, uint64_t address, 
             continue;
         if (!defines(routine, &insn, reg) ||
             (past_steps && insn.address >= address && is_step(&insn, reg)))
-            mp_table_get(&seen, &insn.address);
+            visit(&seen, insn.address);
         else if (!found++)
             *definition = insn;
     }
@@ -102,6 +108,58 @@ static bool is_frame_slot(const struct tracer *tracer, const struct mp_sum *sum)
     return sum->base == arch->stack_pointer || sum->base == arch->frame_pointer;
 }
 
+/* The value of `reg`, if the code builds it from its own address and constants. */
+static bool find_constant(const struct mp_routine *routine, uint64_t address, uint8_t reg,
+                          uint64_t *value)
+{
+    enum { MOST_STEPS = 4 };
+    struct mp_insn insn = {.address = address};
+    *value = 0;
+    for (int i = 0; i < MOST_STEPS && find_definition(routine, insn.address, reg, false, &insn);
+         i++) {
+        const struct mp_effect effect = mp_insn_effect(&insn, reg);
+        const struct mp_sum *sum = &effect.sum;
+        if (effect.reg != reg || effect.loads || effect.thread_local || effect.mask != UINT64_MAX ||
+            (sum->index != MP_NO_REG && (sum->base != MP_NO_REG || sum->scale != 1)))
+            return false;
+        *value += (uint64_t)sum->displacement;
+        reg = sum->index != MP_NO_REG ? sum->index : sum->base;
+        if (reg == MP_NO_REG)
+            return effect.relative;
+    }
+    return false;
+}
+
+/* A page, or an anchor that several globals share, means nothing until all offsets are added. */
+static bool fold_constant(const struct mp_routine *routine, uint64_t address, struct mp_sum *sum)
+{
+    uint64_t value;
+    if (sum->base == MP_NO_REG || !find_constant(routine, address, sum->base, &value)) {
+        if (sum->index == MP_NO_REG || sum->scale != 1 ||
+            !find_constant(routine, address, sum->index, &value))
+            return false;
+        sum->index = sum->base;
+    }
+    sum->base = MP_NO_REG;
+    sum->displacement = (int64_t)((uint64_t)sum->displacement + value);
+    return true;
+}
+
+static bool trace_global(struct tracer *tracer, uint64_t address, const struct mp_sum *sum,
+                         struct mp_referent *out)
+{
+    struct mp_variable variable;
+    const struct mp_symbol *symbol =
+        sum->base == MP_NO_REG ? mp_binary_object(tracer->binary, (uint64_t)sum->displacement)
+                               : NULL;
+    if (!symbol || !mp_find_global(tracer->binary, symbol->start, false, address, &variable))
+        return false;
+    variable.offset = (uint64_t)sum->displacement - symbol->start;
+    *out = whole_variable(tracer, &variable);
+    out->indexed = sum->index != MP_NO_REG;
+    return true;
+}
+
 /* What the address `sum` points into, before the instruction at `address`. */
 static bool trace_sum(struct tracer *tracer, uint64_t address, const struct mp_sum *sum,
                       struct mp_referent *out)
@@ -116,6 +174,9 @@ static bool trace_sum(struct tracer *tracer, uint64_t address, const struct mp_s
         out->indexed = both;
         return true;
     }
+    struct mp_sum folded = *sum;
+    if (tracer->routine->arch->builds_addresses && fold_constant(tracer->routine, address, &folded))
+        return trace_global(tracer, address, &folded, out);
     if ((sum->base != MP_NO_REG && trace_register(tracer, address, sum->base, out)) ||
         (sum->index != MP_NO_REG && sum->scale == 1 &&
          trace_register(tracer, address, sum->index, out))) {
@@ -123,15 +184,7 @@ static bool trace_sum(struct tracer *tracer, uint64_t address, const struct mp_s
         out->indexed |= both;
         return true;
     }
-    const struct mp_symbol *symbol =
-        sum->base == MP_NO_REG ? mp_binary_object(tracer->binary, (uint64_t)sum->displacement)
-                               : NULL;
-    if (!symbol || !mp_find_global(tracer->binary, symbol->start, false, address, &variable))
-        return false;
-    variable.offset = (uint64_t)sum->displacement - symbol->start;
-    *out = whole_variable(tracer, &variable);
-    out->indexed = sum->index != MP_NO_REG;
-    return true;
+    return trace_global(tracer, address, sum, out);
 }
 
 /* The pointer that is stored in `place`. */
@@ -161,21 +214,33 @@ static bool dereference(struct tracer *tracer, struct mp_referent place, struct 
     return true;
 }
 
+/* Whether the instruction shows that `base` marks no fixed place in this function's frame. */
+static bool leaves_frame(const struct mp_arch *arch, const struct mp_insn *insn, uint8_t base)
+{
+    const struct mp_effect *effect = &insn->effect;
+    if (!(insn->writes >> base & 1) || insn->stack_change || effect->reg != base)
+        return false;
+    if (!arch->fixed_frames)
+        return effect->sum.index != arch->stack_pointer;
+    const struct mp_sum *sum = effect->loads ? &insn->operands[0].sum : &effect->sum;
+    return sum->base != arch->stack_pointer || sum->index != MP_NO_REG;
+}
+
 /* Unoptimised code keeps its temporaries and parameters in slots that are written once. */
 static bool trace_spill(struct tracer *tracer, const struct mp_sum *slot, struct mp_referent *out)
 {
     const struct mp_routine *routine = tracer->routine;
     struct mp_insn insn, store = {0};
     size_t stores = 0;
-    if (slot->base != routine->arch->frame_pointer || slot->index != MP_NO_REG ||
-        routine->boundaries.count > 4 * MAX_VISITS)
+    const struct mp_arch *arch = routine->arch;
+    if (!(arch->fixed_frames ? is_frame_slot(tracer, slot) : slot->base == arch->frame_pointer) ||
+        slot->index != MP_NO_REG || routine->boundaries.count > 4 * MAX_VISITS)
         return false;
     for (uint64_t at = routine->start; mp_routine_at(routine, at, &insn); at += insn.length) {
         const struct mp_sum *sum =
             insn.operand_count && insn.operands[0].op & MP_OP_STORE ? &insn.operands[0].sum : NULL;
-        if (insn.writes >> slot->base & 1 && !insn.stack_change && insn.effect.reg == slot->base &&
-            insn.effect.sum.index != routine->arch->stack_pointer)
-            return false; /* that register is no frame pointer here */
+        if (leaves_frame(arch, &insn, slot->base))
+            return false;
         if (sum && sum->base == slot->base && sum->displacement == slot->displacement && !stores++)
             store = insn;
     }
@@ -196,7 +261,7 @@ static bool prefer_larger(bool has_out, struct mp_referent *out, bool has_other,
 static bool trace_definition(struct tracer *tracer, const struct mp_insn *insn, uint8_t reg,
                              struct mp_referent *out)
 {
-    const struct mp_effect *effect = &insn->effect;
+    const struct mp_effect own = mp_insn_effect(insn, reg), *effect = &own;
     struct mp_referent place, spilled;
     struct mp_scopes callee;
     Dwarf_Die result;
@@ -208,18 +273,20 @@ static bool trace_definition(struct tracer *tracer, const struct mp_insn *insn, 
                callee.count && mp_type_of(callee.at, &result) &&
                mp_type_pointee(&result, &out->type);
     }
-    if (effect->reg != reg || effect->mask != UINT64_MAX || insn->stack_change)
+    if (effect->reg != reg || effect->mask != UINT64_MAX || insn->stack_change ||
+        effect->thread_local)
         return false;
     if (!effect->loads)
         return trace_sum(tracer, insn->address, &effect->sum, out);
-    if (insn->operands[0].size != 8 || insn->operands[0].thread_local)
+    if (mp_insn_element(insn) != 8 || insn->operands[0].thread_local)
         return false;
+    struct mp_sum source = insn->operands[0].sum;
+    source.displacement += effect->load_offset;
     tracer->loads++;
-    bool found = trace_sum(tracer, insn->address, &insn->operands[0].sum, &place) &&
-                 dereference(tracer, place, out);
+    bool found =
+        trace_sum(tracer, insn->address, &source, &place) && dereference(tracer, place, out);
     tracer->loads--;
-    found =
-        prefer_larger(found, out, trace_spill(tracer, &insn->operands[0].sum, &spilled), &spilled);
+    found = prefer_larger(found, out, trace_spill(tracer, &source, &spilled), &spilled);
     if (found)
         out->indexed |= effect->sum.base != MP_NO_REG;
     return found;
@@ -255,6 +322,21 @@ static bool trace_register(struct tracer *tracer, uint64_t address, uint8_t reg,
     return prefer_larger(found, out, traced, &origin);
 }
 
+/* A lock comes first among its function's arguments, but an outline atomic takes its word last. */
+static uint8_t pointer_argument(struct mp_binary *binary, const struct mp_arch *arch,
+                                uint64_t callee)
+{
+    const struct mp_symbol *symbol = callee ? mp_binary_function(binary, callee) : NULL;
+    struct mp_insn insn;
+    for (uint64_t at = callee;
+         symbol && mp_is_outline_atomic(symbol->raw_name) && at - symbol->start < symbol->size &&
+         arch->decode(mp_binary_bytes(binary, at), at, &insn);
+         at += insn.length)
+        if (insn.locked)
+            return insn.operands[0].sum.base;
+    return arch->argument_reg;
+}
+
 bool mp_find_referent(struct mp_binary *binary, uint64_t address, bool argument,
                       struct mp_referent *referent)
 {
@@ -274,7 +356,8 @@ bool mp_find_referent(struct mp_binary *binary, uint64_t address, bool argument,
     struct mp_insn insn;
     if (argument)
         return mp_routine_before(&routine, address + 1, &insn) && insn.flow == MP_FLOW_CALL &&
-               trace_register(&tracer, insn.address, arch->argument_reg, referent);
+               trace_register(&tracer, insn.address, pointer_argument(binary, arch, insn.target),
+                              referent);
     return mp_routine_at(&routine, address, &insn) && insn.operand_count == 1 &&
            mp_insn_data(&insn) && !insn.operands[0].thread_local &&
            trace_sum(&tracer, address, &insn.operands[0].sum, referent);

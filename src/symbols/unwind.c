@@ -94,7 +94,8 @@ size_t mp_unwind(struct mp_unwinder *unwinder, struct mp_space *space, uint64_t 
         /* A return address may lie just past the end of the function that made the call. */
         struct rule rule = rule_at(unwinder, mp_space_image(space, map, ip), ip - (count > 0));
         uint64_t caller = regs.value[rule.base] + (uint64_t)(int64_t)rule.size, value;
-        if (rule.outermost || !mp_regs_has(&regs, rule.base) ||
+        /* Only the innermost function can still have its return address in a register. */
+        if (rule.outermost || (count && !rule.return_at) || !mp_regs_has(&regs, rule.base) ||
             caller + !count <= regs.value[arch->stack_pointer])
             break;
         if (!rule.return_at)
@@ -107,6 +108,7 @@ size_t mp_unwind(struct mp_unwinder *unwinder, struct mp_space *space, uint64_t 
                 read_stack(stack, caller + (uint64_t)(int64_t)rule.saved_at[reg] - top, &value))
                 mp_regs_set(&regs, reg, value);
         regs.value[arch->stack_pointer] = caller;
+        ip &= arch->code_mask;
         map = mp_machine_map(unwinder->machine, space, ip);
         if (!map || !(map->prot & PROT_EXEC))
             break;

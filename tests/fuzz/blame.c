@@ -57,6 +57,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (mp_routine_init_around(&routine, arch, START, code, stop.ip))
         examine(&routine, &stop);
     mp_routine_deinit(&routine);
-    free(arch->format(code, START));
+    uint64_t named;
+    free(arch->format(code, START, &named));
     return 0;
 }

@@ -14,8 +14,19 @@
 #define HOOK_EXPORT __attribute__((visibility("default")))
 #define HOOK_INLINE static inline __attribute__((always_inline))
 
-/* Where the current function's return address lies. */
+/*
+ * HOOK_CALLER is where the current function's return address lies. On arm64 that address may bear
+ * a signature in its top bits, and a block's may bear a tag.
+ */
+#ifdef __aarch64__
+#define HOOK_CALLER ((const uint64_t *)__builtin_frame_address(0) + 1)
+#define HOOK_RETURN(word) ((word) << 16 >> 16)
+#define HOOK_ADDRESS(block) ((uint64_t)(block) << 8 >> 8)
+#else
 #define HOOK_CALLER ((const uint64_t *)__builtin_dwarf_cfa() - 1)
+#define HOOK_RETURN(word) (word)
+#define HOOK_ADDRESS(block) ((uint64_t)(block))
+#endif
 
 enum { HOOK_BUCKETS = 4096, HOOK_WAYS = 8, HOOK_SITE_BITS = 16 };
 
@@ -43,7 +54,8 @@ HOOK_INLINE uint32_t hook_site(const uint64_t *caller)
             continue;
         const struct mp_ledger_site *site = &hook_ledger.sites[(uint16_t)entry];
         size_t depth = 0;
-        while (depth < site->checked && caller[site->slots[depth]] == site->returns[depth])
+        while (depth < site->checked &&
+               HOOK_RETURN(caller[site->slots[depth]]) == site->returns[depth])
             depth++;
         if (depth == site->checked)
             return (uint16_t)entry;
@@ -65,7 +77,7 @@ HOOK_INLINE uint64_t *hook_small_slot(uint64_t address, bool create)
 
 HOOK_INLINE void *hook_add(void *block, size_t size, const uint64_t *caller)
 {
-    uint64_t address = (uint64_t)block;
+    uint64_t address = HOOK_ADDRESS(block);
     if (!block)
         return block;
     uint32_t site = hook_site(caller);
@@ -85,7 +97,7 @@ HOOK_INLINE void *hook_add(void *block, size_t size, const uint64_t *caller)
 /* Call it before the block is freed: after that, another thread may own the address. */
 HOOK_INLINE void hook_remove(void *block)
 {
-    uint64_t address = (uint64_t)block, *slot = block ? hook_small_slot(address, false) : NULL;
+    uint64_t address = HOOK_ADDRESS(block), *slot = block ? hook_small_slot(address, false) : NULL;
     if (slot && *slot & MP_SMALL_LIVE)
         *slot &= ~(uint64_t)MP_SMALL_LIVE;
     else if (block)

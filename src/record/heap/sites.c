@@ -23,19 +23,52 @@ extern const char hook_start[] __asm__("__ehdr_start") __attribute__((visibility
 struct walk {
     const uint64_t *caller;
     struct mp_ledger_site site;
+    const uint64_t *bottom, *record; /* the last frame's stack pointer and frame pointer */
 };
+
+#ifdef __aarch64__
+/*
+ * A function saves its return address where it likes: beside the saved frame pointer if it has one.
+ * Otherwise the frame is searched, in which an old copy cannot be told from the real one.
+ */
+static const uint64_t *find_slot(struct walk *walk, struct _Unwind_Context *context,
+                                 uint64_t address)
+{
+    enum { FRAME_POINTER = 29, LARGEST_SEARCH = 1024 };
+    const uint64_t *bottom = walk->bottom, *record = walk->record, *slot = NULL;
+    const uint64_t *top = walk->bottom = (const uint64_t *)_Unwind_GetCFA(context);
+    walk->record = (const uint64_t *)_Unwind_GetGR(context, FRAME_POINTER);
+    if (!walk->site.depth)
+        return top > walk->caller ? walk->caller : NULL;
+    if (record >= bottom && record < top - 1 && HOOK_RETURN(record[1]) == address)
+        return record + 1;
+    size_t copies = 0;
+    for (const uint64_t *word = bottom; top - bottom <= LARGEST_SEARCH && word < top; word++)
+        if (HOOK_RETURN(*word) == address && !copies++)
+            slot = word;
+    return copies == 1 ? slot : NULL;
+}
+#else
+static const uint64_t *find_slot(struct walk *walk, struct _Unwind_Context *context,
+                                 uint64_t address)
+{
+    (void)walk;
+    (void)address;
+    return (const uint64_t *)_Unwind_GetCFA(context) - 1;
+}
+#endif
 
 static _Unwind_Reason_Code take_frame(struct _Unwind_Context *context, void *argument)
 {
     struct walk *walk = argument;
     struct mp_ledger_site *site = &walk->site;
-    const uint64_t *slot = (const uint64_t *)_Unwind_GetCFA(context) - 1;
     int interrupted = 0;
     uint64_t address = _Unwind_GetIPInfo(context, &interrupted);
+    const uint64_t *slot = interrupted ? NULL : find_slot(walk, context, address);
     if (slot < walk->caller && !site->depth)
         return _URC_NO_REASON; /* still within the hook */
     if (!address || interrupted || slot < walk->caller || slot - walk->caller > UINT16_MAX ||
-        *slot != address)
+        HOOK_RETURN(*slot) != address)
         return _URC_END_OF_STACK;
     site->nested |= address >= (uint64_t)hook_start && address < (uint64_t)&hook_ledger;
     site->slots[site->depth] = (uint16_t)(slot - walk->caller);
@@ -90,7 +123,7 @@ uint32_t hook_find_site(const uint64_t *caller, uint64_t *bucket)
         _Unwind_Backtrace(take_frame, &walk);
     errno = saved;
     if (!walk.site.depth) {
-        walk.site = (struct mp_ledger_site){{*caller}, .depth = 1};
+        walk.site = (struct mp_ledger_site){{HOOK_RETURN(*caller)}, .depth = 1};
         return intern(&walk.site);
     }
     walk.site.checked = walk.site.depth;
