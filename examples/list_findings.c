@@ -8,11 +8,11 @@
 #include <stdio.h>
 
 /* Names come from the recording, and must not steer the terminal. */
-static void print_name(const char *name)
+static void print_text(FILE *out, const char *text, char end)
 {
-    putchar(' ');
-    for (name = name ? name : "?"; *name; name++)
-        putchar(isprint((unsigned char)*name) ? *name : '?');
+    for (text = text ? text : "?"; *text; text++)
+        fputc(isprint((unsigned char)*text) ? *text : '?', out);
+    fputc(end, out);
 }
 
 int main(int argc, char **argv)
@@ -30,16 +30,17 @@ int main(int argc, char **argv)
                finding->verdict <= MEMPROF_MIXED ? verdicts[finding->verdict] : "other",
                100 * finding->cost);
         for (size_t k = 0; k < finding->access_count; k++) {
-            printf("  thread %u:", finding->accesses[k]->tid);
-            print_name(finding->accesses[k]->data);
-            print_name(finding->accesses[k]->srcline);
-            putchar('\n');
+            printf("  thread %u: ", finding->accesses[k]->tid);
+            print_text(stdout, finding->accesses[k]->data, ' ');
+            print_text(stdout, finding->accesses[k]->srcline, '\n');
         }
     }
 
+    for (size_t i = 0; memprof_warning(recording, i); i++)
+        print_text(stderr, memprof_warning(recording, i), '\n');
     const char *error = memprof_error(recording);
     if (error)
-        fprintf(stderr, "%s\n", error);
+        print_text(stderr, error, '\n');
     int status = error != NULL;
     memprof_close(recording);
     return status;

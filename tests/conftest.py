@@ -17,6 +17,7 @@ from pathlib import Path
 import pytest
 
 from runner import ROOT, Memprof
+from stage import Stage
 
 sys.path.insert(0, str(ROOT / "tests" / "workloads"))
 
@@ -68,6 +69,31 @@ def program(tmp_path_factory):
                         path, "-o", output], check=True)
         return output
     return build
+
+
+@pytest.fixture(scope="session")
+def stage(program):
+    """stage(*flags, **options) begins a made-up recording of tests/programs/stage.c."""
+    def begin(*flags, binary=None, **options):
+        return Stage(binary or program("stage.c", "-no-pie", *flags), **options)
+    return begin
+
+
+@pytest.fixture(scope="session")
+def demo(program):
+    """The demo and its fix, with each thread kept on a CPU of its own."""
+    if len(os.sched_getaffinity(0)) < 2:
+        pytest.skip("contention takes 2 CPUs")
+    return [program(ROOT / "examples" / source, ROOT / "tests" / "programs" / "pinned.c",
+                    "-Wl,--wrap=pthread_create") for source in ("net_stats.c", "net_stats_fixed.c")]
+
+
+@pytest.fixture(scope="session")
+def plain_build(binary):
+    """For slow tests of other people's programs, to which a sanitizer in ours adds nothing."""
+    if b"__asan_init" in binary.read_bytes():
+        pytest.skip("this runs once, on the build without sanitizers")
+    return binary.parent
 
 
 @pytest.fixture(scope="session")

@@ -10,6 +10,7 @@ FUZZ_TARGETS := commands:32768 \
 		cpu_list:256 \
 		listings:8192 \
 		pmu_terms:512 \
+		suppressions:1024 \
 		blame:1024
 
 FUZZ_SECONDS ?= 60

@@ -4,7 +4,7 @@
 
 SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 FORMATTED = $(shell find include mem topology src tests examples bench -name '*.[ch]' -o -name '*.cpp')
-LINTERS := lint-format lint-tidy lint-python lint-warnings
+LINTERS := lint-format lint-tidy lint-python lint-js lint-warnings
 
 .PHONY: test test-sanitized lint $(LINTERS)
 test: $(BUILD)/memprof $(BUILD)/tests/memprof-simulated
@@ -32,6 +32,11 @@ tidy/%: %
 lint-python:
 	@flake8 tests bench
 	@MYPYPATH=tests/workloads mypy --cache-dir build/mypy bench
+
+# The page's files are one script. Only Debian's own node knows where Debian keeps its modules.
+lint-js:
+	@cat $(patsubst %,src/output/page/%.js,widgets findings sections) | \
+		NODE_PATH=/usr/share/nodejs eslint --format unix --stdin --stdin-filename page.js
 
 lint-warnings:
 	@$(MAKE) --no-print-directory -s all BUILD=build/strict CFLAGS='-O2 -Werror'

@@ -7,7 +7,8 @@
  * of a struct, so never allocate, copy or index one. They may add enumerators too. A text is NULL
  * if unknown. It comes from the recording, and may hold any bytes: escape it before printing.
  *
- * One thread at a time may use a recording. If memory runs out, the process ends with a message.
+ * One thread at a time may use a recording. A call may start a thread of its own, which ends before
+ * it returns. If memory runs out, the process ends with a message.
  */
 #ifndef MEMPROF_MEMPROF_H
 #define MEMPROF_MEMPROF_H
@@ -31,6 +32,7 @@ enum memprof_verdict {
     MEMPROF_MIXED,
 };
 
+/* The one struct that the caller makes. Zero it first. */
 struct memprof_options {
     size_t size;       /* sizeof(struct memprof_options) */
     const char *symfs; /* a directory that stands for the recorded machine's root, or NULL */
@@ -54,17 +56,18 @@ struct memprof_sample {
 
 struct memprof_access {
     uint32_t pid, tid;
-    uint32_t offset, size; /* in the line; the size is 0 if unknown */
+    uint32_t offset, size; /* from the finding's address; the size is 0 if unknown */
     enum memprof_op op;
-    uint64_t samples;
+    uint64_t samples; /* 0 if only a watchpoint saw it */
     const char *data, *symbol, *srcline, *allocated_at;
 };
 
 struct memprof_finding {
     uint64_t address;
     enum memprof_verdict verdict;
-    double cost;  /* an upper bound, from 0 to 1 */
-    double share; /* that was sampled on the line */
+    /* From 0 to 1, of user CPU time or else of sampled latency. */
+    double cost;  /* what contention can explain: an upper bound */
+    double share; /* what was sampled on the line */
     uint64_t samples;
     const char *object, *advice;
     size_t access_count;
@@ -82,7 +85,10 @@ void memprof_close(struct memprof_recording *recording);
 
 /* Why opening it or finding its contention failed, or NULL. */
 const char *memprof_error(const struct memprof_recording *recording);
-/* What was damaged, lost or missing in all that was read so far. NULL after the last. */
+/*
+ * What was damaged, lost or missing in all that was read so far, and why finding nothing may mean
+ * nothing. Valid until memprof_close(). NULL after the last.
+ */
 const char *memprof_warning(struct memprof_recording *recording, size_t index);
 
 /* In time order, and valid until the next call. NULL after the last; then it starts again. */

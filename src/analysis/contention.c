@@ -302,6 +302,12 @@ const char *mp_contention_blindness(const struct mp_profile *profile, uint64_t l
         return "it has too few samples. Let the program run for longer, or raise -F";
     if (totals->threads > 1 && totals->on_one_cpu)
         return "all its threads ran on one CPU, where nothing contends. Give it two or more";
+    if (profile->measure == MP_MEASURE_TIME
+            ? 2 * (totals->addressed + totals->resolutions[MP_NO_ACCESS]) < totals->samples
+            : totals->addressed < least_samples)
+        return "too few of its samples have a data address. See memprof doctor";
+    if (totals->lost > totals->samples)
+        return "most of its samples were lost. Use a larger -m or a lower -F";
     return NULL;
 }
 

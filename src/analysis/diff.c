@@ -1,5 +1,7 @@
 #include "analysis/diff.h"
 
+#include "base/file.h"
+
 #include <ctype.h>
 #include <math.h>
 
@@ -19,7 +21,7 @@ const char *mp_change_name(enum mp_change change)
 static double noise_of(const struct mp_diff *diff, double old, double new, const uint64_t *samples)
 {
     double one = (double)MP_MAX(samples[MP_OLD], 1), other = (double)MP_MAX(samples[MP_NEW], 1);
-    double pooled = MP_MIN((old * one + new *other + 1) / (one + other + 2), 1);
+    double pooled = MP_MIN((one * old + other * new + 1) / (one + other + 2), 1);
     double variance =
         pooled * (1 - pooled) * (1 / one + 1 / other) *
         (diff->profiles[MP_OLD]->measure == MP_MEASURE_LATENCY ? LATENCY_VARIANCE : 1);
@@ -27,25 +29,57 @@ static double noise_of(const struct mp_diff *diff, double old, double new, const
                   MP_MAX(LEAST_CHANGE, LEAST_RELATIVE_CHANGE * MP_MAX(old, new)));
 }
 
+/* The variance of a cost's logarithm, where it rests on those few probes that saw the line move. */
+static double probe_variance(const struct mp_finding *finding)
+{
+    return finding->confirmations && finding->probes > finding->confirmations
+               ? 1 / (double)finding->confirmations - 1 / (double)finding->probes
+               : 0;
+}
+
+static double probe_noise(const struct mp_difference *difference)
+{
+    const __auto_type sides = difference->sides;
+    if (!sides[MP_OLD].finding || !sides[MP_NEW].finding)
+        return 0;
+    double sigma =
+        sqrt(probe_variance(sides[MP_OLD].finding) + probe_variance(sides[MP_NEW].finding));
+    return MP_MAX(sides[MP_OLD].share, sides[MP_NEW].share) * (1 - exp(-SIGMAS * sigma));
+}
+
 static void judge(const struct mp_diff *diff, struct mp_difference *difference,
                   const uint64_t *samples, bool thin)
 {
     double old = difference->sides[MP_OLD].share, new = difference->sides[MP_NEW].share;
-    difference->noise = noise_of(diff, old, new, samples);
+    difference->noise = MP_MAX(noise_of(diff, old, new, samples), probe_noise(difference));
     difference->change = thin                                   ? MP_CHANGE_UNKNOWN
                          : fabs(new - old) <= difference->noise ? MP_CHANGE_NONE
                          : new > old ? (old > 0 ? MP_CHANGE_WORSE : MP_CHANGE_NEW)
                                      : (new > 0 ? MP_CHANGE_BETTER : MP_CHANGE_GONE);
 }
 
-/* When one cost goes, the share of every other rises. That is no change unless its time agrees. */
+/* Whether the time behind two shares moved the way that a change says. */
+static bool time_agrees(const struct mp_diff *diff, enum mp_change change, double old, double new)
+{
+    const double kept = 1 - LEAST_RELATIVE_CHANGE;
+    double before = old * (double)diff->profiles[MP_OLD]->totals.weight;
+    double after = (double)diff->profiles[MP_NEW]->totals.weight * new;
+    return change == MP_CHANGE_WORSE ? after * kept > before : before * kept > after;
+}
+
+/*
+ * When one cost goes, the share of every other rises. And a cost is a bound, which moves with how
+ * the threads were scheduled. So the time that was sampled on the line must move too.
+ */
 static void check_with_time(const struct mp_diff *diff, struct mp_difference *difference)
 {
-    double old = difference->sides[MP_OLD].share * (double)diff->profiles[MP_OLD]->totals.weight;
-    double new = difference->sides[MP_NEW].share *(double)diff->profiles[MP_NEW]->totals.weight;
+    const enum mp_change change = difference->change;
+    const __auto_type old = &difference->sides[MP_OLD];
+    const __auto_type new = &difference->sides[MP_NEW];
     if (diff->profiles[MP_OLD]->measure == MP_MEASURE_TIME &&
-        ((difference->change == MP_CHANGE_WORSE && new *(1 - LEAST_RELATIVE_CHANGE) <= old) ||
-         (difference->change == MP_CHANGE_BETTER && old * (1 - LEAST_RELATIVE_CHANGE) <= new)))
+        (change == MP_CHANGE_WORSE || change == MP_CHANGE_BETTER) &&
+        !(time_agrees(diff, change, old->share, new->share) &&
+          time_agrees(diff, change, old->sampled, new->sampled)))
         difference->change = MP_CHANGE_NONE;
 }
 
@@ -150,6 +184,7 @@ void mp_diff_findings(struct mp_diff *diff, const struct mp_contention *sides)
         const struct mp_finding *finding = &sides[i >= olds].findings.at[i < olds ? i : i - olds];
         __auto_type side = &diff->differences.at[*place - 1].sides[i >= olds];
         side->share += finding->cost;
+        side->sampled += finding->share;
         side->samples += finding->samples;
         side->finding = side->finding ? side->finding : finding;
     }
@@ -166,13 +201,23 @@ void mp_diff_findings(struct mp_diff *diff, const struct mp_contention *sides)
     mp_vec_sort(&diff->differences, most_telling_first);
 }
 
-/* A line with a name goes by that alone, and so do the stacks of all threads. */
+static bool is_key(const struct mp_key *key, const char *first, const char *second)
+{
+    return strcmp(key->name, first) == 0 || strcmp(key->name, second) == 0;
+}
+
+/*
+ * Ids and the addresses of data differ from run to run. Threads go by their names, and so do lines;
+ * all data without a name is one row, and so are the stacks of all threads.
+ */
 static const char *steady_cell(struct mp_diff *diff, const struct mp_key *key, const char *text)
 {
-    if (strcmp(key->name, "dcacheline") == 0 && strchr(text, ' '))
-        text = strchr(text, ' ') + 1;
-    bool moves = strcmp(key->name, "object") == 0 || strcmp(key->name, "alloc_site") == 0;
-    return moves ? steady(diff, text) : mp_intern(&diff->strings, text);
+    if (is_key(key, "pid", "tgid") && strchr(text, ':'))
+        text = strchr(text, ':') + 1;
+    else if (key->needs == PERF_SAMPLE_ADDR && mp_starts_with(text, "0x"))
+        text = strchr(text, ' ') ? strchr(text, ' ') + 1 : "[unnamed]";
+    return is_key(key, "object", "alloc_site") ? steady(diff, text)
+                                               : mp_intern(&diff->strings, text);
 }
 
 static void add_rows(struct mp_diff *diff, const struct mp_report *report, int side,
@@ -199,6 +244,7 @@ static void add_rows(struct mp_diff *diff, const struct mp_report *report, int s
                                                                             keys * sizeof(*texts)),
                                                              texts, keys * sizeof(*texts))});
         diff->differences.at[index].sides[side].share += row.share;
+        diff->differences.at[index].sides[side].sampled += row.share;
         diff->differences.at[index].sides[side].samples += row.samples;
     }
 }
@@ -222,6 +268,7 @@ void mp_diff_reports(struct mp_diff *diff, const struct mp_report *sides)
         const uint64_t samples[] = {samples_of(&sides[MP_OLD], difference->event),
                                     samples_of(&sides[MP_NEW], difference->event)};
         judge(diff, difference, samples, !samples[MP_OLD] || !samples[MP_NEW]);
+        check_with_time(diff, difference);
     }
     mp_vec_sort(&diff->differences, most_telling_first);
 }

@@ -20,7 +20,8 @@ struct mp_difference {
     enum mp_change change;
     double noise; /* the largest difference of shares that counts as none */
     struct {
-        double share; /* a finding's cost */
+        double share;   /* a finding's cost */
+        double sampled; /* a finding's share */
         uint64_t samples;
         const struct mp_finding *finding; /* the costliest, or NULL */
     } sides[MP_SIDES];

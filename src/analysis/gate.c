@@ -6,12 +6,13 @@
 #include <fnmatch.h>
 #include <stdio.h>
 #include <strings.h>
+#include <unistr.h>
 
-enum kind { DATA, TYPE, ALLOC, SYMBOL, SRCLINE, KINDS };
-static const char *const kind_names[KINDS] = {"data", "type", "alloc", "symbol", "srcline"};
+enum kind { DATA, TYPE, ALLOC, SYMBOL, SRCLINE, DSO, KINDS };
+static const char *const kind_names[KINDS] = {"data", "type", "alloc", "symbol", "srcline", "dso"};
 
 /* A finding of the gate's size must be expected to draw this many samples. */
-enum { SAMPLES_OF_A_FINDING = 5, ALWAYS_ENOUGH = 500, LONGEST_LINE = 4096 };
+enum { SAMPLES_OF_A_FINDING = 5, ALWAYS_ENOUGH = 500 };
 
 static char *trim(char *text)
 {
@@ -20,17 +21,17 @@ static char *trim(char *text)
     return text + strspn(text, " \t");
 }
 
-/* Brackets are parts of names here, so only * and ? stay wildcards. */
+/* Brackets are parts of names here, so only * and ? stay wildcards, unless a \ comes first. */
 static const char *as_pattern(struct mp_arena *arena, const char *text)
 {
-    char *pattern = mp_arena_alloc(arena, 2 * strlen(text)), *to = pattern;
+    char *pattern = mp_arena_alloc(arena, 2 * strlen(text) + 1), *to = pattern;
     for (; *text; *to++ = *text++)
-        if (*text == '[' || *text == '\\')
+        if (*text == '[' || (*text == '\\' && text[1] != '*' && text[1] != '?'))
             *to++ = '\\';
     return pattern;
 }
 
-static bool add_suppression(struct mp_gate *gate, char *text, size_t line)
+static bool add_suppression(struct mp_gate *gate, char *text, const char *place)
 {
     unsigned kinds = (1U << KINDS) - 1;
     size_t word = strcspn(text, ": \t"), colon = word + strspn(text + word, " \t");
@@ -42,8 +43,8 @@ static bool add_suppression(struct mp_gate *gate, char *text, size_t line)
                      << kind;
         text = trim(text + colon + 1);
     }
-    mp_vec_push(&gate->suppressions, {kinds, as_pattern(&gate->arena, text), line});
-    return kinds && *text;
+    mp_vec_push(&gate->suppressions, {kinds, as_pattern(&gate->arena, text), place});
+    return kinds && *text && !u8_check((const uint8_t *)text, strlen(text));
 }
 
 static void close_file(FILE **file)
@@ -52,34 +53,51 @@ static void close_file(FILE **file)
         fclose(*file);
 }
 
+static char *without_comment(char *line)
+{
+    for (char *hash = line; (hash = strchr(hash, '#')); hash++) {
+        if (hash == line || isspace((unsigned char)hash[-1])) {
+            *hash = '\0';
+            break;
+        }
+    }
+    return trim(line);
+}
+
+static struct mp_error *add_suppressions(struct mp_gate *gate, char *text, const char *path)
+{
+    for (size_t line = 1; *text; line++) {
+        char *start = text + (mp_starts_with(text, "\xef\xbb\xbf") ? 3 : 0),
+             *end = start + strcspn(start, "\r\n");
+        text = end + (mp_starts_with(end, "\r\n") ? 2 : *end != '\0');
+        *end = '\0';
+        char *rule = without_comment(start);
+        if (*rule &&
+            !add_suppression(gate, rule, mp_arena_format(&gate->arena, "%s:%zu", path, line)))
+            return mp_error(MP_ERROR_USAGE,
+                            "%s:%zu: '%s' is no suppression. Write a name in UTF-8, alone or after "
+                            "data:, type:, alloc:, symbol:, srcline: or dso:",
+                            path, line, rule);
+    }
+    return NULL;
+}
+
 struct mp_error *mp_gate_read_suppressions(struct mp_gate *gate, const char *path)
 {
     MP_AUTO(close_file) FILE *file = fopen(path, "re");
-    char text[LONGEST_LINE + 2];
-    for (size_t line = 1; file && fgets(text, sizeof(text), file); line++) {
-        if (!strchr(text, '\n') && !feof(file))
-            return mp_error(
-                MP_ERROR_USAGE,
-                "%s:%zu is not a line of UTF-8 text of at most %d bytes. Save the file as UTF-8.",
-                path, line, LONGEST_LINE);
-        char *rule = text + (mp_starts_with(text, "\xef\xbb\xbf") ? 3 : 0);
-        for (char *hash = rule; (hash = strchr(hash, '#'));)
-            if (hash++ == rule || isspace((unsigned char)hash[-2]))
-                *--hash = '\0';
-        rule = trim(rule);
-        if (*rule && !add_suppression(gate, rule, line))
-            return mp_error(MP_ERROR_USAGE,
-                            "%s:%zu: '%s' is no suppression. Write a name, or data:, type:, "
-                            "alloc:, symbol: or srcline: and a name.",
-                            path, line, rule);
-    }
-    return file && !ferror(file)
-               ? NULL
-               : mp_error(MP_ERROR_SYSTEM, "cannot read the suppressions in %s: %m.", path);
+    MP_AUTOFREE char *text = NULL;
+    size_t room = 0;
+    ssize_t length = file ? getdelim(&text, &room, '\0', file) : -1;
+    if (!file || ferror(file))
+        return mp_error(MP_ERROR_SYSTEM, "cannot read the suppressions in %s: %m.", path);
+    if (length > 0 && !text[length - 1])
+        return mp_error(MP_ERROR_USAGE, "%s is not UTF-8 text. Save the suppressions as UTF-8.",
+                        path);
+    return length > 0 ? add_suppressions(gate, text, path) : NULL;
 }
 
-/* A pattern also matches the part of a name before or after one of `cuts`. */
-static bool matches(const char *pattern, const char *name, const char *cuts, bool tail)
+/* A pattern also matches the part of a name before one of `cuts`. */
+static bool matches(const char *pattern, const char *name, const char *cuts)
 {
     if (!name || fnmatch(pattern, name, 0) == 0)
         return name;
@@ -88,21 +106,41 @@ static bool matches(const char *pattern, const char *name, const char *cuts, boo
         if (!strchr(cuts, copy[at]))
             continue;
         copy[at] = '\0';
-        if (fnmatch(pattern, copy, 0) == 0 || (tail && fnmatch(pattern, name + at + 1, 0) == 0))
+        if (fnmatch(pattern, copy, 0) == 0)
             return true;
     }
     return false;
 }
 
+static const char *without_keyword(const char *type)
+{
+    static const char *const keywords[] = {"struct ", "class ", "union ", "enum "};
+    for (size_t i = 0; type && i < MP_COUNT(keywords); i++)
+        if (mp_starts_with(type, keywords[i]))
+            return type + strlen(keywords[i]);
+    return NULL;
+}
+
 static bool covers(const struct mp_suppression *rule, const struct mp_access *access)
 {
-    const char *pattern = rule->pattern, *origin = mp_access_origin(access);
-    return (rule->kinds >> DATA & 1 && matches(pattern, access->data, ".[-+", false)) ||
-           (rule->kinds >> TYPE & 1 && matches(pattern, access->type, " [", true)) ||
-           (rule->kinds >> ALLOC & 1 && matches(pattern, origin, " ", true)) ||
-           (rule->kinds >> SYMBOL & 1 && (matches(pattern, access->symbol, "(", false) ||
-                                          matches(pattern, access->caller, "(", false))) ||
-           (rule->kinds >> SRCLINE & 1 && matches(pattern, access->srcline, ":", false));
+    const char *origin = mp_access_origin(access), *line = origin ? strrchr(origin, ' ') : NULL;
+    const struct {
+        enum kind kind;
+        const char *name, *cuts;
+    } names[] = {{DATA, access->data, ".[-+"},
+                 {TYPE, access->type, "[<"},
+                 {TYPE, without_keyword(access->type), "[<"},
+                 {ALLOC, origin, " (<"},
+                 {ALLOC, line ? line + 1 : NULL, ":"},
+                 {SYMBOL, access->symbol, "(<"},
+                 {SYMBOL, access->caller, "(<"},
+                 {SRCLINE, access->srcline, ":"},
+                 {DSO, access->dso, "."}};
+    for (size_t i = 0; i < MP_COUNT(names); i++)
+        if (rule->kinds >> names[i].kind & 1 &&
+            matches(rule->pattern, names[i].name, names[i].cuts))
+            return true;
+    return false;
 }
 
 static void mark_accepted(struct mp_gate *gate, struct mp_finding *finding)
@@ -132,19 +170,26 @@ void mp_gate_judge(struct mp_gate *gate, const struct mp_profile *profile,
                                    : MP_GATE_PASSED;
 }
 
+static const char *as_rule(struct mp_gate *gate, enum kind kind, const char *name, size_t length)
+{
+    char *literal = mp_arena_alloc(&gate->arena, 2 * length + 1), *to = literal;
+    for (const char *end = name + length; name < end; *to++ = *name++)
+        if (*name == '*' || *name == '?')
+            *to++ = '\\';
+    return mp_arena_format(&gate->arena, "%s: %s", kind_names[kind], literal);
+}
+
 const char *mp_gate_suggest(struct mp_gate *gate, const struct mp_finding *finding)
 {
-    const char *weaker = NULL;
+    const char *function = NULL;
     for (const struct mp_access *access = finding->accesses;
          access < finding->accesses + finding->access_count; access++) {
-        if (access->data && (access->global || access->type))
-            return mp_arena_format(&gate->arena, "data: %.*s", (int)strcspn(access->data, "[+"),
-                                   access->data);
-        if (!weaker && (access->caller || access->symbol))
-            weaker = mp_arena_format(&gate->arena, "symbol: %s",
-                                     access->caller ? access->caller : access->symbol);
+        if (access->data && (access->global || access->type) && strcspn(access->data, "[+"))
+            return as_rule(gate, DATA, access->data, strcspn(access->data, "[+"));
+        if (!function)
+            function = access->caller ? access->caller : access->symbol;
     }
-    return weaker;
+    return function ? as_rule(gate, SYMBOL, function, strlen(function)) : NULL;
 }
 
 void mp_gate_deinit(struct mp_gate *gate)

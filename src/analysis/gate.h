@@ -6,7 +6,7 @@
 struct mp_suppression {
     unsigned kinds; /* of names that it may match */
     const char *pattern;
-    size_t line;
+    const char *place; /* its file and line */
     bool used;
 };
 

@@ -19,7 +19,7 @@ static struct mp_error *run(struct mp_arguments *arguments, char **words)
         job.format->contention(job.out, &job.profile, &contention);
         MP_TRY(mp_job_finish(&job));
     }
-    arguments->status = mp_gate_tell(&arguments->gate, &contention, job.command_status);
+    arguments->status = mp_gate_tell(&arguments->gate, &contention, &job);
     return NULL;
 }
 

@@ -95,9 +95,12 @@ void mp_print_zsh_completion(FILE *out);
 
 struct mp_error *mp_add_key(struct mp_report_options *options, const char *name);
 
+struct mp_job;
+
 /* Checks the gate's options; and says how it went, giving the exit status. */
 struct mp_error *mp_gate_prepare(struct mp_arguments *arguments);
-int mp_gate_tell(struct mp_gate *gate, const struct mp_contention *contention, int command_status);
+int mp_gate_tell(struct mp_gate *gate, const struct mp_contention *contention,
+                 const struct mp_job *job);
 
 /* Cuts the white space off both ends, in place. */
 char *mp_trim(char *text);

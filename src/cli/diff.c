@@ -53,6 +53,7 @@ static struct mp_error *run(struct mp_arguments *arguments, char **words)
     else
         mp_diff_findings(&comparison->diff, comparison->contentions);
     MP_TRY(mp_job_open_output(job));
+    comparison->reports[MP_OLD].options.shorten = job->screen.terminal && job->screen.for_people;
     job->format->diff(job->out, &comparison->diff);
     struct mp_error *error = mp_job_finish(job);
     mp_job_tell_warnings(&comparison->jobs[MP_OLD]);

@@ -1,10 +1,12 @@
 /* The options of the CI gate, and what it says on standard error. */
 #include "cli/cli.h"
+#include "output/summary.h"
 #include "output/text.h"
 
 #include <strings.h>
 
 #define DEFAULT_LEAST_COST 0.05
+#define FEW_BUSY_CPUS 1.2
 
 static struct mp_error *parse_verdicts(struct mp_arguments *arguments,
                                        const struct mp_option *option, char *text)
@@ -80,13 +82,14 @@ struct mp_error *mp_gate_prepare(struct mp_arguments *arguments)
     return NULL;
 }
 
-int mp_gate_tell(struct mp_gate *gate, const struct mp_contention *contention, int command_status)
+int mp_gate_tell(struct mp_gate *gate, const struct mp_contention *contention,
+                 const struct mp_job *job)
 {
     enum { MOST_TOLD = 10 };
     size_t told = 0;
     mp_vec_each (rule, &gate->suppressions)
         if (!rule->used)
-            mp_tell("the suppression on line %zu matched no finding.", rule->line);
+            mp_tell("the suppression at %s matched no finding.", rule->place);
     if (!gate->verdicts)
         return MP_EXIT_DONE;
     mp_vec_each (finding, &contention->findings) {
@@ -101,12 +104,19 @@ int mp_gate_tell(struct mp_gate *gate, const struct mp_contention *contention, i
     }
     if (gate->outcome == MP_GATE_TRIPPED)
         return MP_EXIT_GATE;
-    if (command_status)
-        mp_tell("the gate cannot pass, since the command failed.");
-    else if (gate->outcome == MP_GATE_UNDECIDED)
-        mp_tell("the gate cannot judge this run: %s.", gate->reason);
-    else
-        mp_tell("gate passed: no finding of that kind costs %g%% or more, unless it is accepted.",
-                100 * gate->least_cost);
-    return command_status || gate->outcome == MP_GATE_UNDECIDED ? MP_EXIT_FAILED : MP_EXIT_DONE;
+    if (job->command_status || gate->outcome == MP_GATE_UNDECIDED) {
+        mp_tell("the gate cannot judge this run: %s.",
+                job->command_status ? "the command failed" : gate->reason);
+        return MP_EXIT_FAILED;
+    }
+    double busy = mp_busy_cpus(&job->profile);
+    if (job->profile.totals.threads < 2)
+        mp_tell("warning: only one thread was sampled, and it takes two to contend.");
+    else if (busy > 0 && busy < FEW_BUSY_CPUS)
+        mp_tell(
+            "warning: the threads kept only %.1f CPUs busy, so they had little chance to contend.",
+            busy);
+    mp_tell("gate passed: no finding of that kind costs %g%% or more, unless it is accepted.",
+            100 * gate->least_cost);
+    return MP_EXIT_DONE;
 }

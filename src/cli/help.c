@@ -4,7 +4,7 @@
 
 #include <strings.h>
 
-enum { HELP_COLUMN = 28 };
+enum { HELP_COLUMN = 30 };
 
 const struct mp_command *const mp_commands[] = {&mp_command_record, &mp_command_c2c,
                                                 &mp_command_report, &mp_command_annotate,
@@ -20,17 +20,25 @@ const struct mp_command *mp_command_find(const char *name)
     return *command;
 }
 
+/* A command may give a filter a letter of its own, in a row without help. */
 static void list_table(const struct mp_command *command, const struct mp_option *table,
                        mp_option_list *list)
 {
     for (const struct mp_option *option = table; option->name; option++) {
         struct mp_listed_option listed = {*option, table};
         bool taken = false;
+        char own_letter = 0;
         mp_vec_each (earlier, list) {
-            taken |= strcmp(earlier->option.name, option->name) == 0;
+            bool same = strcmp(earlier->option.name, option->name) == 0;
+            if (same && !earlier->option.help && table == mp_filter_options)
+                own_letter = earlier->option.letter;
+            else
+                taken |= same;
             if (earlier->option.letter == option->letter)
                 listed.option.letter = 0;
         }
+        if (own_letter)
+            listed.option.letter = own_letter;
         if (option->field == MP_FIELD(format) && option->help)
             listed.option.help = command->formats;
         if (!taken)

@@ -1,4 +1,5 @@
 /* What the reporting commands share: finding the recording, and writing the result. */
+#include "base/file.h"
 #include "cli/cli.h"
 
 #include <signal.h>
@@ -40,6 +41,14 @@ const struct mp_option mp_input_options[] = {
     {NULL},
 };
 
+static bool is_recording(const char *path)
+{
+    MP_AUTO(mp_close) int fd = mp_open_regular(path);
+    char magic[9] = "";
+    return fd >= 0 && read(fd, magic, 8) == 8 &&
+           (strcmp(magic, "PERFILE2") == 0 || strcmp(magic, "2ELIFREP") == 0);
+}
+
 struct mp_error *mp_job_init(struct mp_job *job, const struct mp_arguments *arguments)
 {
     job->format =
@@ -52,6 +61,11 @@ struct mp_error *mp_job_init(struct mp_job *job, const struct mp_arguments *argu
     if (job->format->for_files && !job->screen.path && isatty(STDOUT_FILENO))
         return mp_error(MP_ERROR_USAGE, "--format %s is not for a terminal. Name a file with -o.",
                         job->format->name);
+    if (job->screen.path && is_recording(job->screen.path))
+        return mp_error(MP_ERROR_USAGE,
+                        "-o %s would overwrite a recording. Choose another name for the report; -i "
+                        "names the recording.",
+                        job->screen.path);
     return NULL;
 }
 

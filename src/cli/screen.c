@@ -10,15 +10,18 @@ static bool is_set(const char *name)
     return getenv(name) && *getenv(name);
 }
 
-/* If the shell finds no such pager, the text must still appear. */
+/*
+ * If the shell cannot run the pager, the text must still appear. And the shell must outlive a
+ * Ctrl-C, or the prompt would come back over the pager.
+ */
 static FILE *open_pager(void)
 {
     const char *chosen = getenv("MEMPROF_PAGER") ? getenv("MEMPROF_PAGER") : getenv("PAGER");
-    if (chosen && !*chosen)
+    if (chosen && !chosen[strspn(chosen, " \t\n")])
         return NULL;
-    MP_AUTOFREE char *command =
-        mp_format("export LESS=\"${LESS-FX}R\"; %s\n[ $? -ne 127 ] || exec cat",
-                  chosen ? chosen : "less 2>/dev/null");
+    MP_AUTOFREE char *command = mp_format("trap : INT; export LESS=\"-R ${LESS--FX}\"; %s\n"
+                                          "case $? in 126 | 127) exec cat; esac",
+                                          chosen ? chosen : "less 2>/dev/null");
     return popen(command, "we"); /* NOLINT(cert-env33-c): PAGER is a shell command by custom */
 }
 

@@ -16,7 +16,7 @@ _Static_assert((int)MEMPROF_MIXED == MP_MIXED && (int)MEMPROF_FALSE_SHARING == M
 struct memprof_recording {
     struct mp_profile profile;
     struct mp_error *error;
-    bool open, reading, analysed;
+    bool initialised, open, reading, analysed;
     struct mp_step step;
     struct memprof_sample sample;
     struct mp_contention contention;
@@ -34,11 +34,26 @@ static const char *copy_of(struct mp_arena *arena, const char *text)
     return text ? mp_arena_format(arena, "%s", text) : NULL;
 }
 
+/* A program built with a later header may ask for what this version cannot do. */
+static struct mp_error *check_options(const struct memprof_options *given)
+{
+    if (given->size < sizeof(given->size))
+        return mp_error(MP_ERROR_USAGE, "set the options' size to sizeof(struct memprof_options).");
+    for (size_t i = sizeof(*given); i < given->size; i++)
+        if (((const char *)given)[i])
+            return mp_error(MP_ERROR_UNSUPPORTED,
+                            "an option needs a later libmemprof than " MP_VERSION ".");
+    return NULL;
+}
+
 struct memprof_recording *memprof_open(const char *path, const struct memprof_options *given)
 {
     struct memprof_recording *recording = mp_zalloc(1, sizeof(*recording));
     struct mp_arena *arena = &recording->arena;
     struct memprof_options options = {0};
+    recording->error = given ? check_options(given) : NULL;
+    if (recording->error)
+        return recording;
     if (given)
         memcpy(&options, given, MP_MIN(given->size, sizeof(options)));
     struct mp_search search = {copy_of(arena, options.symfs),
@@ -47,6 +62,7 @@ struct memprof_recording *memprof_open(const char *path, const struct memprof_op
         search.cache = mp_arena_format(arena, "%s/.debug", getenv("HOME"));
     recording->error =
         mp_profile_init(&recording->profile, copy_of(arena, path ? path : ""), &search);
+    recording->initialised = true;
     recording->open = !recording->error;
     return recording;
 }
@@ -56,7 +72,8 @@ void memprof_close(struct memprof_recording *recording)
     if (!recording)
         return;
     mp_contention_deinit(&recording->contention);
-    mp_profile_deinit(&recording->profile);
+    if (recording->initialised)
+        mp_profile_deinit(&recording->profile);
     mp_arena_deinit(&recording->arena);
     free(recording->error);
     free(recording);
@@ -70,6 +87,8 @@ const char *memprof_error(const struct memprof_recording *recording)
 const char *memprof_warning(struct memprof_recording *recording, size_t index)
 {
     struct mp_profile *profile = &recording->profile;
+    if (!recording->open)
+        return NULL;
     if (!recording->reading && profile->totals.lost)
         mp_reader_warn(&profile->reader, "%" PRIu64 " records were lost while recording.",
                        profile->totals.lost);
@@ -153,6 +172,9 @@ const struct memprof_finding *memprof_finding_at(struct memprof_recording *recor
         recording->reading = false;
         recording->error =
             mp_contention_find(&recording->profile, &(struct mp_contention_options){0}, contention);
+        const char *doubt = mp_contention_blindness(&recording->profile, MP_FEW_SAMPLES);
+        if (doubt && !recording->error)
+            mp_reader_warn(&recording->profile.reader, "this run may hide contention: %s.", doubt);
         recording->findings = mp_arena_alloc(&recording->arena, contention->findings.count *
                                                                     sizeof(*recording->findings));
         for (size_t i = 0; i < contention->findings.count; i++)

@@ -21,7 +21,8 @@ static const struct mp_access *hottest(const struct mp_finding *finding)
 
 static const char *function_of(const struct mp_access *access)
 {
-    return access->caller ? access->caller : access->symbol ? access->symbol : access->dso;
+    const char *function = access->caller ? access->caller : access->symbol;
+    return function ? function : access->dso ? access->dso : "";
 }
 
 static void print_runs(FILE *out, const struct mp_diff *diff)
@@ -45,13 +46,20 @@ static void print_runs(FILE *out, const struct mp_diff *diff)
                 "\nThe new run took %.2f times as long. That is one run of each: repeat them "
                 "before you trust it.\n",
                 (double)mp_profile_duration(diff->profiles[MP_NEW]) / old);
-    fputc('\n', out);
+    double before = mp_busy_cpus(diff->profiles[MP_OLD]),
+           after = mp_busy_cpus(diff->profiles[MP_NEW]);
+    if (MP_MIN(before, after) > 0 && MP_MIN(before, after) < 0.8 * MP_MAX(before, after))
+        mp_paragraph(
+            out, 0,
+            "The old run kept %.1f CPUs busy, and the new %.1f. If other work crowded one of "
+            "them, its threads had less chance to contend.",
+            before, after);
 }
 
 static void print_findings(FILE *out, const struct mp_diff *diff)
 {
     struct mp_grid grid;
-    mp_grid_init(&grid, "lrrlSs", "change,old cost,new cost,verdict,data,where");
+    mp_grid_init(&grid, "lrrrlsS", "change,old,new,noise,verdict,data,where");
     mp_vec_each (difference, &diff->differences) {
         const struct mp_finding *finding = latest(difference),
                                 *old = difference->sides[MP_OLD].finding;
@@ -62,6 +70,7 @@ static void print_findings(FILE *out, const struct mp_diff *diff)
                         difference->sides[side].finding
                             ? mp_percent(difference->sides[side].share).text
                             : "-");
+        mp_grid_add(&grid, "%s", mp_percent(MP_MIN(difference->noise, 1)).text);
         if (old && old->verdict != finding->verdict)
             mp_grid_add(&grid, "%s, was %s", mp_verdict_name(finding->verdict),
                         mp_verdict_name(old->verdict));
@@ -71,7 +80,7 @@ static void print_findings(FILE *out, const struct mp_diff *diff)
                     finding->object ? finding->object
                     : access->data  ? access->data
                                     : "");
-        mp_grid_add(&grid, "%s %s", function_of(access), access->srcline ? access->srcline : "");
+        mp_grid_add(&grid, "%s", access->srcline ? access->srcline : function_of(access));
     }
     mp_grid_print(&grid, out, 0);
 }
@@ -97,6 +106,14 @@ static void put_row(struct mp_sheet *sheet, const struct mp_diff *diff,
     mp_sheet_end_row(sheet);
 }
 
+/* The text leaves out the long tail of rows that were small and stay so. */
+static bool is_trifle(const struct mp_difference *difference)
+{
+    return difference->change == MP_CHANGE_NONE &&
+           MP_MAX(difference->sides[MP_OLD].share, difference->sides[MP_NEW].share) <
+               MP_LISTED_COST;
+}
+
 static void print_sheet(FILE *out, const struct mp_diff *diff, bool csv)
 {
     static const char *const titles[] = {"change", "old_share", "old_samples", "new_share",
@@ -105,6 +122,7 @@ static void print_sheet(FILE *out, const struct mp_diff *diff, bool csv)
     MP_AUTOFREE struct mp_sheet *sheet = mp_zalloc(1, sizeof(*sheet));
     sheet->out = out;
     sheet->csv = csv;
+    sheet->shorten = diff->options && diff->options->shorten;
     bool events = csv;
     mp_vec_each (difference, &diff->differences)
         events |= difference->event != diff->differences.at[0].event;
@@ -120,9 +138,16 @@ static void print_sheet(FILE *out, const struct mp_diff *diff, bool csv)
                           false);
         mp_sheet_end_row(sheet);
         mp_vec_each (difference, &diff->differences)
-            put_row(sheet, diff, difference, events);
+            if (csv || !is_trifle(difference))
+                put_row(sheet, diff, difference, events);
     }
     mp_sheet_flush(sheet);
+    size_t trifles = 0;
+    mp_vec_each (difference, &diff->differences)
+        trifles += !csv && is_trifle(difference);
+    if (trifles)
+        fprintf(out, "%s more unchanged row%s below 1%%: see --format csv.\n",
+                mp_count(trifles).text, mp_plural(trifles));
 }
 
 void mp_diff_csv(FILE *out, const struct mp_diff *diff)
@@ -136,17 +161,10 @@ static void count_changes(const struct mp_diff *diff, size_t *counts)
         counts[difference->change]++;
 }
 
-void mp_diff_text(FILE *out, const struct mp_diff *diff)
+static void print_answer(FILE *out, const struct mp_diff *diff)
 {
     size_t counts[MP_CHANGE_NONE + 1] = {0};
     count_changes(diff, counts);
-    print_runs(out, diff);
-    if (diff->options)
-        print_sheet(out, diff, false);
-    else
-        print_findings(out, diff);
-    if (diff->differences.count)
-        fputc('\n', out);
     bool blind = false;
     for (int side = 0; side < MP_SIDES && !diff->options; side++) {
         const char *why = mp_contention_blindness(diff->profiles[side], MP_FEW_SAMPLES);
@@ -161,13 +179,25 @@ void mp_diff_text(FILE *out, const struct mp_diff *diff)
             comma = ", ";
     if (*comma || !blind)
         fputs(*comma                    ? ".\n"
+              : diff->options           ? "No change in the shares beyond the sampling noise.\n"
               : diff->differences.count ? "No change beyond the sampling noise.\n"
                                         : "No change: neither recording has a finding.\n",
               out);
+}
+
+void mp_diff_text(FILE *out, const struct mp_diff *diff)
+{
+    print_answer(out, diff);
+    fputc('\n', out);
+    if (diff->options)
+        print_sheet(out, diff, false);
+    else
+        print_findings(out, diff);
     if (diff->differences.count)
-        fprintf(out, "%s are of each run's own %s.\n",
+        fprintf(out, "\n%s are of each run's own %s.\n\n",
                 diff->options ? "Shares" : "Costs are upper bounds, and",
                 mp_measure_phrase(diff->profiles[MP_NEW]));
+    print_runs(out, diff);
 }
 
 static void write_difference(struct mp_json *json, const struct mp_diff *diff,

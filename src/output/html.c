@@ -1,6 +1,7 @@
 /* One self-contained page: the files under page/, and the results as JSON for its script to draw.
  */
 #include "base/clock.h"
+#include "base/file.h"
 #include "output/formats.h"
 #include "output/summary.h"
 
@@ -159,10 +160,10 @@ static void write_data(FILE *out, const struct mp_picture *picture, unsigned hal
 {
     static const char *const parts[] = {"levels", "objects", "code", "tlb"};
     const struct mp_profile *profile = picture->profile;
-    struct mp_json json = {out, .longest_text = LONGEST_TEXT >> MP_MIN(halvings, 3),
+    struct mp_json json = {out, .longest_text = LONGEST_TEXT >> MP_MIN(halvings, 5),
                            .in_html = true};
     mp_json_open(&json, NULL, '{');
-    mp_json_text(&json, "name", profile->reader.name);
+    mp_json_text(&json, "name", mp_basename(profile->reader.name));
     mp_json_text(&json, "measure", mp_measure_phrase(profile));
     mp_json_number(&json, "line_size", profile->line_size);
     mp_recording_write(&json, "recording", profile);

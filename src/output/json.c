@@ -37,14 +37,20 @@ void mp_json_close(struct mp_json *json, char bracket)
         fputc_unlocked('\n', json->out);
 }
 
+/* Combining marks have no width, so a narrow text may still have too many bytes. */
+static const char *bounded(struct mp_arena *arena, const char *text, size_t width)
+{
+    text = mp_shorten(arena, text, width);
+    return strlen(text) > 4 * width ? mp_clean(arena, mp_arena_text(arena, text, 4 * width)) : text;
+}
+
 void mp_json_text(struct mp_json *json, const char *key, const char *text)
 {
     MP_AUTO(mp_arena_deinit) struct mp_arena arena = {0};
     text = text ? mp_clean(&arena, text) : NULL;
-    json_t *value =
-        !text
-            ? json_null()
-            : json_string(json->longest_text ? mp_shorten(&arena, text, json->longest_text) : text);
+    if (text && json->longest_text)
+        text = bounded(&arena, text, json->longest_text);
+    json_t *value = text ? json_string(text) : json_null();
     MP_AUTOFREE char *quoted = json_dumps(value, JSON_ENCODE_ANY);
     json_decref(value);
     if (!quoted)

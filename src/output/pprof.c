@@ -14,7 +14,9 @@ enum {
     FUNCTION,
     STRING,
     DURATION = 10,
-    COMMENT = 13,
+    PERIOD_TYPE,
+    PERIOD,
+    COMMENT,
     DEFAULT_TYPE
 };
 enum { SAMPLE_LOCATION = 1, SAMPLE_VALUE, SAMPLE_LABEL };
@@ -88,9 +90,13 @@ static uint64_t id_of(struct mp_table *table, uint64_t first, uint64_t second)
     return mp_table_index(table, mp_table_get(table, MP_KEY(first, second))) + 1;
 }
 
+/* pprof takes the first mapping for the program's. */
 static void put_code(struct encoder *encoder, const struct mp_stacks *stacks)
 {
     mp_bytes *message = &encoder->message;
+    mp_table_each (struct mp_place, place, &stacks->places)
+        if (!encoder->mappings.count && place->binary[0] != '[' && !strstr(place->binary, ".so"))
+            id_of(&encoder->mappings, string_of(encoder, place->binary), 0);
     mp_table_each (struct mp_place, place, &stacks->places) {
         put_number(message, ID, mp_table_index(&stacks->places, place) + 1);
         put_number(message, LOCATION_MAPPING,
@@ -126,11 +132,13 @@ static size_t put_types(struct encoder *encoder, const struct mp_profile *profil
 {
     bool timed = profile->measure == MP_MEASURE_TIME, apart = profile->measure == MP_MEASURE_PERIOD;
     const char *first = apart ? profile->groups.at[0] : timed ? "cpu" : "latency";
+    const char *unit = apart ? "count" : timed ? "nanoseconds" : "cycles";
     put_texts(encoder, &encoder->profile, SAMPLE_TYPE, "samples", "count");
-    put_texts(encoder, &encoder->profile, SAMPLE_TYPE, first,
-              apart   ? "count"
-              : timed ? "nanoseconds"
-                      : "cycles");
+    put_texts(encoder, &encoder->profile, SAMPLE_TYPE, first, unit);
+    /* Parca and Pyroscope name a kind of profile after its period's type. */
+    put_texts(encoder, &encoder->profile, PERIOD_TYPE, first, unit);
+    put_number(&encoder->profile, PERIOD,
+               profile->totals.weight / MP_MAX(profile->totals.samples, 1));
     for (size_t i = 1; apart && i < profile->groups.count; i++)
         put_texts(encoder, &encoder->profile, SAMPLE_TYPE, profile->groups.at[i], "count");
     put_number(&encoder->profile, DEFAULT_TYPE, string_of(encoder, first));

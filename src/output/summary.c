@@ -14,6 +14,14 @@ uint64_t mp_profile_duration(const struct mp_profile *profile)
                              : profile->totals.last_time - profile->totals.first_time;
 }
 
+double mp_busy_cpus(const struct mp_profile *profile)
+{
+    const struct mp_run *run = &profile->run;
+    return run->wall && profile->totals.threads > 1
+               ? (double)(run->user + run->system) / (double)run->wall
+               : 0;
+}
+
 uint64_t mp_unresolved(const struct mp_profile *profile)
 {
     const struct mp_totals *totals = &profile->totals;

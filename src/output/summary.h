@@ -14,6 +14,8 @@ struct mp_json mp_summary_json(FILE *out, const struct mp_profile *profile);
 void mp_recording_write(struct mp_json *json, const char *key, const struct mp_profile *profile);
 
 uint64_t mp_profile_duration(const struct mp_profile *profile);
+/* How many its threads kept busy on average; 0 if that is unknown, or there was one thread. */
+double mp_busy_cpus(const struct mp_profile *profile);
 /* Samples that may have been accesses, and have no address. */
 uint64_t mp_unresolved(const struct mp_profile *profile);
 

@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-enum { LARGEST_SOURCE = 16 << 20, LONGEST_LINE = 240 };
+enum { LARGEST_SOURCE = 16 << 20, LONGEST_LINE = 240, TAB = 4 };
 
 /* Reports are passed around, and a binary may name any file at all as its source. */
 static bool is_source(const char *path)
@@ -30,6 +30,18 @@ static bool is_newer(const struct stat *source, struct mp_binary *binary)
                 : source->st_mtim.tv_nsec > built.st_mtim.tv_nsec);
 }
 
+static const char *without_tabs(struct mp_arena *arena, const char *line)
+{
+    char text[LONGEST_LINE + TAB];
+    size_t length = 0;
+    for (; *line && *line != '\r' && *line != '\n' && length < LONGEST_LINE; line++) {
+        do
+            text[length++] = (char)(*line == '\t' ? ' ' : *line);
+        while (*line == '\t' && length % TAB);
+    }
+    return mp_arena_text(arena, text, length);
+}
+
 struct mp_excerpt mp_excerpt_read(struct mp_arena *arena, struct mp_binary *binary,
                                   uint64_t address, const struct mp_frame *frame, unsigned margin)
 {
@@ -41,7 +53,8 @@ struct mp_excerpt mp_excerpt_read(struct mp_arena *arena, struct mp_binary *bina
             ? dwarf_formstring(dwarf_attr(&scopes.unit, DW_AT_comp_dir, &attribute))
             : NULL;
     MP_AUTOFREE char *path = mp_format("%s/%s", directory ? directory : "", frame->file);
-    int fd = is_source(path) ? mp_open_regular(path) : -1;
+    MP_AUTOFREE char *target = realpath(path, NULL);
+    int fd = target && is_source(target) ? mp_open_regular(target) : -1;
     FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
     if (!file)
         return excerpt;
@@ -53,11 +66,8 @@ struct mp_excerpt mp_excerpt_read(struct mp_arena *arena, struct mp_binary *bina
     for (unsigned number = 1; readable && !excerpt.stale && number <= frame->line + margin &&
                               excerpt.count < MP_EXCERPT_LINES && getline(&line, &room, file) >= 0;
          number++) {
-        for (char *tab = line; (tab = strchr(tab, '\t'));)
-            *tab = ' ';
         if (number >= excerpt.first)
-            excerpt.lines[excerpt.count++] =
-                mp_arena_text(arena, line, MP_MIN(strcspn(line, "\r\n"), LONGEST_LINE));
+            excerpt.lines[excerpt.count++] = without_tabs(arena, line);
     }
     fclose(file);
     return excerpt;

@@ -101,6 +101,11 @@ def pmu_terms():
     return [b"config:0-7,32-35\nevent=0x1cd", b"config1:0-63\nevent=3,event", b"config2:5\nevent=?"]
 
 
+def suppressions():
+    return [b"\xef\xbb\xbf# accepted\r\ndata: stats.*  # why\r\nType : net_stats\n",
+            b"alloc: queue.c:18\nsymbol: a::b<?>\nqueue.c:3\rdso: lib\\*[1]"]
+
+
 def blame():
     registers = struct.pack("<4QH", 0x1000, 0x2008, 3, 0x7ffc0000, 0x246)
     loops = ["f048830701 4883ee01 75f5 c3", "488b45f8 488b4008 488945f8 4885c0 75ef c3",

@@ -10,7 +10,9 @@ function remarks() {
     paragraphs.push(`${paragraphs.pop()} ${line}`);
     if (/[.)]$/.test(line) || line.length < 70) paragraphs.push('');
   }
-  return paragraphs.filter((text) => text.trim()).map((text) => note(text));
+  const isAnswer = (text) => /^(No contention found|Too few samples|Contention is spread)/.test(text);
+  return paragraphs.map((text) => text.trim()).filter(Boolean)
+    .map((text) => (isAnswer(text) ? html('p', {class: 'advice'}, text) : note(text)));
 }
 
 function findings() {
@@ -85,10 +87,10 @@ function overview() {
     note(`Shares are of each event's ${data.measure}${timed ? ', or of its samples where it has no latency. Latencies are in cycles' : ''}.`),
     html('h3', {}, 'By memory level'), rowTables(data.levels, ['level']),
     html('h3', {}, 'By data'), rowTables(data.objects, ['data', 'level']),
-    html('h3', {}, 'By code'), rowTables(data.code, ['code', 'line'])];
+    html('h3', {}, 'By code'), rowTables(data.code, ['code', 'place'])];
 }
 
-function histogram(row, starts) {
+function histogram(row, starts, title) {
   const [width, height] = [440 / starts.length, 80];
   const most = Math.max(...row.histogram.map((bucket) => bucket.samples));
   const bars = starts.map((from, i) => {
@@ -98,7 +100,7 @@ function histogram(row, starts) {
     return [svg('rect', {class: 'bar', x: i * width + 2, y: 14 + height - tall, width: width - 4, height: tall}),
       samples > 0 && label(11 + height - tall, count(samples)), label(height + 28, `${from}+`)];
   });
-  return html('figure', {}, html('figcaption', {}, `${row.mem}, ${row.event}: samples by cycles`),
+  return html('figure', {}, html('figcaption', {}, `${title}: samples by cycles`),
     svg('svg', {viewBox: `0 0 440 ${height + 34}`, role: 'img', 'aria-label': `Latencies of ${row.mem}`}, bars));
 }
 
@@ -106,8 +108,9 @@ function latencies() {
   const rows = data.levels.rows.filter((row) => row.histogram.length);
   const seen = rows.flatMap((row) => row.histogram.map((bucket) => bucket.from));
   const starts = Array.from({length: 16}, (_, i) => i && 2 ** i)
-    .filter((from) => from >= Math.min(...seen) && from <= Math.max(...seen));
-  return rows.length ? html('div', {class: 'histograms'}, rows.map((row) => histogram(row, starts)))
+    .filter((from) => from >= Math.min(...seen, 8) && from <= Math.max(...seen, 512));
+  const several = new Set(rows.map((row) => row.event)).size > 1;
+  return rows.length ? html('div', {class: 'histograms'}, rows.map((row) => histogram(row, starts, several ? `${row.mem}, ${row.event}` : row.mem)))
     : note('This recording has no latencies: only hardware engines measure them.');
 }
 
@@ -117,6 +120,7 @@ function numa() {
     return note(nodes.length ? 'The recorded machine has one NUMA node, so every access is local.'
       : 'The recording does not describe its NUMA nodes.');
   }
+  if (!cells.some((cell) => cell.samples)) return note('The recording does not say which node holds the sampled data: see memprof numa.');
   const found = new Map(cells.map((cell) => [`${cell.cpu_node} ${cell.data_node}`, cell]));
   const ids = (key) => [...new Set(cells.map((cell) => cell[key]))];
   return [note(`Shares of ${data.measure}, with distances in brackets. ${count(unknown)} samples with an address have no known node.`),

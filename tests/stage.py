@@ -1,0 +1,71 @@
+"""Made-up recordings of a real binary, programs/stage.c, so that findings have exact names."""
+
+import functools
+import subprocess
+
+from containers import BLOCK, ENGINE, RUN, note, words
+from perffile import (HEAP, LOAD_HITM, LOAD_L1, LOCKED, MEMORY_FIELDS, PID, STORE_L1, Event,
+                      PerfFile)
+
+BASE, PERIOD, MODIFY = 0x400000, 250_000, 0x6 | LOCKED
+SOFT_FIELDS = ("identifier", "ip", "tid", "time", "addr", "cpu", "period", "raw", "data_src")
+
+
+@functools.cache
+def _symbols(binary):
+    listing = subprocess.check_output(["nm", "--defined-only", binary], text=True)
+    return {name: int(address, 16) for address, _, name in
+            (line.split(" ", 2) for line in listing.splitlines())}
+
+
+class Stage:
+    """Two threads, each on its own CPU. `binary` must be linked with -no-pie."""
+
+    def __init__(self, binary, soft=False, pid=PID, heap=HEAP, functions=("first", "second"),
+                 allocator="make_pair", **options):
+        self.soft, self.pid, self.functions = soft, pid, functions
+        self.at = _symbols(binary) | dict(block=heap)
+        event = (Event("cpu-clock", SOFT_FIELDS, type=1, config=0, precise=0) if soft
+                 else Event(fields=(*MEMORY_FIELDS, "callchain", "phys_addr")))
+        self.file = file = PerfFile([event], tick=PERIOD // 2 if soft else 20_000, **options)
+        if soft:
+            note(file, ENGINE, b"soft\0\0\0\0")
+        file.comm("stage", pid, exec=True)
+        file.mmap(BASE + 0x1000, 0x1000, str(binary), pid, offset=0x1000, code=True)
+        file.mmap(BASE + 0x3000, 0x3000, str(binary), pid, offset=0x2000)
+        file.mmap(heap, 0x1000000, "[heap]", pid)
+        for thread in (1, 2):
+            file.fork(pid, pid + thread, parent=pid)
+        if soft:
+            note(file, BLOCK, words(file, 1, pid, pid, heap, 64, 0, self.at[allocator] + 8))
+
+    def access(self, thread, address, source, block=False, **values):
+        """Every access weighs the same, so shares are those of the counts."""
+        ip = self.at[self.functions[thread]]
+        if self.soft:
+            values |= dict(period=PERIOD, data_src=LOAD_L1 if source == LOAD_L1 else MODIFY,
+                           raw=self.file.pack("IHhBBHIIQi4BQ", 0x3158504d, 8, *[0] * 5, block,
+                                              *[0] * 7))
+        self.file.sample(**dict(pid=self.pid, tid=self.pid + 1 + thread, cpu=thread, ip=ip,
+                                addr=address, data_src=source, weight=100, phys_addr=0x1000,
+                                callchain=[2**64 - 512, ip, self.at["main"] + 1]) | values)
+
+    def contend(self, name, samples, gap=8, **values):
+        """The threads update words that are `gap` bytes apart."""
+        for turn in range(samples):
+            self.access(turn % 2, self.at[name] + gap * (turn % 2),
+                        STORE_L1 & ~0x20 if turn % 50 > 47 else LOAD_HITM | LOCKED,
+                        block=name == "block", **values)
+        return self
+
+    def rest(self, samples, **values):
+        """Each thread reads a line of its own."""
+        for turn in range(samples):
+            self.access(turn % 2, self.at["quiet"] + 64 * (turn % 2), LOAD_L1, **values)
+        return self
+
+    def write(self, path, cpus_busy=2):
+        if self.soft:
+            wall = self.file.now - 10**9
+            note(self.file, RUN, words(self.file, wall, int(cpus_busy * wall), 1, 2 * wall, 0, 2))
+        return self.file.write(path)
