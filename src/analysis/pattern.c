@@ -50,8 +50,12 @@ static struct summary summarize(const stream_list *members)
     return sum;
 }
 
-/* Threads that pick elements of a huge array at random almost never meet in a cache. */
-static bool can_meet(struct mp_evidence *evidence, const struct summary *sum, uint64_t granule)
+/*
+ * Threads that pick elements of a huge array at random almost never meet in a cache. Dense samples
+ * would show a meeting, and the few lines on which they do are better judged alone.
+ */
+static bool can_meet(struct mp_evidence *evidence, const struct summary *sum, uint64_t granule,
+                     bool dense)
 {
     bool sweeping = sum->forward * 10 >= sum->samples * 7 || sum->forward * 10 <= sum->samples * 3;
     if (sum->high - sum->low > CACHED_BYTES)
@@ -61,7 +65,7 @@ static bool can_meet(struct mp_evidence *evidence, const struct summary *sum, ui
         shared += line->location - (granule | sum->low) <= sum->high - sum->low &&
                   line->flags & MP_LINE_THREADS;
     return shared >= SHARED_LINES_NEEDED ||
-           (sweeping && sum->stride <= evidence->profile->line_size);
+           (!dense && sweeping && sum->stride <= evidence->profile->line_size);
 }
 
 static void add_pattern(struct mp_evidence *evidence, const stream_list *members)
@@ -69,19 +73,19 @@ static void add_pattern(struct mp_evidence *evidence, const stream_list *members
     const uint64_t line_size = evidence->profile->line_size,
                    granule = members->at[0]->granule_and_tid >> 32 << 32;
     struct summary sum = summarize(members);
-    if (!sum.threads || !sum.writes || sum.stride > MAX_STRIDE ||
-        !can_meet(evidence, &sum, granule))
-        return;
     uint64_t start = sum.low & -line_size,
              span = MP_MIN((sum.high | (line_size - 1)) + 1 - start, UINT32_MAX);
-    mp_vec_push(
-        &evidence->candidates,
-        {.location = granule | start,
-         .span = (uint32_t)span,
-         .stride = (uint32_t)(sum.stride % line_size ? sum.stride : line_size),
-         .dense = sum.samples >= DENSE_SAMPLES_PER_LINE * span / MP_MAX(line_size, sum.stride),
-         .pattern = (uint32_t)evidence->patterns.count + 1,
-         .node = -1});
+    bool dense = sum.samples >= DENSE_SAMPLES_PER_LINE * span / MP_MAX(line_size, sum.stride);
+    if (!sum.threads || !sum.writes || sum.stride > MAX_STRIDE ||
+        !can_meet(evidence, &sum, granule, dense))
+        return;
+    mp_vec_push(&evidence->candidates,
+                {.location = granule | start,
+                 .span = (uint32_t)span,
+                 .stride = (uint32_t)(sum.stride % line_size ? sum.stride : line_size),
+                 .dense = dense,
+                 .pattern = (uint32_t)evidence->patterns.count + 1,
+                 .node = -1});
     mp_vec_push(&evidence->patterns, {(uint32_t)evidence->candidates.count});
     mp_vec_each (member, members)
         (*member)->candidate = (uint32_t)evidence->candidates.count;
