@@ -52,8 +52,8 @@ def test_a_block_is_matched_by_its_allocation_site_when_its_users_are_renamed(me
 
 
 def test_false_sharing_that_gives_way_to_true_sharing(memprof, stage):
-    assert changes(memprof, stage().contend("alpha", 500), stage().contend("alpha", 500, gap=0)) == [
-        ("alpha", "gone"), ("alpha", "new")]
+    old, new = stage().contend("alpha", 500), stage().contend("alpha", 500, gap=0)
+    assert changes(memprof, old, new) == [("alpha", "gone"), ("alpha", "new")]
 
 
 def test_a_share_that_rises_because_another_cost_went_is_no_worse(memprof, stage):
@@ -76,7 +76,8 @@ def test_chance_is_no_change(memprof, stage):
 
 
 @pytest.mark.parametrize("blind, phrase", [
-    (lambda side: side.rest(40), "too few samples"), (lambda side: side.rest(900, cpu=0), "one CPU"),
+    (lambda side: side.rest(40), "too few samples"),
+    (lambda side: side.rest(900, cpu=0), "one CPU"),
 ], ids=["thin", "one-cpu"])
 def test_a_run_that_could_show_nothing_proves_no_fix(memprof, stage, blind, phrase):
     assert changes(memprof, stage().contend("alpha", 500), blind(stage())) == [("alpha", "unknown")]

@@ -40,8 +40,8 @@ def in_manual(say, command):
 def complete_in_bash(say, *lines):
     script = say("help", "--bash")
     for words in lines:
-        script += (f"COMP_WORDS=(memprof {shlex.join(words)}) COMP_CWORD={len(words)} COMPREPLY=()\n"
-                   '_memprof; echo "${COMPREPLY[*]}"\n')
+        script += (f"COMP_WORDS=(memprof {shlex.join(words)}) COMP_CWORD={len(words)}\n"
+                   'COMPREPLY=(); _memprof; echo "${COMPREPLY[*]}"\n')
     output = subprocess.run(["bash"], input=script, text=True, capture_output=True, check=True)
     assert not output.stderr
     return [line.split() for line in output.stdout.splitlines()]
@@ -54,7 +54,8 @@ def test_help_fits_a_screen_and_its_examples_parse(say, commands):
         assert max(map(len, text.splitlines())) <= SCREEN_COLUMNS, command
         examples = text.split("\nExamples:\n")[1]
         assert f"memprof {command}" in examples
-        for name, rest in re.findall(r"memprof (\w+)([^&|>#\n]*)", re.sub(r"\$\(.*\)", "1", examples)):
+        examples = re.sub(r"\$\(.*\)", "1", examples)
+        for name, rest in re.findall(r"memprof (\w+)([^&|>#\n]*)", examples):
             assert say(name, "--help", *shlex.split(rest)) == say(name, "--help")
 
 

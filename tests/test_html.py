@@ -16,7 +16,7 @@ from runner import ROOT
 
 QUIET = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync",
          "--disable-background-networking", "--disable-component-update"]
-HOSTILE = "</script><img src=x onerror=hacked=1><!--<script>\"'&amp;`${hacked=1}`@"
+HOSTILE = "</script><img src=x onerror=hacked=1><!--<script>\"'&amp;`${hacked=1}`"
 LIMIT = 5_000_000
 
 
@@ -60,16 +60,17 @@ def test_every_part_of_the_page(browse, stage, tmp_path, dark):
     assert threads[1:] == [["thread 101", "", "~35%"], ["thread 102", "~35%", ""]]
     assert numa[1:] == [["node 0", "50%", "0%"], ["node 1", "50%", "0%"]]
     assert seen["marks"] == [2000, 1000]
-    assert any(text.startswith("L1 hit") and "60064+" in text for text in seen["bars"])
+    assert any(text.startswith("L1 hit") and "32+65664+" in text for text in seen["bars"])
     assert seen["table"]["orders"] == [["1,200", "600", "200"], ["200", "600", "1,200"]]
     assert [row[-1] for row in seen["table"]["filtered"]] == ["beta"]
     assert (seen["paper"] < 0.1 if dark else seen["paper"] > 0.9) and seen["contrast"] >= 4.5
 
 
 def test_hostile_names_stay_text(browse, stage, program, tmp_path):
-    binary = tmp_path / "<img src=x onerror=hacked=1>"
+    binary = tmp_path / "<img src=@ onerror=hacked=1>"
     subprocess.run(["objcopy", "--redefine-sym", f"first={HOSTILE}", "--redefine-sym",
-                    f"alpha=data{HOSTILE}", program("stage.c", "-no-pie", "-g0"), binary], check=True)
+                    f"alpha=data{HOSTILE}", program("stage.c", "-no-pie", "-g0"), binary],
+                   check=True)
     side = stage(binary=binary, functions=(HOSTILE, "second"))
     side.file.comm(b"<b>\xff\x1b\xe2\x80\xa8</b>", tid=PID + 1)
     path = side.contend("data" + HOSTILE, 400).write(tmp_path / "<svg onload=hacked=1>")

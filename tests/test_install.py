@@ -44,8 +44,8 @@ def installed(plain_build, public):
     tree = public / archive.name.removesuffix(".tar.gz")
     # The objects are borrowed to save the time of compiling. They keep their dates.
     (tree / "build").mkdir()
-    run("cp", "-a", *(path for pattern in ("src", "mem", "topology", "headers-found", "memprof", "lib*")
-                      for path in plain_build.glob(pattern)), tree / "build")
+    for pattern in ("src", "mem", "topology", "headers-found", "memprof", "lib*"):
+        run("cp", "-a", *plain_build.glob(pattern), tree / "build")
     run("make", "install", "PREFIX=~/my-prefix", cwd=tree, HOME=public)
     if shutil.which("dpkg-shlibdeps"):
         run("make", "deb", cwd=tree)
@@ -75,7 +75,8 @@ def test_install_and_uninstall(plain_build, memprof, tmp_path):
         *(f"lib/memprof/{hook.name}" for hook in plain_build.glob("libmemprof-heap*.so"))}
     assert all(path.stat().st_mode & 0o004 and path.stat().st_size for path in root.rglob("*")
                if path.is_file())
-    flags = run("pkg-config", "--cflags", "--libs", "memprof", PKG_CONFIG_PATH=root / "lib/pkgconfig")
+    flags = run("pkg-config", "--cflags", "--libs", "memprof",
+                PKG_CONFIG_PATH=root / "lib/pkgconfig")
     assert flags.stdout.strip() == r"-I/opt/m\ p/include -L/opt/m\ p/lib -lmemprof"
     (root / "bin" / "other").touch()
     run(*make, "uninstall", "PREFIX=/opt/m p")
@@ -103,7 +104,7 @@ def test_the_package_names_what_it_needs(deb, public, memprof):
 
 
 @pytest.mark.parametrize("copy", ["installed", "deb"])
-def test_an_ordinary_user_finds_the_bug_with_the_tree_gone(request, user_memprof, demo, program, copy):
+def test_an_ordinary_user_finds_the_bug_with_the_tree_gone(request, user_memprof, demo, copy):
     memprof = Memprof(request.getfixturevalue(copy) / "bin" / "memprof", user_memprof.directory,
                       user_memprof.prefix)
     bug = memprof.install(demo[0])
@@ -141,9 +142,11 @@ def ask(link):
 
 def test_the_library_exports_its_header_and_nothing_else(installed):
     library = installed / "lib" / "libmemprof.so"
-    declared = re.findall(r"^\w.*?\b(memprof_\w+)\(", (installed / "include/memprof/memprof.h").read_text(), re.M)
+    header = (installed / "include/memprof/memprof.h").read_text()
+    declared = re.findall(r"^\w.*?\b(memprof_\w+)\(", header, re.M)
     exported = re.findall(r" [^A] (\S+)", run("nm", "-D", "--defined-only", library).stdout)
-    assert len(declared) >= 7 and sorted(name.split("@@MEMPROF_")[0] for name in exported) == sorted(declared)
+    assert len(declared) >= 7
+    assert sorted(name.split("@@MEMPROF_")[0] for name in exported) == sorted(declared)
     assert "soname: [libmemprof.so.1]" in run("readelf", "-d", library).stdout
 
 
@@ -151,7 +154,8 @@ def test_the_example(link, stage, tmp_path):
     example = link("examples/list_findings.c", "gcc", "-std=c99")
     path = stage(soft=True).contend("alpha", 300).rest(100).write(tmp_path / "data")
     assert re.fullmatch(r"400 samples, 300 of them writing\nfalse sharing, up to 75%\n"
-                        r"  thread 101: alpha.left stage.c:\d+\n  thread 102: alpha.right stage.c:\d+\n",
+                        r"  thread 101: alpha.left stage.c:\d+\n"
+                        r"  thread 102: alpha.right stage.c:\d+\n",
                         run(example, path).stdout)
     assert "absent" in run(example, tmp_path / "absent", status=1).stderr
 
@@ -160,11 +164,13 @@ def test_the_library_agrees_with_the_program(ask, memprof, stage, tmp_path):
     side = stage().contend("beta", 40, gap=0).contend("alpha", 48).rest(112)
     said = ask(side.write(tmp_path / "memprof.data"))
     assert said("version") == memprof("--version").stdout.split()[1:]
-    assert said("finding") == [f"{side.at['alpha']:#x} 1 0.24 48", f"{side.at['beta']:#x} 2 0.20 40"]
+    assert said("finding") == [f"{side.at['alpha']:#x} 1 0.24 48",
+                               f"{side.at['beta']:#x} 2 0.20 40"]
     assert said("access")[:2] == ["101 0 8 alpha.left first", "102 8 8 alpha.right second"]
     samples = map(json.loads, memprof("script", "--format", "json").stdout.splitlines())
     assert said("sample") == 2 * [
-        "{time} {tid} {cpu} {addr} {weight} ".format(**sample) + ("l3 1" if i < 88 else "l1 0") + " stage"
+        "{time} {tid} {cpu} {addr} {weight} ".format(**sample)
+        + ("l3 1 stage" if i < 88 else "l1 0 stage")
         for i, sample in enumerate(samples)]
     assert said("warning") == said("error") == []
 

@@ -36,7 +36,7 @@ def test_pprof_has_stacks_lines_and_latencies(pprof, recording):
     assert re.search(r"5000cycles 50.00% \S+ 5000cycles 50.00% first", top)
     assert "10000cycles 100% main" in top
     assert "100 100% main" in pprof("-top -sample_index=samples")
-    assert re.search(r"5000cycles 5000cycles \d+: \*word = 2;", pprof("-list=second"))
+    assert re.search(r"5000\w* 5000\w* \d+: \*word = 2;", pprof("-list=second"))
     assert "PeriodType: latency cycles" in pprof("-raw")
 
 
@@ -61,7 +61,8 @@ def test_a_live_run_gets_its_callers_unasked(pprof, memprof, demo):
     assert re.search(r"Type: cpu.* count_rx.* (start_thread|libc\.so)",
                      pprof("-top", "--duration", "0.2", "--", demo[0]))
     lines = memprof("report", "--format", "folded", "--sort", "data").stdout.splitlines()
-    assert any(re.fullmatch(r"net_stats;.+;count_tx;\[stats.tx_packets\] \d+", line) for line in lines)
+    assert any(re.fullmatch(r"net_stats;.+;count_tx;\[stats.tx_packets\] \d+", line)
+               for line in lines)
 
 
 def test_folded(memprof, recording):

@@ -19,7 +19,8 @@ def on_terminal(memprof, stage, tmp_path):
     stage().contend("alpha", 400).rest(400).write(tmp_path / "memprof.data")
 
     def run(*args, status=0, **env):
-        with Terminal([memprof.binary, *args], tmp_path, {"PAGER": MARKING_PAGER} | env) as terminal:
+        env.setdefault("PAGER", MARKING_PAGER)
+        with Terminal([memprof.binary, *args], tmp_path, env) as terminal:
             return terminal.finish(status)
     return run
 
@@ -30,12 +31,14 @@ def on_terminal(memprof, stage, tmp_path):
     (["--color", "always"], {"NO_COLOR": "1"}, True, True), (["--no-pager"], {}, True, False),
     ([], {"MEMPROF_PAGER": ""}, True, False), ([], {"PAGER": " "}, True, False),
     ([], {"MEMPROF_PAGER": MARKING_PAGER, "PAGER": "false"}, True, True),
-    (["--format", "csv"], {}, False, False), (["--format", "json", "--color=always"], {}, False, False)])
+    (["--format", "csv"], {}, False, False),
+    (["--format", "json", "--color=always"], {}, False, False)])
 def test_colour_and_pager(on_terminal, memprof, options, env, coloured, paged):
     text = on_terminal("c2c", *options, **env)
     assert ("\033[1;31m#1  FALSE SHARING" in text, "paged:" in text) == (coloured, paged)
     assert bool(COLOUR.search(text)) == coloured
-    assert COLOUR.sub("", text).replace("paged:", "") == COLOUR.sub("", memprof("c2c", *options).stdout)
+    piped = memprof("c2c", *options).stdout
+    assert COLOUR.sub("", text).replace("paged:", "") == COLOUR.sub("", piped)
 
 
 def test_pipes_and_files_get_neither(on_terminal, memprof, tmp_path):

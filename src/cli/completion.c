@@ -112,8 +112,11 @@ void mp_print_zsh_completion(FILE *out)
         put_zsh_text(out, (*command)->summary);
         fputs("'\n", out);
     }
-    fputs("    )\n    _describe command memprof_commands\n    return\nfi\nshift "
-          "words\n((CURRENT--))\ncase $words[1] in\n",
+    fputs("    )\n    _describe command memprof_commands\n    return\nfi\n"
+          "local dashes=${words[(i)--]}\n"
+          "if ((dashes < CURRENT)); then\n"
+          "    shift $dashes words\n    ((CURRENT -= dashes))\n    _normal\n    return\nfi\n"
+          "shift words\n((CURRENT--))\ncase $words[1] in\n",
           out);
     for (const struct mp_command *const *command = mp_commands; *command; command++)
         put_zsh_command(out, *command);
