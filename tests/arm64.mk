@@ -46,6 +46,21 @@ arm64:
 		CC='$(ARM64_CC)' AR=aarch64-linux-gnu-ar CFLAGS='$(ARM64_CFLAGS)' \
 		LDFLAGS='$(ARM64_LIBRARIES:%=-L%) $(ARM64_LIBRARIES:%=-Xlinker -rpath-link=%)'
 
+$(ARM64_BUILD)/memprof-emulated: | arm64
+	printf '#!/bin/sh\nexec qemu-aarch64 -L "%s" "%s" "$$@"\n' \
+		'$(abspath $(ARM64_ROOT))' '$(abspath $(ARM64_BUILD))/memprof' > $@
+	chmod +x $@
+
+ARM64_PYTEST = MEMPROF_ARM64_ROOT=$(abspath $(ARM64_ROOT)) $(PYTHON) -m pytest -q -rfEs -p no:cacheprovider
+
+test-arm64: $(ARM64_BUILD)/memprof-emulated $(BUILD)/tests/arm64-probe
+	@MEMPROF=$(abspath $<) MEMPROF_ARM64_PROBE=$(abspath $(word 2,$^)) \
+		$(ARM64_PYTEST) tests/cross_arm64.py $(ARM64_TESTS) $(PYTEST_ARGS)
+
+test-arm64-guest: $(BUILD)/memprof arm64
+	@MEMPROF=$(abspath $<) MEMPROF_ARM64_BUILD=$(abspath $(ARM64_BUILD)) \
+		$(ARM64_PYTEST) tests/guest_arm64.py $(PYTEST_ARGS)
+
 $(BUILD)/tests/arm64-probe: $(BUILD)/tests/arm64_probe.o $(BUILD)/libinternal.a
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
 

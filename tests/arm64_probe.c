@@ -89,21 +89,21 @@ static void print_insn(const struct mp_insn *insn, const struct mp_regs *regs)
 static void print_blame(const char *name, struct mp_blame blame)
 {
     printf("\"%s\": {\"resolution\": %d, \"ip\": %" PRIu64 ", \"address\": %" PRIu64
-           ", \"size\": %d, \"inferred\": %d, \"nearby\": %" PRIu64 "}, ",
-           name, blame.resolution, blame.ip, blame.address, blame.size,
+           ", \"op\": %d, \"size\": %d, \"inferred\": %d, \"nearby\": %" PRIu64 "}, ",
+           name, blame.resolution, blame.ip, blame.address, blame.op, blame.size,
            blame.flags & MP_ACCESS_INFERRED, blame.nearby.addr);
 }
 
 static void print_stop(struct scene *scene, const struct mp_regs *regs, char **words)
 {
-    struct mp_stop stop = {next_number(&words), *regs, scene, read_memory, thread_pointer};
+    struct mp_stop stop = {next_number(&words), *regs, scene, read_memory, thread_pointer, code_at};
     stop.coin = next_number(&words);
     uint64_t watched = next_number(&words);
     scene->memory = words;
     struct mp_routine routine;
     struct mp_foreseen foreseen;
     mp_routine_init(&routine, &mp_arch_arm64, scene->start, scene->code);
-    mp_look_ahead(&mp_arch_arm64, &stop, code_at, &foreseen);
+    mp_look_ahead(&mp_arch_arm64, &stop, &foreseen);
     printf("{");
     print_blame("sample", mp_blame_sample(&routine, &stop));
     print_blame("hit", mp_blame_hit(&routine, &stop, watched));

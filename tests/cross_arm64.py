@@ -15,7 +15,7 @@ from pathlib import Path
 
 import pytest
 
-from arm64_model import ALL, SP, STOP, THREAD_POINTER, Meaning, Model
+from arm64_model import ALL, LOAD, MODIFY, SP, STOP, THREAD_POINTER, Meaning, Model
 
 START = 0x400000
 RESOLVED, NO_ACCESS, UNKNOWN_CODE, UNKNOWN_PATH, UNKNOWN_BASE, _, UNKNOWN_VECTOR = range(7)
@@ -167,6 +167,37 @@ def test_two_accesses_take_turns_and_are_marked(stop):
     blames = [stop("ldr x0, [x1]; >ldadd x0, x0, [x2]", coin)["sample"] for coin in (0, 1)]
     assert [(each["address"], each["ip"] - START, each["inferred"]) for each in blames] == [
         (A, 0, 1), (B, 4, 1)]
+
+
+OUTLINE = ("9: bti c; adrp x16, .; ldrb w16, [x16, #8]; cbz w16, 1f; ldaddal w0, w0, [x1]; ret;"
+           "1: mov w16, w0; 2: ldaxr w0, [x1]; add w17, w0, w16; stlxr w15, w17, [x1];"
+           "cbnz w15, 2b; ret;")
+
+
+@pytest.mark.parametrize("coin", [0, 1])
+@pytest.mark.parametrize("source, inferred", [
+    (OUTLINE.replace("ldaddal", ">ldaddal"), 0), (OUTLINE.replace("ret", ">ret", 1), 0),
+    (OUTLINE + "bl 9b; >nop", 1)], ids=["before", "after", "in-the-caller"])
+def test_an_outline_atomic_is_found_wherever_the_sample_lands(stop, source, inferred, coin):
+    blame = stop(source, coin, x16=1, x30=START + 4 * 13)["sample"]
+    assert (blame["address"], blame["size"], blame["inferred"]) == (A, 4, inferred)
+
+
+@pytest.mark.parametrize("source, link", [
+    (OUTLINE + "bl 9b; >nop", 0), (OUTLINE + "bl 9b; 3: >nop; b 3b", 13),
+    (OUTLINE.replace("add w17", "add x1, x1, x1; add w17") + "bl 9b; >nop", 14),
+    (OUTLINE.replace("cbz w16, 1f; ldaddal w0, w0, [x1];", "cbz w16, 3f; ldaddal w0, w0, [x1]; 3:")
+     + "bl 9b; >nop", 13)], ids=["another-call", "another-way", "base-changed", "skipped"])
+def test_a_call_that_proves_no_access_is_charged_with_none(stop, source, link):
+    assert stop(source, x30=START + 4 * link)["sample"]["address"] == 0
+
+
+@pytest.mark.parametrize("source, op", [
+    ("1: >ldaxr x0, [x1]; cmp x0, x2; b.ne 2f; stlxr w4, x3, [x1]; cbnz w4, 1b; 2: ret", MODIFY),
+    ("1: ldaxr x0, [x1]; nop; >stlxr w4, x3, [x1]; cbnz w4, 1b", MODIFY),
+    ("1: wfe; >ldaxr x0, [x1]; cbnz x0, 1b; ret; stlxr w4, x3, [x1]", LOAD)])
+def test_exclusives_modify_unless_they_only_wait(stop, source, op):
+    assert stop(source, word=A)["hit"]["op"] == op
 
 
 def test_a_branch_on_a_register_that_has_changed_rules_nothing_out(stop):

@@ -1,4 +1,4 @@
-"""Boots Linux under QEMU's emulator, to run commands on a machine of any NUMA shape."""
+"""Boots Linux under QEMU's emulator, to run commands on arm64 or on a machine of any NUMA shape."""
 
 import io
 import re
@@ -13,21 +13,55 @@ INIT = """#!/bin/busybox sh
 mount -t proc proc /proc; mount -t sysfs sysfs /sys; mount -t devtmpfs dev /dev
 chmod 755 /; chmod 1777 /tmp /out; cd /out
 echo 2 > /proc/sys/kernel/perf_event_paranoid
-sh -x /script
-stty -F /dev/ttyS1 raw; tar -c . > /dev/ttyS1
+sh -x /script 2>&1 | cat
+stty -F /dev/{port} raw; tar -c . > /dev/{port}
 poweroff -f
 """
 
 
-def _install(root, program, target):
-    libraries = subprocess.run(["ldd", program], capture_output=True, text=True).stdout
-    for source, path in [(program, target), *((p, p) for p in re.findall(r"/\S+", libraries))]:
-        copy = root / str(path).lstrip("/")
+class X86:
+    """A guest made of this machine's own files."""
+
+    qemu = ["qemu-system-x86_64", "-serial", "stdio", "-serial", "file:results.tar"]
+    console, port = "ttyS0", "ttyS1"
+    busybox = shutil.which("busybox")
+
+    def libraries(self, program):
+        """Pairs of a file here and its path in the guest."""
+        listing = subprocess.run(["ldd", program], capture_output=True, text=True).stdout
+        return [(path, path) for path in re.findall(r"/\S+", listing)]
+
+
+class Arm64:
+    """A guest made of the Debian packages that are unpacked in `root`."""
+
+    qemu = ["qemu-system-aarch64", "-machine", "virt", "-serial", "stdio", "-chardev",
+            "file,id=results,path=results.tar", "-device", "pci-serial,chardev=results"]
+    console, port = "ttyAMA0", "ttyS0"
+
+    def __init__(self, root):
+        self.root = Path(root)
+        self.busybox = self.root / "bin/busybox"
+
+    def libraries(self, program):
+        found, wanted = {}, [program]
+        while wanted:
+            headers = subprocess.check_output(["readelf", "-dW", wanted.pop()], text=True)
+            for name in set(re.findall(r"NEEDED.*\[(.*)]", headers)) - set(found):
+                found[name] = next(path for top in ("lib", "usr/lib")
+                                   for path in self.root.glob(f"{top}/aarch64-linux-gnu/{name}"))
+                wanted.append(found[name])
+        return [(path, f"lib/{name}") for name, path in found.items()]
+
+
+def _install(root, platform, program):
+    for source, path in [(program, f"bin/{program.name}"), *platform.libraries(program)]:
+        copy = root / path.lstrip("/")
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(source, copy)
 
 
-def run(kernel, directory, programs, machine, script):
+def run(kernel, directory, programs, machine, script, platform=X86()):
     """Run a script as root, with `programs` in /bin and an account named user.
 
     `machine` is QEMU's options for CPUs and memory. Returns the files that the script wrote.
@@ -35,21 +69,20 @@ def run(kernel, directory, programs, machine, script):
     root = directory / "root"
     for name in ("proc", "sys", "dev", "tmp", "out", "etc"):
         (root / name).mkdir(parents=True)
-    for program in (Path(shutil.which("busybox")), *programs):
-        _install(root, program, f"bin/{program.name}")
+    for program in (Path(platform.busybox), *programs):
+        _install(root, platform, program)
     (root / "etc/passwd").write_text("root:x:0:0::/tmp:/bin/sh\nuser:x:1000:1000::/tmp:/bin/sh\n")
     (root / "etc/group").write_text("root:x:0:\nuser:x:1000:\n")
     (root / "script").write_text(script)
-    (root / "init").write_text(INIT)
+    (root / "init").write_text(INIT.format(port=platform.port))
     for path in root.rglob("*"):
         path.chmod(0o755)
     subprocess.run("find . | cpio --quiet -o -H newc -R 0:0 > ../initrd", shell=True, cwd=root,
                    check=True)
     console = subprocess.run(
-        ["qemu-system-x86_64", "-accel", "tcg", "-nodefaults", "-display", "none", "-no-reboot",
-         *machine, "-kernel", kernel, "-initrd", "initrd", "-serial", "stdio", "-serial",
-         "file:results.tar", "-append", "console=ttyS0 quiet panic=-1 mitigations=off "
-         "numa_balancing=disable cryptomgr.notests no_timer_check"],
+        [*platform.qemu, "-accel", "tcg", "-nodefaults", "-display", "none", "-no-reboot", *machine,
+         "-kernel", kernel, "-initrd", "initrd", "-append", f"console={platform.console} quiet "
+         "panic=-1 mitigations=off numa_balancing=disable cryptomgr.notests no_timer_check"],
         cwd=directory, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
         timeout=180, text=True, errors="replace")
     print(console.stdout)

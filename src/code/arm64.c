@@ -151,6 +151,7 @@ const struct mp_arch mp_arch_arm64 = {
     .traps_before = true,
     .samples_either_side = true,
     .builds_addresses = true,
+    .outlines_atomics = true,
     .fixed_frames = true,
     .sampled_regs = (UINT64_C(1) << 33) - 1,
     .dwarf_regs =

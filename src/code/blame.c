@@ -1,5 +1,7 @@
 #include "code/blame.h"
 
+#include "code/outline.h"
+
 enum { MAX_EDGES = 16, MAX_SKIPPED = 32, STALL_WINDOW = 3, SKID = 4 };
 
 static bool may_go(const struct mp_routine *routine, const struct mp_insn *branch,
@@ -44,16 +46,30 @@ static bool in_frame(const struct mp_routine *routine, const struct mp_stop *sto
            (operand->sum.base == arch->frame_pointer && height < 4096);
 }
 
+/* A load-exclusive and its store are one atomic operation, and either may be the one that waits. */
+static enum mp_op op_of(const struct mp_routine *routine, const struct mp_insn *insn,
+                        const struct mp_operand *operand)
+{
+    if (!insn->exclusive || operand->op == MP_OP_STORE)
+        return insn->exclusive ? MP_OP_MODIFY : operand->op;
+    struct mp_insn next = *insn;
+    for (int i = 0; i < MAX_SKIPPED && next.flow <= MP_FLOW_BRANCH &&
+                    mp_routine_at(routine, next.address + next.length, &next);
+         i++)
+        if (next.exclusive)
+            return operand->op | next.operands[0].op;
+    return operand->op;
+}
+
 static struct mp_blame describe(const struct mp_routine *routine, const struct mp_stop *stop,
                                 const struct mp_insn *insn, const struct mp_operand *operand)
 {
     struct mp_blame blame = {.resolution = MP_NO_ACCESS, .ip = insn->address};
     if (!operand)
         return blame;
-    blame.op = operand->op;
+    blame.op = op_of(routine, insn, operand);
     blame.size = operand->size;
     blame.locked = insn->locked;
-    blame.exclusive = insn->exclusive;
     enum mp_trust trust = mp_recover_address(routine, stop, insn, insn, operand, &blame.address);
     if (trust == MP_TRUST_NONE) {
         blame.address = 0;
@@ -201,6 +217,29 @@ static struct mp_blame choose_path(const struct mp_routine *routine, const struc
 }
 
 /*
+ * An outline atomic returns straight after its access, so a sample can slip out to the caller. The
+ * call then stands for the access, whose address is still in its register.
+ */
+static bool blame_outline(const struct mp_routine *routine, const struct mp_stop *stop,
+                          struct mp_blame *blame)
+{
+    struct mp_insn call, atomic;
+    size_t edges;
+    mp_routine_edges(routine, stop->ip, &edges);
+    if (!routine->arch->outlines_atomics || edges || !mp_routine_before(routine, stop->ip, &call) ||
+        call.flow != MP_FLOW_CALL || !call.target ||
+        stop->regs.value[call.effect.reg] != stop->ip ||
+        !mp_outline_atomic(routine->arch, stop->code(stop->context, call.target), call.target,
+                           &atomic))
+        return false;
+    const struct mp_operand *operand = atomic.operands;
+    *blame = (struct mp_blame){MP_RESOLVED,           MP_ACCESS_INFERRED | MP_ACCESS_STALL,
+                               call.address,          .op = operand->op,
+                               .size = operand->size, .locked = true};
+    return mp_operand_address(operand, &stop->regs, &blame->address);
+}
+
+/*
  * Where the stalled instruction may be the next one as well as the last. Both accesses are real, so
  * the doubt is only over whose time this is. If either could have stalled, they take turns: then a
  * contended line is seen whichever way the core behaves, and probes can clear its neighbour.
@@ -213,6 +252,10 @@ static struct mp_blame choose_side(const struct mp_routine *routine, const struc
     struct mp_blame pending = describe_pending(routine, stop, *next, 0);
     bool made = last.resolution != MP_NO_ACCESS && last.resolution != MP_UNKNOWN_PATH;
     bool rival = made ? !(last.flags & MP_ACCESS_FRAME) : last.nearby.certain;
+    struct mp_insn atomic;
+    /* The flag that an outline atomic tests is never written, and must not get half of its time. */
+    if (next->locked && mp_outline_atomic(routine->arch, routine->code, routine->start, &atomic))
+        rival &= made;
     if (pending.flags & MP_ACCESS_FRAME)
         return made || last.nearby.addr ? last : pending;
     if (!rival || (!made && last.nearby.addr == pending.address))
@@ -229,7 +272,7 @@ struct mp_blame mp_blame_sample(const struct mp_routine *routine, const struct m
     struct mp_blame blame;
     if (!mp_routine_at(routine, stop->ip, &next))
         return (struct mp_blame){.resolution = MP_UNKNOWN_CODE, .ip = stop->ip};
-    if (!blame_string(routine, stop, &blame))
+    if (!blame_string(routine, stop, &blame) && !blame_outline(routine, stop, &blame))
         blame = choose_path(routine, stop);
     if (routine->arch->samples_either_side)
         blame = choose_side(routine, stop, blame, &next);

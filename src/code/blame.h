@@ -1,8 +1,7 @@
 /*
  * From a thread that was stopped between two instructions to the access that it had just made.
  * On x86 an interrupt waits for a stalled instruction to finish, so the sampled address is the next
- * one. An Arm core may also abandon the instruction, so there the access about to be made counts
- * too.
+ * one. An Arm core may abandon it instead, so there the access about to be made counts too.
  */
 #pragma once
 
@@ -18,7 +17,8 @@ struct mp_stop {
     struct mp_regs regs;
     void *context;
     enum mp_trust (*read)(void *context, uint64_t address, unsigned size, uint64_t *value);
-    uint64_t (*thread_pointer)(void *context); /* 0 if unknown */
+    uint64_t (*thread_pointer)(void *context);                 /* 0 if unknown */
+    struct mp_cursor (*code)(void *context, uint64_t address); /* empty if there is none */
     bool coin; /* unrelated to the program: it settles which of two accesses gets a sample */
 };
 
@@ -28,7 +28,7 @@ struct mp_blame {
     uint64_t ip, address;
     enum mp_op op;
     uint16_t size;
-    bool locked, exclusive;
+    bool locked;
     struct mp_nearby nearby;
 };
 

@@ -79,6 +79,7 @@ struct mp_arch {
     bool traps_before;         /* a watchpoint stops the thread at the access, not after it */
     bool samples_either_side;  /* an interrupt may abandon a stalled instruction, or wait for it */
     bool builds_addresses;     /* a global's address takes several instructions */
+    bool outlines_atomics;     /* compilers call a function for an atomic operation */
     bool fixed_frames;         /* the stack pointer stands still between prologue and epilogue */
     uint64_t sampled_regs;     /* for sample_regs_user */
     const uint8_t *dwarf_regs; /* DWARF's number for each register */

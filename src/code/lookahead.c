@@ -208,9 +208,7 @@ static void choose_stores(const struct walk *walk, struct mp_foreseen *out)
     }
 }
 
-void mp_look_ahead(const struct mp_arch *arch, const struct mp_stop *stop,
-                   struct mp_cursor (*code)(void *context, uint64_t address),
-                   struct mp_foreseen *out)
+void mp_look_ahead(const struct mp_arch *arch, const struct mp_stop *stop, struct mp_foreseen *out)
 {
     struct walk walk = {.arch = arch, .stop = stop, .path_count = 1};
     walk.paths[0] = (struct path){.ip = stop->ip, .regs = stop->regs};
@@ -219,7 +217,7 @@ void mp_look_ahead(const struct mp_arch *arch, const struct mp_stop *stop,
         memmove(walk.paths, walk.paths + 1, --walk.path_count * sizeof(path));
         struct mp_insn insn;
         while (path.ip && visit(&walk, &path) &&
-               arch->decode(code(stop->context, path.ip), path.ip, &insn)) {
+               arch->decode(stop->code(stop->context, path.ip), path.ip, &insn)) {
             uint64_t computed = execute(&walk, &path, &insn),
                      target = insn.target ? insn.target : computed;
             path.ip += insn.length;

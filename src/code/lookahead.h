@@ -16,7 +16,4 @@ struct mp_foreseen {
     } at[MP_MAX_FORESEEN];
 };
 
-/* `code` gives the bytes at an address of the stopped thread, with the stop's context. */
-void mp_look_ahead(const struct mp_arch *arch, const struct mp_stop *stop,
-                   struct mp_cursor (*code)(void *context, uint64_t address),
-                   struct mp_foreseen *out);
+void mp_look_ahead(const struct mp_arch *arch, const struct mp_stop *stop, struct mp_foreseen *out);

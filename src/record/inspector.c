@@ -298,7 +298,7 @@ void mp_view_init(struct mp_view *view, struct mp_inspector *inspector,
 {
     *view = (struct mp_view){
         .stop = {sample->ip, .context = view, .read = view_read,
-                 .thread_pointer = view_thread_pointer,
+                 .thread_pointer = view_thread_pointer, .code = view_code,
                  .coin = mp_hash(&sample->time, 1) >> 20 & 1},
         .inspector = inspector,
         .sample = sample,
@@ -339,5 +339,5 @@ void mp_view_callers(struct mp_view *view, uint64_t callers[MP_MAX_CALLERS])
 
 void mp_view_look_ahead(struct mp_view *view, struct mp_foreseen *out)
 {
-    mp_look_ahead(view->inspector->arch, &view->stop, view_code, out);
+    mp_look_ahead(view->inspector->arch, &view->stop, out);
 }

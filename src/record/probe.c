@@ -7,20 +7,20 @@
 #include <sched.h>
 
 #define WINDOW (200 * MP_US)
+#define LONGEST_WINDOW (4 * MP_MS)
 #define IDLE_LIMIT MP_SECOND
 
 struct armed {
     struct mp_watcher *watcher;
     const struct mp_aim *aim;
     size_t count, first_watch, first_hit;
-    uint64_t ready_at;            /* when its last watchpoint was in place */
-    bool retried[MP_WATCH_SLOTS]; /* an exclusive hit it */
+    uint64_t ready_at; /* when its last watchpoint was in place */
     mp_bytes records;
 };
 
 /* The times around the window. While we run, whichever thread had our CPU does not. */
 struct timing {
-    uint64_t slept_at, woke_at;
+    uint64_t window, slept_at, woke_at;
     int cpu;
 };
 
@@ -83,8 +83,7 @@ static void arm(struct armed *armed)
     armed->ready_at = mp_now();
 }
 
-/* Tells whether the instruction was an exclusive. */
-static bool add_hit(struct mp_prober *prober, struct mp_probe *probe, size_t watch,
+static void add_hit(struct mp_prober *prober, struct mp_probe *probe, size_t watch,
                     const struct mp_sample *sample)
 {
     const struct mp_watch *watched = &probe->watches[watch];
@@ -111,7 +110,6 @@ static bool add_hit(struct mp_prober *prober, struct mp_probe *probe, size_t wat
     mp_mark_used(prober->blocks->inspector->machine, view.space, hit->ip);
     hit->block = mp_blocks_find(prober->blocks, sample->pid, sample->tid, hit->addr, prober->time,
                                 prober->notes);
-    return blame.exclusive;
 }
 
 /* The time in which a thread was free to run between two moments, given the traps that it took. */
@@ -163,15 +161,13 @@ static uint64_t typical_gap(const struct mp_prober *prober, const struct mp_prob
     total += free_time(cost, first, end, from, timing->woke_at);
     /* Any gap may hold an interrupt, so the short ones count. A long first wait shows a burst. */
     uint64_t gap = hits >= MP_WATCH_HITS - 1 ? second : total / MP_MAX(hits, 1);
-    /* A trap makes an exclusive try again, so one operation looks like a burst, however rare. */
-    return armed->retried[slot] || wait > 4 * MP_MAX(cost->plain, 3 * MP_US) ? MP_MAX(gap, wait)
-                                                                             : gap;
+    return wait > 4 * MP_MAX(cost->plain, 3 * MP_US) ? MP_MAX(gap, wait) : gap;
 }
 
 /* A thread that wanted to run and could not says nothing by its silence. */
-static bool was_starved(struct armed *armed)
+static bool was_starved(struct armed *armed, uint64_t window)
 {
-    if (!armed->count || mp_watch_time_running(armed->watcher->slots) > WINDOW / 2)
+    if (!armed->count || mp_watch_time_running(armed->watcher->slots) > window / 2)
         return false;
     MP_AUTOFREE char *status =
         mp_read_text("/proc/%u/task/%u/stat", armed->aim->pid, armed->aim->tid);
@@ -193,11 +189,10 @@ static void collect(struct mp_prober *prober, struct mp_probe *probe, struct arm
     struct mp_sample hit;
     for (struct mp_watch_slot *slot; (slot = mp_watcher_next_hit(watcher, &records, &hit));)
         if (slot < watcher->slots + armed->count)
-            armed->retried[slot - watcher->slots] |=
-                add_hit(prober, probe, armed->first_watch + (size_t)(slot - watcher->slots), &hit);
-    bool late =
-        timing->woke_at - timing->slept_at > 2 * WINDOW; /* the machine was busy elsewhere */
-    bool starved = late || (probe->hit_count == armed->first_hit && was_starved(armed));
+            add_hit(prober, probe, armed->first_watch + (size_t)(slot - watcher->slots), &hit);
+    bool late = timing->woke_at - timing->slept_at > 2 * timing->window; /* on a busy machine */
+    bool starved =
+        late || (probe->hit_count == armed->first_hit && was_starved(armed, timing->window));
     for (size_t i = 0; i < armed->count; i++) {
         probe->watches[armed->first_watch + i].gap = typical_gap(prober, probe, armed, i, timing);
         probe->watches[armed->first_watch + i].starved = starved;
@@ -219,6 +214,17 @@ static uint64_t own_cpu_time(void)
     struct timespec time;
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
     return (uint64_t)time.tv_sec * MP_SECOND + (uint64_t)time.tv_nsec;
+}
+
+/*
+ * Where a watchpoint traps before the access, the kernel steps over it and so traps again. However
+ * slow that is, the window must have room for all of a thread's hits.
+ */
+static uint64_t window_for(const struct mp_hit_cost *cost)
+{
+    uint64_t needed =
+        mp_arch_native()->traps_before ? cost->plain * 3 / 2 * MP_WATCH_SLOTS * MP_WATCH_HITS : 0;
+    return MP_MAX(WINDOW, MP_MIN(needed, LONGEST_WINDOW));
 }
 
 uint64_t mp_prober_run(struct mp_prober *prober, const struct mp_aim *aims, size_t count,
@@ -244,8 +250,9 @@ uint64_t mp_prober_run(struct mp_prober *prober, const struct mp_aim *aims, size
 
     for (size_t i = 0; i < ready; i++)
         arm(&threads[i]);
-    struct timing timing = {.cpu = sched_getcpu(), .slept_at = mp_now()};
-    struct timespec deadline = mp_timespec(timing.slept_at + WINDOW);
+    struct timing timing = {window_for(&prober->hit_cost), .cpu = sched_getcpu(),
+                            .slept_at = mp_now()};
+    struct timespec deadline = mp_timespec(timing.slept_at + timing.window);
     while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &deadline, NULL) == EINTR)
         continue;
     timing.woke_at = mp_now();

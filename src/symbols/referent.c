@@ -1,6 +1,7 @@
 #include "symbols/referent.h"
 
 #include "base/file.h"
+#include "code/outline.h"
 #include "code/routine.h"
 #include "symbols/variables.h"
 
@@ -322,19 +323,15 @@ static bool trace_register(struct tracer *tracer, uint64_t address, uint8_t reg,
     return prefer_larger(found, out, traced, &origin);
 }
 
-/* A lock comes first among its function's arguments, but an outline atomic takes its word last. */
-static uint8_t pointer_argument(struct mp_binary *binary, const struct mp_arch *arch,
-                                uint64_t callee)
+/* The register in which a call passes its word to an outline atomic, or MP_NO_REG. */
+static uint8_t outline_argument(struct mp_binary *binary, const struct mp_arch *arch,
+                                const struct mp_insn *call)
 {
-    const struct mp_symbol *symbol = callee ? mp_binary_function(binary, callee) : NULL;
-    struct mp_insn insn;
-    for (uint64_t at = callee;
-         symbol && mp_is_outline_atomic(symbol->raw_name) && at - symbol->start < symbol->size &&
-         arch->decode(mp_binary_bytes(binary, at), at, &insn);
-         at += insn.length)
-        if (insn.locked)
-            return insn.operands[0].sum.base;
-    return arch->argument_reg;
+    struct mp_insn atomic;
+    bool found =
+        arch->outlines_atomics && call->flow == MP_FLOW_CALL && call->target &&
+        mp_outline_atomic(arch, mp_binary_bytes(binary, call->target), call->target, &atomic);
+    return found ? atomic.operands[0].sum.base : MP_NO_REG;
 }
 
 bool mp_find_referent(struct mp_binary *binary, uint64_t address, bool argument,
@@ -354,11 +351,15 @@ bool mp_find_referent(struct mp_binary *binary, uint64_t address, bool argument,
     mp_routine_init(&routine, arch, bounds.start, mp_take(&bytes, bounds.end - bounds.start));
     struct tracer tracer = {binary, &binary->search->strings, &routine, .budget = 64};
     struct mp_insn insn;
+    if (!(argument ? mp_routine_before(&routine, address + 1, &insn)
+                   : mp_routine_at(&routine, address, &insn)))
+        return false;
+    uint8_t outlined = outline_argument(binary, arch, &insn);
+    if (outlined != MP_NO_REG)
+        return trace_register(&tracer, insn.address, outlined, referent);
     if (argument)
-        return mp_routine_before(&routine, address + 1, &insn) && insn.flow == MP_FLOW_CALL &&
-               trace_register(&tracer, insn.address, pointer_argument(binary, arch, insn.target),
-                              referent);
-    return mp_routine_at(&routine, address, &insn) && insn.operand_count == 1 &&
-           mp_insn_data(&insn) && !insn.operands[0].thread_local &&
+        return insn.flow == MP_FLOW_CALL &&
+               trace_register(&tracer, insn.address, arch->argument_reg, referent);
+    return insn.operand_count == 1 && mp_insn_data(&insn) && !insn.operands[0].thread_local &&
            trace_sum(&tracer, address, &insn.operands[0].sum, referent);
 }

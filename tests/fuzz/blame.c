@@ -1,8 +1,8 @@
-/* Four registers and the flags, then x86-64 code: a thread is stopped at each of its bytes. */
+/* Four registers and the flags, then code for x86-64 or arm64: a thread stops at each byte. */
 #include "code/lookahead.h"
 #include "fuzz.h"
 
-enum { START = 0x401000, GIVEN_REGS = 4, MOST_STOPS = 48 };
+enum { START = 0x401000, GIVEN_REGS = 4, MOST_STOPS = 48, LINK_REG = 30 };
 
 static enum mp_trust read_memory(void *context, uint64_t address, unsigned size, uint64_t *value)
 {
@@ -30,15 +30,14 @@ static void examine(const struct mp_routine *routine, const struct mp_stop *stop
     REQUIRE(mp_blame_sample(routine, stop).resolution < MP_RESOLUTION_COUNT);
     REQUIRE(mp_blame_hit(routine, stop, stop->regs.value[0] & ~UINT64_C(7)).resolution <
             MP_RESOLUTION_COUNT);
-    mp_look_ahead(routine->arch, stop, code_at, &foreseen);
+    mp_look_ahead(routine->arch, stop, &foreseen);
     REQUIRE(foreseen.count <= MP_MAX_FORESEEN);
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+static void run_as(const struct mp_arch *arch, struct mp_cursor code)
 {
-    const struct mp_arch *arch = &mp_arch_x86_64;
-    struct mp_cursor code = mp_cursor(data, size, false);
-    struct mp_stop stop = {.context = &code, .read = read_memory, .thread_pointer = thread_pointer};
+    struct mp_stop stop = {
+        .context = &code, .read = read_memory, .thread_pointer = thread_pointer, .code = code_at};
     for (uint8_t reg = 0; reg < arch->reg_count; reg++)
         mp_regs_set(&stop.regs, reg,
                     reg < GIVEN_REGS ? mp_u64(&code) : stop.regs.value[reg % GIVEN_REGS] + reg);
@@ -48,6 +47,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     mp_routine_init(&routine, arch, START, code);
     for (size_t back = 0; back <= MP_MIN(mp_left(&code), MOST_STOPS); back++) {
         stop.ip = START + mp_left(&code) - back;
+        if (arch->outlines_atomics && stop.regs.flags & 1) /* as if a call had just returned */
+            stop.regs.value[LINK_REG] = stop.ip;
         examine(&routine, &stop);
     }
     mp_routine_deinit(&routine);
@@ -59,5 +60,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     mp_routine_deinit(&routine);
     uint64_t named;
     free(arch->format(code, START, &named));
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    run_as(&mp_arch_x86_64, mp_cursor(data, size, false));
+    run_as(&mp_arch_arm64, mp_cursor(data, size, false));
     return 0;
 }

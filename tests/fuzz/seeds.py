@@ -111,7 +111,11 @@ def blame():
     loops = ["f048830701 4883ee01 75f5 c3", "488b45f8 488b4008 488945f8 4885c0 75ef c3",
              "64488b042500000000 488d04c8 48ff00 f348a5 0faef0 ffe0",
              "55 4889e5 488d0510000000 4863d2 8b0490 e8eeffffff 870b c4e27d900488 5d c3"]
-    return [registers + bytes.fromhex(loop) for loop in loops]
+    arm64 = ["70000034 2000e0f8 c0035fd6 20fc5fc8 31fc0fc8 cfffff35 c0035fd6 f9ffff97 1f2003d5",
+             "e10bbfa9 e417c1a8 47d03bd5 e0d824f8 210440f9 61ff1f37 a0003fd6",
+             "82fc6048 2000c24c 2040e2a5 03000090 23740bd5 ff0b5fd6"]
+    return ([registers + bytes.fromhex(loop) for loop in loops]
+            + [registers[:-2] + b"\1\0" + bytes.fromhex(loop) for loop in arm64])
 
 
 if __name__ == "__main__":
