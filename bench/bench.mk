@@ -1,8 +1,8 @@
 # Accuracy and speed. These take a while, and need a machine that is doing nothing else.
 
-.PHONY: bench bench-scoreboard bench-overhead bench-speed bench-levels
+.PHONY: bench bench-scoreboard bench-gate bench-overhead bench-speed bench-levels
 bench:
-	$(MAKE) -j1 -k bench-scoreboard bench-overhead bench-speed bench-levels
+	$(MAKE) -j1 -k bench-scoreboard bench-gate bench-overhead bench-speed bench-levels
 
 $(BUILD)/bench/%: bench/%.c | $(BUILD)/headers-found
 	@mkdir -p $(@D)
@@ -10,6 +10,9 @@ $(BUILD)/bench/%: bench/%.c | $(BUILD)/headers-found
 
 bench-scoreboard: all
 	$(PYTHON) bench/scoreboard.py --memprof $(BUILD)/memprof --out-dir $(BUILD)/workloads
+
+bench-gate: all
+	$(PYTHON) bench/gate.py --memprof $(BUILD)/memprof --out-dir $(BUILD)/workloads
 
 bench-overhead: all $(BUILD)/bench/busy
 	$(PYTHON) bench/overhead.py --build $(BUILD)

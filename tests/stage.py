@@ -37,7 +37,7 @@ class Stage:
         for thread in (1, 2):
             file.fork(pid, pid + thread, parent=pid)
         if soft:
-            note(file, BLOCK, words(file, 1, pid, pid, heap, 64, 0, self.at[allocator] + 8))
+            note(file, BLOCK, words(file, 1, pid, pid, heap, 128, 0, self.at[allocator] + 8))
 
     def access(self, thread, address, source, block=False, **values):
         """Every access weighs the same, so shares are those of the counts."""

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from perffile import HEAP, PerfFile
+from perffile import HEAP, LOAD_HITM, PerfFile
 from reports import verdicts
 
 
@@ -51,6 +51,19 @@ def test_a_block_is_matched_by_its_allocation_site_when_its_users_are_renamed(me
         assert sorted(change for _, change in found) == expected
 
 
+def test_two_bugs_of_one_block_and_one_function_stay_apart(memprof, stage):
+    def run(*bugs):
+        side = stage(soft=True)
+        for offset, function in bugs:
+            for turn in range(600):
+                side.access(turn % 2, side.at["block"] + offset + 8 * (turn % 2), LOAD_HITM,
+                            block=True, ip=side.at[function])
+        return side.rest(2000 - 600 * len(bugs))
+    found = changes(memprof, run((0, "both"), (64, "both_later")), run((64, "both_later")))
+    assert [change for _, change in found] == ["gone", "unchanged"]
+    assert "*one in " in memprof("diff", "old", "new").stdout
+
+
 def test_false_sharing_that_gives_way_to_true_sharing(memprof, stage):
     old, new = stage().contend("alpha", 500), stage().contend("alpha", 500, gap=0)
     assert changes(memprof, old, new) == [("alpha", "gone"), ("alpha", "new")]
@@ -61,6 +74,7 @@ def test_a_share_that_rises_because_another_cost_went_is_no_worse(memprof, stage
         return (stage(soft=True).contend("alpha", 1500).contend("beta", 300).rest(200),
                 stage(soft=True).contend("beta", 300).rest(200))
     assert changes(memprof, *sides()) == [("alpha", "gone"), ("beta", "unchanged")]
+    assert "the time behind it did not" in " ".join(memprof("diff", "old", "new").stdout.split())
     assert changes(memprof, *sides(), "--sort", "object") == [
         ("alpha", "gone"), ("beta", "unchanged"), ("quiet", "unchanged")]
 

@@ -110,83 +110,117 @@ static const char *steady(struct mp_diff *diff, const char *text)
     return mp_intern_n(&diff->strings, copy, length);
 }
 
-/* Findings that have a trait in common are one bug. */
+/*
+ * Findings on the same data of the same object are one bug. A bug that is then on one side only may
+ * have been renamed or moved, so it pairs with at most one such of the other side, by looser
+ * traits.
+ */
 struct matcher {
     struct mp_diff *diff;
-    struct mp_table traits; /* four words, and the first finding to have them, plus one */
-    size_t *leaders;
+    struct mp_table traits; /* five words, and the first finding to have them, plus one */
+    struct member {
+        const struct mp_finding *finding;
+        size_t leader;
+        unsigned sides; /* a bit for each, of the bug that it leads */
+    } * members;
+    bool loose, paired;
 };
 
-static size_t leader_of(const struct matcher *matcher, size_t index)
+enum { BOTH_SIDES = 1 << MP_OLD | 1 << MP_NEW };
+
+static struct member *leader_of(const struct matcher *matcher, size_t index)
 {
-    while (matcher->leaders[index] != index)
-        index = matcher->leaders[index] = matcher->leaders[matcher->leaders[index]];
-    return index;
+    struct member *members = matcher->members;
+    while (members[index].leader != index)
+        index = members[index].leader = members[members[index].leader].leader;
+    return &members[index];
 }
 
-enum trait { BY_DATA, BY_TYPE, BY_ORIGIN, BY_CODE };
-
-static void add_trait(struct matcher *matcher, size_t index, enum trait trait, const void *first,
-                      uintptr_t second, enum mp_verdict kind)
+static void add_trait(struct matcher *matcher, size_t index, const uint64_t *trait)
 {
-    uint64_t *entry = mp_table_get(&matcher->traits, MP_KEY(trait, (uintptr_t)first, second, kind));
-    entry[4] = entry[4] ? entry[4] : index + 1;
-    size_t leader = leader_of(matcher, entry[4] - 1);
-    matcher->leaders[leader_of(matcher, index)] = leader;
+    uint64_t *first = (uint64_t *)mp_table_get(&matcher->traits, trait) + 5;
+    *first = *first ? *first : index + 1;
+    struct member *one = leader_of(matcher, *first - 1), *other = leader_of(matcher, index);
+    if (matcher->loose && one->sides & other->sides)
+        return;
+    one->sides |= other->sides;
+    other->leader = one->leader;
+    matcher->paired = true;
 }
 
-static void add_traits(struct matcher *matcher, size_t index, const struct mp_finding *finding,
-                       enum mp_verdict kind)
+static void add_traits(struct matcher *matcher, size_t index, enum mp_verdict kind)
 {
+    enum { BY_DATA, BY_TYPE, BY_ORIGIN, BY_CODE };
     enum { PAGE = 4096 }; /* the place of code within its page survives a new load address */
     struct mp_diff *diff = matcher->diff;
-    const char *object = steady(diff, finding->object);
+    const struct mp_finding *finding = matcher->members[index].finding;
+    const bool loose = matcher->loose;
+    const uintptr_t object = (uintptr_t)steady(diff, finding->object);
     for (const struct mp_access *access = finding->accesses;
          access < finding->accesses + finding->access_count; access++) {
-        const char *origin = steady(diff, mp_access_origin(access));
         const char *function = access->caller ? access->caller : access->symbol;
+        uintptr_t origin = (uintptr_t)steady(diff, mp_access_origin(access));
+        uintptr_t data = (uintptr_t)steady(diff, access->data);
         uintptr_t code =
             function ? (uintptr_t)mp_intern(&diff->strings, function) : access->ip % PAGE;
-        if (access->data && (access->global || origin))
-            add_trait(matcher, index, BY_DATA, steady(diff, access->data), (uintptr_t)origin, kind);
-        if (!access->global && access->type)
-            add_trait(matcher, index, BY_TYPE, mp_intern(&diff->strings, access->type), code, kind);
-        if (origin)
-            add_trait(matcher, index, BY_ORIGIN, origin, code, kind);
-        if (!access->global && !origin)
-            add_trait(matcher, index, BY_CODE, object, code, kind);
+        if (data && (access->global || origin || !loose))
+            add_trait(matcher, index, MP_KEY(BY_DATA, kind, data, origin, loose ? 0 : object));
+        if (loose && !access->global && access->type)
+            add_trait(
+                matcher, index,
+                MP_KEY(BY_TYPE, kind, (uintptr_t)mp_intern(&diff->strings, access->type), code, 0));
+        if (loose && origin)
+            add_trait(matcher, index, MP_KEY(BY_ORIGIN, kind, origin, code, 0));
+        if (loose ? !access->global : !data)
+            add_trait(matcher, index, MP_KEY(BY_CODE, kind, object, code, 0));
     }
+}
+
+static void match(struct matcher *matcher, size_t count)
+{
+    matcher->traits = MP_TABLE(uint64_t[6], 5);
+    matcher->paired = false;
+    for (size_t i = 0; i < count; i++) {
+        enum mp_verdict verdict = matcher->members[i].finding->verdict;
+        if (matcher->loose && leader_of(matcher, i)->sides == BOTH_SIDES)
+            continue;
+        /* False sharing that gives way to true sharing of the same data is another bug. */
+        if (verdict != MP_TRUE_SHARING)
+            add_traits(matcher, i, MP_FALSE_SHARING);
+        if (verdict != MP_FALSE_SHARING)
+            add_traits(matcher, i, MP_TRUE_SHARING);
+    }
+    mp_table_deinit(&matcher->traits);
 }
 
 void mp_diff_findings(struct mp_diff *diff, const struct mp_contention *sides)
 {
     const size_t olds = sides[MP_OLD].findings.count, count = olds + sides[MP_NEW].findings.count;
-    MP_AUTOFREE size_t *leaders = mp_zalloc(count, sizeof(*leaders));
+    MP_AUTOFREE struct member *members = mp_zalloc(count, sizeof(*members));
     MP_AUTOFREE size_t *places = mp_zalloc(count, sizeof(*places));
-    struct matcher matcher = {diff, MP_TABLE(uint64_t[5], 4), leaders};
+    struct matcher matcher = {diff, .members = members};
+    for (size_t i = 0; i < count; i++)
+        members[i] = (struct member){&sides[i >= olds].findings.at[i < olds ? i : i - olds], i,
+                                     1U << (i >= olds)};
+    match(&matcher, count);
+    matcher.loose = true;
+    do
+        match(&matcher, count);
+    while (matcher.paired);
     for (size_t i = 0; i < count; i++) {
-        const struct mp_finding *finding =
-            i < olds ? &sides[MP_OLD].findings.at[i] : &sides[MP_NEW].findings.at[i - olds];
-        leaders[i] = i;
-        /* False sharing that gives way to true sharing of the same data is another bug. */
-        if (finding->verdict != MP_TRUE_SHARING)
-            add_traits(&matcher, i, finding, MP_FALSE_SHARING);
-        if (finding->verdict != MP_FALSE_SHARING)
-            add_traits(&matcher, i, finding, MP_TRUE_SHARING);
-    }
-    mp_table_deinit(&matcher.traits);
-    for (size_t i = 0; i < count; i++) {
-        size_t *place = &places[leader_of(&matcher, i)];
+        size_t *place = &places[leader_of(&matcher, i)->leader];
         if (!*place) {
             mp_vec_push(&diff->differences, {0});
             *place = diff->differences.count;
         }
-        const struct mp_finding *finding = &sides[i >= olds].findings.at[i < olds ? i : i - olds];
-        __auto_type side = &diff->differences.at[*place - 1].sides[i >= olds];
+        const struct mp_finding *finding = members[i].finding;
+        struct mp_difference *difference = &diff->differences.at[*place - 1];
+        __auto_type side = &difference->sides[i >= olds];
         side->share += finding->cost;
         side->sampled += finding->share;
         side->samples += finding->samples;
         side->finding = side->finding ? side->finding : finding;
+        difference->latest = side->finding;
     }
     const uint64_t samples[] = {diff->profiles[MP_OLD]->totals.samples,
                                 diff->profiles[MP_NEW]->totals.samples};

@@ -25,7 +25,8 @@ struct mp_difference {
         uint64_t samples;
         const struct mp_finding *finding; /* the costliest, or NULL */
     } sides[MP_SIDES];
-    const char *event, **cells; /* for a row: one text for each key */
+    const struct mp_finding *latest; /* the new side's, or else the old's */
+    const char *event, **cells;      /* for a row: one text for each key */
 };
 
 struct mp_diff {

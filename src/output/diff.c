@@ -3,12 +3,9 @@
 #include "output/summary.h"
 #include "output/text.h"
 
-static const char *const side_names[] = {"old", "new"};
+#include <math.h>
 
-static const struct mp_finding *latest(const struct mp_difference *difference)
-{
-    return difference->sides[difference->sides[MP_NEW].finding ? MP_NEW : MP_OLD].finding;
-}
+static const char *const side_names[] = {"old", "new"};
 
 /* The access that stands for a finding. */
 static const struct mp_access *hottest(const struct mp_finding *finding)
@@ -56,12 +53,22 @@ static void print_runs(FILE *out, const struct mp_diff *diff)
             before, after);
 }
 
+static bool shares_its_object(const struct mp_diff *diff, const struct mp_finding *finding)
+{
+    mp_vec_each (difference, &diff->differences) {
+        const struct mp_finding *other = difference->latest;
+        if (other != finding && other->object && strcmp(other->object, finding->object) == 0)
+            return true;
+    }
+    return false;
+}
+
 static void print_findings(FILE *out, const struct mp_diff *diff)
 {
     struct mp_grid grid;
     mp_grid_init(&grid, "lrrrlsS", "change,old,new,noise,verdict,data,where");
     mp_vec_each (difference, &diff->differences) {
-        const struct mp_finding *finding = latest(difference),
+        const struct mp_finding *finding = difference->latest,
                                 *old = difference->sides[MP_OLD].finding;
         const struct mp_access *access = hottest(finding);
         mp_grid_add(&grid, "%s", mp_change_name(difference->change));
@@ -76,11 +83,17 @@ static void print_findings(FILE *out, const struct mp_diff *diff)
                         mp_verdict_name(old->verdict));
         else
             mp_grid_add(&grid, "%s", mp_verdict_name(finding->verdict));
+        if (!finding->object)
+            mp_grid_add(&grid, "%s", access->data ? access->data : "");
+        else if (access->data && shares_its_object(diff, finding))
+            mp_grid_add(&grid, "%s in %s", access->data, finding->object);
+        else
+            mp_grid_add(&grid, "%s", finding->object);
+        /* A typed block's name has a place in it already, and needs the room. */
         mp_grid_add(&grid, "%s",
-                    finding->object ? finding->object
-                    : access->data  ? access->data
-                                    : "");
-        mp_grid_add(&grid, "%s", access->srcline ? access->srcline : function_of(access));
+                    access->type && access->origin ? ""
+                    : access->srcline              ? access->srcline
+                                                   : function_of(access));
     }
     mp_grid_print(&grid, out, 0);
 }
@@ -98,7 +111,7 @@ static void put_row(struct mp_sheet *sheet, const struct mp_diff *diff,
     for (size_t k = 0; diff->options && k < diff->options->key_count; k++)
         mp_sheet_text(sheet, difference->cells[k], false);
     if (!diff->options) {
-        const struct mp_finding *finding = latest(difference);
+        const struct mp_finding *finding = difference->latest;
         mp_sheet_text(sheet, mp_verdict_name(finding->verdict), false);
         mp_sheet_text(sheet, finding->object ? finding->object : "", false);
         mp_sheet_text(sheet, function_of(hottest(finding)), false);
@@ -185,6 +198,22 @@ static void print_answer(FILE *out, const struct mp_diff *diff)
               out);
 }
 
+static void print_legend(FILE *out, const struct mp_diff *diff)
+{
+    bool overruled = false;
+    mp_vec_each (difference, &diff->differences)
+        overruled |= difference->change == MP_CHANGE_NONE &&
+                     fabs(difference->sides[MP_NEW].share - difference->sides[MP_OLD].share) >
+                         difference->noise;
+    fputc('\n', out);
+    mp_paragraph(out, 0, "%s are of each run's own %s.%s",
+                 diff->options ? "Shares" : "Costs are upper bounds, and",
+                 mp_measure_phrase(diff->profiles[MP_NEW]),
+                 overruled ? " A share that moved is unchanged if the time behind it did not."
+                           : "");
+    fputc('\n', out);
+}
+
 void mp_diff_text(FILE *out, const struct mp_diff *diff)
 {
     print_answer(out, diff);
@@ -194,9 +223,7 @@ void mp_diff_text(FILE *out, const struct mp_diff *diff)
     else
         print_findings(out, diff);
     if (diff->differences.count)
-        fprintf(out, "\n%s are of each run's own %s.\n\n",
-                diff->options ? "Shares" : "Costs are upper bounds, and",
-                mp_measure_phrase(diff->profiles[MP_NEW]));
+        print_legend(out, diff);
     print_runs(out, diff);
 }
 
@@ -210,8 +237,8 @@ static void write_difference(struct mp_json *json, const struct mp_diff *diff,
         for (size_t k = 0; k < diff->options->key_count; k++)
             mp_json_text(json, diff->options->keys[k]->name, difference->cells[k]);
     } else {
-        mp_json_text(json, "verdict", mp_verdict_name(latest(difference)->verdict));
-        mp_json_text(json, "object", latest(difference)->object);
+        mp_json_text(json, "verdict", mp_verdict_name(difference->latest->verdict));
+        mp_json_text(json, "object", difference->latest->object);
     }
     mp_json_real(json, "noise", difference->noise);
     for (int side = 0; side < MP_SIDES; side++) {

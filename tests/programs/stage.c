@@ -28,6 +28,13 @@ void second(long *word)
     *word = 2;
 }
 
+void both(long *one, long *other)
+{
+    *one = 1;
+    __asm__ volatile("both_later:" ::: "memory");
+    *other = 2;
+}
+
 void *make_pair(void)
 {
     return malloc(sizeof(struct pair));

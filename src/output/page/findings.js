@@ -23,17 +23,18 @@ function membersOf(line, width) {
   return members;
 }
 
-function touchesOf(accesses, row) {
+function touchesOf(accesses, row, width) {
   const groups = [...groupBy(accesses, (a) => `${a.offset} ${a.size}`).values()];
   return groups.sort((a, b) => b[0].size - a[0].size).map((group) => {
     const kind = ['load', 'store'].map((op, i) => (group.some((a) => a.op === op || a.op === 'modify') ? 'RW'[i] : '')).join('');
     const share = `${group.some((a) => a.inferred_share > a.share / 20) ? '~' : ''}${percent(sum(group, (a) => a.share))}`;
     const {offset, size: length} = group[0];
+    const fits = (text) => text.length < 112 * (length ?? 1) / width;
     return html('div', {
       class: `touch ${kind === 'R' ? 'load' : 'store'}`,
       style: `grid-row: ${row}; ${span(offset, length ?? 1)}`,
       title: `bytes ${bytesOf(group[0])}: ${kind}, ${share}`,
-    }, length >= 4 ? `${kind} ${share}` : kind.slice(-1));
+    }, [`${kind} ${share}`, kind].find(fits) ?? kind.slice(-1));
   });
 }
 
@@ -59,7 +60,7 @@ function drawBytes({line, adjacent}) {
       lanes.map(([tid, accesses], i) => [
         html('div', {style: `grid-row: ${i + 3}; grid-column: 1`, title: threadName(tid)}, threadName(tid)),
         html('div', {class: 'lane', style: `grid-row: ${i + 3}; ${span(0, width)}`}),
-        touchesOf(accesses, i + 3)]))),
+        touchesOf(accesses, i + 3, width)]))),
     note('R: read, dashed. W: written, solid. ~: inferred.',
       line.accesses.some((a) => !a.size) && ' An access of unknown size is drawn as its first byte, and is judged by that alone.',
       threads.length > lanes.length && ` ${threads.length - lanes.length} more threads are not drawn.`),
