@@ -105,10 +105,19 @@ def test_what_a_suppression_names(gate, memprof, rule, accepted):
         (name in accepted, name not in accepted) for name in "ahb"]
 
 
+def test_a_name_suppresses_as_a_report_shortens_it(gate, stage):
+    name = "_ZN4shop6LedgerIlE4postEv"
+    for rule, status in (("shop::Ledger<>::post", 0), ("shop::Ledger<long>::post", 0),
+                         ("shop::Ledger<int>::post", 3)):
+        side = stage(f"-Dfirst={name}", "-g0", functions=(name, "second"))
+        gate("--fail-on", "any", rules=rule, status=status, on=side.contend("alpha", 400))
+
+
 @pytest.mark.parametrize("rules", [
     "\ufeffdata: alpha\r\nalloc: make_pair\r\n", "# why\rdata: alpha\ralloc: make_pair",
     "\n\n\t DATA :alpha \t# why\n  \nAlloc:\tmake_pair  ", b"# Gr\xf6\xdfe\nalpha\nmake_pair\n",
-], ids=["windows", "cr", "loose", "latin-1-comment"])
+    "data:\xa0alpha\xa0\nalloc: make_pair\xa0\xa0# why\n",
+], ids=["windows", "cr", "loose", "latin-1-comment", "no-break-spaces"])
 def test_suppressions_as_people_save_them(gate, rules):
     result = gate("--fail-on", "false-sharing", rules=rules, status=0)
     assert result.stdout.lower().count("suppress") == 2 and "matched no" not in result.stderr

@@ -21,13 +21,19 @@ static char *trim(char *text)
     return text + strspn(text, " \t");
 }
 
-/* Brackets are parts of names here, so only * and ? stay wildcards, unless a \ comes first. */
+/*
+ * Brackets are parts of names here, so only * and ? stay wildcards, unless a \ comes first. And <>
+ * stands for any template arguments, as it does in a report.
+ */
 static const char *as_pattern(struct mp_arena *arena, const char *text)
 {
     char *pattern = mp_arena_alloc(arena, 2 * strlen(text) + 1), *to = pattern;
-    for (; *text; *to++ = *text++)
+    for (; *text; *to++ = *text++) {
         if (*text == '[' || (*text == '\\' && text[1] != '*' && text[1] != '?'))
             *to++ = '\\';
+        if (*text == '>' && to > pattern && to[-1] == '<')
+            *to++ = '*';
+    }
     return pattern;
 }
 
@@ -64,8 +70,21 @@ static char *without_comment(char *line)
     return trim(line);
 }
 
+/* Text that is copied from a web page has no-break spaces. */
+static void make_spaces_plain(char *text)
+{
+    char *to = text;
+    for (; *text; text++) {
+        if (mp_starts_with(text, "\xc2\xa0"))
+            *++text = ' ';
+        *to++ = *text;
+    }
+    *to = '\0';
+}
+
 static struct mp_error *add_suppressions(struct mp_gate *gate, char *text, const char *path)
 {
+    make_spaces_plain(text);
     for (size_t line = 1; *text; line++) {
         char *start = text + (mp_starts_with(text, "\xef\xbb\xbf") ? 3 : 0),
              *end = start + strcspn(start, "\r\n");

@@ -5,9 +5,10 @@
 #include <signal.h>
 #include <unistd.h>
 
-static bool is_set(const char *name)
+static const char *setting(const char *name)
 {
-    return getenv(name) && *getenv(name);
+    const char *value = getenv(name);
+    return value ? value : "";
 }
 
 /*
@@ -28,8 +29,8 @@ static FILE *open_pager(void)
 struct mp_error *mp_screen_open(struct mp_screen *screen)
 {
     screen->terminal = !screen->path && isatty(STDOUT_FILENO);
-    bool capable = screen->terminal && screen->for_people && is_set("TERM") &&
-                   strcmp(getenv("TERM"), "dumb") != 0;
+    bool capable = screen->terminal && screen->for_people && *setting("TERM") &&
+                   strcmp(setting("TERM"), "dumb") != 0;
     screen->below = screen->path                   ? fopen(screen->path, "we")
                     : capable && !screen->no_pager ? open_pager()
                                                    : NULL;
@@ -41,7 +42,7 @@ struct mp_error *mp_screen_open(struct mp_screen *screen)
         signal(SIGINT, SIG_IGN); /* Ctrl-C is the pager's, and we must outlive it */
     screen->below = screen->below ? screen->below : stdout;
     bool colour = screen->colouring == MP_COLOUR_AUTO
-                      ? capable && !is_set("NO_COLOR")
+                      ? capable && !*setting("NO_COLOR")
                       : screen->colouring == MP_COLOUR_ALWAYS && screen->for_people;
     screen->out = colour ? mp_colour_open(screen->below) : screen->below;
     return NULL;

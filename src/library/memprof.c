@@ -46,18 +46,17 @@ static struct mp_error *check_options(const struct memprof_options *given)
     return NULL;
 }
 
-struct memprof_recording *memprof_open(const char *path, const struct memprof_options *given)
+struct memprof_recording *memprof_open(const char *path, const struct memprof_options *options)
 {
     struct memprof_recording *recording = mp_zalloc(1, sizeof(*recording));
     struct mp_arena *arena = &recording->arena;
-    struct memprof_options options = {0};
-    recording->error = given ? check_options(given) : NULL;
+    struct memprof_options known = {0};
+    recording->error = options ? check_options(options) : NULL;
     if (recording->error)
         return recording;
-    if (given)
-        memcpy(&options, given, MP_MIN(given->size, sizeof(options)));
-    struct mp_search search = {copy_of(arena, options.symfs),
-                               copy_of(arena, options.build_id_cache)};
+    if (options)
+        memcpy(&known, options, MP_MIN(options->size, sizeof(known)));
+    struct mp_search search = {copy_of(arena, known.symfs), copy_of(arena, known.build_id_cache)};
     if (!search.cache && getenv("HOME"))
         search.cache = mp_arena_format(arena, "%s/.debug", getenv("HOME"));
     recording->error =
