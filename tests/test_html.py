@@ -105,6 +105,7 @@ def test_a_big_recording_makes_a_small_page(browse, tmp_path):
     crowd(40_000, "<" * 1500).write(tmp_path / "memprof.data")
     seen = browse("c2c", "--show-all")
     assert seen["size"] < LIMIT and 1000 < seen["marks"][0] <= 5000
+    assert len(seen["table"]["orders"][0]) == 100
     assert "of 40,000 samples" in seen["text"] and "left out" in seen["text"]
 
 

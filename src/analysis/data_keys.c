@@ -6,24 +6,29 @@
 #include <inttypes.h>
 
 enum { MAX_REMEMBERED = 1 << 16 };
+static const char UNKNOWN[] = "[unknown]";
 
 struct remembered {
     uint64_t location, site_and_caller, block_and_area;
     const char *names[MP_DATA_ASPECTS];
 };
 
-static void name_aspects(struct mp_profile *profile, const struct mp_clue *clue, const char **names)
+/* Every address has a name of its own, and those texts are kept. So one is made only if `wanted`.
+ */
+static void name_aspects(struct mp_profile *profile, const struct mp_clue *clue,
+                         enum mp_data_aspect wanted, const char **names)
 {
     struct mp_datum datum;
     mp_datum_find(profile, clue, &datum);
     Dwarf_Die type;
     uint64_t offset;
     bool anonymous = datum.storage == MP_STORAGE_HEAP && !datum.typed;
-    names[MP_DATA_OBJECT] = datum.object;
-    names[MP_DATA_NAME] = anonymous    ? mp_profile_text(profile, "%s +%#" PRIx64, datum.object,
-                                                         clue->address - datum.start)
-                          : datum.name ? datum.name
-                                       : mp_profile_text(profile, "%#" PRIx64, clue->address);
+    names[MP_DATA_OBJECT] = datum.object ? datum.object : UNKNOWN;
+    if (wanted == MP_DATA_NAME)
+        names[MP_DATA_NAME] = anonymous    ? mp_profile_text(profile, "%s +%#" PRIx64, datum.object,
+                                                             clue->address - datum.start)
+                              : datum.name ? datum.name
+                                           : mp_profile_text(profile, "%#" PRIx64, clue->address);
     if (datum.origin && datum.origin->call_count)
         names[MP_DATA_SITE] = datum.origin->calls[0];
     if (!mp_datum_record(&datum, clue->address, &type, &offset))
@@ -63,7 +68,7 @@ uint64_t mp_data_aspect(struct mp_lens *lens, const struct mp_step *step,
     struct remembered *known =
         mp_table_get(&lens->data, MP_KEY(clue.location, (uint64_t)clue.site << 32 | clue.caller,
                                          (uint64_t)clue.block << 32 | clue.area));
-    if (!known->names[MP_DATA_NAME])
-        name_aspects(lens->profile, &clue, known->names);
-    return (uintptr_t)(known->names[aspect] ? known->names[aspect] : "[unknown]");
+    if (!known->names[aspect == MP_DATA_NAME ? MP_DATA_NAME : MP_DATA_OBJECT])
+        name_aspects(lens->profile, &clue, aspect, known->names);
+    return (uintptr_t)(known->names[aspect] ? known->names[aspect] : UNKNOWN);
 }

@@ -340,7 +340,7 @@ void mp_datum_find(struct mp_profile *profile, const struct mp_clue *clue, struc
             area ? area->tid : mp_granule_of(&profile->machine, clue->location)->pid);
     } else {
         const char *mapping = name_mapping(profile, clue);
-        datum->object = mapping ? mp_profile_text(profile, "%s", mapping) : NULL;
+        datum->object = mapping ? mp_intern(&profile->machine.search.strings, mapping) : NULL;
     }
     name_by_code(profile, clue, datum);
     if (!datum->name && datum->size)

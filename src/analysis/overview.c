@@ -1,6 +1,6 @@
 #include "analysis/report.h"
 
-enum { TOP_ROWS = 5, ALL_LEVELS = 32, SMALLEST_HUGE_PAGE = 1 << 20, LEAST_TLB_MISSES = 10 };
+enum { ALL_LEVELS = 32, SMALLEST_HUGE_PAGE = 1 << 20, LEAST_TLB_MISSES = 10 };
 
 static struct mp_error *choose_keys(struct mp_report_options *options, const char *first,
                                     const char *second, size_t rows)
@@ -25,14 +25,15 @@ static uint64_t find_ldlat(const struct mp_header *header)
     return ldlat;
 }
 
-struct mp_error *mp_overview_build(struct mp_profile *profile, struct mp_overview *overview)
+struct mp_error *mp_overview_build(struct mp_profile *profile, size_t rows,
+                                   struct mp_overview *overview)
 {
     struct mp_report_options options[MP_OVERVIEW_PARTS];
     *overview = (struct mp_overview){.ldlat = find_ldlat(profile->header)};
     MP_TRY(choose_keys(&options[MP_OVERVIEW_LEVELS], "mem", NULL, ALL_LEVELS));
     MP_TRY(choose_keys(&options[MP_OVERVIEW_OBJECTS], "object",
-                       profile->measure == MP_MEASURE_TIME ? "mem" : NULL, TOP_ROWS));
-    MP_TRY(choose_keys(&options[MP_OVERVIEW_CODE], "symbol", "user_srcline", TOP_ROWS));
+                       profile->measure == MP_MEASURE_TIME ? "mem" : NULL, rows));
+    MP_TRY(choose_keys(&options[MP_OVERVIEW_CODE], "symbol", "user_srcline", rows));
     MP_TRY(choose_keys(&options[MP_OVERVIEW_TLB], "tlb_miss", "data_page_size", ALL_LEVELS));
     MP_TRY(mp_report_build(profile, options, overview->parts, MP_OVERVIEW_PARTS));
     const struct mp_report *tlb = &overview->parts[MP_OVERVIEW_TLB];

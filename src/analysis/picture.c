@@ -2,7 +2,7 @@
 
 #include "analysis/site.h"
 
-enum { MOST_DOTS = 5000, MOST_QUOTATIONS = 200, MOST_RIVALS = 64, MARGIN = 3 };
+enum { MOST_DOTS = 5000, MOST_ROWS = 100, MOST_QUOTATIONS = 200, MOST_RIVALS = 64, MARGIN = 3 };
 
 static struct mp_error *choose_dots(struct mp_picture *picture)
 {
@@ -97,7 +97,7 @@ struct mp_error *mp_picture_build(struct mp_picture *picture)
     picture->quotations = MP_TABLE(struct mp_quotation, 1);
     if (!picture->contention)
         return NULL;
-    MP_TRY(mp_overview_build(picture->profile, &picture->overview));
+    MP_TRY(mp_overview_build(picture->profile, MOST_ROWS, &picture->overview));
     if (picture->profile->header->topology.nodes.count > 1)
         MP_TRY(mp_numa_build(picture->profile, &picture->numa));
     for (size_t i = 0; i < MP_MIN(picture->contention->findings.count, MP_PICTURED_FINDINGS); i++) {

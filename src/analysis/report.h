@@ -96,6 +96,8 @@ enum {
     MP_OVERVIEW_PARTS
 };
 
+enum { MP_OVERVIEW_ROWS = 5 }; /* that fit a screen */
+
 struct mp_overview {
     struct mp_report parts[MP_OVERVIEW_PARTS];
     uint64_t ldlat;         /* loads faster than this were never sampled; 0 if none */
@@ -103,5 +105,7 @@ struct mp_overview {
                                huge */
 };
 
-struct mp_error *mp_overview_build(struct mp_profile *profile, struct mp_overview *overview);
+/* `rows` is the most that each event gets, of objects and of code. */
+struct mp_error *mp_overview_build(struct mp_profile *profile, size_t rows,
+                                   struct mp_overview *overview);
 void mp_overview_deinit(struct mp_overview *overview);

@@ -160,7 +160,7 @@ static struct mp_error *run(struct mp_arguments *arguments, char **words)
     if (arguments->header_only) {
         MP_TRY(mp_job_open_output(&job));
     } else if (wants_overview(arguments, &job.profile) && job.format->overview) {
-        MP_TRY(mp_overview_build(&job.profile, &overview));
+        MP_TRY(mp_overview_build(&job.profile, MP_OVERVIEW_ROWS, &overview));
         MP_TRY(mp_job_open_output(&job));
         job.format->overview(job.out, &overview);
     } else {

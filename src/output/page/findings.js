@@ -95,7 +95,7 @@ function describe(finding) {
       ['samples', (a) => a.samples, (samples) => (samples ? count(samples) : 'probe')],
       ['HITM', (a) => (line.hitm ? a.hitm : null), count],
       ['where', (a) => [a.symbol ?? a.dso, a.caller].filter(Boolean).join(' < ')], ['line', (a) => a.srcline],
-    ], line.accesses),
+    ], [...line.accesses].sort((a, b) => b.share - a.share)),
     finding.access_count > line.accesses.length &&
       note(`${count(finding.access_count - line.accesses.length)} lesser accesses are left out: see --format json.`),
     html('div', {class: 'quotations'}, [...sources.values()].slice(0, 4).map(([first]) => quote(first))),

@@ -84,7 +84,8 @@ function rowTables(part, titles = part.keys) {
 function overview() {
   const timed = data.levels.rows.some((row) => row.mean);
   return data.levels.rows.length > 0 && [
-    note(`Shares are of each event's ${data.measure}${timed ? ', or of its samples where it has no latency. Latencies are in cycles' : ''}.`),
+    note(`Shares are of each event's ${data.measure}${timed ? ', or of its samples where it has no latency. Latencies are in cycles' : ''}.`,
+      ' Only the costliest data and code are listed: memprof report --sort has all.'),
     html('h3', {}, 'By memory level'), rowTables(data.levels, ['level']),
     html('h3', {}, 'By data'), rowTables(data.objects, ['data', 'level']),
     html('h3', {}, 'By code'), rowTables(data.code, ['code', 'place'])];
