@@ -2,6 +2,8 @@
 
 const MOST_LANES = 16;
 const OPEN_FINDINGS = 3;
+// About how many letters fit across a drawn line, by the widths in page.css.
+const LETTERS = (Math.min(Math.max(window.innerWidth, 830), 1180) - 220) / 8;
 const quotations = new Map(data.quotations.map((quotation) => [quotation.site, quotation]));
 const span = (offset, length) => `grid-column: ${offset + 2} / span ${Math.max(length, 1)}`;
 const bytesOf = (a) => `${a.address_inferred ? '~' : ''}${a.offset}${a.size === 1 ? '' : `-${a.size ? a.offset + a.size - 1 : '?'}`}`;
@@ -29,7 +31,7 @@ function touchesOf(accesses, row, width) {
     const kind = ['load', 'store'].map((op, i) => (group.some((a) => a.op === op || a.op === 'modify') ? 'RW'[i] : '')).join('');
     const share = `${group.some((a) => a.inferred_share > a.share / 20) ? '~' : ''}${percent(sum(group, (a) => a.share))}`;
     const {offset, size: length} = group[0];
-    const fits = (text) => text.length < 112 * (length ?? 1) / width;
+    const fits = (text) => text.length + 0.5 < LETTERS * (length ?? 1) / width;
     return html('div', {
       class: `touch ${kind === 'R' ? 'load' : 'store'}`,
       style: `grid-row: ${row}; ${span(offset, length ?? 1)}`,
@@ -45,7 +47,7 @@ function drawBytes({line, adjacent}) {
   const ticks = Array.from({length: Math.ceil(width / 8)}, (_, i) =>
     html('div', {class: 'tick', style: `grid-row: 1; ${span(8 * i, Math.min(8, width - 8 * i))}`}, 8 * i));
   const members = membersOf(line, width).map(({name, from, to}) => {
-    const room = Math.floor(130 * (to - from) / width);
+    const room = Math.floor(LETTERS * (to - from) / width);
     const last = name.split(/\.|->/).pop();
     const text = name.length <= room || name.endsWith(']') || /\[\d/.test(name) ? name : last;
     return html('div', {
