@@ -1,6 +1,7 @@
 # make deps-arm64        install the cross compiler and QEMU, and unpack Debian's arm64 libraries and kernel
 # make arm64             cross-build build/arm64/memprof and its heap hook
 # make test-arm64        run the tests that need no perf_event_open on that build, under qemu-user
+# make test-arm64-quick  a part of those
 # make test-arm64-guest  run tests/guest_arm64.py: live profiles, on Debian's arm64 kernel
 
 ARM64_BUILD := build/arm64
@@ -21,7 +22,7 @@ ARM64_CFLAGS ?= -O2 -g
 ARM64_APT = -o APT::Architecture=arm64 -o APT::Architectures=arm64 -o Dir::State="$$scratch" \
 	-o Dir::State::status="$$scratch/status" -o Dir::Cache="$$scratch" -o Debug::NoLocking=1
 
-.PHONY: deps-arm64 arm64 test-arm64 test-arm64-guest
+.PHONY: deps-arm64 arm64 test-arm64 test-arm64-quick test-arm64-guest
 deps-arm64:
 	$(SUDO) apt-get update -qq
 	$(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $(ARM64_TOOLS)
@@ -51,11 +52,14 @@ $(ARM64_BUILD)/memprof-emulated: | arm64
 		'$(abspath $(ARM64_ROOT))' '$(abspath $(ARM64_BUILD))/memprof' > $@
 	chmod +x $@
 
+ARM64_QUICK_TESTS := sharing decoding mapping numa recordings
+ARM64_TESTS = $(ARM64_QUICK_TESTS) format
 ARM64_PYTEST = MEMPROF_ARM64_ROOT=$(abspath $(ARM64_ROOT)) $(PYTHON) -m pytest -q -rfEs -p no:cacheprovider
 
-test-arm64: $(ARM64_BUILD)/memprof-emulated $(BUILD)/tests/arm64-probe
+test-arm64-quick: ARM64_TESTS = $(ARM64_QUICK_TESTS)
+test-arm64 test-arm64-quick: $(ARM64_BUILD)/memprof-emulated $(BUILD)/tests/arm64-probe
 	@MEMPROF=$(abspath $<) MEMPROF_ARM64_PROBE=$(abspath $(word 2,$^)) \
-		$(ARM64_PYTEST) tests/cross_arm64.py $(ARM64_TESTS) $(PYTEST_ARGS)
+		$(ARM64_PYTEST) tests/cross_arm64.py $(ARM64_TESTS:%=tests/test_%.py) $(PYTEST_ARGS)
 
 test-arm64-guest: $(BUILD)/memprof arm64
 	@MEMPROF=$(abspath $<) MEMPROF_ARM64_BUILD=$(abspath $(ARM64_BUILD)) \

@@ -16,6 +16,8 @@ from pathlib import Path
 import pytest
 
 from arm64_model import ALL, LOAD, MODIFY, SP, STOP, THREAD_POINTER, Meaning, Model
+from perffile import PerfFile
+from runner import ROOT
 
 START = 0x400000
 RESOLVED, NO_ACCESS, UNKNOWN_CODE, UNKNOWN_PATH, UNKNOWN_BASE, _, UNKNOWN_VECTOR = range(7)
@@ -225,3 +227,23 @@ def test_stores_are_foreseen_through_spills_and_calls(stop):
     source = ("1: >stp x1, x2, [sp, #-16]!; ldp x4, x5, [sp], #16; str x0, [x5, #8]; adr x6, 2f;"
               "blr x6; b 1b; 2: mrs x7, tpidr_el0; str x0, [x7, #32]; ret")
     assert stop(source)["stores"] == [B + 8, THREAD_POINTER + 32]
+
+
+def test_annotate(memprof, tmp_path):
+    binary = tmp_path / "net_stats"
+    output("aarch64-linux-gnu-gcc", "-O2", "-g", "-no-pie", "-march=armv8.1-a",
+           ROOT / "examples" / "net_stats.c", "-o", binary)
+    code = output("aarch64-linux-gnu-objdump", "--disassemble=count_tx", binary)
+    address, atomic = re.search(r"(\w+):\t\w+ \t(ldadd.*)", code).groups()
+    file = PerfFile(cpu="arm")
+    file.mmap(START, 0x10000, str(binary), code=True)
+    for ip in (address, re.search(r"(\w+) T main", output("aarch64-linux-gnu-nm", binary))[1]):
+        file.sample(ip=int(ip, 16))
+    file.write(tmp_path / "perf.data")
+    listing = memprof.json("annotate", "count_tx")["instructions"]
+    names = [line["instruction"].split()[0].replace("movz", "mov") for line in listing]
+    assert names == re.findall(r" \t(\S+)", code)
+    line, = (line for line in listing if line["samples"])
+    assert (line["instruction"], line["source"]) == (atomic.replace("\t", " "),
+                                                     "stats.tx_packets++;")
+    assert len(re.findall(r"bl .* <pthread_create>", memprof("annotate", "main").stdout)) == 2

@@ -67,8 +67,12 @@ static inline void *mp_table_find_hashed(const struct mp_table *table, const uin
         if (!entry)
             return NULL;
         uint64_t difference = entry[0] ^ key[0];
+/* GCC cannot tell that the loop is empty for a key of one word. */
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Warray-bounds"
         for (size_t i = 1; i < table->key_words; i++)
             difference |= entry[i] ^ key[i];
+#pragma GCC diagnostic pop
         if (!difference)
             return entry;
     }

@@ -38,6 +38,16 @@ static struct mp_image image_of_code(const struct mp_map *code)
     return (struct mp_image){code->binary, code->start - address};
 }
 
+/* Where pages may be larger, segments lie far apart, and other maps get the room between them. */
+static bool lies_in_gap(struct mp_image image, const struct mp_map *map)
+{
+    mp_vec_each (segment, &image.binary->segments)
+        if (map->start < image.bias + segment->p_vaddr + segment->p_memsz &&
+            map->end > image.bias + segment->p_vaddr)
+            return false;
+    return image.binary->segments.count;
+}
+
 /* Data and bss are placed by the code's load address: their own file offsets are ambiguous. */
 static struct mp_image find_image(const struct mp_space *space, const struct mp_map *map)
 {
@@ -53,7 +63,8 @@ static struct mp_image find_image(const struct mp_space *space, const struct mp_
             continue;
         struct mp_image image = image_of_code(code);
         if (image.binary && map->start < image.bias + image.binary->extent.end &&
-            map->end > image.bias + image.binary->extent.start)
+            map->end > image.bias + image.binary->extent.start &&
+            !(anonymous && lies_in_gap(image, map)))
             return image;
         if (anonymous)
             break;

@@ -4,11 +4,12 @@
 
 #include <dwarf.h>
 
-enum { MAX_DEPTH = 64 };
+enum { MAX_DEPTH = 64, UNPLACED = 2 };
 
 struct global {
-    uint64_t address, thread_local;
+    uint64_t address, thread_local; /* or an interned name, and UNPLACED */
     Dwarf_Die die;
+    size_t namesakes;
 };
 
 static bool constant_of(Dwarf_Attribute *location, Dwarf_Op *op, uint64_t *value)
@@ -37,17 +38,49 @@ static void add_global(struct mp_table *globals, Dwarf_Die *die)
         ((struct global *)mp_table_get(globals, MP_KEY(address, thread_local)))->die = *die;
 }
 
-static void index_globals(struct mp_table *globals, Dwarf_Die *parent, unsigned depth)
+/* GCC for arm64 gives a thread-local no location, so only its name ties it to its symbol. */
+static void add_unplaced(struct mp_binary *binary, Dwarf_Die *die)
+{
+    Dwarf_Attribute linkage;
+    if (!binary->tls.p_memsz || dwarf_hasattr(die, DW_AT_location) ||
+        dwarf_hasattr(die, DW_AT_declaration) || dwarf_hasattr(die, DW_AT_const_value))
+        return;
+    const char *name = dwarf_formstring(dwarf_attr_integrate(die, DW_AT_linkage_name, &linkage));
+    name = name ? name : dwarf_diename(die);
+    if (!name)
+        return;
+    struct global *global = mp_table_get(
+        &binary->globals, MP_KEY((uintptr_t)mp_intern(&binary->search->strings, name), UNPLACED));
+    global->die = *die;
+    global->namesakes++;
+}
+
+static struct global *find_unplaced(struct mp_binary *binary, uint64_t offset)
+{
+    const struct mp_symbol *symbol = mp_binary_thread_local(binary, offset);
+    const char *name = symbol ? mp_intern(&binary->search->strings, symbol->raw_name) : NULL;
+    struct global *found = mp_table_find(&binary->globals, MP_KEY((uintptr_t)name, UNPLACED));
+    Dwarf_Die type;
+    Dwarf_Word size;
+    return symbol && found && found->namesakes == 1 && mp_type_of(&found->die, &type) &&
+                   dwarf_aggregate_size(&type, &size) == 0 && size == symbol->size
+               ? found
+               : NULL;
+}
+
+static void index_globals(struct mp_binary *binary, Dwarf_Die *parent, unsigned depth)
 {
     Dwarf_Die die;
     for (int more = depth < MAX_DEPTH ? dwarf_child(parent, &die) : 1; more == 0;
          more = dwarf_siblingof(&die, &die)) {
         int tag = dwarf_tag(&die);
+        if (tag == DW_TAG_variable && (!depth || dwarf_tag(parent) == DW_TAG_namespace))
+            add_unplaced(binary, &die);
         if (tag == DW_TAG_variable)
-            add_global(globals, &die);
+            add_global(&binary->globals, &die);
         else if (tag == DW_TAG_namespace || tag == DW_TAG_module || tag == DW_TAG_subprogram ||
                  tag == DW_TAG_lexical_block)
-            index_globals(globals, &die, depth + 1);
+            index_globals(binary, &die, depth + 1);
     }
 }
 
@@ -64,7 +97,9 @@ bool mp_find_global(struct mp_binary *binary, uint64_t start, bool thread_local,
     /* A large program's units are read only until the variable turns up. */
     for (Dwarf_Die unit; !(found = mp_table_find(&binary->globals, key)) &&
                          mp_debug_unread_unit(binary, hint, &unit);)
-        index_globals(&binary->globals, &unit, 0);
+        index_globals(binary, &unit, 0);
+    if (!found && thread_local)
+        found = find_unplaced(binary, start);
     if (found)
         *variable = (struct mp_variable){found->die};
     return found && mp_type_of(&variable->die, &variable->type);
