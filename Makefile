@@ -1,4 +1,4 @@
-# make deps    install what building and testing need (the only target that installs packages)
+# make deps    install what building and testing need; `make deps-build`, only what building does
 # make         build build/memprof
 # make demo    find a real false-sharing bug, then profile its fix
 # make test    run the tests; `make lint` checks the style; `make bench` measures
@@ -8,13 +8,13 @@ CFLAGS ?= -O2 -g -flto=auto
 PYTHON ?= /usr/bin/python3
 
 APT_PACKAGES := build-essential pkg-config libelf-dev libdw-dev libhwloc-dev libnuma-dev \
-	libzydis-dev libzstd-dev libiberty-dev libjansson-dev libunistring-dev zlib1g-dev \
-	python3-pytest clang libomp-dev linux-perf stress-ng \
+	libzydis-dev libzstd-dev libiberty-dev libjansson-dev libunistring-dev zlib1g-dev
+APT_FOR_TESTS := python3-pytest clang libomp-dev linux-perf stress-ng \
 	libcapstone-dev libclang-rt-dev libjemalloc2 libtcmalloc-minimal4 \
 	chromium golang-go zsh man-db less
 DNF_PACKAGES := gcc gcc-c++ make pkgconf elfutils-devel hwloc-devel numactl-devel \
-	zydis-devel libzstd-devel binutils-devel jansson-devel libunistring-devel zlib-devel \
-	python3-pytest clang libomp-devel perf stress-ng glibc-static \
+	zydis-devel libzstd-devel binutils-devel jansson-devel libunistring-devel zlib-devel
+DNF_FOR_TESTS := python3-pytest clang libomp-devel perf stress-ng glibc-static \
 	capstone-devel libasan compiler-rt jemalloc gperftools-libs chromium golang zsh man-db less
 HEADERS := gelf.h elfutils/libdwfl.h hwloc.h numa.h Zydis/Zydis.h zstd.h jansson.h unistr.h zlib.h
 
@@ -29,7 +29,7 @@ OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 HOOK_SOURCES := $(wildcard src/record/heap/*.c)
 HOOKS := $(if $(filter x86_64-% aarch64-%,$(shell $(CC) -dumpmachine 2>/dev/null)),$(BUILD)/libmemprof-heap.so $(BUILD)/libmemprof-heap-new.so)
 
-.PHONY: all deps demo clean
+.PHONY: all deps deps-build demo clean
 all: $(BUILD)/memprof
 
 $(BUILD)/memprof: $(OBJECTS) | $(HOOKS)
@@ -51,7 +51,7 @@ $(BUILD)/%.o: %.c | $(BUILD)/headers-found
 $(BUILD)/src/output/html.o: $(wildcard src/output/page/*)
 $(BUILD)/src/output/html.o: OWN_FLAGS := -fno-lto
 
-$(BUILD)/headers-found: | $(filter deps,$(MAKECMDGOALS))
+$(BUILD)/headers-found: | $(filter deps deps-build,$(MAKECMDGOALS))
 	@command -v $(firstword $(CC)) >/dev/null || \
 		{ echo "There is no C compiler ($(CC)). Install it with: make deps" >&2; exit 1; }
 	@missing=; for header in $(HEADERS) demangle.h; do \
@@ -61,12 +61,16 @@ $(BUILD)/headers-found: | $(filter deps,$(MAKECMDGOALS))
 	@mkdir -p $(@D) && touch $@
 
 SUDO = $(if $(filter 0,$(shell id -u)),,sudo)
-deps:
+deps-build: APT_FOR_TESTS :=
+deps-build: DNF_FOR_TESTS :=
+# Not every release has each of the tests' packages: Ubuntu lacks linux-perf and chromium.
+deps deps-build:
 	@if command -v apt-get >/dev/null; then \
 		$(SUDO) apt-get update -qq && \
-		$(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $(APT_PACKAGES); \
-	elif command -v dnf >/dev/null; then $(SUDO) dnf install -y $(DNF_PACKAGES); \
-	else echo "Neither apt nor dnf is here. Install the equivalents of: $(APT_PACKAGES)" >&2; exit 1; fi
+		$(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $(APT_PACKAGES) \
+			$$(apt-cache --no-all-versions show $(APT_FOR_TESTS) 2>/dev/null | sed -n 's/^Package: //p'); \
+	elif command -v dnf >/dev/null; then $(SUDO) dnf install -y $(DNF_PACKAGES) $(DNF_FOR_TESTS); \
+	else echo "Neither apt nor dnf is here. Install the equivalents of: $(APT_PACKAGES) $(APT_FOR_TESTS)" >&2; exit 1; fi
 
 $(BUILD)/examples/%: examples/%.c | $(BUILD)/headers-found
 	@mkdir -p $(@D)
