@@ -242,7 +242,7 @@ def test_annotate(memprof, tmp_path):
     file.write(tmp_path / "perf.data")
     listing = memprof.json("annotate", "count_tx")["instructions"]
     names = [line["instruction"].split()[0].replace("movz", "mov") for line in listing]
-    assert names == re.findall(r" \t(\S+)", code)
+    assert names == re.findall(r":\t\w+ \t(\S+)", code)
     line, = (line for line in listing if line["samples"])
     assert (line["instruction"], line["source"]) == (atomic.replace("\t", " "),
                                                      "stats.tx_packets++;")
