@@ -8,14 +8,14 @@ CFLAGS ?= -O2 -g -flto=auto
 PYTHON ?= /usr/bin/python3
 
 APT_PACKAGES := build-essential pkg-config libelf-dev libdw-dev libhwloc-dev libnuma-dev \
-	libzydis-dev libzstd-dev libiberty-dev libjansson-dev libunistring-dev zlib1g-dev
+	libzydis-dev libzstd-dev libiberty-dev libjansson-dev libunistring-dev zlib1g-dev libcapstone-dev
 APT_FOR_TESTS := python3-pytest clang libomp-dev linux-perf stress-ng \
-	libcapstone-dev libclang-rt-dev libjemalloc2 libtcmalloc-minimal4 \
+	libclang-rt-dev libjemalloc2 libtcmalloc-minimal4 \
 	chromium golang-go zsh man-db less
 DNF_PACKAGES := gcc gcc-c++ make pkgconf elfutils-devel hwloc-devel numactl-devel \
-	zydis-devel libzstd-devel binutils-devel jansson-devel libunistring-devel zlib-devel
+	zydis-devel libzstd-devel binutils-devel jansson-devel libunistring-devel zlib-devel capstone-devel
 DNF_FOR_TESTS := python3-pytest clang libomp-devel perf stress-ng glibc-static \
-	capstone-devel libasan compiler-rt jemalloc gperftools-libs chromium golang zsh man-db less
+	libasan compiler-rt jemalloc gperftools-libs chromium golang zsh man-db less
 HEADERS := gelf.h elfutils/libdwfl.h hwloc.h numa.h Zydis/Zydis.h zstd.h jansson.h unistr.h zlib.h
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wundef \
