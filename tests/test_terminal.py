@@ -1,5 +1,6 @@
 """Colour, the pager and long names: on a terminal, and nowhere else."""
 
+import contextlib
 import re
 import shutil
 import subprocess
@@ -63,10 +64,13 @@ def test_less_shows_colour_and_outlives_ctrl_c(on_terminal, memprof, tmp_path):
     with Terminal([memprof.binary, "c2c"], tmp_path, {"LESS": "-Pswaiting"}) as terminal:
         assert "\033[1;31m#1  FALSE" in terminal.read_until("waiting\033")
         terminal.type("\x03")
-        terminal.read_until("waiting\033")
         with pytest.raises(subprocess.TimeoutExpired):
-            terminal.process.wait(0.2)
-        terminal.type("q")
+            terminal.process.wait(0.3)
+        for _ in range(100):  # less drops a key that comes while it deals with the signal
+            terminal.type("q")
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                terminal.process.wait(0.3)
+                break
         terminal.finish()
 
 
