@@ -1,6 +1,6 @@
 /*
- * The data source of a sample: what the access was and where it was served. This is the only
- * place that knows the bits of PERF_SAMPLE_DATA_SRC, which has outgrown many system headers.
+ * The data source of a sample: what the access was and where it was served. Only this
+ * directory knows the bits of PERF_SAMPLE_DATA_SRC, which has outgrown many system headers.
  */
 #pragma once
 

@@ -5,6 +5,8 @@
 #               name:longest input
 FUZZ_TARGETS := commands:32768 \
 		reader:32768 \
+		traces:16384 \
+		spe:1024 \
 		notes:8192 \
 		tracepoint:2048 \
 		cpu_list:256 \

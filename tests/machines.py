@@ -30,10 +30,30 @@ def _amd(version, zen):
                        "caps/ldlat": 1 if ldlat else None}}
 
 
+def _spe(cpus, type=12):
+    bits = dict(ts_enable=0, pa_enable=1, jitter=16, load_filter=33, store_filter=34)
+    return {"type": type, "cpumask": cpus, "caps/min_interval": 1024,
+            "format/min_latency": "config2:0-11",
+            **{f"format/{term}": f"config:{bit}" for term, bit in bits.items()}}
+
+
+def _pt(recent):
+    bits = dict(pt=0, cyc=1, pwr_evt=4, fup_on_ptw=5, mtc=9, tsc=10, noretcomp=11, ptw=12,
+                branch=13, mtc_period="14-17", cyc_thresh="19-22", psb_period="24-27")
+    caps = dict(mtc=1, psb_cyc=1, ptwrite=1, power_event_trace=1, mtc_periods="249",
+                psb_periods="3f", cycle_thresholds="3fff")
+    return {"type": 14, "tsc_art_ratio": "2:1", "max_nonturbo_ratio": 30,
+            **{f"format/{term}": f"config:{bit}" for term, bit in bits.items()},
+            **{f"caps/{name}": value if recent else 0 for name, value in caps.items()}}
+
+
 def _pmus(cpu, version):
     loads, stores = "event=0xcd,umask=0x1", "event=0xcd,umask=0x2"
     return {
         "guest": {},
+        "graviton": {"arm_spe_0": _spe("0-3")},
+        "two_clusters": {"arm_spe_0": _spe("0"), "arm_spe_1": _spe("1", type=13)},
+        "broadwell": {"intel_pt": _pt(False)}, "tremont": {"intel_pt": _pt(True)},
         "nehalem": {"cpu": _intel("event=0x0b,umask=0x10", precise=2)},
         "skylake": {"cpu": _intel(loads, "event=0xd0,umask=0x82")},
         "sapphire": {"cpu": _intel(loads, stores, aux=True)},
@@ -56,6 +76,11 @@ def access(config, ip=TEXT, addr=HEAP, period=1, weight=50, data_src=LOAD_L1, ph
            ibs_data3=0, misc=USER | EXACT_IP, **place):
     body = struct.pack("7Q", ip, addr, period, weight, data_src, phys_addr, ibs_data3)
     return entry(SAMPLE, body, config, misc, **place)
+
+
+def packets(data, stamp_at=0, stamp_size=0, **place):
+    """Bytes for the AUX area. The kernel writes the time over `stamp_size` of them."""
+    return entry(71, data, stamp_size << 16 | stamp_at, **place)
 
 
 class Machine:

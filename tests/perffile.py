@@ -51,7 +51,8 @@ def _padded(text, unit=8):
 class PerfFile:
     """`nodes` lists each NUMA node's CPUs, and `blocks` its physical blocks of MEMORY_BLOCK.
 
-    `cores` lists the CPUs that share a core; by default none do.
+    `cores` lists the CPUs that share a core; by default none do. `cpu` is a key of CPUS, or a pair
+    like its values.
     """
 
     def __init__(self, events=None, cpu="intel", nodes=((0, 1, 2, 3),), blocks=None, cores=None,
@@ -155,8 +156,8 @@ class PerfFile:
                       period=1, data_src=LOAD_L1, id=event + 1, identifier=event + 1)
         return values | {name: value for name, value in given.items() if value is not None}
 
-    def _sideband(self, kind, payload, misc, pid, tid, time):
-        values = self._values(0, dict(pid=pid, tid=tid, time=time))
+    def _sideband(self, kind, payload, misc, pid, tid, time, cpu=None):
+        values = self._values(0, dict(pid=pid, tid=tid, time=time, cpu=cpu))
         trailer = [self._field(name, values) for name in TRAILER_FIELDS
                    if name in self.events[0].fields]
         self.record(kind, payload + b"".join(trailer), misc)
@@ -213,7 +214,7 @@ class PerfFile:
         return self.pack(f"{2 + len(words)}Q", size, size, *words)
 
     def _features(self, attrs):
-        arch, cpuid = CPUS[self.cpu]
+        arch, cpuid = CPUS[self.cpu] if isinstance(self.cpu, str) else self.cpu
         socket_of = {cpu: index for index, cpus in enumerate(self.nodes) for cpu in cpus}
         core_of = {cpu: index for index, cpus in enumerate(self.cores) for cpu in cpus}
         count = len(socket_of)

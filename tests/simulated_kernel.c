@@ -9,6 +9,7 @@
  *   SIM_locked_kb           all the memory that rings may lock
  *   SIM_errno, SIM_config   refuse every hardware event so, or only those with this config
  *   SIM_hurry               1 drops the records that do not fit, instead of waiting for room
+ *   SIM_no_counter          1 if a trace's timestamps cannot be converted
  *
  * In the working directory, "accepted" logs each event that opened. Records are read from the FIFO
  * "feed", and the FIFO "fed" is opened and closed once they are all in the rings.
@@ -28,7 +29,18 @@
 #include <unistd.h>
 
 enum { MAX_EVENTS = 4096, MAX_FED = 64 }; /* only the first descriptors get records */
-enum { TYPE_ATOM = 10, TYPE_IBS = 11, LOADS = 0x1cd, LOADS_AUX = 0x8203 };
+enum { SPE_PHYSICAL = 2, PT_PTWRITE = 1 << 12, PT_FUP_ON_PTWRITE = 1 << 5 };
+/* The kernel's own clock is not the monotonic one, and the counter is twice as slow. */
+#define OWN_CLOCK_AHEAD (7 * MP_SECOND)
+#define COUNTER_ZERO (3 * MP_SECOND)
+enum {
+    TYPE_ATOM = 10,
+    TYPE_IBS = 11,
+    TYPE_SPE = 12,
+    TYPE_PT = 14,
+    LOADS = 0x1cd,
+    LOADS_AUX = 0x8203
+};
 
 static struct event {
     struct perf_event_attr attr;
@@ -37,6 +49,10 @@ static struct event {
     uint64_t id, lost, lost_untold;
     struct perf_event_mmap_page *ring; /* our own view of it */
     size_t ring_size;
+    uint8_t *aux;
+    size_t aux_size;
+    bool overwrites, full;
+    uint64_t aux_written;
 } events[MAX_EVENTS]; /* by descriptor */
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -51,6 +67,21 @@ long mp_kernel_setting(const char *name, long otherwise)
 const char *mp_kernel_sysfs(void)
 {
     return getenv("SIM_sysfs");
+}
+
+uint64_t mp_kernel_counter(void)
+{
+    return (mp_now() + OWN_CLOCK_AHEAD - COUNTER_ZERO) / 2;
+}
+
+static uint64_t time_of(const struct event *event)
+{
+    return mp_now() + (event->attr.use_clockid ? 0 : OWN_CLOCK_AHEAD);
+}
+
+static bool traces(const struct event *event)
+{
+    return event->attr.type >= TYPE_SPE;
 }
 
 static bool cpu_is(const char *name)
@@ -127,6 +158,15 @@ static int check_ibs(const struct perf_event_attr *attr, int pid)
     return 0;
 }
 
+static int check_trace(const struct perf_event_attr *attr)
+{
+    if (attr->freq || attr->sample_type & PERF_SAMPLE_BRANCH_STACK)
+        return EINVAL;
+    if (attr->type == TYPE_PT)
+        return attr->config & PT_FUP_ON_PTWRITE && !(attr->config & PT_PTWRITE) ? EINVAL : 0;
+    return attr->config & SPE_PHYSICAL && forbidden_above(1) ? EACCES : 0;
+}
+
 static int check_pmu(const struct perf_event_attr *attr, int pid, int cpu, int leader)
 {
     if (attr->type == PERF_TYPE_SOFTWARE)
@@ -136,6 +176,8 @@ static int check_pmu(const struct perf_event_attr *attr, int pid, int cpu, int l
     if (mp_kernel_setting("errno", 0) &&
         mp_kernel_setting("config", (long)attr->config) == (long)attr->config)
         return (int)mp_kernel_setting("errno", 0);
+    if (attr->type >= TYPE_SPE)
+        return check_trace(attr);
     if (attr->type == TYPE_IBS)
         return check_ibs(attr, pid);
     return cpu_is("power") ? 0 : check_intel(attr, cpu, leader);
@@ -145,6 +187,8 @@ static void forget(struct event *event)
 {
     if (event->ring)
         munmap(event->ring, event->ring_size);
+    if (event->aux)
+        munmap(event->aux, event->aux_size);
     *event = (struct event){0};
 }
 
@@ -181,6 +225,15 @@ int mp_kernel_open(struct perf_event_attr *attr, int pid, int cpu, int leader, u
     return fd;
 }
 
+/* An area that is overwritten shows its head only when its event stops, and as a position. */
+static void set_enabled(struct event *event, bool enabled)
+{
+    event->attr.disabled = !enabled;
+    event->attr.enable_on_exec = event->full = false;
+    if (event->overwrites && !enabled)
+        event->ring->aux_head = event->aux_written % event->aux_size;
+}
+
 int mp_kernel_ioctl(int fd, unsigned long request, unsigned long argument)
 {
     struct event *event = &events[fd];
@@ -189,9 +242,10 @@ int mp_kernel_ioctl(int fd, unsigned long request, unsigned long argument)
     if (request == PERF_EVENT_IOC_ID)
         *(uint64_t *)argument = event->id; /* NOLINT(performance-no-int-to-ptr) */
     else if (request == PERF_EVENT_IOC_ENABLE || request == PERF_EVENT_IOC_DISABLE)
-        event->attr.disabled = request == PERF_EVENT_IOC_DISABLE;
+        set_enabled(event, request == PERF_EVENT_IOC_ENABLE);
     else if (request == PERF_EVENT_IOC_SET_OUTPUT && !event->ring && events[argument].ring &&
-             events[argument].cpu == event->cpu)
+             events[argument].cpu == event->cpu &&
+             events[argument].attr.use_clockid == event->attr.use_clockid)
         event->output = (int)argument;
     else
         cause = EINVAL;
@@ -225,7 +279,7 @@ static void put_sample(mp_bytes *out, const struct event *event, const struct en
     uint64_t fields = event->attr.sample_type;
     mp_put(out, (uint64_t[]){event->id, access->ip}, 16);
     mp_put(out, (uint32_t[]){entry->pid, entry->tid}, 8);
-    mp_put_u64(out, mp_now());
+    mp_put_u64(out, time_of(event));
     if (fields & PERF_SAMPLE_ADDR)
         mp_put_u64(out, access->addr);
     mp_put(out, (uint32_t[]){entry->cpu, 0}, 8);
@@ -251,7 +305,7 @@ static void put_record(mp_bytes *out, const struct event *event, const struct en
     } else {
         mp_put(out, body, entry->size);
         mp_put(out, (uint32_t[]){entry->pid, entry->tid}, 8);
-        mp_put_u64(out, mp_now());
+        mp_put_u64(out, time_of(event));
         mp_put(out, (uint32_t[]){entry->cpu, 0}, 8);
         mp_put_u64(out, event->id);
     }
@@ -278,11 +332,38 @@ static struct event *find_source(const struct entry *entry)
     for (struct event *event = events; event < events + MAX_FED; event++)
         if (event->open && event->cpu == (int)entry->cpu && events[event->output].ring &&
             (!event->attr.disabled || event->attr.enable_on_exec) &&
-            (entry->type == PERF_RECORD_SAMPLE ? event->attr.config == entry->config
-                                               : event->attr.mmap) &&
+            (entry->type == PERF_RECORD_SAMPLE   ? event->attr.config == entry->config
+             : entry->type == MP_TYPE_AUXTRACE   ? traces(event)
+             : entry->type == PERF_RECORD_SWITCH ? event->attr.context_switch
+                                                 : event->attr.mmap) &&
             (!found || event->id > found->id))
             found = event;
     return found;
+}
+
+static bool deliver(const struct entry *entry, const void *body);
+
+/* `config` is where the packets' timestamp begins and how many bytes it has, times 65536. */
+static bool deliver_packets(struct event *event, const struct entry *entry, const uint8_t *packets)
+{
+    struct event *owner = &events[event->output];
+    struct perf_event_mmap_page *ring = owner->ring;
+    uint64_t head = owner->aux_written, ticks = mp_kernel_counter();
+    uint64_t used = head - __atomic_load_n(&ring->aux_tail, __ATOMIC_ACQUIRE);
+    bool fits = owner->overwrites || used + entry->size <= owner->aux_size;
+    if (event->full || (!fits && !mp_kernel_setting("hurry", 0)))
+        return false;
+    size_t stamp = entry->config & 0xffff, stamp_size = entry->config >> 16;
+    for (size_t i = 0; fits && i < entry->size; i++)
+        owner->aux[owner->aux_written++ % owner->aux_size] =
+            i - stamp < stamp_size ? (uint8_t)(ticks >> 8 * (i - stamp)) : packets[i];
+    if (!owner->overwrites)
+        __atomic_store_n(&ring->aux_head, owner->aux_written, __ATOMIC_RELEASE);
+    event->full = !fits;
+    struct entry report = {0, PERF_RECORD_AUX, 0, entry->pid, entry->tid, entry->cpu, 24};
+    if (!fits)
+        deliver(&report, (uint64_t[]){head, 0, PERF_AUX_FLAG_TRUNCATED});
+    return true;
 }
 
 /* False if it has to be tried again. */
@@ -290,7 +371,9 @@ static bool deliver(const struct entry *entry, const void *body)
 {
     struct event *event = find_source(entry);
     if (!event)
-        return true;
+        return entry->type != MP_TYPE_AUXTRACE;
+    if (entry->type == MP_TYPE_AUXTRACE)
+        return deliver_packets(event, entry, body);
     struct event *owner = &events[event->output];
     MP_AUTOVEC mp_bytes bytes = {0};
     if (owner->lost_untold)
@@ -313,7 +396,7 @@ static void *feed(void *unused)
     FILE *input = fopen("feed", "re");
     struct entry entry;
     while (input && fread(&entry, sizeof(entry), 1, input) && entry.size <= sizeof(body) &&
-           fread(body, entry.size, 1, input)) {
+           (!entry.size || fread(body, entry.size, 1, input))) {
         for (bool done = false; !done;) {
             pthread_mutex_lock(&lock);
             done = deliver(&entry, body);
@@ -335,7 +418,7 @@ static size_t locked_bytes(void)
     for (int fd = 0; fd < MAX_EVENTS; fd++) {
         if (events[fd].open && fcntl(fd, F_GETFD) < 0)
             forget(&events[fd]);
-        sum += events[fd].ring_size;
+        sum += events[fd].ring_size + events[fd].aux_size;
     }
     return sum;
 }
@@ -353,17 +436,39 @@ static int make_ring(struct event *event, int fd, size_t size)
     event->ring_size = size;
     event->ring->data_offset = page;
     event->ring->data_size = data;
+    event->ring->cap_user_time_zero =
+        !event->attr.use_clockid && !mp_kernel_setting("no_counter", 0);
+    event->ring->time_shift = 10;
+    event->ring->time_mult = 2 << 10;
+    event->ring->time_zero = COUNTER_ZERO;
     return 0;
 }
 
-void *mp_kernel_map(int fd, size_t size, off_t offset)
+static int make_aux(struct event *event, int fd, size_t size, off_t offset, int protection)
+{
+    if (!event->ring || !traces(event) || size & (size - 1) || event->ring->aux_size != size ||
+        event->ring->aux_offset != (uint64_t)offset || (size_t)offset < event->ring_size ||
+        event->attr.aux_watermark > size / 2)
+        return EINVAL;
+    if ((locked_bytes() + size) >> 10 > (size_t)mp_kernel_setting("locked_kb", 1 << 30))
+        return EPERM;
+    if (ftruncate(fd, offset + (off_t)size))
+        return errno;
+    event->aux = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, offset);
+    event->aux_size = size;
+    event->overwrites = !(protection & PROT_WRITE);
+    return 0;
+}
+
+void *mp_kernel_map(int fd, size_t size, off_t offset, int protection)
 {
     static pthread_t feeder;
     if (!feeder && access("feed", F_OK) == 0 && !pthread_create(&feeder, NULL, feed, NULL))
         pthread_detach(feeder);
     pthread_mutex_lock(&lock);
-    int cause = make_ring(&events[fd], fd, size);
+    int cause = offset ? make_aux(&events[fd], fd, size, offset, protection)
+                       : make_ring(&events[fd], fd, size);
     pthread_mutex_unlock(&lock);
     errno = cause;
-    return cause ? NULL : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, offset);
+    return cause ? NULL : mmap(NULL, size, protection, MAP_SHARED, fd, offset);
 }

@@ -179,8 +179,8 @@ static inline bool mp_is_doubtful(const struct mp_sample *sample)
 
 static inline uint64_t mp_store_charge(const struct mp_profile *profile, const struct mp_step *step)
 {
-    bool charged = (profile->measure == MP_MEASURE_LATENCY) & (step->source.op == MP_OP_STORE) &
-                   !step->sample->weight;
+    bool charged = (profile->measure == MP_MEASURE_LATENCY) & mp_has_latencies(profile) &
+                   (step->source.op == MP_OP_STORE) & !step->sample->weight;
     return charged *
            ((step->source.level == MP_LEVEL_L1 ? MP_STORE_HIT_CHARGE : MP_STORE_MISS_CHARGE) -
             step->weight);

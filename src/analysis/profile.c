@@ -2,6 +2,7 @@
 
 #include "analysis/levels.h"
 #include "analysis/site.h"
+#include "analysis/tracing.h"
 #include "base/file.h"
 
 enum { INTEL_LOADS_AUX = 0x8203 };
@@ -29,8 +30,9 @@ static void classify_events(struct mp_profile *profile)
         const struct perf_event_attr *attr = &event->attr;
         bool aux = attr->config == INTEL_LOADS_AUX && attr->sample_type & PERF_SAMPLE_DATA_SRC;
         bool faults = header->ours && attr->type == PERF_TYPE_SOFTWARE &&
-                      attr->config != PERF_COUNT_SW_CPU_CLOCK;
-        mp_vec_push(&profile->uses, {group_of(profile, event, &known), aux, faults});
+                      attr->config == PERF_COUNT_SW_PAGE_FAULTS;
+        bool error = event->decoded == MP_DECODED_ERROR;
+        mp_vec_push(&profile->uses, {group_of(profile, event, &known), aux || error, faults});
         profile->sample_type |= attr->sample_type;
     }
     mp_table_deinit(&known);
@@ -42,7 +44,7 @@ static void classify_events(struct mp_profile *profile)
 }
 
 struct mp_error *mp_profile_init(struct mp_profile *profile, const char *path,
-                                 const struct mp_search *search)
+                                 const struct mp_search *search, const struct mp_itrace *itrace)
 {
     *profile = (struct mp_profile){.header = &profile->reader.header,
                                    .sites = MP_TABLE(struct mp_site, 2)};
@@ -52,10 +54,14 @@ struct mp_error *mp_profile_init(struct mp_profile *profile, const char *path,
         profile->machine.search = *search;
     for (size_t i = 0; i < MP_COUNT(profile->sources); i++)
         profile->sources[i].source = mp_source_classify(0);
-    MP_TRY(mp_reader_init(&profile->reader, path));
+    struct mp_itrace decoding = itrace ? *itrace : (struct mp_itrace){0};
+    decoding.read_code = mp_tracing_read_code;
+    decoding.context = &profile->machine;
+    MP_TRY(mp_reader_init(&profile->reader, path, &decoding));
     profile->line_size = mp_topology_line_size(&profile->header->topology);
     profile->machine.search.release = profile->header->release;
     classify_events(profile);
+    mp_tracing_check(profile);
     return NULL;
 }
 
@@ -125,6 +131,8 @@ static void count_other(struct mp_profile *profile, const struct mp_record *reco
         break;
     case MP_RECORD_NOTE:
         profile->totals.probes += record->note == MP_NOTE_PROBE;
+        if (record->note == MP_NOTE_TRACE_LOSSES)
+            mp_note_take_words(&body, &profile->totals.trace, sizeof(profile->totals.trace));
         if (record->note == MP_NOTE_RUN)
             mp_note_take_words(&body, &profile->run, sizeof(profile->run));
         break;
@@ -216,6 +224,8 @@ bool mp_profile_next(struct mp_profile *profile, struct mp_step *step)
             return true;
         }
     }
+    if (profile->reader.traces.decoder)
+        profile->totals.trace = profile->reader.traces.losses;
     return false;
 }
 

@@ -18,6 +18,7 @@ struct mp_totals {
     uint64_t levels[MP_LEVEL_COUNT]; /* of the loads */
     uint64_t resolutions[MP_RESOLUTION_COUNT], addressed, inferred, probes;
     uint64_t first_time, last_time;
+    struct mp_trace_losses trace;
     uint32_t first_cpu;
     bool on_one_cpu;
 };
@@ -84,14 +85,19 @@ struct mp_profile {
     } sources[256];
 };
 
-/* The profile must not move, and needs mp_profile_deinit() even on failure. */
+/* The profile must not move, and needs mp_profile_deinit() even on failure. Options may be NULL. */
 struct mp_error *mp_profile_init(struct mp_profile *profile, const char *path,
-                                 const struct mp_search *search);
+                                 const struct mp_search *search, const struct mp_itrace *itrace);
 void mp_profile_deinit(struct mp_profile *profile);
 
 /* Starts a pass. */
 void mp_profile_begin(struct mp_profile *profile, struct mp_step *step);
 bool mp_profile_next(struct mp_profile *profile, struct mp_step *step);
+
+static inline bool mp_has_latencies(const struct mp_profile *profile)
+{
+    return profile->sample_type & (PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT);
+}
 
 /* The location of a process's address. */
 static inline uint64_t mp_profile_locate(struct mp_profile *profile, struct mp_space *space,

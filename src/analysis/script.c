@@ -32,6 +32,17 @@ VALUE(resolution, lens->profile->measure != MP_MEASURE_TIME ? 0
                       ? (uintptr_t) "inferred"
                       : (uintptr_t)mp_resolution_name(step->sample->extra.resolution))
 
+VALUE(payload, step->sample->trace.payload)
+VALUE(issue_lat, step->sample->trace.issue)
+VALUE(translation_lat, step->sample->trace.translation)
+
+static uint64_t flags_of(struct mp_lens *lens, const struct mp_step *step)
+{
+    uint32_t flags = step->sample->trace.flags;
+    struct mp_strings *strings = &lens->profile->machine.search.strings;
+    return flags ? (uintptr_t)mp_intern(strings, mp_trace_flags_describe(flags).text) : 0;
+}
+
 /* Innermost first, with semicolons between. */
 static uint64_t callchain_of(struct mp_lens *lens, const struct mp_step *step)
 {
@@ -63,6 +74,10 @@ static const struct mp_column own_columns[] = {
     {"size", MP_COLUMN_NUMBER, 0, size_of, true},
     {"resolution", MP_COLUMN_TEXT, 0, resolution_of, true},
     {"callchain", MP_COLUMN_TEXT, PERF_SAMPLE_CALLCHAIN, callchain_of},
+    {"flags", MP_COLUMN_TEXT, 0, flags_of, true},
+    {"payload", MP_COLUMN_HEX, 0, payload_of, .decoded = MP_DECODED_PAYLOADS},
+    {"issue_lat", MP_COLUMN_NUMBER, 0, issue_lat_of, .decoded = 1 << MP_DECODED_MEMORY},
+    {"translation_lat", MP_COLUMN_NUMBER, 0, translation_lat_of, .decoded = 1 << MP_DECODED_MEMORY},
 };
 
 static const struct mp_column *own_column(const char *name, size_t length)
@@ -86,7 +101,7 @@ static struct mp_error *find_column(const char *name, struct mp_column *column)
             MP_ERROR_USAGE,
             "there is no field '%s'. Choose from event, time, pid, tid, cpu, ip, addr, "
             "phys_addr, weight, data_src, period, ins_lat, size, resolution, callchain, "
-            "or a sort key that is not of branches.",
+            "flags, payload, issue_lat, translation_lat, or a sort key that is not of branches.",
             name);
     *column = own ? *own
                   : (struct mp_column){key->name, MP_COLUMN_KEY, key->needs & MP_NEEDED_FIELDS,
@@ -150,8 +165,11 @@ bool mp_script_next(struct mp_script *script)
         const struct mp_column *column = &script->columns[i];
         struct mp_cell *cell = &script->cells[i];
         cell->number = column->key ? mp_lens_value(lens, column->key) : column->value(lens, step);
-        cell->known = (!column->needs || column->needs & step->record.event->attr.sample_type) &&
-                      (cell->number || !column->zero_is_null);
+        cell->known =
+            (!column->needs || column->needs & step->record.event->attr.sample_type) &&
+            (cell->number ||
+             !(column->zero_is_null || (column->value == ip_of && step->record.event->decoded))) &&
+            (!column->decoded || column->decoded >> step->record.event->decoded & 1);
         if (column->key)
             mp_key_print(column->key, lens->profile,
                          column->key->name_value

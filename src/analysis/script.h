@@ -22,6 +22,7 @@ struct mp_column {
     bool zero_is_null;
     bool chosen; /* by name, so it is worth a warning if the recording cannot feed it */
     const struct mp_key *key;
+    unsigned decoded; /* if not 0, only these decoded events have it */
 };
 
 struct mp_cell {

@@ -22,7 +22,7 @@ const struct mp_command mp_command_annotate = {
     .summary = "show a function's source and instructions with their memory cost",
     .examples = "  memprof annotate count_rx\n"
                 "  memprof annotate            # the costliest function\n",
-    .options = {mp_input_options, mp_filter_options},
+    .options = {mp_input_options, mp_trace_options, mp_filter_options},
     .formats = "text or json",
     .run = run,
 };

@@ -86,7 +86,7 @@ const struct mp_command mp_command_c2c = {
     .examples = "  memprof c2c -- ./server\n"
                 "  memprof c2c -i perf.data --format html -o report.html\n"
                 "  memprof c2c --fail-on false-sharing --min-share 5% -- ./tests\n",
-    .options = {options, mp_gate_options, mp_input_options, mp_filter_options},
+    .options = {options, mp_gate_options, mp_input_options, mp_trace_options, mp_filter_options},
     .records = true,
     .formats = "text, json, csv or html",
     .run = run,

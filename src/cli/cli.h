@@ -19,6 +19,7 @@ struct mp_arguments {
     const char *input, *output, *format;
     struct mp_report_options report;
     struct mp_filter filter;
+    struct mp_itrace itrace;
     struct mp_gate gate;
     struct mp_screen screen;
     bool least_cost_given;
@@ -47,6 +48,18 @@ struct mp_option {
     const char *choices;  /* for completion, separated by spaces */
 };
 
+/* The value "[X]" may be left out. "[=X]" may too, and is never the next word: a command may be. */
+static inline bool mp_is_optional(const struct mp_option *option)
+{
+    return option->value && option->value[0] == '[';
+}
+
+/* What stands between an option's name and its value in the help. */
+static inline const char *mp_value_gap(const struct mp_option *option)
+{
+    return mp_is_optional(option) && option->value[1] == '=' ? "" : " ";
+}
+
 #define MP_FIELD(member) offsetof(struct mp_arguments, member)
 
 mp_option_parser mp_parse_flag, mp_parse_text, mp_parse_number, mp_parse_share, mp_parse_seconds,
@@ -56,7 +69,7 @@ mp_option_parser mp_parse_flag, mp_parse_text, mp_parse_number, mp_parse_share, 
 struct mp_command {
     const char *name, *usage, *summary, *examples;
     const char *formats;                /* as a list for people */
-    const struct mp_option *options[5]; /* up to a NULL */
+    const struct mp_option *options[6]; /* up to a NULL */
     bool
         records; /* given a command or a target, it records first, and takes the options for that */
     /* `words` are those after the options, up to a NULL. */
@@ -65,10 +78,10 @@ struct mp_command {
 
 extern const struct mp_command mp_command_record, mp_command_c2c, mp_command_report,
     mp_command_script, mp_command_numa, mp_command_annotate, mp_command_topology, mp_command_doctor,
-    mp_command_diff;
+    mp_command_diff, mp_command_inject;
 extern const struct mp_command *const mp_commands[]; /* up to a NULL */
 extern const struct mp_option mp_record_options[], mp_input_options[], mp_filter_options[],
-    mp_gate_options[];
+    mp_trace_options[], mp_gate_options[];
 
 /* In any letter case. NULL if there is none. */
 const struct mp_command *mp_command_find(const char *name);

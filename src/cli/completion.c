@@ -86,13 +86,19 @@ static void put_zsh_command(FILE *out, const struct mp_command *command)
             continue;
         fputs(" \\\n        ", out);
         if (option->letter)
-            fprintf(out, "{-%c%s,", option->letter, option->value ? "+" : "");
-        fprintf(out, "--%s%s%s'[", option->name, option->value ? "=" : "",
+            fprintf(out, "{-%c%s,", option->letter,
+                    mp_is_optional(option) ? "-"
+                    : option->value        ? "+"
+                                           : "");
+        fprintf(out, "--%s%s%s'[", option->name,
+                mp_is_optional(option) ? "=-"
+                : option->value        ? "="
+                                       : "",
                 option->letter ? "}" : "");
         put_zsh_text(out, option->help);
         fputc(']', out);
         if (option->value)
-            fprintf(out, ":%s:%s%s", option->value,
+            fprintf(out, "%s:%s:%s%s", mp_is_optional(option) ? ":" : "", option->value,
                     *choices                             ? "_values -s , value"
                     : strcmp(option->value, "FILE") == 0 ? "_files"
                     : strcmp(option->value, "DIR") == 0  ? "_directories"

@@ -83,7 +83,7 @@ static struct mp_error *record_and_judge(struct mp_record_options options, const
     MP_TRY(mp_record(&options, &outcome));
     MP_AUTO(mp_profile_deinit) struct mp_profile profile;
     MP_AUTO(mp_contention_deinit) struct mp_contention contention = {0};
-    MP_TRY(mp_profile_init(&profile, path, NULL));
+    MP_TRY(mp_profile_init(&profile, path, NULL, NULL));
     MP_TRY(mp_contention_find(&profile, &(struct mp_contention_options){0}, &contention));
     diagnosis->tested = true;
     diagnosis->found = contention.findings.count && is_the_known_bug(contention.findings.at);

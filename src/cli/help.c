@@ -6,11 +6,17 @@
 
 enum { HELP_COLUMN = 30 };
 
-const struct mp_command *const mp_commands[] = {&mp_command_record, &mp_command_c2c,
-                                                &mp_command_report, &mp_command_annotate,
-                                                &mp_command_numa,   &mp_command_script,
-                                                &mp_command_diff,   &mp_command_topology,
-                                                &mp_command_doctor, NULL};
+const struct mp_command *const mp_commands[] = {&mp_command_record,
+                                                &mp_command_c2c,
+                                                &mp_command_report,
+                                                &mp_command_annotate,
+                                                &mp_command_numa,
+                                                &mp_command_script,
+                                                &mp_command_diff,
+                                                &mp_command_inject,
+                                                &mp_command_topology,
+                                                &mp_command_doctor,
+                                                NULL};
 
 const struct mp_command *mp_command_find(const char *name)
 {
@@ -72,7 +78,8 @@ void mp_print_help(FILE *out, const struct mp_command *command)
         }
         int used =
             option->letter ? fprintf(out, "  -%c, ", option->letter) : fprintf(out, "      ");
-        used += fprintf(out, "--%s %s", option->name, option->value ? option->value : "");
+        used += fprintf(out, "--%s%s%s", option->name, mp_value_gap(option),
+                        option->value ? option->value : "");
         fprintf(out, "%*s%s\n", MP_MAX(HELP_COLUMN - used, 1), "", option->help);
     }
     if (*filters)

@@ -1,4 +1,5 @@
 /* What the reporting commands share: finding the recording, and writing the result. */
+#include "analysis/tracing.h"
 #include "base/file.h"
 #include "cli/cli.h"
 
@@ -149,7 +150,7 @@ struct mp_error *mp_job_load(struct mp_job *job, struct mp_arguments *arguments,
         return mp_error(MP_ERROR_SYSTEM, "cannot use --vmlinux %s: %m.", arguments->search.vmlinux);
     if (records)
         MP_TRY(record_first(arguments, words, path, &job->command_status));
-    MP_TRY(mp_profile_init(&job->profile, path, &arguments->search));
+    MP_TRY(mp_profile_init(&job->profile, path, &arguments->search, &arguments->itrace));
     narrow(job, arguments, records);
     if (isatty(STDERR_FILENO))
         job->profile.reader.progress = show_progress;
@@ -190,6 +191,9 @@ void mp_job_tell_warnings(struct mp_job *job)
     mp_profile_check_binaries(&job->profile);
     mp_vec_each (warning, &job->profile.reader.warnings)
         mp_tell("warning: %s", *warning);
+    MP_AUTOFREE char *losses = mp_tracing_losses(&job->profile.totals.trace);
+    if (losses)
+        mp_tell("warning: %s", losses);
 }
 
 struct mp_error *mp_job_finish(struct mp_job *job)

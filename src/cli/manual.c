@@ -49,9 +49,10 @@ static void put_options(FILE *out, const struct mp_command *command, struct mp_a
         if (strcmp(own, section) != 0)
             fprintf(out, ".SH %s\n", section = own);
         put_entry(out,
-                  mp_arena_format(arena, "%s--%s %s",
+                  mp_arena_format(arena, "%s--%s%s%s",
                                   option->letter ? (char[]){'-', option->letter, ',', ' ', 0} : "",
-                                  option->name, option->value ? option->value : ""),
+                                  option->name, mp_value_gap(option),
+                                  option->value ? option->value : ""),
                   option->help);
         sorts |= option->field == MP_FIELD(sort);
     }

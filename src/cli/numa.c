@@ -21,7 +21,7 @@ const struct mp_command mp_command_numa = {
     .summary = "show who reaches whose memory, by node and by object",
     .examples = "  memprof numa -- ./solver\n"
                 "  memprof record --first-touch -- ./solver && memprof numa\n",
-    .options = {mp_input_options, mp_filter_options},
+    .options = {mp_input_options, mp_trace_options, mp_filter_options},
     .records = true,
     .formats = "text, json or html",
     .run = run,

@@ -156,12 +156,17 @@ static void add_options(struct parser *parser, const struct mp_option *table)
         mp_vec_each (earlier, &parser->longs)
             taken |= strcmp(earlier->name, option->name) == 0;
         if (!taken)
-            mp_vec_push(&parser->longs,
-                        {option->name, option->value ? required_argument : no_argument, NULL,
-                         FIRST_LONG_CODE + (int)parser->options.count});
+            mp_vec_push(&parser->longs, {option->name,
+                                         mp_is_optional(option) ? optional_argument
+                                         : option->value        ? required_argument
+                                                                : no_argument,
+                                         NULL, FIRST_LONG_CODE + (int)parser->options.count});
         mp_vec_push(&parser->options, option);
         if (option->letter)
-            mp_put(&parser->letters, (char[]){option->letter, ':'}, option->value ? 2 : 1);
+            mp_put(&parser->letters, (char[]){option->letter, ':', ':'},
+                   mp_is_optional(option) ? 3
+                   : option->value        ? 2
+                                          : 1);
     }
 }
 
@@ -212,6 +217,9 @@ struct mp_error *mp_parse_arguments(const struct mp_command *command, char **arg
         if (index >= parser.first_record_option && option->field != MP_FIELD(ignored) &&
             option->letter != 'p')
             arguments->record_option = option->name;
+        if (!optarg && mp_is_optional(option) && *mp_value_gap(option) && optind < argc &&
+            argv[optind][0] != '-')
+            optarg = argv[optind++];
         MP_TRY(option->parse(arguments, option,
                              optarg ? mp_arena_text(&arguments->arena, optarg, strlen(optarg))
                                     : NULL));

@@ -23,13 +23,19 @@ struct mp_error *mp_run_recorder(struct mp_arguments *arguments, char **words, i
     MP_TRY(mp_check_record_options(options));
     MP_TRY(mp_record(options, &outcome));
     const struct mp_tally *tally = &outcome.tally;
-    mp_tell("wrote %s sample%s to %s (%s, engine %s).", mp_count(tally->samples).text,
-            mp_plural(tally->samples),
+    MP_AUTOFREE char *what =
+        options->pt_terms
+            ? mp_format("%s of trace", mp_size(tally->trace_bytes).text)
+            : mp_format("%s sample%s", mp_count(tally->samples).text, mp_plural(tally->samples));
+    mp_tell("wrote %s to %s (%s, engine %s).", what,
             strcmp(options->output, "-") ? options->output : "standard output",
             mp_size(outcome.bytes).text, outcome.engine);
     if (tally->lost)
         mp_tell("%s records were lost because a buffer was full. Use a larger -m or a lower -F.",
                 mp_count(tally->lost).text);
+    if (tally->truncations)
+        mp_tell("the trace was truncated %s time%s by a full buffer. Use a larger -m ,SIZE.",
+                mp_count(tally->truncations).text, mp_plural(tally->truncations));
     if (tally->throttles)
         mp_tell("the kernel throttled sampling %s times. Use a lower -F, or raise "
                 "kernel.perf_event_max_sample_rate.",

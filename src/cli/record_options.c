@@ -76,9 +76,8 @@ static struct mp_error *parse_ldlat(struct mp_arguments *arguments, const struct
     return mp_parse_number(arguments, option, text);
 }
 
-/* Pages, or bytes with a unit. A second figure, for the AUX area, is not ours to choose. */
-static struct mp_error *parse_ring_size(struct mp_arguments *arguments,
-                                        const struct mp_option *option, char *text)
+/* Pages, or bytes with a unit. */
+static struct mp_error *parse_pages(const struct mp_option *option, char *text, uint64_t *result)
 {
     static const char units[] = "bkmg";
     char *unit;
@@ -95,8 +94,41 @@ static struct mp_error *parse_ring_size(struct mp_arguments *arguments,
                         option->name, text);
     while (pages < number)
         pages *= 2;
-    arguments->record.ring_pages = pages;
+    *result = pages;
     return NULL;
+}
+
+/* A second size is that of the AUX area, and the first may then be empty. */
+static struct mp_error *parse_ring_size(struct mp_arguments *arguments,
+                                        const struct mp_option *option, char *text)
+{
+    char *first = strsep(&text, ",");
+    if (!text || *mp_trim(first))
+        MP_TRY(parse_pages(option, first, &arguments->record.ring_pages));
+    return text ? parse_pages(option, text, &arguments->record.aux_pages) : NULL;
+}
+
+static struct mp_error *parse_intel_pt(struct mp_arguments *arguments,
+                                       const struct mp_option *option, char *text)
+{
+    (void)option;
+    arguments->record.engine = arguments->record.engine ? arguments->record.engine : &mp_engine_pt;
+    arguments->record.pt_terms = text ? text : "";
+    arguments->record.no_heap = true; /* the trace would be of the hook too */
+    return NULL;
+}
+
+static struct mp_error *parse_snapshot(struct mp_arguments *arguments,
+                                       const struct mp_option *option, char *text)
+{
+    arguments->record.snapshots = true;
+    arguments->record.snapshot_at_end = text;
+    if (!text || strcasecmp(mp_trim(text + (*text == '=')), "e") == 0)
+        return NULL;
+    return mp_error(MP_ERROR_USAGE,
+                    "--%s takes only e, for one more at the end, not '%s'. "
+                    "-m ,SIZE sets the size of a snapshot.",
+                    option->name, text);
 }
 
 static struct mp_error *parse_branch_filter(struct mp_arguments *arguments,
@@ -155,13 +187,14 @@ const struct mp_option mp_record_options[] = {
      MP_FIELD(record.duration), MP_SECOND, 1},
     {"delay", 'D', "MS", "start after this long", mp_parse_seconds, MP_FIELD(record.delay), MP_MS,
      0},
-    {"engine", 0, "NAME", "pebs, ibs, power or soft, not the best that opens", mp_parse_engine},
+    {"engine", 0, "NAME", "pebs, ibs, spe, power or soft, not the best that opens",
+     mp_parse_engine},
     {"freq", 'F', "HZ", "samples per second of each thread, or max", parse_frequency,
      MP_FIELD(record.frequency), 1, FASTEST},
     {"count", 'c', "N", "a sample every N events (soft: nanoseconds)", mp_parse_number,
      MP_FIELD(record.period), 1, INT64_MAX},
     {"type", 't', "KINDS", "load, store or both", mp_parse_operations},
-    {"ldlat", 'l', "CYCLES", "sample only slower loads (pebs: 30)", parse_ldlat,
+    {"ldlat", 'l', "CYCLES", "sample only slower loads (pebs, spe: 30)", parse_ldlat,
      MP_FIELD(record.ldlat), 0, UINT16_MAX},
     {"all-user", 'u', NULL, "sample user code only", mp_parse_flag, MP_FIELD(record.user_only)},
     {"all-kernel", 'k', NULL, "sample kernel code only", mp_parse_flag,
@@ -175,7 +208,11 @@ const struct mp_option mp_record_options[] = {
     {"branch-any", 'b', NULL, "the last branches before each sample", parse_preset,
      MP_FIELD(record.branch_filter), PERF_SAMPLE_BRANCH_ANY},
     {"branch-filter", 'j', "KINDS", "only such branches, as in any_call,u", parse_branch_filter},
-    {"mmap-pages", 'm', "SIZE", "each CPU's buffer, in pages or as 8M", parse_ring_size},
+    {"mmap-pages", 'm', "SIZE", "each CPU's buffer, in pages or as 8M; 8M,64M for a trace",
+     parse_ring_size},
+    {"intel-pt", 0, "[=TERMS]", "trace control flow; terms such as ptw,branch=0", parse_intel_pt},
+    {"snapshot", 'S', "[=e]", "keep a trace only at each SIGUSR2; e: at the end too",
+     parse_snapshot},
     {"compress", 'z', NULL, "compress with zstd (--compression-level N)", parse_preset,
      MP_FIELD(record.compression), 1},
     {"no-probes", 0, NULL, "leave the hardware watchpoints alone", mp_parse_flag,
@@ -205,13 +242,14 @@ const struct mp_option mp_record_options[] = {
 struct mp_error *mp_check_record_options(const struct mp_record_options *options)
 {
     bool attached = options->pids.count || options->tids.count;
-    const char *clash = options->frequency && options->period        ? "-F and -c"
-                        : options->user_only && options->kernel_only ? "--all-user and --all-kernel"
-                        : options->physical && options->no_physical
-                            ? "--phys-data and --no-phys-data"
-                        : attached && options->all_cpus ? "-a and -p or --tid"
-                        : attached && options->cgroup   ? "--cgroup and -p or --tid"
-                                                        : NULL;
+    const char *clash =
+        options->pt_terms && options->engine != &mp_engine_pt ? "--intel-pt and --engine"
+        : options->frequency && options->period               ? "-F and -c"
+        : options->user_only && options->kernel_only          ? "--all-user and --all-kernel"
+        : options->physical && options->no_physical           ? "--phys-data and --no-phys-data"
+        : attached && options->all_cpus                       ? "-a and -p or --tid"
+        : attached && options->cgroup                         ? "--cgroup and -p or --tid"
+                                                              : NULL;
     return clash ? mp_error(MP_ERROR_USAGE, "%s contradict each other. Give one of them.", clash)
                  : NULL;
 }

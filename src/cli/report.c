@@ -102,7 +102,7 @@ static struct mp_error *add_default_keys(struct mp_arguments *arguments,
     static const char *const branches[] = {"comm",      "dso_from", "symbol_from",
                                            "symbol_to", "cycles",   NULL};
     static const char *const code[] = {"comm", "dso", "symbol", NULL};
-    bool latency = profile->sample_type & (PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT);
+    bool latency = mp_has_latencies(profile);
     MP_TRY(add_keys(&arguments->report, arguments->branch_mode     ? branches
                                         : arguments->like_perf_mem ? like_perf_mem + !latency
                                                                    : code));
@@ -237,7 +237,7 @@ const struct mp_command mp_command_report = {
     .examples = "  memprof report -- ./server\n"
                 "  memprof report --sort mem,snoop,dcacheline\n"
                 "  memprof report --sort object,data --hierarchy\n",
-    .options = {options, mp_input_options, mp_filter_options},
+    .options = {options, mp_input_options, mp_trace_options, mp_filter_options},
     .records = true,
     .formats = "text, json, csv, html, pprof or folded",
     .run = run,

@@ -1,7 +1,10 @@
+
 #include "cli/cli.h"
 
+/* `decoded` has a bit for each kind of event that a trace yields. */
 static struct mp_error *choose_columns(struct mp_script *script,
-                                       const struct mp_arguments *arguments, bool for_people)
+                                       const struct mp_arguments *arguments, bool for_people,
+                                       unsigned decoded)
 {
     static const char *const data[] = {"event", "time",      "pid",    "tid",      "cpu", "ip",
                                        "addr",  "phys_addr", "weight", "data_src", NULL};
@@ -11,6 +14,11 @@ static struct mp_error *choose_columns(struct mp_script *script,
     bool usual = !fields->count || strchr("+-", fields->at[0][0]);
     for (const char *const *name = for_people ? text : data; *name && usual; name++)
         MP_TRY(mp_script_add_column(script, *name, false));
+    if (usual &&
+        decoded & (1 << MP_DECODED_BRANCH | 1 << MP_DECODED_TRANSACTION | 1 << MP_DECODED_ERROR))
+        MP_TRY(mp_script_add_column(script, "flags", false));
+    if (usual && decoded & MP_DECODED_PAYLOADS)
+        MP_TRY(mp_script_add_column(script, "payload", false));
     mp_vec_each (name, fields)
         MP_TRY(**name == '-' ? mp_script_remove_column(script, *name + 1)
                              : mp_script_add_column(script, *name + (**name == '+'), true));
@@ -22,10 +30,16 @@ static struct mp_error *run(struct mp_arguments *arguments, char **words)
     MP_AUTO(mp_job_deinit) struct mp_job job = {0};
     MP_AUTO(mp_script_deinit) struct mp_script script = {0};
     MP_TRY(mp_job_init(&job, arguments));
-    MP_TRY(choose_columns(&script, arguments, job.format->script == mp_script_text));
+    bool for_people = job.format->script == mp_script_text;
+    MP_TRY(choose_columns(&script, arguments, for_people, 0));
     for (size_t i = 0; i < script.count; i++)
         arguments->record.call_chains |= script.columns[i].needs == PERF_SAMPLE_CALLCHAIN;
     MP_TRY(mp_job_load(&job, arguments, words));
+    unsigned decoded = 0;
+    mp_vec_each (event, &job.profile.header->events.list)
+        decoded |= 1U << event->decoded;
+    script.count = 0;
+    MP_TRY(choose_columns(&script, arguments, for_people, decoded));
     MP_TRY(mp_script_begin(&script, &job.profile));
     MP_TRY(mp_job_open_output(&job));
     if (!arguments->header_only)
@@ -49,7 +63,7 @@ const struct mp_command mp_command_script = {
     .summary = "print one line for each sample, in time order",
     .examples = "  memprof script --format json -F +symbol,data\n"
                 "  memprof script --format csv -F time,tid,addr,mem -o samples.csv\n",
-    .options = {options, mp_input_options, mp_filter_options},
+    .options = {options, mp_input_options, mp_trace_options, mp_filter_options},
     .records = true,
     .formats = "text, json or csv",
     .run = run,

@@ -60,7 +60,7 @@ struct memprof_recording *memprof_open(const char *path, const struct memprof_op
     if (!search.cache && getenv("HOME"))
         search.cache = mp_arena_format(arena, "%s/.debug", getenv("HOME"));
     recording->error =
-        mp_profile_init(&recording->profile, copy_of(arena, path ? path : ""), &search);
+        mp_profile_init(&recording->profile, copy_of(arena, path ? path : ""), &search, NULL);
     recording->initialised = true;
     recording->open = !recording->error;
     return recording;

@@ -27,6 +27,16 @@ static void put_cell(struct mp_sheet *sheet, const struct mp_column *column,
     }
 }
 
+/* A trace mixes many events and flags, whose rows should still line up. */
+static uint8_t text_width(const struct mp_script *script, const struct mp_column *column)
+{
+    size_t width = strcmp(column->name, "flags") == 0 ? strlen("tr end syscall") : 0;
+    mp_vec_each (event, &script->lens.profile->header->events.list)
+        if (event->decoded && strcmp(column->name, "event") == 0)
+            width = MP_MAX(width, strlen(event->name));
+    return (uint8_t)width;
+}
+
 static void write_sheet(FILE *out, struct mp_script *script, bool csv)
 {
     static const uint8_t widths[] = {[MP_COLUMN_KEY] = 16,
@@ -38,7 +48,9 @@ static void write_sheet(FILE *out, struct mp_script *script, bool csv)
     sheet->out = out;
     sheet->csv = csv;
     for (size_t i = 0; i < script->count; i++) {
-        sheet->widths[i] = widths[script->columns[i].kind];
+        sheet->widths[i] = script->columns[i].kind == MP_COLUMN_TEXT
+                               ? text_width(script, &script->columns[i])
+                               : widths[script->columns[i].kind];
         if (csv)
             mp_sheet_text(sheet, script->columns[i].name, false);
     }

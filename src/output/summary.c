@@ -1,11 +1,15 @@
 #include "output/summary.h"
 
+#include "analysis/tracing.h"
+
 #include "output/text.h"
 
 const char *mp_measure_phrase(const struct mp_profile *profile)
 {
     static const char *const phrases[] = {"user CPU time", "sampled latency", "sampled events"};
-    return phrases[profile->measure];
+    return profile->measure == MP_MEASURE_LATENCY && !mp_has_latencies(profile)
+               ? "sampled accesses"
+               : phrases[profile->measure];
 }
 
 uint64_t mp_profile_duration(const struct mp_profile *profile)
@@ -106,6 +110,9 @@ void mp_summary_text(FILE *out, const struct mp_profile *profile)
             mp_count(totals->lost).text,
             mp_percent((double)totals->lost / ((double)totals->lost + (double)totals->samples))
                 .text);
+    MP_AUTOFREE char *losses = mp_tracing_losses(&totals->trace);
+    if (losses)
+        mp_paragraph(out, 0, "%s", losses);
     if (totals->throttles)
         mp_paragraph(out, 0, "The kernel throttled sampling %s time%s. Use a lower -F.",
                      mp_count(totals->throttles).text, mp_plural(totals->throttles));
@@ -140,6 +147,15 @@ void mp_recording_write(struct mp_json *json, const char *key, const struct mp_p
     mp_json_text(json, "watchpoints",
                  run->probing < MP_COUNT(probing) ? probing[run->probing] : NULL);
     mp_json_number(json, "probes", totals->probes);
+    mp_json_open(json, "trace", '{');
+    mp_json_number(json, "truncated", totals->trace.truncated);
+    mp_json_number(json, "partial", totals->trace.partial);
+    mp_json_number(json, "collisions", totals->trace.collisions);
+    mp_json_number(json, "overflows", totals->trace.overflows);
+    mp_json_number(json, "undecodable", totals->trace.undecodable);
+    mp_json_number(json, "undecodable_bytes", totals->trace.undecodable_bytes);
+    mp_json_number(json, "without_code", totals->trace.without_code);
+    mp_json_close(json, '}');
     mp_json_close(json, '}');
 }
 

@@ -6,10 +6,33 @@
 #include "base/vec.h"
 #include "perfdata/format.h"
 
+/* The events that come of decoding a hardware trace. */
+enum mp_decoded {
+    MP_DECODED_NONE,
+    MP_DECODED_MEMORY,
+    MP_DECODED_INSTRUCTION,
+    MP_DECODED_BRANCH,
+    MP_DECODED_TRANSACTION,
+    MP_DECODED_PTWRITE,
+    MP_DECODED_MWAIT,
+    MP_DECODED_PWRE,
+    MP_DECODED_EXSTOP,
+    MP_DECODED_PWRX,
+    MP_DECODED_CBR,
+    MP_DECODED_ERROR,
+    MP_DECODED_COUNT
+};
+
+enum {
+    MP_DECODED_POWER = (2 << MP_DECODED_CBR) - (1 << MP_DECODED_MWAIT),
+    MP_DECODED_PAYLOADS = (1 << MP_DECODED_PTWRITE | MP_DECODED_POWER) & ~(1 << MP_DECODED_EXSTOP),
+};
+
 struct mp_event {
     struct perf_event_attr attr;
     const char *name, *pmu; /* not owned; NULL if unknown */
     bool ibs;
+    enum mp_decoded decoded;
     /* Byte offsets, or 0 for none: from a sample's start, and back from another record's end. */
     uint8_t sample_id, sample_time, trailer_id, trailer_time, trailer_size;
 };

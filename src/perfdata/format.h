@@ -44,6 +44,7 @@ enum mp_feature {
     MP_FEATURE_CPU_TOPOLOGY = 13,
     MP_FEATURE_NUMA_TOPOLOGY = 14,
     MP_FEATURE_PMU_MAPPINGS = 16,
+    MP_FEATURE_AUXTRACE = 18,
     MP_FEATURE_CACHE = 20,
     MP_FEATURE_MEM_TOPOLOGY = 22,
     MP_FEATURE_DIR_FORMAT = 24,
@@ -52,4 +53,6 @@ enum mp_feature {
     MP_FEATURE_LIMIT = 256,
 };
 
+#define MP_TYPE_SYNTHESIZED                                                                        \
+    (UINT32_C(1) << 31) /* of an attr: an event that only a trace decoder yields */
 enum { MP_MISC_BUILD_ID_SIZE = 1 << 15, MP_BRANCH_COUNTERS = 1 << 19, MP_FORMAT_LOST = 1 << 4 };

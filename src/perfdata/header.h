@@ -24,7 +24,8 @@ struct mp_header {
     mp_texts command;
     MP_VEC(struct mp_named_build_id) build_ids;
     MP_VEC(struct mp_named_pmu) pmus;
-    uint64_t features_read; /* a bit for each */
+    uint64_t features_read;        /* a bit for each */
+    struct mp_cursor sections[64]; /* of those, in the file that was read */
     struct mp_strings strings;
 };
 
@@ -36,6 +37,8 @@ bool mp_feature_parse(struct mp_header *header, uint64_t feature, struct mp_curs
 /* Names the events and the engine, where the recording did not. */
 void mp_header_complete(struct mp_header *header);
 
-/* Appends a feature's section. Fails if the header has nothing for it. Event i has the id i + 1. */
+/* Appends an event's ids, and tells how many. If the events have none, event i has i + 1. */
+size_t mp_ids_write(mp_bytes *out, const struct mp_events *events, size_t index);
+/* Appends a feature's section. Fails if the header has nothing for it. */
 bool mp_feature_write(mp_bytes *out, const struct mp_header *header, unsigned feature);
 void mp_attr_write(mp_bytes *out, const struct perf_event_attr *attr);

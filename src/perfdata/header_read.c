@@ -139,6 +139,7 @@ bool mp_feature_parse(struct mp_header *header, uint64_t feature, struct mp_curs
     if (feature >= 64 || header->features_read >> feature & 1)
         return true;
     header->features_read |= UINT64_C(1) << feature;
+    header->sections[feature] = section;
     if (!mp_left(in) && !in->failed)
         return true;
     switch (feature) {
@@ -190,7 +191,8 @@ static const char *name_event(struct mp_header *header, const struct perf_event_
 static const char *engine_of(const struct mp_header *header, const struct mp_event *event)
 {
     const char *arch = header->arch ? header->arch : "", *pmu = event->pmu ? event->pmu : "";
-    if (mp_starts_with(pmu, "arm_spe"))
+    if (mp_starts_with(pmu, "arm_spe") ||
+        (mp_starts_with(arch, "a") && strcmp(event->name, "memory") == 0))
         return "spe";
     if (!(event->attr.sample_type & PERF_SAMPLE_DATA_SRC) || event->attr.type == PERF_TYPE_SOFTWARE)
         return NULL;

@@ -24,15 +24,27 @@ static void put_cpuset(mp_bytes *out, const struct mp_cpuset *set)
     put_string(out, text);
 }
 
+size_t mp_ids_write(mp_bytes *out, const struct mp_events *events, size_t index)
+{
+    size_t start = out->count;
+    mp_table_each (struct mp_event_id, entry, &events->ids)
+        if (entry->index == index)
+            mp_put_u64(out, entry->id);
+    if (!events->ids.count)
+        mp_put_u64(out, index + 1);
+    return (out->count - start) / 8;
+}
+
 static void put_event_names(mp_bytes *out, const struct mp_events *events)
 {
     mp_put_u32(out, (uint32_t)events->list.count);
     mp_put_u32(out, MP_ATTR_SIZE);
     for (size_t i = 0; i < events->list.count; i++) {
         mp_attr_write(out, &events->list.at[i].attr);
-        mp_put_u32(out, 1);
+        MP_AUTOVEC mp_bytes ids = {0};
+        mp_put_u32(out, (uint32_t)mp_ids_write(&ids, events, i));
         put_string(out, events->list.at[i].name);
-        mp_put_u64(out, i + 1);
+        mp_put(out, ids.at, ids.count);
     }
 }
 
@@ -116,6 +128,16 @@ static void put_memory(mp_bytes *out, const struct mp_topology *topology)
 bool mp_feature_write(mp_bytes *out, const struct mp_header *header, unsigned feature)
 {
     const struct mp_topology *topology = &header->topology;
+    /* What was read is passed on as it is, unless it tells how the old file was laid out. */
+    if (header->features_read && feature != MP_FEATURE_EVENT_DESC) {
+        const struct mp_cursor *section = &header->sections[feature];
+        if (feature == MP_FEATURE_AUXTRACE || feature == MP_FEATURE_DIR_FORMAT ||
+            feature == MP_FEATURE_COMPRESSED)
+            return false;
+        mp_put(out, section->at, mp_left(section));
+        if (mp_left(section) || feature != MP_FEATURE_HOSTNAME)
+            return mp_left(section);
+    }
     switch (feature) {
     case MP_FEATURE_BUILD_ID:
         mp_vec_each (entry, &header->build_ids)

@@ -16,7 +16,10 @@ enum mp_note_kind {
     MP_NOTE_CHECKSUM, /* the body of a BUILD_ID record, for a binary that has no build-id */
     MP_NOTE_BLOCK,
     MP_NOTE_THREAD,
-    MP_NOTE_DISTANCE, /* struct mp_node_distance */
+    MP_NOTE_DISTANCE,     /* struct mp_node_distance */
+    MP_NOTE_PLACES,       /* u32 count, and that many struct mp_trace_place */
+    MP_NOTE_TRACE_LOSSES, /* struct mp_trace_losses, of a trace that is no longer in the file */
+    MP_NOTE_CORE,         /* the words: a CPU, and its MIDR */
 };
 
 /* Steps over the head of a note, if this FINISHED_INIT body is one that we can read. */
@@ -61,6 +64,13 @@ struct mp_block_note {
 
 struct mp_thread_note {
     uint64_t pid, tid, thread_pointer;
+};
+
+/* What the recorder learned of an access in the AUXTRACE record before the note. */
+struct mp_trace_place {
+    uint32_t end; /* of the access's packets, within that record's */
+    uint32_t block;
+    int32_t node;
 };
 
 /* One watchpoint of a probe. */

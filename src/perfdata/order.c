@@ -82,7 +82,7 @@ static bool scan_round(struct mp_order *order)
         }
         last = time ? time : last;
         newest = MP_MAX(newest, last);
-        round = order->stream_count == 1 &&
+        round = order->stream_count == 1 && !order->ignores_rounds &&
                 mp_record_header(rest.at, rest.swap).type == MP_TYPE_FINISHED_ROUND;
         touch(order, span);
     }

@@ -17,6 +17,8 @@ struct mp_order {
     const struct mp_cursor *streams; /* several are merged */
     size_t stream_count;
 
+    bool ignores_rounds; /* notes on a trace are written when it arrives, which may be late */
+
     size_t next_stream;
     struct mp_cursor unread;
     MP_VEC(struct mp_run_head) heap;

@@ -11,7 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { MAX_EVENTS = 65536, MAX_WARNINGS = 64 };
+enum { MAX_EVENTS = 65536, MAX_WARNINGS = 64, RELEASE_STEP = 16 << 20 };
 
 void mp_reader_warn(struct mp_reader *reader, const char *format, ...)
 {
@@ -149,6 +149,10 @@ static void read_head_record(struct mp_reader *reader, struct mp_record *record)
         const char *name = mp_take_text(body);
         header->engine = name ? mp_intern(&header->strings, name) : NULL;
         header->ours = true;
+    } else if (record->type == MP_TYPE_AUXTRACE_INFO) {
+        reader->traces.kind = mp_u32(body);
+        mp_u32(body);
+        reader->traces.info = *body;
     } else if (record->type == MP_TYPE_EVENT_UPDATE && mp_u64(body) == 2 /* its name */) {
         struct mp_event *event = mp_events_by_id(&header->events, mp_u64(body));
         const char *name = mp_take_text(body);
@@ -278,10 +282,20 @@ static struct mp_error *read_directory(struct mp_reader *reader, const char *pat
     return error;
 }
 
-struct mp_error *mp_reader_init(struct mp_reader *reader, const char *path)
+static void release(void *context)
+{
+    struct mp_reader *reader = context;
+    mp_vec_each (input, &reader->inputs)
+        mp_input_release(input);
+    mp_input_release(&reader->traces.joined);
+}
+
+struct mp_error *mp_reader_init(struct mp_reader *reader, const char *path,
+                                const struct mp_itrace *itrace)
 {
     bool standard = strcmp(path, "-") == 0;
-    *reader = (struct mp_reader){.name = standard ? "standard input" : path};
+    *reader =
+        (struct mp_reader){.name = standard ? "standard input" : path, .traces.itrace = *itrace};
     struct stat status;
     bool directory = !standard && stat(path, &status) == 0 && S_ISDIR(status.st_mode);
     MP_TRY(directory ? read_directory(reader, path) : read_main_file(reader, path));
@@ -291,12 +305,17 @@ struct mp_error *mp_reader_init(struct mp_reader *reader, const char *path)
         mp_reader_warn(reader, "%s is only the head of a recording. Name its directory with -i.",
                        reader->name);
     mp_header_complete(&reader->header);
+    mp_vec_each (event, &reader->header.events.list)
+        event->decoded = mp_decoded_of(event);
+    MP_TRY(mp_traces_init(&reader->traces, &reader->header, reader->streams.at,
+                          reader->streams.count, release, reader));
     mp_reader_rewind(reader);
     return NULL;
 }
 
 void mp_reader_deinit(struct mp_reader *reader)
 {
+    mp_traces_deinit(&reader->traces);
     mp_vec_each (input, &reader->inputs)
         mp_input_unmap(input);
     mp_vec_deinit(&reader->inputs);
@@ -309,8 +328,7 @@ void mp_reader_deinit(struct mp_reader *reader)
 static void on_progress(void *context, size_t bytes)
 {
     struct mp_reader *reader = context;
-    mp_vec_each (input, &reader->inputs)
-        mp_input_release(input);
+    release(reader);
     reader->touched += bytes;
     /* Each record is touched twice: to find its run, and to hand it over. */
     if (reader->progress)
@@ -325,12 +343,39 @@ void mp_reader_rewind(struct mp_reader *reader)
                                       .streams = reader->streams.at,
                                       .stream_count = reader->streams.count,
                                       .progress = on_progress,
-                                      .context = reader};
+                                      .context = reader,
+                                      .ignores_rounds = reader->traces.decoder};
+    reader->waiting = NULL;
+    mp_traces_rewind(&reader->traces);
+}
+
+/* Tells whether a decoded sample comes first. If not, `bytes` is the file's next record. */
+static bool next_decoded(struct mp_reader *reader, struct mp_record *record, const uint8_t **bytes)
+{
+    struct mp_traces *traces = &reader->traces;
+    if (!reader->waiting) {
+        reader->waiting = mp_order_next(&reader->order);
+        reader->waiting_time =
+            reader->waiting ? mp_record_time(&reader->header.events, reader->waiting) : UINT64_MAX;
+    }
+    if (traces->decoded_bytes > RELEASE_STEP) {
+        traces->decoded_bytes = 0;
+        release(reader);
+    }
+    if (mp_traces_next(traces, reader->waiting_time, record))
+        return true;
+    *bytes = reader->waiting;
+    reader->waiting = NULL;
+    return false;
 }
 
 bool mp_reader_next(struct mp_reader *reader, struct mp_record *record)
 {
-    const uint8_t *bytes = mp_order_next(&reader->order);
+    const uint8_t *bytes;
+    if (!reader->traces.decoder)
+        bytes = mp_order_next(&reader->order);
+    else if (next_decoded(reader, record, &bytes))
+        return true;
     if (!bytes) {
         if (reader->cut || reader->order.bytes_left_over)
             mp_reader_warn(
@@ -339,7 +384,9 @@ bool mp_reader_next(struct mp_reader *reader, struct mp_record *record)
         return false;
     }
     mp_record_parse(&reader->header.events, bytes, record);
-    if (record->kind == MP_RECORD_SAMPLE && reader->header.ours)
+    if (record->kind == MP_RECORD_SAMPLE && record->event->decoded)
+        mp_sample_parse_trace(&record->sample);
+    else if (record->kind == MP_RECORD_SAMPLE && reader->header.ours)
         mp_sample_parse_extra(&record->sample);
     else if (record->kind == MP_RECORD_SAMPLE && record->event->ibs)
         mp_sample_parse_ibs(&record->sample);

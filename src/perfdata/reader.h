@@ -4,6 +4,7 @@
 #include "perfdata/header.h"
 #include "perfdata/input.h"
 #include "perfdata/order.h"
+#include "perfdata/trace.h"
 
 struct mp_reader {
     const char *name;
@@ -16,12 +17,18 @@ struct mp_reader {
     MP_VEC(struct mp_input) inputs;
     MP_VEC(struct mp_cursor) streams;
     struct mp_order order;
+    struct mp_traces traces;
+    const uint8_t *waiting; /* the next record of the file, while older samples are decoded */
+    uint64_t waiting_time;
     size_t size, touched;
     bool cut;
 };
 
-/* "-" is standard input. The reader must not move, and needs mp_reader_deinit() even on failure. */
-struct mp_error *mp_reader_init(struct mp_reader *reader, const char *path);
+/*
+ * "-" is standard input. The reader must not move, and needs mp_reader_deinit() even on failure.
+ */
+struct mp_error *mp_reader_init(struct mp_reader *reader, const char *path,
+                                const struct mp_itrace *itrace);
 void mp_reader_deinit(struct mp_reader *reader);
 
 void mp_reader_rewind(struct mp_reader *reader);

@@ -141,6 +141,7 @@ static enum mp_record_kind parse_body(struct mp_cursor *body, struct mp_record *
 void mp_record_parse(const struct mp_events *events, const uint8_t *bytes, struct mp_record *out)
 {
     struct mp_record_header header = mp_record_header(bytes, events->swap);
+    out->start = bytes;
     out->type = header.type;
     out->misc = header.misc;
     out->body = mp_cursor(bytes + sizeof(header), header.size - sizeof(header), events->swap);
@@ -180,6 +181,26 @@ uint64_t mp_record_time(const struct mp_events *events, const uint8_t *bytes)
             time = mp_word_at(bytes + (is_sample ? offset : header.size - offset), events->swap);
     }
     return time == UINT64_MAX ? 0 : time;
+}
+
+struct mp_trailer mp_record_trailer(const struct mp_record *record)
+{
+    struct mp_trailer trailer = {UINT32_MAX, UINT32_MAX, MP_NO_CPU};
+    struct mp_cursor rest = record->body;
+    size_t size = record->event ? record->event->trailer_size : 0;
+    if (!size || size > mp_left(&rest))
+        return trailer;
+    const uint64_t type = record->event->attr.sample_type;
+    const uint64_t skipped = PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID;
+    mp_take(&rest, mp_left(&rest) - size);
+    if (type & PERF_SAMPLE_TID) {
+        trailer.pid = mp_u32(&rest);
+        trailer.tid = mp_u32(&rest);
+    }
+    mp_take_array(&rest, (uint64_t)__builtin_popcountll(type & skipped), 8);
+    if (type & PERF_SAMPLE_CPU)
+        trailer.cpu = mp_u32(&rest);
+    return trailer;
 }
 
 size_t mp_record_begin(mp_bytes *out, uint32_t type, uint16_t misc)

@@ -51,6 +51,7 @@ struct mp_record {
     uint16_t misc;
     uint64_t time, count;
     const struct mp_event *event;
+    const uint8_t *start; /* NULL for a sample that was decoded from a trace */
     struct mp_cursor body;
     struct mp_sample sample;
     struct mp_mapping mapping;
@@ -78,6 +79,13 @@ static inline struct mp_record_header mp_record_header(const uint8_t *bytes, boo
 void mp_record_parse(const struct mp_events *events, const uint8_t *bytes, struct mp_record *out);
 /* 0 for a record that has no time. */
 uint64_t mp_record_time(const struct mp_events *events, const uint8_t *bytes);
+
+/* Where a kernel record that is no sample arose. What it does not say is all ones. */
+struct mp_trailer {
+    uint32_t pid, tid, cpu;
+};
+
+struct mp_trailer mp_record_trailer(const struct mp_record *record);
 
 /* Reads the body of a BUILD_ID record, or of an entry in that feature. */
 bool mp_build_id_parse(struct mp_cursor body, uint16_t misc, struct mp_mapping *out);

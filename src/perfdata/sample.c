@@ -3,7 +3,8 @@
 #include "perfdata/record.h"
 
 enum { EXTRA_TAG = 0x3158504d }; /* "MPX1" */
-enum { EXTRA_SIZE = 36, BRANCH_SIZE = 24 };
+enum { TRACE_TAG = 0x3154504d }; /* "MPT1" */
+enum { TRACE_SIZE = 36, EXTRA_SIZE = 36, BRANCH_SIZE = 24 };
 
 static struct mp_cursor take_values(struct mp_cursor *body, uint64_t format)
 {
@@ -165,6 +166,31 @@ void mp_sample_parse_extra(struct mp_sample *sample)
         extra->resolution = MP_UNKNOWN_CODE;
 }
 
+/* The first twelve bytes are laid out as perf has them for PTWRITE and power events. */
+void mp_sample_parse_trace(struct mp_sample *sample)
+{
+    struct mp_cursor raw = sample->raw;
+    mp_u32(&raw);
+    sample->trace = (struct mp_trace_fields){mp_u64(&raw)};
+    if (mp_left(&sample->raw) < TRACE_SIZE || mp_u32(&raw) != TRACE_TAG)
+        return;
+    sample->trace.flags = mp_u32(&raw);
+    sample->trace.issue = mp_u16(&raw);
+    sample->trace.translation = mp_u16(&raw);
+    sample->extra.block = mp_u32(&raw);
+    sample->extra.node = (int16_t)mp_u16(&raw);
+}
+
+static void put_trace(mp_bytes *out, const struct mp_sample *sample)
+{
+    mp_put(out, (uint32_t[]){TRACE_SIZE, sample->ip != 0}, 8);
+    mp_put_u64(out, sample->trace.payload);
+    mp_put(out, (uint32_t[]){TRACE_TAG, sample->trace.flags}, 8);
+    mp_put(out, (uint16_t[]){sample->trace.issue, sample->trace.translation}, 4);
+    mp_put_u32(out, sample->extra.block);
+    mp_put(out, (uint16_t[4]){(uint16_t)sample->extra.node}, 8);
+}
+
 void mp_sample_parse_ibs(struct mp_sample *sample)
 {
     enum { BEFORE_DATA3 = 4 + 4 * 8, WIDTH_SHIFT = 22, WIDEST = 7 };
@@ -199,9 +225,10 @@ static void put_if(mp_bytes *out, uint64_t wanted, uint64_t value)
         mp_put_u64(out, value);
 }
 
-void mp_sample_write(mp_bytes *out, const struct perf_event_attr *attr, uint64_t id,
+void mp_sample_write(mp_bytes *out, const struct mp_event *event, uint64_t id,
                      const struct mp_sample *sample)
 {
+    const struct perf_event_attr *attr = &event->attr;
     const uint64_t type = attr->sample_type;
     size_t start = mp_record_begin(out, PERF_RECORD_SAMPLE, sample->misc);
     put_if(out, type & PERF_SAMPLE_IDENTIFIER, id);
@@ -217,7 +244,9 @@ void mp_sample_write(mp_bytes *out, const struct perf_event_attr *attr, uint64_t
         mp_put_u64(out, mp_left(&sample->callchain) / 8);
         mp_put(out, sample->callchain.at, mp_left(&sample->callchain));
     }
-    if (type & PERF_SAMPLE_RAW)
+    if (type & PERF_SAMPLE_RAW && event->decoded)
+        put_trace(out, sample);
+    else if (type & PERF_SAMPLE_RAW)
         put_extra(out, &sample->extra);
     if (type & PERF_SAMPLE_BRANCH_STACK) {
         mp_put_u64(out, mp_left(&sample->branches) / BRANCH_SIZE);

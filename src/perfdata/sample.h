@@ -3,7 +3,7 @@
 
 #include "base/cursor.h"
 #include "base/vec.h"
-#include "perfdata/format.h"
+#include "perfdata/events.h"
 
 #define MP_NO_CPU UINT32_MAX
 
@@ -50,12 +50,46 @@ struct mp_extra {
     uint64_t callers[MP_MAX_CALLERS]; /* of a library or a small function, up to a 0 */
 };
 
+/* Which way control went at a traced branch, or why decoding broke off. Stored in files. */
+enum mp_trace_flags {
+    MP_TRACED_JUMP = 1,
+    MP_TRACED_CONDITIONAL,
+    MP_TRACED_CALL,
+    MP_TRACED_RETURN,
+    MP_TRACED_SYSCALL,
+    MP_TRACED_SYSRET,
+    MP_TRACED_INTERRUPT,
+    MP_TRACED_IRET,
+    MP_TRACED_ASYNC,
+    MP_TRACED_TX_BEGIN,
+    MP_TRACED_TX_COMMIT,
+    MP_TRACED_TX_ABORT,
+    MP_TRACED_NO_CODE,
+    MP_TRACED_MISMATCH,
+    MP_TRACED_BAD_PACKET,
+    MP_TRACED_OVERFLOW,
+    MP_TRACED_GAP,
+    MP_TRACED_KINDS = 31,
+    MP_TRACED_TRACE_START = 32,
+    MP_TRACED_TRACE_END = 64,
+    MP_TRACED_IN_TX = 128,
+    MP_TRACED_MISPREDICTED = 256,
+};
+
+/* What only a sample from a hardware trace has. */
+struct mp_trace_fields {
+    uint64_t payload;
+    uint32_t flags;
+    uint16_t issue, translation; /* latencies, in cycles */
+};
+
 /* A field that the event does not sample is 0. The cursors point into the record. */
 struct mp_sample {
     uint64_t time, ip, addr, period, data_src, phys_addr, weight;
     uint32_t pid, tid, cpu, event;
     uint16_t ins_lat, stage_cycles, misc;
     struct mp_extra extra;
+    struct mp_trace_fields trace;
     uint64_t transaction, cgroup, data_page_size, code_page_size, regs_abi, branch_index;
     struct mp_cursor values, callchain, raw, branches, regs, stack, aux;
 };
@@ -89,11 +123,17 @@ bool mp_sample_parse(const struct perf_event_attr *attr, struct mp_cursor body,
 /* Fills `extra` from `raw`, if memprof wrote that. */
 void mp_sample_parse_extra(struct mp_sample *sample);
 
+/* Fills `trace` and `extra` from `raw`, for a decoded sample that was written to a file. */
+void mp_sample_parse_trace(struct mp_sample *sample);
+
 /* Takes the size of the access from `raw`, as AMD's IBS fills that. */
 void mp_sample_parse_ibs(struct mp_sample *sample);
 
-/* Appends a SAMPLE record. RAW carries `extra`. Registers, stack, READ and AUX are not written. */
-void mp_sample_write(mp_bytes *out, const struct perf_event_attr *attr, uint64_t id,
+/*
+ * Appends a SAMPLE record. RAW carries `extra`, or `trace` if the event is a decoded one.
+ * Registers, stack, READ and AUX are not written.
+ */
+void mp_sample_write(mp_bytes *out, const struct mp_event *event, uint64_t id,
                      const struct mp_sample *sample);
 
 /* Why a sample has no address, as a word for JSON and as a phrase for people. */

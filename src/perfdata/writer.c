@@ -29,7 +29,10 @@ static bool put_feature(mp_bytes *out, const struct mp_writer *writer, unsigned 
     size_t start = out->count;
     if (feature == MP_FEATURE_COMPRESSED && writer->level)
         mp_put(out, (uint32_t[]){0, 1, (uint32_t)writer->level, 1, DECOMPRESSION_BUFFER}, 20);
-    else if (!mp_feature_write(out, writer->header, feature))
+    else if (feature == MP_FEATURE_AUXTRACE && writer->traces.count) {
+        mp_put_u64(out, writer->traces.count / 16);
+        mp_put(out, writer->traces.at, writer->traces.count);
+    } else if (!mp_feature_write(out, writer->header, feature))
         out->count = start;
     return out->count > start;
 }
@@ -41,7 +44,7 @@ static void put_file_header(mp_bytes *out, const struct mp_writer *writer, uint6
     uint64_t words[MP_FILE_HEADER_SIZE / 8] = {MP_FILE_MAGIC,
                                                MP_FILE_HEADER_SIZE,
                                                ATTR_ENTRY_SIZE,
-                                               MP_FILE_HEADER_SIZE + 8 * events,
+                                               writer->data_start - ATTR_ENTRY_SIZE * events,
                                                ATTR_ENTRY_SIZE * events,
                                                writer->data_start,
                                                data_size,
@@ -52,14 +55,17 @@ static void put_file_header(mp_bytes *out, const struct mp_writer *writer, uint6
 static void put_file_head(mp_bytes *out, struct mp_writer *writer)
 {
     const struct mp_events *events = &writer->header->events;
-    writer->data_start = MP_FILE_HEADER_SIZE + events->list.count * (8 + ATTR_ENTRY_SIZE);
-    put_file_header(out, writer, 0, 0);
-    for (size_t i = 0; i < events->list.count; i++)
-        mp_put_u64(out, i + 1);
+    MP_AUTOVEC mp_bytes ids = {0};
+    MP_AUTOVEC mp_bytes attrs = {0};
     for (size_t i = 0; i < events->list.count; i++) {
-        mp_attr_write(out, &events->list.at[i].attr);
-        mp_put(out, (uint64_t[]){MP_FILE_HEADER_SIZE + 8 * i, 8}, 16);
+        mp_attr_write(&attrs, &events->list.at[i].attr);
+        mp_put_u64(&attrs, MP_FILE_HEADER_SIZE + ids.count);
+        mp_put_u64(&attrs, 8 * mp_ids_write(&ids, events, i));
     }
+    writer->data_start = MP_FILE_HEADER_SIZE + ids.count + attrs.count;
+    put_file_header(out, writer, 0, 0);
+    mp_put(out, ids.at, ids.count);
+    mp_put(out, attrs.at, attrs.count);
 }
 
 static void put_pipe_head(mp_bytes *out, const struct mp_events *events)
@@ -68,7 +74,7 @@ static void put_pipe_head(mp_bytes *out, const struct mp_events *events)
     for (size_t i = 0; i < events->list.count; i++) {
         size_t start = mp_record_begin(out, MP_TYPE_ATTR, 0);
         mp_attr_write(out, &events->list.at[i].attr);
-        mp_put_u64(out, i + 1);
+        mp_ids_write(out, events, i);
         mp_record_end(out, start);
     }
 }
@@ -79,10 +85,16 @@ static void put_early_features(mp_bytes *out, const struct mp_writer *writer)
         size_t start = writer->pipe ? mp_record_begin(out, MP_TYPE_FEATURE, 0)
                                     : mp_note_begin(out, MP_NOTE_FEATURE, 0);
         mp_put_u64(out, feature);
-        if (put_feature(out, writer, feature))
-            mp_record_end(out, start);
-        else
+        bool present = put_feature(out, writer, feature);
+        size_t size = out->count - start;
+        mp_record_end(out, start);
+        if (!present || out->count == start) {
             out->count = start;
+        } else if (writer->pipe) { /* perf would take padding for more of the section */
+            out->count = start + size;
+            memcpy(out->at + start + offsetof(struct mp_record_header, size),
+                   &(uint16_t){(uint16_t)size}, 2);
+        }
     }
 }
 
@@ -140,9 +152,28 @@ struct mp_error *mp_writer_flush(struct mp_writer *writer)
     if (writer->compressor)
         compress(writer);
     mp_record_end(&writer->records, mp_record_begin(&writer->records, MP_TYPE_FINISHED_ROUND, 0));
+    return mp_writer_flush_plain(writer);
+}
+
+struct mp_error *mp_writer_flush_plain(struct mp_writer *writer)
+{
     struct mp_error *error = emit(writer, &writer->records);
     writer->records.count = 0;
     return error;
+}
+
+struct mp_error *mp_writer_put_trace(struct mp_writer *writer, const struct mp_trace_piece *piece)
+{
+    MP_TRY(mp_writer_flush(writer));
+    MP_AUTOVEC mp_bytes out = {0};
+    size_t padding = -piece->bytes.count % 8, start = mp_record_begin(&out, MP_TYPE_AUXTRACE, 0);
+    mp_put(&out, (uint64_t[]){piece->bytes.count + padding, piece->offset, piece->reference}, 24);
+    mp_put(&out, (uint32_t[]){piece->buffer, piece->tid, piece->cpu, 0}, 16);
+    mp_record_end(&out, start);
+    mp_put(&writer->traces, (uint64_t[]){writer->size, out.count}, 16);
+    MP_TRY(emit(writer, &out));
+    MP_TRY(emit(writer, &piece->bytes));
+    return emit(writer, &(mp_bytes){(uint8_t[8]){0}, padding});
 }
 
 struct mp_error *mp_writer_finish(struct mp_writer *writer)
@@ -174,5 +205,6 @@ struct mp_error *mp_writer_finish(struct mp_writer *writer)
 void mp_writer_deinit(struct mp_writer *writer)
 {
     mp_vec_deinit(&writer->records);
+    mp_vec_deinit(&writer->traces);
     ZSTD_freeCCtx(writer->compressor);
 }

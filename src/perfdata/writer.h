@@ -12,6 +12,7 @@ struct mp_writer {
     const struct mp_header *header;
     bool pipe;
     uint64_t data_start;
+    mp_bytes traces; /* where each piece of trace lies */
     struct ZSTD_CCtx_s *compressor;
     int level;
 };
@@ -23,7 +24,20 @@ struct mp_writer {
 struct mp_error *mp_writer_init(struct mp_writer *writer, int fd, const char *name, bool pipe,
                                 int level, const struct mp_header *header);
 
+/* Packets from an AUX area. */
+struct mp_trace_piece {
+    mp_bytes bytes;
+    uint64_t offset;    /* in all that the area ever held */
+    uint64_t reference; /* the trace's counter when they were taken */
+    uint32_t buffer, tid, cpu;
+};
+
+/* Writes it after the records so far, and never compressed. */
+struct mp_error *mp_writer_put_trace(struct mp_writer *writer, const struct mp_trace_piece *piece);
+
 /* Writes out the records so far, as a round. */
 struct mp_error *mp_writer_flush(struct mp_writer *writer);
+/* Writes them uncompressed, for records that a reader needs before it can unpack. */
+struct mp_error *mp_writer_flush_plain(struct mp_writer *writer);
 struct mp_error *mp_writer_finish(struct mp_writer *writer);
 void mp_writer_deinit(struct mp_writer *writer);

@@ -215,6 +215,7 @@ uint32_t mp_blocks_find(struct mp_blocks *blocks, uint32_t pid, uint32_t tid, ui
                         uint64_t time, mp_bytes *out)
 {
     struct mp_machine *machine = blocks->inspector->machine;
+    time -= blocks->clock_offset;
     struct mp_space *space = mp_machine_thread(machine, pid, tid)->space;
     struct search search = {blocks, space, tid, find_ledger(blocks, space), address};
     struct mp_map *map = search.ledger ? mp_machine_map(machine, space, address) : NULL;
@@ -237,7 +238,10 @@ uint32_t mp_blocks_find(struct mp_blocks *blocks, uint32_t pid, uint32_t tid, ui
         map->path[1] != '/')
         search.found.size = 0;
     uint64_t from = valid_from(&search, time);
-    *recent = (__typeof__(*recent)){space->id, address, blocks->inspector->round, from,
-                                    time >= from ? note_block(&search, time, out) : 0};
+    *recent = (__typeof__(*recent)){
+        space->id, address, blocks->inspector->round, from,
+        time >= from
+            ? note_block(&search, (blocks->backdates ? from : time) + blocks->clock_offset, out)
+            : 0};
     return recent->id;
 }

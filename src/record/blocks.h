@@ -10,6 +10,10 @@ struct mp_blocks {
     struct mp_table ledgers, regions, noted;
     uint32_t count;
 
+    /* A trace is looked through CPU by CPU, so a block's note must be as old as the block. */
+    bool backdates;
+    uint64_t clock_offset; /* of the samples' times from the ledger's */
+
     /* The large blocks of the process last asked about. */
     uint64_t large_space, large_round, large_changes;
     MP_VEC(struct mp_ledger_block) large;

@@ -25,7 +25,7 @@ struct mp_error *mp_try_engine(const struct mp_engine *engine,
     mp_session_deinit(session);
     mp_plan_deinit(plan);
     MP_TRY(mp_plan_init(plan, engine, options));
-    return target ? mp_session_init(session, plan, target, options->ring_pages) : NULL;
+    return target ? mp_session_init(session, plan, target, options) : NULL;
 }
 
 struct mp_error *mp_open_engine(const struct mp_record_options *options,
@@ -38,8 +38,9 @@ struct mp_error *mp_open_engine(const struct mp_record_options *options,
             return error;
         MP_AUTOFREE struct mp_error *reason = error;
         return mp_error(MP_ERROR_UNSUPPORTED,
-                        "cannot use the engine %s: %s Leave out --engine, or see memprof doctor.",
-                        options->engine->name, reason->message);
+                        "cannot use the engine %s: %s Leave out %s, or see memprof doctor.",
+                        options->engine->name, reason->message,
+                        options->pt_terms ? "--intel-pt" : "--engine");
     }
     MP_AUTOFREE struct mp_error *refusal = NULL; /* of hardware that is there */
     const struct mp_engine *refused = NULL;

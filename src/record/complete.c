@@ -73,6 +73,14 @@ void mp_complete_names(struct mp_scribe *scribe, struct mp_sample *sample)
             mp_blocks_find(&scribe->blocks, sample->pid, sample->tid, address, sample->time, out);
 }
 
+void mp_complete_node(const struct mp_scribe *scribe, struct mp_sample *sample)
+{
+    const struct mp_topology *topology = &scribe->header.topology;
+    if (sample->addr && topology->nodes.count > 1 &&
+        mp_topology_memory_node(topology, sample->phys_addr) < 0)
+        sample->extra.node = (int16_t)mp_page_node((int)sample->pid, sample->addr);
+}
+
 void mp_complete_call_chain(struct mp_scribe *scribe, struct mp_sample *sample, mp_bytes *chain)
 {
     if (sample->regs_abi != PERF_SAMPLE_REGS_ABI_64)

@@ -8,8 +8,8 @@
 
 enum { UNWIND_STACK_BYTES = 8192 };
 
-const struct mp_engine *const mp_engines[] = {&mp_engine_pebs, &mp_engine_ibs, &mp_engine_power,
-                                              &mp_engine_soft, NULL};
+const struct mp_engine *const mp_engines[] = {&mp_engine_pebs,  &mp_engine_ibs,  &mp_engine_spe,
+                                              &mp_engine_power, &mp_engine_soft, NULL};
 
 /* Sampling every fault would cost a third of a fault-heavy loop. A rate thins them only when they
  * are many. */
@@ -45,9 +45,16 @@ struct mp_error *mp_plan_init(struct mp_plan *plan, const struct mp_engine *engi
                               const struct mp_record_options *options)
 {
     *plan = (struct mp_plan){.engine = engine};
+    if (options->snapshots && !engine->trace)
+        return mp_error(MP_ERROR_UNSUPPORTED, "-S takes snapshots of a hardware trace, which takes "
+                                              "Arm SPE or --intel-pt. Leave it out.");
     MP_TRY(engine->plan(options, plan));
     if (options->first_touch)
         add_faults(plan, options);
+    /* A trace's timestamps convert to the kernel's own clock, and to no other. */
+    mp_vec_each (event, &plan->events)
+        if (engine->trace)
+            event->attr.use_clockid = event->attr.clockid = 0;
     return NULL;
 }
 
@@ -55,6 +62,7 @@ void mp_plan_deinit(struct mp_plan *plan)
 {
     mp_vec_deinit(&plan->events);
     mp_vec_deinit(&plan->remarks);
+    mp_vec_deinit(&plan->trace_info);
     mp_arena_deinit(&plan->arena);
 }
 
@@ -86,7 +94,8 @@ struct mp_planned *mp_plan_add(struct mp_plan *plan, const struct mp_record_opti
     attr->clockid = CLOCK_MONOTONIC;
     attr->exclude_kernel = options->user_only;
     attr->exclude_user = options->kernel_only;
-    if (options->call_chains && role != MP_ROLE_LEADER) {
+    if (options->call_chains && role != MP_ROLE_LEADER && role != MP_ROLE_TRACE &&
+        role != MP_ROLE_TRACKER) {
         attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
         attr->exclude_callchain_kernel = options->user_only;
         if (mp_arch_native()) {
@@ -103,4 +112,24 @@ void mp_plan_track(struct mp_planned *event)
 {
     struct perf_event_attr *attr = &event->attr;
     attr->mmap = attr->mmap2 = attr->mmap_data = attr->comm = attr->comm_exec = attr->task = 1;
+}
+
+void mp_plan_add_tracker(struct mp_plan *plan, const struct mp_record_options *options)
+{
+    struct mp_planned *event = mp_plan_add(plan, options, MP_ROLE_TRACKER);
+    struct perf_event_attr *attr = &event->attr;
+    event->pmu = "software";
+    event->name = "dummy:u";
+    attr->type = PERF_TYPE_SOFTWARE;
+    attr->config = PERF_COUNT_SW_DUMMY;
+    attr->sample_period = attr->context_switch = attr->exclude_kernel = attr->exclude_hv = 1;
+    attr->exclude_user = 0;
+    mp_plan_track(event);
+    const char *unmet = options->frequency       ? "-F"
+                        : options->call_chains   ? "-g"
+                        : options->branch_filter ? "-b or -j"
+                        : options->page_size     ? "--data-page-size"
+                                                 : NULL;
+    if (unmet)
+        mp_plan_remark(plan, "%s has no effect on a hardware trace.", unmet);
 }

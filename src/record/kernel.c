@@ -22,10 +22,21 @@ ssize_t mp_kernel_read(int fd, void *to, size_t size)
     return read(fd, to, size);
 }
 
-void *mp_kernel_map(int fd, size_t size, off_t offset)
+void *mp_kernel_map(int fd, size_t size, off_t offset, int protection)
 {
-    void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, offset);
+    void *pages = mmap(NULL, size, protection, MAP_SHARED, fd, offset);
     return pages == MAP_FAILED ? NULL : pages;
+}
+
+uint64_t mp_kernel_counter(void)
+{
+    uint64_t ticks = 0;
+#if defined(__x86_64__)
+    ticks = __builtin_ia32_rdtsc();
+#elif defined(__aarch64__)
+    __asm__ volatile("isb; mrs %0, cntvct_el0" : "=r"(ticks));
+#endif
+    return ticks;
 }
 
 const char *mp_kernel_sysfs(void)

@@ -13,7 +13,9 @@ int mp_kernel_open(struct perf_event_attr *attr, int pid, int cpu, int leader, u
 int mp_kernel_ioctl(int fd, unsigned long request, unsigned long argument);
 ssize_t mp_kernel_read(int fd, void *to, size_t size);
 /* NULL on failure. Released with munmap(). */
-void *mp_kernel_map(int fd, size_t size, off_t offset);
+void *mp_kernel_map(int fd, size_t size, off_t offset, int protection);
+/* The counter by which hardware traces keep time. */
+uint64_t mp_kernel_counter(void);
 
 /* Where sysfs is mounted. */
 const char *mp_kernel_sysfs(void);

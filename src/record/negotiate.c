@@ -17,7 +17,9 @@ static bool drop_field(struct mp_planned *event, uint64_t field)
 
 static bool drop_physical(struct mp_planned *event)
 {
-    return drop_field(event, PERF_SAMPLE_PHYS_ADDR);
+    bool in_trace = event->attr.config & event->physical_config;
+    event->attr.config &= ~event->physical_config;
+    return drop_field(event, PERF_SAMPLE_PHYS_ADDR) || in_trace;
 }
 
 static bool drop_page_size(struct mp_planned *event)

@@ -25,7 +25,9 @@ struct mp_record_options {
     uint64_t frequency, period, ldlat, branch_filter;
     bool ldlat_given;
     enum mp_op ops; /* MP_OP_NONE for both */
-    uint64_t ring_pages;
+    uint64_t ring_pages, aux_pages;
+    const char *pt_terms;
+    bool snapshots, snapshot_at_end;
     uint64_t compression;
     bool user_only, kernel_only, physical, no_physical, page_size, call_chains;
     bool no_probes, no_heap, first_touch;

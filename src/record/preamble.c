@@ -12,7 +12,23 @@ static const char *cpu_field(struct mp_strings *strings, const char *cpuinfo, co
     return colon && colon[1] ? mp_intern_n(strings, colon + 2, strcspn(colon + 2, "\n")) : NULL;
 }
 
-static void describe_machine(struct mp_header *header)
+/* Trace decoders tell the CPU by this. */
+static const char *identify_cpu(struct mp_strings *strings, const char *cpuinfo,
+                                const uint64_t *midrs)
+{
+    for (size_t cpu = 0; midrs && cpu < MP_MAX_CPUS; cpu++)
+        if (midrs[cpu])
+            return mp_arena_format(&strings->arena, "0x%016llx", (unsigned long long)midrs[cpu]);
+    const char *parts[] = {
+        cpu_field(strings, cpuinfo, "vendor_id"), cpu_field(strings, cpuinfo, "cpu family"),
+        cpu_field(strings, cpuinfo, "model\t"), cpu_field(strings, cpuinfo, "stepping")};
+    return !midrs && parts[0] && parts[1] && parts[2] && parts[3]
+               ? mp_arena_format(&strings->arena, "%s,%s,%s,%s", parts[0], parts[1], parts[2],
+                                 parts[3])
+               : NULL;
+}
+
+static void describe_machine(struct mp_header *header, const struct mp_plan *plan)
 {
     struct mp_strings *strings = &header->strings;
     struct utsname system;
@@ -23,6 +39,8 @@ static void describe_machine(struct mp_header *header)
     header->version = "memprof " MP_VERSION;
     MP_AUTOFREE char *cpuinfo = mp_read_text("/proc/cpuinfo");
     header->cpu_name = cpu_field(strings, cpuinfo, "model name");
+    if (plan->engine->trace)
+        header->cpuid = identify_cpu(strings, cpuinfo, plan->midrs);
 }
 
 /* Registers and stacks are used up by the recorder. What it learns takes their place. */
@@ -31,7 +49,8 @@ static struct perf_event_attr file_attr(const struct mp_scribe *scribe,
 {
     struct perf_event_attr attr = event->attr;
     attr.sample_type &= ~(uint64_t)(PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER);
-    attr.sample_type |= PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_RAW;
+    if (event->role != MP_ROLE_TRACE && event->role != MP_ROLE_TRACKER)
+        attr.sample_type |= PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_RAW;
     if (scribe->physical)
         attr.sample_type |= PERF_SAMPLE_PHYS_ADDR;
     attr.sample_regs_user = attr.sample_stack_user = 0;
@@ -47,11 +66,11 @@ struct mp_error *mp_describe_recording(struct mp_scribe *scribe)
     struct mp_header *header = &scribe->header;
     const struct mp_plan *plan = scribe->session->plan;
     header->engine = plan->engine->name;
-    describe_machine(header);
+    describe_machine(header, plan);
     for (char **word = scribe->options->invocation; word && *word; word++)
         mp_vec_push(&header->command, *word);
     mp_vec_each (event, &plan->events) {
-        bool own = event->role == MP_ROLE_SAMPLES || event->role == MP_ROLE_FAULTS;
+        bool own = event->role != MP_ROLE_BURST && event->role != MP_ROLE_LEADER;
         mp_vec_push(&scribe->file_events, own ? header->events.list.count : 0);
         if (!own)
             continue;

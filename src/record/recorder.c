@@ -61,6 +61,8 @@ static void prepare_self(struct recorder *recorder)
         if (handled[i] != SIGHUP || action.sa_handler != SIG_IGN) /* as under nohup */
             sigaddset(&mask, handled[i]);
     }
+    if (recorder->options->snapshots)
+        sigaddset(&mask, SIGUSR2);
     signal(SIGCHLD, SIG_DFL);
     sigprocmask(SIG_BLOCK, &mask, &recorder->old_mask);
     recorder->signals = signalfd(-1, &mask, SFD_NONBLOCK | SFD_CLOEXEC);
@@ -107,6 +109,8 @@ static void wait_until(struct recorder *recorder, uint64_t time)
         int number = (int)signal.ssi_signo;
         if (number == SIGCHLD)
             recorder->stop |= recorder->options->command && mp_child_reap(&recorder->child);
+        else if (number == SIGUSR2)
+            recorder->scribe.tracer.snapshot_wanted = true;
         else if (number != SIGPIPE && number != SIGXFSZ) /* the write reports those */
             request_stop(recorder, signal.ssi_code == SI_KERNEL
                                        ? 0
@@ -163,7 +167,7 @@ static struct mp_error *sample(struct recorder *recorder)
         if (now >= end || (recorder->give_up_at && now > recorder->give_up_at) ||
             (!launched && mp_target_ended(&recorder->target)))
             break;
-        mp_scribe_drain(scribe, now);
+        MP_TRY(mp_scribe_drain(scribe, now));
         eager = !recorder->stop && mp_scout_step(&scribe->scout, now, &scribe->writer.records);
 
         MP_TRY(mp_writer_flush(&scribe->writer));

@@ -7,6 +7,9 @@
 struct mp_ring {
     struct perf_event_mmap_page *control; /* NULL if not mapped */
     size_t page_size, size;               /* of the data, a power of two */
+    uint8_t *aux;                         /* where the hardware writes its trace, or NULL */
+    size_t aux_size;
+    uint64_t aux_seen; /* the head at the last snapshot */
 };
 
 /* Fails with errno set. */
@@ -15,3 +18,10 @@ void mp_ring_unmap(struct mp_ring *ring);
 
 /* Moves all records to the end of `out`, where none of them wraps. */
 void mp_ring_drain(struct mp_ring *ring, mp_bytes *out);
+
+/* Adds an AUX area. With `overwrite` it holds the newest packets, and is never full. */
+bool mp_ring_map_aux(struct mp_ring *ring, int fd, size_t pages, bool overwrite);
+/* Moves its packets to the end of `out`, and tells how many bytes came before them. */
+uint64_t mp_ring_drain_aux(struct mp_ring *ring, mp_bytes *out);
+/* Copies all of an overwritten area, oldest first, if it has changed. Its event must be stopped. */
+void mp_ring_snapshot_aux(struct mp_ring *ring, mp_bytes *out);

@@ -38,8 +38,9 @@ struct mp_error *mp_scribe_init(struct mp_scribe *scribe, const struct mp_record
     mp_blocks_init(&scribe->blocks, &scribe->inspector);
     MP_TRY(mp_describe_recording(scribe));
     mp_scout_init(&scribe->scout, &scribe->blocks, mp_topology_line_size(&scribe->header.topology));
-    return mp_writer_init(&scribe->writer, fd, name, pipe, (int)options->compression,
-                          &scribe->header);
+    MP_TRY(mp_writer_init(&scribe->writer, fd, name, pipe, (int)options->compression,
+                          &scribe->header));
+    return plan->engine->trace ? mp_tracer_begin(scribe) : NULL;
 }
 
 void mp_scribe_deinit(struct mp_scribe *scribe)
@@ -47,6 +48,7 @@ void mp_scribe_deinit(struct mp_scribe *scribe)
     if (!scribe->session)
         return;
     mp_scout_deinit(&scribe->scout);
+    mp_tracer_deinit(&scribe->tracer);
     mp_inspector_deinit(&scribe->inspector);
     mp_machine_deinit(&scribe->machine);
     mp_writer_deinit(&scribe->writer);
@@ -72,6 +74,7 @@ void mp_scribe_start(struct mp_scribe *scribe, uint64_t now)
 {
     struct mp_session *session = scribe->session;
     MP_AUTOVEC mp_ids tids = {0};
+    now += session->clock_offset;
     mp_target_threads(session->target, &tids);
     mp_vec_each (tid, &tids) {
         set_alive(scribe, *tid, now, true);
@@ -84,7 +87,7 @@ void mp_scribe_start(struct mp_scribe *scribe, uint64_t now)
         mp_target_describe(session->target, now, &session->staged);
 }
 
-static bool is_alive(const struct mp_scribe *scribe, uint32_t tid)
+bool mp_scribe_is_alive(const struct mp_scribe *scribe, uint32_t tid)
 {
     const struct thread *thread = mp_table_find(&scribe->threads, MP_KEY(tid));
     return thread && thread->started_at;
@@ -97,12 +100,12 @@ static bool is_wanted(struct mp_scribe *scribe, const struct mp_record *record)
     if (scribe->session->layout != MP_LAYOUT_CPUS || target->whole_cpus)
         return true;
     switch (record->kind) {
-    case MP_RECORD_SAMPLE: return is_alive(scribe, record->sample.tid);
+    case MP_RECORD_SAMPLE: return mp_scribe_is_alive(scribe, record->sample.tid);
     case MP_RECORD_MMAP:
         return record->mapping.pid == UINT32_MAX ||
                mp_table_find(&scribe->processes, MP_KEY(record->mapping.pid));
     case MP_RECORD_FORK:
-        return target->pids.count && is_alive(scribe, record->task.parent_tid) &&
+        return target->pids.count && mp_scribe_is_alive(scribe, record->task.parent_tid) &&
                mp_table_get(&scribe->processes, MP_KEY(record->task.pid));
     case MP_RECORD_COMM:
     case MP_RECORD_EXEC:
@@ -127,7 +130,7 @@ static void take_fault(struct mp_scribe *scribe, struct mp_sample *sample, size_
     mp_view_callers(&view, sample->extra.callers);
     mp_mark_used(&scribe->machine, view.space, sample->ip);
     sample->data_src = mp_source_encode(MP_OP_NONE, false);
-    mp_sample_write(&scribe->writer.records, &scribe->header.events.list.at[event].attr, event + 1,
+    mp_sample_write(&scribe->writer.records, &scribe->header.events.list.at[event], event + 1,
                     sample);
 }
 
@@ -154,13 +157,10 @@ static void take_sample(struct mp_scribe *scribe, struct mp_sample sample)
     mp_complete_names(scribe, &sample);
     if (planned->attr.sample_type & PERF_SAMPLE_CALLCHAIN)
         mp_complete_call_chain(scribe, &sample, &scribe->chain);
-    const struct mp_topology *topology = &scribe->header.topology;
-    if (sample.addr && topology->nodes.count > 1 &&
-        mp_topology_memory_node(topology, sample.phys_addr) < 0)
-        sample.extra.node = (int16_t)mp_page_node((int)sample.pid, sample.addr);
+    mp_complete_node(scribe, &sample);
     if (!scribe->options->no_probes && sample.pid != scribe->own_pid && sample.pid)
         mp_scout_sample(&scribe->scout, &sample, plan->engine->timer ? &view : NULL, out);
-    mp_sample_write(out, &scribe->header.events.list.at[event].attr, event + 1, &sample);
+    mp_sample_write(out, &scribe->header.events.list.at[event], event + 1, &sample);
     scribe->tally.samples++;
 }
 
@@ -196,6 +196,8 @@ static void take_record(void *context, const uint8_t *bytes, struct mp_record *r
     if (record->kind == MP_RECORD_DAMAGED || !record->event)
         return;
     mp_machine_apply(&scribe->machine, record);
+    if (scribe->session->plan->engine->trace)
+        mp_tracer_take_record(scribe, record);
     switch (record->kind) {
     case MP_RECORD_MMAP: announce_binary(scribe, &record->mapping); break;
     case MP_RECORD_FORK:
@@ -213,14 +215,19 @@ static void take_record(void *context, const uint8_t *bytes, struct mp_record *r
     mp_put_u64(&scribe->writer.records, event + 1);
 }
 
-void mp_scribe_drain(struct mp_scribe *scribe, uint64_t now)
+struct mp_error *mp_scribe_drain(struct mp_scribe *scribe, uint64_t now)
 {
     mp_inspector_next_round(&scribe->inspector);
+    if (scribe->session->plan->engine->trace) {
+        mp_tracer_collect(scribe);
+        now = now == UINT64_MAX ? now : mp_now() + scribe->session->clock_offset;
+    }
     mp_session_drain(scribe->session, now, take_record, scribe);
     if (scribe->burst_end == UINT64_MAX && scribe->tally.samples >= BURST_SAMPLES) {
-        mp_session_disable_role(scribe->session, MP_ROLE_BURST);
+        mp_session_enable_role(scribe->session, MP_ROLE_BURST, false);
         scribe->burst_end = mp_now();
     }
+    return mp_tracer_write(scribe);
 }
 
 /* The kernel reports a loss only with the next record that fits, and the last has no next. */
@@ -254,13 +261,18 @@ static void keep_binaries(struct mp_scribe *scribe)
 
 struct mp_error *mp_scribe_finish(struct mp_scribe *scribe, uint64_t now, struct mp_run *run)
 {
-    mp_scribe_drain(scribe, UINT64_MAX);
+    now += scribe->session->clock_offset;
+    scribe->tracer.snapshot_wanted |=
+        scribe->options->snapshot_at_end || !scribe->tracer.snapshot_taken;
+    MP_TRY(mp_scribe_drain(scribe, UINT64_MAX));
     add_final_loss(scribe, now);
     for (size_t i = 0; i < scribe->threads.count; i++)
         set_alive(scribe, (uint32_t)((struct thread *)mp_table_at(&scribe->threads, i))->tid, now,
                   false);
     run->thread_time = scribe->session->target->whole_cpus ? 0 : scribe->thread_time;
-    run->probing = scribe->options->no_probes ? MP_PROBING_OFF : scribe->scout.prober.status;
+    run->probing = scribe->session->plan->engine->trace ? MP_PROBING_UNKNOWN
+                   : scribe->options->no_probes         ? MP_PROBING_OFF
+                                                        : scribe->scout.prober.status;
     mp_note_write(&scribe->writer.records, MP_NOTE_RUN, now, run, sizeof(*run));
     mp_table_each (struct announced, last, &scribe->announced)
         if (last->binary->id.size != MP_CHECKSUM_SIZE)

@@ -4,9 +4,10 @@
 #include "perfdata/writer.h"
 #include "record/scout.h"
 #include "record/session.h"
+#include "record/tracer.h"
 
 struct mp_tally {
-    uint64_t samples, lost, throttles;
+    uint64_t samples, lost, throttles, trace_bytes, truncations;
 };
 
 struct mp_scribe {
@@ -18,6 +19,7 @@ struct mp_scribe {
     struct mp_inspector inspector;
     struct mp_scout scout;
     struct mp_blocks blocks;
+    struct mp_tracer tracer;
     mp_bytes chain;
     struct mp_tally tally;
 
@@ -42,10 +44,12 @@ void mp_scribe_deinit(struct mp_scribe *scribe);
 void mp_scribe_start(struct mp_scribe *scribe, uint64_t now);
 
 /* Takes the session's records up to `now`. */
-void mp_scribe_drain(struct mp_scribe *scribe, uint64_t now);
+struct mp_error *mp_scribe_drain(struct mp_scribe *scribe, uint64_t now);
 
 /* Completes `run` with what it knows, and finishes the file. */
 struct mp_error *mp_scribe_finish(struct mp_scribe *scribe, uint64_t now, struct mp_run *run);
+
+bool mp_scribe_is_alive(const struct mp_scribe *scribe, uint32_t tid);
 
 /* Fills in a header for this machine and plan, with a file event for each event that samples. */
 struct mp_error *mp_describe_recording(struct mp_scribe *scribe);
@@ -55,5 +59,7 @@ void mp_complete_timer_sample(struct mp_scribe *scribe, struct mp_sample *sample
 void mp_complete_hardware_sample(struct mp_scribe *scribe, struct mp_sample *sample);
 /* Finds the heap block, and notes it and the thread in the file. */
 void mp_complete_names(struct mp_scribe *scribe, struct mp_sample *sample);
+/* Asks for the page's node, if the physical address does not tell it. */
+void mp_complete_node(const struct mp_scribe *scribe, struct mp_sample *sample);
 /* The sample's call chain then lies in `chain`. */
 void mp_complete_call_chain(struct mp_scribe *scribe, struct mp_sample *sample, mp_bytes *chain);

@@ -11,13 +11,7 @@
 #include <unistd.h>
 
 enum { DEFAULT_RING_BYTES = 512 << 10, THREAD_RING_BYTES = 32 << 10, SPARE_DESCRIPTORS = 256 };
-enum { MAX_RESCANS = 8 };
-
-struct ring_entry {
-    uint64_t key; /* a CPU, or a thread */
-    struct mp_ring ring;
-    int fd;
-};
+enum { DEFAULT_AUX_BYTES = 4 << 20, LEAST_AUX_PAGES = 2, MAX_RESCANS = 8 };
 
 struct thread_entry {
     uint64_t tid;
@@ -35,13 +29,14 @@ struct attempt {
     bool mapping;
 };
 
-static struct attempt attach_ring(struct mp_session *session, int fd, uint64_t key)
+static struct attempt attach_ring(struct mp_session *session, int fd, uint64_t key, bool traces)
 {
-    struct ring_entry *entry = mp_table_get(&session->rings, &key);
+    struct mp_ring_entry *entry = mp_table_get(&session->rings, &key);
     if (entry->ring.control)
         return (struct attempt){
             mp_kernel_ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, (unsigned long)entry->fd) ? errno : 0};
-    if (!mp_ring_map(&entry->ring, fd, session->ring_pages))
+    if (!mp_ring_map(&entry->ring, fd, session->ring_pages) ||
+        (traces && !mp_ring_map_aux(&entry->ring, fd, session->aux_pages, session->snapshots)))
         return (struct attempt){errno, .mapping = true};
     entry->fd = fd;
     epoll_ctl(session->poller, EPOLL_CTL_ADD, fd,
@@ -58,6 +53,13 @@ static struct perf_event_attr attr_for(const struct mp_session *session, size_t 
     attr.enable_on_exec =
         attr.disabled && session->target->at_exec && session->layout != MP_LAYOUT_CPUS;
     attr.inherit = session->layout == MP_LAYOUT_INHERITED && session->target->pids.count;
+    if (event->role == MP_ROLE_TRACE) {
+        size_t most = session->aux_pages * (size_t)getpagesize() / 4;
+        attr.aux_watermark =
+            session->snapshots
+                ? 0
+                : (uint32_t)(attr.aux_watermark ? MP_MIN(attr.aux_watermark, most) : most);
+    }
     return attr;
 }
 
@@ -82,7 +84,8 @@ static struct attempt open_place(struct mp_session *session, int tid, int cpu)
         uint64_t id = 0;
         mp_kernel_ioctl(fd, PERF_EVENT_IOC_ID, (unsigned long)&id);
         mp_events_add_id(&session->events, id, i);
-        struct attempt attempt = attach_ring(session, fd, (uint64_t)(cpu >= 0 ? cpu : tid));
+        struct attempt attempt = attach_ring(session, fd, (uint64_t)(cpu >= 0 ? cpu : tid),
+                                             event->role == MP_ROLE_TRACE);
         if (attempt.cause)
             return attempt;
     }
@@ -127,7 +130,7 @@ static struct attempt open_threads(struct mp_session *session)
 
 static void close_all(struct mp_session *session)
 {
-    mp_table_each (struct ring_entry, entry, &session->rings)
+    mp_table_each (struct mp_ring_entry, entry, &session->rings)
         mp_ring_unmap(&entry->ring);
     mp_vec_each (opened, &session->opened)
         mp_close(&opened->fd);
@@ -184,9 +187,11 @@ static bool step_down(struct mp_session *session, const struct attempt *attempt)
 {
     if (attempt->mapping) {
         size_t least = session->plan->events.at[0].attr.sample_stack_user > 1024 ? 8 : 1;
-        if ((attempt->cause != EPERM && attempt->cause != ENOMEM) || session->ring_pages <= least)
+        bool aux = session->aux_pages > MP_MAX(session->ring_pages, LEAST_AUX_PAGES);
+        if ((attempt->cause != EPERM && attempt->cause != ENOMEM) ||
+            (!aux && session->ring_pages <= least))
             return false;
-        session->ring_pages /= 2;
+        *(aux ? &session->aux_pages : &session->ring_pages) /= 2;
         return true;
     }
     return attempt->cause == EMFILE && (drop_burst(session->plan) || use_thread_layout(session));
@@ -253,16 +258,21 @@ static void raise_descriptor_limit(void)
 }
 
 struct mp_error *mp_session_init(struct mp_session *session, struct mp_plan *plan,
-                                 const struct mp_target *target, size_t ring_pages)
+                                 const struct mp_target *target,
+                                 const struct mp_record_options *options)
 {
-    size_t page = (size_t)getpagesize();
+    size_t page = (size_t)getpagesize(), ring_pages = options->ring_pages;
+    size_t aux_pages =
+        options->aux_pages ? MP_MAX(options->aux_pages, LEAST_AUX_PAGES) : DEFAULT_AUX_BYTES / page;
     raise_descriptor_limit();
     *session =
         (struct mp_session){.plan = plan,
                             .target = target,
                             .ring_pages = ring_pages ? ring_pages : default_ring_bytes(plan) / page,
+                            .aux_pages = plan->engine->trace ? aux_pages : 0,
+                            .snapshots = options->snapshots,
                             .poller = epoll_create1(EPOLL_CLOEXEC),
-                            .rings = MP_TABLE(struct ring_entry, 1),
+                            .rings = MP_TABLE(struct mp_ring_entry, 1),
                             .threads = MP_TABLE(struct thread_entry, 1),
                             .owners = MP_TABLE(struct owner, 2)};
     size_t refused = 0;
@@ -284,13 +294,14 @@ struct mp_error *mp_session_init(struct mp_session *session, struct mp_plan *pla
         close_all(session);
         return mp_refusal(plan, target, attempt.event, attempt.cause, attempt.mapping);
     }
-    if (shrunk && (ring_pages || session->ring_pages * page < DEFAULT_RING_BYTES))
+    if (shrunk &&
+        (ring_pages || options->aux_pages || session->ring_pages * page < DEFAULT_RING_BYTES))
         mp_plan_remark(
             plan,
             "the limit on locked memory leaves %zu KiB for each buffer, so samples may be lost. "
             "Raise ulimit -l or kernel.perf_event_mlock_kb.",
-            session->ring_pages * page >> 10);
-    return NULL;
+            MP_MAX(session->ring_pages, session->aux_pages) * page >> 10);
+    return plan->engine->trace ? mp_session_find_clock(session) : NULL;
 }
 
 void mp_session_deinit(struct mp_session *session)
@@ -314,16 +325,16 @@ void mp_session_enable(struct mp_session *session, bool enable)
             mp_kernel_ioctl(opened->fd, enable ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
 
-void mp_session_disable_role(struct mp_session *session, enum mp_role role)
+void mp_session_enable_role(struct mp_session *session, enum mp_role role, bool enable)
 {
     mp_vec_each (opened, &session->opened)
         if (session->plan->events.at[opened->event].role == role)
-            mp_kernel_ioctl(opened->fd, PERF_EVENT_IOC_DISABLE, 0);
+            mp_kernel_ioctl(opened->fd, enable ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
 
 static void close_thread(struct mp_session *session, uint32_t tid)
 {
-    struct ring_entry *entry = mp_table_find(&session->rings, MP_KEY(tid));
+    struct mp_ring_entry *entry = mp_table_find(&session->rings, MP_KEY(tid));
     if (entry)
         mp_ring_unmap(&entry->ring);
     size_t kept = 0;
@@ -392,7 +403,7 @@ void mp_session_drain(struct mp_session *session, uint64_t horizon,
     struct epoll_event ready[64];
     while (epoll_wait(session->poller, ready, MP_COUNT(ready), 0) == MP_COUNT(ready))
         continue;
-    mp_table_each (struct ring_entry, entry, &session->rings)
+    mp_table_each (struct mp_ring_entry, entry, &session->rings)
         if (entry->ring.control)
             mp_ring_drain(&entry->ring, &session->staged);
     const mp_bytes all = session->staged;

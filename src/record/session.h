@@ -17,14 +17,22 @@ struct mp_opened {
     uint32_t event, tid;
 };
 
+struct mp_ring_entry {
+    uint64_t key; /* a CPU, or a thread */
+    struct mp_ring ring;
+    int fd;
+};
+
 struct mp_session {
     struct mp_plan *plan;
     const struct mp_target *target;
     enum mp_layout layout;
-    size_t ring_pages;
-    bool enabled;
+    size_t ring_pages, aux_pages;
+    bool enabled, snapshots;
     struct mp_events events; /* parallel to the plan's */
     int poller;              /* an epoll descriptor, readable when a ring fills up */
+    struct mp_trace_clock clock;
+    uint64_t clock_offset; /* add it to mp_now() to get the time of the records */
     bool ring_refused;
     int refusal; /* the errno that made opening fail */
 
@@ -39,11 +47,12 @@ struct mp_session {
  * plan. Needs mp_session_deinit() even on failure.
  */
 struct mp_error *mp_session_init(struct mp_session *session, struct mp_plan *plan,
-                                 const struct mp_target *target, size_t ring_pages);
+                                 const struct mp_target *target,
+                                 const struct mp_record_options *options);
 void mp_session_deinit(struct mp_session *session);
 
 void mp_session_enable(struct mp_session *session, bool enable);
-void mp_session_disable_role(struct mp_session *session, enum mp_role role);
+void mp_session_enable_role(struct mp_session *session, enum mp_role role, bool enable);
 
 /* Tell it of each thread that starts or ends. */
 void mp_session_follow(struct mp_session *session, uint32_t tid, bool alive);
@@ -55,3 +64,6 @@ void mp_session_drain(struct mp_session *session, uint64_t horizon,
 
 /* How many records the kernel dropped, if it counts them. */
 uint64_t mp_session_lost(const struct mp_session *session);
+
+/* For mp_session_init(): how the counter of a trace becomes time. */
+struct mp_error *mp_session_find_clock(struct mp_session *session);

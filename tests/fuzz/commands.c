@@ -32,6 +32,8 @@ static const char *const lines[] = {
     "report --sort KEYS --hierarchy -g --percentiles --format text",
     "report --mem-mode --format text",
     "script --format text",
+    "script --itrace --format json",
+    "c2c --ptwrite-addr --format text",
     "script -F +callchain,size,resolution,mem,data,srcline --format json",
     "script -F +symbol,dso,object --format csv",
     "numa --format text",

@@ -18,7 +18,7 @@ static uint64_t sum_pass(struct mp_reader *reader)
     mp_reader_rewind(reader);
     while (mp_reader_next(reader, &record)) {
         sum = sum * 31 + record.kind;
-        if (record.kind != MP_RECORD_SAMPLE)
+        if (record.kind != MP_RECORD_SAMPLE || !record.start)
             continue;
         REQUIRE(sample->event < reader->header.events.list.count);
         const struct mp_cursor parts[] = {sample->values,   sample->callchain, sample->raw,
@@ -39,7 +39,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     MP_AUTO(fuzz_file_destroy) struct fuzz_file file = fuzz_file_create(data, size);
     MP_AUTO(mp_reader_deinit) struct mp_reader reader = {0};
-    MP_AUTOFREE struct mp_error *error = mp_reader_init(&reader, file.path);
+    MP_AUTOFREE struct mp_error *error = mp_reader_init(&reader, file.path, &(struct mp_itrace){0});
     if (!error) {
         uint64_t first = sum_pass(&reader);
         REQUIRE(sum_pass(&reader) == first);

@@ -11,6 +11,7 @@ from pathlib import Path
 import containers
 from perffile import PerfFile
 from runner import ROOT
+from traces import PASS_THROUGH, TRACE_FIELDS, TRUNCATED, Pt, pt_file, spe as spe_record, spe_file
 
 FUZZ = ROOT / "build" / "fuzz"
 COMMANDS, KEYS = 32, 80  # at least as many as commands.c chooses from
@@ -48,10 +49,38 @@ def live_recording():
     return [output.read_bytes()] if not done.returncode else []
 
 
+def spe():
+    return [spe_record(2000, tid=101, phys_addr=64) + bytes(9) + spe_record(op=7, source=None)]
+
+
+def traces():
+    for midrs in (None, [0x410fd401, 0x480fd060]):
+        file = spe_file(midrs=midrs).process()
+        for turn in range(8):
+            file.switch(101 + turn % 3, turn % 2)
+            file.aux(b"".join(spe_record(file.later(), addr=64 + 8 * turn, op=op, source=9)
+                              for op in (0, 1, 6)), turn % 2)
+        file.report(TRUNCATED)
+        yield bytes(file)
+    for options in (dict(), dict(snapshots=True), dict(config=PASS_THROUGH)):
+        file = pt_file(fields=(*TRACE_FIELDS, "aux"), **options).process()
+        trace = Pt().sync(file.later()).enable(0x1000).ptwrite(1).taken(False).taken(True)
+        trace.tip(0x1000).transaction(0x1001, inside=True).ptwrite(2, 0x1001)
+        trace.taken(True).tip(0x2000)
+        trace.raw(b"\x02\x03\x1d\0\x02\x73\1\0\0\0\0\x59\1\x0b\x02\x22\0\x21\x02\x62\x02\xf3")
+        packets = bytes(trace.sync(file.later(), 0x1000).fup(0x1001).disable())
+        file.aux(packets[:50])
+        file.report(TRUNCATED, end=len(packets))
+        file.aux(packets[50:] + packets)
+        file.sample(aux=packets + bytes(-len(packets) % 8))
+        yield bytes(file)
+
+
 def generated():
     yield from (containers.soft_file(), containers.hardware_file())
     yield containers.soft_file(pipe=True, big_endian=True)
     yield containers.hardware_file("amd", pipe=True)
+    yield from list(traces())[1:3]
 
 
 def reader():

@@ -1,0 +1,23 @@
+/* The words of an Intel PT recording's AUXTRACE_INFO. */
+#pragma once
+
+enum mp_pt_info {
+    MP_PT_PMU_TYPE,
+    MP_PT_TIME_SHIFT,
+    MP_PT_TIME_MULT,
+    MP_PT_TIME_ZERO,
+    MP_PT_TIME_VALID,
+    MP_PT_TSC_BIT,
+    MP_PT_NORETCOMP_BIT,
+    MP_PT_SWITCHES,
+    MP_PT_SNAPSHOTS,
+    MP_PT_PER_CPU,
+    MP_PT_MTC_BIT,
+    MP_PT_MTC_PERIOD_BITS,
+    MP_PT_CTC_NUMERATOR,
+    MP_PT_CTC_DENOMINATOR,
+    MP_PT_CYC_BIT,
+    MP_PT_NOMINAL_RATIO,
+    MP_PT_FILTER_LENGTH,
+    MP_PT_WORDS
+};

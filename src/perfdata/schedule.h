@@ -1,0 +1,30 @@
+/* Which thread ran on which CPU, and when: a hardware trace does not say whose it is. */
+#pragma once
+
+#include "perfdata/record.h"
+
+#define MP_NO_TASK UINT32_MAX
+
+struct mp_who {
+    uint32_t pid, tid;
+};
+
+/* A zeroed schedule is empty and ready. */
+struct mp_schedule {
+    MP_VEC(struct mp_turns) cpus;
+    struct mp_table processes;
+    bool forgets; /* the turns before the last that it was asked about */
+};
+
+void mp_schedule_deinit(struct mp_schedule *schedule);
+
+/* Give it the records that are no samples, those of each CPU in time order, before you ask. */
+void mp_schedule_apply(struct mp_schedule *schedule, const struct mp_record *record);
+
+/*
+ * Who was running. `context` is the thread that the trace names, or 0; `owner` is the thread that
+ * the buffer belongs to, or MP_NO_TASK. For each CPU, ask in time order.
+ */
+struct mp_who mp_schedule_who(struct mp_schedule *schedule, uint32_t cpu, uint64_t time,
+                              uint32_t context, uint32_t owner);
+void mp_schedule_rewind(struct mp_schedule *schedule);

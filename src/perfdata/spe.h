@@ -1,0 +1,27 @@
+/* Arm's statistical profiling extension: its packets, and the records that they make. */
+#pragma once
+
+#include "base/cursor.h"
+#include "mem/arm_source.h"
+
+enum mp_spe_kind { MP_SPE_OTHER, MP_SPE_ACCESS, MP_SPE_BRANCH };
+
+/* One sampled operation. */
+struct mp_spe_record {
+    const uint8_t *end; /* of its last packet */
+    enum mp_spe_kind kind;
+    uint64_t ticks; /* 0 without a timestamp */
+    uint64_t ip, addr, phys_addr, target;
+    struct mp_arm_access access;
+    uint32_t context; /* a thread's id, or 0 */
+    uint16_t total, issue, translation;
+    bool kernel, conditional;
+};
+
+struct mp_spe_damage {
+    uint64_t stretches, bytes;
+};
+
+/* Takes the next whole record, and adds what it had to pass over to `damage`. */
+bool mp_spe_next(struct mp_cursor *packets, struct mp_spe_record *record,
+                 struct mp_spe_damage *damage);
