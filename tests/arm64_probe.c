@@ -80,7 +80,7 @@ static void print_insn(const struct mp_insn *insn, const struct mp_regs *regs)
             printf("%" PRIx64, value);
     }
     printf(" |");
-    for (uint8_t reg = 0; reg < MP_REGS; reg++)
+    for (int reg = 0; reg < MP_REGS; reg++)
         if (result_of(insn, reg, regs, &value))
             printf(" %d:%" PRIx64, reg, value);
     printf("\n");
@@ -126,7 +126,7 @@ int main(int argc, char **argv)
                           next_number(&words)};
     fclose(file);
     struct mp_regs regs = {0};
-    for (uint8_t reg = 0; reg < MP_REGS; reg++)
+    for (int reg = 0; reg < MP_REGS; reg++)
         mp_regs_set(&regs, reg, next_number(&words));
     if (strcmp(argv[1], "stop") == 0) {
         print_stop(&scene, &regs, words);

@@ -32,9 +32,10 @@ def commands(say):
 
 
 def in_manual(say, command):
-    """Each option's name, and what its value is called."""
+    """Each option's name, and what the value that it needs is called."""
     page = say("help", "--man", command).replace("\\-", "-")
-    return dict(re.findall(r"^\\fB\\&(?:-\w, )?(--[\w-]+) (.*)$", page, re.M))
+    optional = r"(?:\[=\w+\]| (?:\[\w+\])?)"
+    return dict(re.findall(rf"^\\fB\\&(?:-\w, )?(--[\w-]+){optional}(.*)$", page, re.M))
 
 
 def complete_in_bash(say, *lines):
@@ -69,7 +70,7 @@ def test_all_four_list_the_same_options_and_each_is_accepted(say, commands, memp
         recording = set(in_manual(say, "record")) if "records first" in text else set()
         assert in_help and set(in_help) <= set(options) <= set(in_help) | recording, command
         assert sorted(in_bash) == sorted([*options, "--help"]), command
-        assert re.findall(r"^ +(?:\{-\w\+?,)?(--[\w-]+)", zsh[command], re.M) == list(options)
+        assert re.findall(r"^ +(?:\{-\w[+-]?,)?(--[\w-]+)", zsh[command], re.M) == list(options)
         memprof(command, "--help", *(name for name, value in options.items() if not value))
         for name in (name for name, value in options.items() if value and name not in recording):
             assert "needs a value" in memprof(command, name, status=2).stderr

@@ -95,7 +95,7 @@ def traced(run, request):
     file = begin(run)
     packets, branches = encode(run, file.later)
     for start in range(0, len(packets), size):
-        file.aux(packets[start : start + size])
+        file.aux(packets[start:start + size])
     return file, branches
 
 
@@ -129,7 +129,7 @@ def test_perf_finds_the_same_branches(memprof, traced, tmp_path, letters):
 def test_instructions_by_count_and_by_time(memprof, run, traced):
     for period in (1, 7):
         found = rows(memprof, traced[0], f"--itrace=i{period}i", "-F", "ip,period")
-        assert [int(row["ip"], 16) for row in found] == run.steps[period - 1 :: period]
+        assert [int(row["ip"], 16) for row in found] == run.steps[period - 1::period]
         assert {row["period"] for row in found} == {period}
     slices = [row["time"] // 50_000 for row in rows(memprof, traced[0], "--itrace=i50us")]
     assert len(slices) == len(set(slices)) > 2
@@ -176,7 +176,7 @@ def test_overlapping_snapshots_and_samples_give_each_branch_once(memprof, run):
         file = begin(run, snapshots=not in_samples, fields=(*TRACE_FIELDS, "aux"))
         packets, branches = encode(run, file.later)
         for end in range(400, len(packets) + 400, 400):
-            piece = packets[max(end - 700, 0) : end]
+            piece = packets[max(end - 700, 0):end]
             if in_samples:
                 file.sample(aux=piece + bytes(-len(piece) % 8))
             else:
@@ -192,9 +192,9 @@ def test_decoding_resumes_and_makes_no_branch_up(memprof, run, cause):
     cut = packets.index(b"\x02\x82" * 8, 200)
     if cause == "gap":
         file.report(TRUNCATED, end=cut - 30)
-        file.aux(packets[: cut - 30] + packets[cut - 9 :])
+        file.aux(packets[: cut - 30] + packets[cut - 9:])
     else:
-        file.aux(packets[:cut] + b"\x02\xff" + packets[cut + 16 :])
+        file.aux(packets[:cut] + b"\x02\xff" + packets[cut + 16:])
     found = flow(rows(memprof, file, "--itrace=be"))
     (error,) = [index for index, (*_, flags) in enumerate(found) if flags == cause]
     after = len(found) - error - 1

@@ -98,7 +98,7 @@ def random_file(midr, seed, sources, **options):
     for start in range(0, 400, 30):
         for cpu, each in packets.items():
             if each[start:]:
-                file.aux(b"".join(each[start : start + 30]), cpu)
+                file.aux(b"".join(each[start:start + 30]), cpu)
     return file
 
 
@@ -274,7 +274,7 @@ def test_streams_from_real_cores(memprof, recordings, name, ending, accesses, br
     assert [
         (row["ip"], row["addr"], row["weight"], row["op"].title()) for row in found[: len(accesses)]
     ] == accesses
-    assert [row["event"] for row in found[len(accesses) :]] == ["branches"] * branches
+    assert [row["event"] for row in found[len(accesses):]] == ["branches"] * branches
 
 
 def test_threads_come_from_context_packets_switches_or_the_buffer(memprof):

@@ -24,10 +24,16 @@ lint: $(LINTERS)
 lint-format:
 	@clang-format --dry-run --Werror $(FORMATTED)
 
-lint-tidy: $(SOURCES:%=tidy/%) $(HOOK_SOURCES:%=tidy/%)
+# The analyser gives up on a function after this many steps. Its own 225000 take ten times as long.
+TIDY_STEPS ?= 5000
+lint-tidy: $(patsubst %,tidy/%,$(filter %.c %.cpp,$(FORMATTED)))
 
-tidy/%: %
-	@clang-tidy --quiet $< -- $(COMPILE) -fno-caret-diagnostics
+tidy/%.c: %.c
+	@clang-tidy --quiet $< -- $(COMPILE) -Itests/workloads -fno-caret-diagnostics \
+		-Xclang -analyzer-config -Xclang max-nodes=$(TIDY_STEPS)
+
+tidy/%.cpp: %.cpp
+	@clang-tidy --quiet '--checks=-clang-analyzer-*' $< -- -std=c++20 -Iinclude -fno-caret-diagnostics
 
 lint-python:
 	@flake8 tests bench

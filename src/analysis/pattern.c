@@ -75,7 +75,7 @@ static void add_pattern(struct mp_evidence *evidence, const stream_list *members
     struct summary sum = summarize(members);
     uint64_t start = sum.low & -line_size,
              span = MP_MIN((sum.high | (line_size - 1)) + 1 - start, UINT32_MAX);
-    bool dense = sum.samples >= DENSE_SAMPLES_PER_LINE * span / MP_MAX(line_size, sum.stride);
+    bool dense = sum.samples * MP_MAX(line_size, sum.stride) >= DENSE_SAMPLES_PER_LINE * span;
     if (!sum.threads || !sum.writes || sum.stride > MAX_STRIDE ||
         !can_meet(evidence, &sum, granule, dense))
         return;

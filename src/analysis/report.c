@@ -79,7 +79,7 @@ static void add_batch(void *context, const void *batch, size_t count)
     struct mp_table *rows = context;
     const size_t words = rows->key_words + 1;
     const uint64_t *items = batch;
-    uint64_t hashes[RING];
+    uint64_t hashes[RING] = {0};
     for (size_t i = 0; i < count + 2 * AHEAD; i++) {
         if (i < count)
             mp_table_prefetch_slot(rows, hashes[i % RING] = mp_hash(items + i * words, words - 1));

@@ -132,7 +132,8 @@ static void weigh_samples(struct mp_case *c, bool timed)
     double transferred = 0;
     uint64_t transfers = 0;
     c->confirmed = candidate->confirmed;
-    for (struct mp_use *use = c->uses; use && use < c->uses + c->use_count; use++) {
+    for (size_t i = 0; i < c->use_count; i++) {
+        struct mp_use *use = &c->uses[i];
         /* The hits show that the path with this access is a busy one. */
         use->charged = c->confirmed && use->hits ? use->doubtful : 0;
         c->charged += (double)use->charged;

@@ -79,8 +79,9 @@ int main(int argc, char **argv)
     }
     MP_AUTO(mp_arguments_deinit)
     struct mp_arguments arguments = {.record = {.invocation = argv, .tell = mp_tell}};
-    if (getenv("HOME") && access(getenv("HOME"), X_OK) == 0)
-        arguments.search.cache = mp_arena_format(&arguments.arena, "%s/.debug", getenv("HOME"));
+    const char *home = getenv("HOME");
+    if (home && access(home, X_OK) == 0)
+        arguments.search.cache = mp_arena_format(&arguments.arena, "%s/.debug", home);
     MP_AUTOFREE struct mp_error *error = run(argv + 1, &arguments);
     if (!error && (fflush(stdout) != 0 || ferror(stdout)))
         error = mp_error(MP_ERROR_SYSTEM, "cannot write to standard output: %m.");

@@ -9,7 +9,7 @@ static void put_cell(struct mp_sheet *sheet, const struct mp_column *column,
                      const struct mp_cell *cell)
 {
     char text[32];
-    if (!cell->known) {
+    if (!cell->known || (column->kind == MP_COLUMN_SIGNED && (int64_t)cell->number < 0)) {
         mp_sheet_text(sheet, sheet->csv ? "" : "-", true);
     } else if (column->kind == MP_COLUMN_HEX) {
         *mp_put_hex(text, cell->number) = '\0';
@@ -20,8 +20,6 @@ static void put_cell(struct mp_sheet *sheet, const struct mp_column *column,
         mp_sheet_text(sheet, text, true);
     } else if (column->kind == MP_COLUMN_KEY || column->kind == MP_COLUMN_TEXT) {
         mp_sheet_text(sheet, cell->text.text, false);
-    } else if (column->kind == MP_COLUMN_SIGNED && (int64_t)cell->number < 0) {
-        mp_sheet_text(sheet, sheet->csv ? "" : "-", true);
     } else {
         mp_sheet_number(sheet, cell->number);
     }

@@ -76,13 +76,14 @@ const char *mp_shorten(struct mp_arena *arena, const char *text, size_t width)
 struct mp_short_text mp_count(uint64_t number)
 {
     struct mp_short_text out;
-    char digits[24], *to = out.text;
-    *mp_put_decimal(digits, number) = 0;
-    for (size_t length = strlen(digits), i = 0; i <= length; i++) {
-        if (i && i < length && (length - i) % 3 == 0)
+    char digits[24] = "", *to = out.text;
+    size_t length = (size_t)(mp_put_decimal(digits, number) - digits);
+    for (size_t i = 0; i < length; i++) {
+        if (i && (length - i) % 3 == 0)
             *to++ = ',';
         *to++ = digits[i];
     }
+    *to = 0;
     return out;
 }
 

@@ -6,7 +6,7 @@
 
 int memprof_main(int argc, char **argv);
 #define main memprof_main
-#include "cli/main.c"
+#include "cli/main.c" // NOLINT(bugprone-suspicious-include)
 
 #include <getopt.h>
 #include <jansson.h>

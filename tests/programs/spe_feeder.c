@@ -90,7 +90,7 @@ int main(void)
     }
     /* The recorder writes the other records before it looks at the packets that it took with them.
      */
-    for (char name = 'a'; name <= 'c'; name++)
+    for (int name = 'a'; name <= 'c'; name++)
         wait_for_recorder(feed, name);
     return 0;
 }

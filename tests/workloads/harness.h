@@ -155,7 +155,7 @@ static inline void *harness_thread(void *arg)
 /* Runs each worker in a thread. */
 static inline void harness_run(worker_fn *worker)
 {
-    pthread_t threads[MAX_THREADS];
+    pthread_t threads[MAX_THREADS] = {0};
 
     harness.worker = worker;
     for (intptr_t id = 0; id < harness.threads; id++)
@@ -186,7 +186,7 @@ static inline void harness_stop_on_signal(int number)
 /* Runs each worker in a child process. */
 static inline void harness_run_processes(worker_fn *worker)
 {
-    pid_t children[MAX_THREADS];
+    pid_t children[MAX_THREADS] = {0};
     long *ops = (long *)mmap(NULL, sizeof harness.ops, PROT_READ | PROT_WRITE,
                              MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 
