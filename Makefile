@@ -11,13 +11,13 @@ X86 := $(filter x86_64,$(shell uname -m))
 APT_PACKAGES := build-essential pkg-config libelf-dev libdw-dev libhwloc-dev libnuma-dev \
 	libzydis-dev libzstd-dev libiberty-dev libjansson-dev libunistring-dev zlib1g-dev libcapstone-dev \
 	$(if $(X86),libipt-dev)
-APT_FOR_TESTS := python3-pytest clang libomp-dev linux-perf stress-ng \
+APT_FOR_TESTS := python3-pytest python3-pytest-xdist time clang libomp-dev linux-perf stress-ng \
 	libclang-rt-dev libjemalloc2 libtcmalloc-minimal4 \
 	chromium golang-go zsh man-db less
 DNF_PACKAGES := gcc gcc-c++ make pkgconf elfutils-devel hwloc-devel numactl-devel \
 	zydis-devel libzstd-devel binutils-devel jansson-devel libunistring-devel zlib-devel capstone-devel \
 	$(if $(X86),libipt-devel)
-DNF_FOR_TESTS := python3-pytest clang libomp-devel perf stress-ng glibc-static \
+DNF_FOR_TESTS := python3-pytest python3-pytest-xdist time clang libomp-devel perf stress-ng glibc-static \
 	libasan compiler-rt jemalloc gperftools-libs chromium golang zsh man-db less
 HEADERS := gelf.h elfutils/libdwfl.h hwloc.h numa.h Zydis/Zydis.h zstd.h jansson.h unistr.h zlib.h
 
@@ -29,7 +29,7 @@ LIBS := -ldw -lelf -lhwloc -lnuma -lZydis -lzstd -liberty -ljansson -lunistring 
 SOURCES := $(wildcard mem/*.c topology/*.c src/*/*.c)
 
 # Intel PT is optional: libipt exists for x86 only. There, deps is about to install it.
-HAVE_LIBIPT := $(shell $(CC) -print-file-name=libipt.so 2>/dev/null | grep /)$(and $(filter deps,$(MAKECMDGOALS)),$(X86))
+HAVE_LIBIPT := $(shell $(CC) -print-file-name=libipt.so 2>/dev/null | grep /)$(and $(filter deps deps-build,$(MAKECMDGOALS)),$(X86))
 ifneq ($(HAVE_LIBIPT),)
 COMPILE += -DMP_HAVE_LIBIPT
 LIBS += -lipt

@@ -7,9 +7,9 @@ MEMPROF_NEWER_PERF  perf 6.3 or later, for recordings that perf 6.1 refuses
 Tests that need one of the last two skip without it.
 """
 
+import fcntl
 import functools
 import os
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -17,6 +17,7 @@ from pathlib import Path
 import pytest
 
 from runner import ROOT, Memprof
+from sources import compile_once
 from stage import Stage
 
 sys.path.insert(0, str(ROOT / "tests" / "workloads"))
@@ -65,9 +66,8 @@ def program(tmp_path_factory):
     def build(source, *flags, name=None):
         path = ROOT / "tests" / "programs" / source
         output = tmp_path_factory.mktemp("program") / (name or path.stem)
-        subprocess.run(["g++" if path.suffix == ".cpp" else "gcc", "-O2", "-g", "-pthread", *flags,
-                        path, "-o", output], check=True)
-        return output
+        compiler = "g++" if path.suffix == ".cpp" else "gcc"
+        return compile_once([compiler, "-O2", "-g", "-pthread", *flags, path], output)
     return build
 
 
@@ -90,7 +90,7 @@ def demo(program):
 
 @pytest.fixture(scope="session")
 def plain_build(binary):
-    """For slow tests of other people's programs, to which a sanitizer in ours adds nothing."""
+    """For slow tests that reach no code of ours that the others miss, and so need no sanitizer."""
     if b"__asan_init" in binary.read_bytes():
         pytest.skip("this runs once, on the build without sanitizers")
     return binary.parent
@@ -106,10 +106,31 @@ def newer_perf():
     return _path_from_environment("MEMPROF_NEWER_PERF")
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "alone: no other test may run meanwhile")
+
+
+def _runs_alone(item):
+    """Threads contend only while they run side by side, and `make install` writes in the tree."""
+    return bool(item.get_closest_marker("alone")
+                or {"workloads", "demo", "installed", "deb"} & set(item.fixturenames))
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=_runs_alone)
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_protocol(item):
+    with open(__file__) as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX if _runs_alone(item) else fcntl.LOCK_SH)
+        yield
+
+
 def pytest_unconfigure(config):
     """End the run with one line of totals that scripts can read."""
     reporter = config.pluginmanager.get_plugin("terminalreporter")
-    if reporter:
+    if reporter and not hasattr(config, "workerinput"):
         passed, failed, errors, skipped = (len(reporter.stats.get(outcome, ()))
                                            for outcome in ("passed", "failed", "error", "skipped"))
         reporter.write_line(f"{passed} passed, {failed + errors} failed, {skipped} skipped")

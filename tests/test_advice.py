@@ -53,6 +53,8 @@ def first_finding(memprof, *command):
 
 
 @live
+@pytest.mark.alone
+@pytest.mark.usefixtures("plain_build")
 @pytest.mark.parametrize("path, style, action, data", [
     ("examples/net_stats.c", "gcc -O2", "align-member", "stats.tx_packets"),
     ("examples/worker_pool.cpp", "gcc -O2", "align-allocation", "stats->jobs"),
@@ -74,6 +76,7 @@ def test_the_fixes_end_the_false_sharing(memprof, tmp_path, path, style, action,
 
 
 @live
+@pytest.mark.alone
 def test_padding_is_not_advised_for_true_sharing(memprof, program):
     finding = first_finding(memprof, program(WORKLOADS / "one_counter.c"), *PINNED)
     assert "padding will not help" in finding["advice"] and finding["fixes"] == []

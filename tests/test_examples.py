@@ -10,7 +10,8 @@ from runner import ROOT
 EXAMPLES = {"net_stats.c": "false-sharing", "monte_carlo.c": "true-sharing",
             "worker_pool.cpp": "false-sharing"}
 
-pytestmark = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
+pytestmark = [pytest.mark.alone,
+              pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")]
 
 
 def first_run_with_findings(memprof, binary):
@@ -31,6 +32,6 @@ def test_example(memprof, program, source):
 
 
 @pytest.mark.parametrize("source", EXAMPLES)
-def test_fixed_twin(memprof, program, source):
+def test_fixed_twin(memprof, program, source, plain_build):
     report = memprof.json("c2c", "--", program(ROOT / "examples" / source.replace(".", "_fixed.")))
     assert report["recording"]["samples"] > 0 and verdicts(report) == []

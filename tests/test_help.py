@@ -60,6 +60,7 @@ def test_help_fits_a_screen_and_its_examples_parse(say, commands):
             assert say(name, "--help", *shlex.split(rest)) == say(name, "--help")
 
 
+@pytest.mark.usefixtures("plain_build")
 def test_all_four_list_the_same_options_and_each_is_accepted(say, commands, memprof):
     offered = complete_in_bash(say, *([command, "--"] for command in commands))
     zsh = dict(re.findall(r"^(\w+)\)\n(.*?);;$", say("help", "--zsh"), re.M | re.S))

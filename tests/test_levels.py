@@ -60,6 +60,7 @@ def test_array_walked_in_blocks_stays_cached(memprof, program, caches):
 
 
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
+@pytest.mark.alone
 def test_contended_line_is_hitm(memprof, program):
     for _ in range(5):  # the threads are not pinned, and may share a core throughout
         row = memprof.json("report", "--sort", "mem,snoop,dcacheline", "--engine", "soft", "--",

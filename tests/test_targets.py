@@ -80,6 +80,7 @@ def sampled(memprof, key):
 
 @two_cpus
 @pytest.mark.parametrize("late", [False, True])
+@pytest.mark.alone
 def test_attaching_finds_false_sharing_and_leaves_the_process(memprof, service, late):
     record_service(memprof, service, "-p", service.pid, late=late)
     afterwards = service.ticks()
@@ -96,6 +97,7 @@ def test_the_recording_ends_with_the_process(memprof, service):
         assert "wrote" in memprof.finish(recorder).stderr
 
 
+@pytest.mark.alone
 def test_one_thread(memprof, service):
     service.start_workers()
     record_service(memprof, service, "--tid", min(service.tids), ticks=10, late=True)
@@ -104,6 +106,7 @@ def test_one_thread(memprof, service):
 
 @as_root
 @two_cpus
+@pytest.mark.alone
 def test_the_whole_machine(memprof, service):
     record_service(memprof, service, "-a")
     assert_finds_the_bug(memprof, service)
@@ -111,6 +114,7 @@ def test_the_whole_machine(memprof, service):
 
 @as_root
 @two_cpus
+@pytest.mark.alone
 def test_one_cpu(memprof, service):
     record_service(memprof, service, "-C", CPUS[1], ticks=10)
     assert sampled(memprof, "cpu") == {CPUS[1]}
@@ -129,6 +133,7 @@ def cgroup():
 
 
 @as_root
+@pytest.mark.alone
 def test_a_cgroup(memprof, program, cgroup):
     with Service(program("service.c")) as member, Service(program("service.c")) as outsider:
         (cgroup / "cgroup.procs").write_text(str(member.pid))
@@ -139,6 +144,7 @@ def test_a_cgroup(memprof, program, cgroup):
 
 @two_cpus
 @pytest.mark.parametrize("descriptors", [None, 2500])
+@pytest.mark.alone
 def test_2000_threads(memprof, program, descriptors):
     if not 2500 <= resource.getrlimit(resource.RLIMIT_NOFILE)[1] or os.geteuid() != 0:
         pytest.skip("it takes 2,500 descriptors, and root for the locked memory")
@@ -239,11 +245,13 @@ def statuses(diagnosis):
 
 
 @two_cpus
+@pytest.mark.alone
 def test_doctor_finds_its_own_false_sharing(memprof):
     assert "Self-test: found the known false sharing" in memprof("doctor").stdout
 
 
 @two_cpus
+@pytest.mark.alone
 def test_doctor_for_an_ordinary_user(user_memprof):
     level = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
     if level > 2:

@@ -43,6 +43,7 @@ def test_verdict(memprof, workloads, case):
 
 @pytest.mark.parametrize("case", [case for case in QUICK if case.expect == "false-sharing"],
                          ids=lambda case: case.name)
+@pytest.mark.usefixtures("plain_build")
 def test_the_padded_twin_has_no_false_sharing(memprof, workloads, case):
     report = run_case(memprof, case, catalog.build(case, workloads, padded=True))
     assert set(verdicts(report)) <= {case.twin_expect}, report
@@ -52,6 +53,7 @@ def test_the_padded_twin_has_no_false_sharing(memprof, workloads, case):
 @pytest.mark.parametrize("program", [
     "atomic_counters", "plain_counters", "spinlocks", "heap_blocks", "store_then_atomic",
     "one_counter", "one_spinlock", "read_only"])
+@pytest.mark.usefixtures("plain_build")
 def test_an_ordinary_user_gets_the_same_verdict(user_memprof, workloads, program):
     case = case_of(program)
     report = run_case(user_memprof, case, user_memprof.install(catalog.build(case, workloads)))
@@ -83,6 +85,7 @@ def test_without_watchpoints_recording_goes_on_and_says_so(memprof, workloads, p
 
 
 @pytest.mark.skipif(not shutil.which("stress-ng"), reason="stress-ng is not installed")
+@pytest.mark.alone
 def test_stress_ng(memprof):
     report = c2c(memprof, "stress-ng", "--cacheline", 1, "--cacheline-method", "inc", "-t", 1)
     assert verdicts(report)[0] == "false-sharing"

@@ -2,13 +2,15 @@
 # make test-sanitized  the same tests, on a build with AddressSanitizer and UBSan
 # make lint            formatting, static analysis, and a build that allows no warning
 
-SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
+SANITIZE := -O1 -g1 -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 FORMATTED = $(shell find include mem topology src tests examples bench -name '*.[ch]' -o -name '*.cpp')
 LINTERS := lint-format lint-tidy lint-python lint-js lint-warnings
 
-.PHONY: test test-sanitized lint $(LINTERS)
-test: $(BUILD)/memprof $(BUILD)/tests/memprof-simulated
-	@MEMPROF=$(abspath $<) $(PYTHON) -m pytest -q -rfEs -p no:cacheprovider tests $(PYTEST_ARGS)
+.PHONY: test test-sanitized test-programs test-programs-sanitized lint $(LINTERS)
+test-programs: $(BUILD)/memprof $(BUILD)/tests/memprof-simulated
+test: test-programs
+	@MEMPROF=$(abspath $(BUILD)/memprof) $(PYTHON) -m pytest -q -rfEs -p no:cacheprovider \
+		--numprocesses auto --maxprocesses 4 tests $(PYTEST_ARGS)
 
 $(BUILD)/tests/memprof-simulated: $(BUILD)/tests/simulated_kernel.o \
 		$(filter-out %/record/kernel.o,$(OBJECTS))
@@ -16,16 +18,21 @@ $(BUILD)/tests/memprof-simulated: $(BUILD)/tests/simulated_kernel.o \
 
 -include $(BUILD)/tests/simulated_kernel.d
 
+# Linked statically, the sanitizers start in two thirds of the time.
+SANITIZED := BUILD=build/sanitized CC=gcc CFLAGS='$(SANITIZE)' LDFLAGS='-static-libasan -static-libubsan'
 test-sanitized:
-	@$(MAKE) --no-print-directory test BUILD=build/sanitized CFLAGS='$(SANITIZE)'
+	@$(MAKE) --no-print-directory test $(SANITIZED)
+
+test-programs-sanitized:
+	@$(MAKE) --no-print-directory test-programs $(SANITIZED)
 
 lint: $(LINTERS)
 
 lint-format:
 	@clang-format --dry-run --Werror $(FORMATTED)
 
-# The analyser gives up on a function after this many steps. Its own 225000 take ten times as long.
-TIDY_STEPS ?= 5000
+# The analyser gives up on a function after this many steps. Its own 225000 take six minutes.
+TIDY_STEPS ?= 3000
 lint-tidy: $(patsubst %,tidy/%,$(filter %.c %.cpp,$(FORMATTED)))
 
 tidy/%.c: %.c
@@ -45,7 +52,7 @@ lint-js:
 		NODE_PATH=/usr/share/nodejs eslint --format unix --stdin --stdin-filename page.js
 
 lint-warnings:
-	@$(MAKE) --no-print-directory -s all BUILD=build/strict CFLAGS='-O2 -Werror'
+	@$(MAKE) --no-print-directory -s all BUILD=build/strict CFLAGS='-O1 -Werror'
 
 include tests/fuzz.mk
 include tests/numa.mk

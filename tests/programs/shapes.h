@@ -6,6 +6,7 @@
 
 #include "busy.h"
 
+#include <stdio.h>
 #include <unistd.h>
 
 #define SCENE __attribute__((noinline))
@@ -14,8 +15,20 @@
 /* Hides a value from the optimiser. */
 #define HIDE(value) __asm__ volatile("" : "+r"(value) : : "memory")
 
-/* The recorder looks a block up after its sample, so the process has to be there still. */
+/*
+ * The recorder looks a block up after its sample, so the process has to be there still. On a busy
+ * machine it falls behind, so only the time for which it sleeps counts.
+ */
 static inline void linger(void)
 {
-    usleep(150000);
+    char path[32];
+    snprintf(path, sizeof(path), "/proc/%d/stat", getppid());
+    for (int asleep = 0, tries = 0; asleep < 15 && tries < 2000; tries++) {
+        char state = 'S';
+        usleep(10000);
+        FILE *file = fopen(path, "r");
+        asleep += !file || fscanf(file, "%*d %*s %c", &state) != 1 || state == 'S';
+        if (file)
+            fclose(file);
+    }
 }
