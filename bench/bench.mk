@@ -17,7 +17,12 @@ bench-gate: all
 bench-overhead: all $(BUILD)/bench/busy
 	$(PYTHON) bench/overhead.py --build $(BUILD)
 
-bench-speed: all
+$(BUILD)/bench/large: bench/unit.cpp
+	@mkdir -p $(@D)
+	$(CXX) -O2 -g -c $< -o $@-unit.o
+	$(CXX) -O2 -g -pthread -DMAIN $< $$(yes $@-unit.o | head -n 200) -o $@
+
+bench-speed: all $(BUILD)/bench/large
 	$(PYTHON) bench/speed.py --build $(BUILD)
 
 $(BUILD)/bench/footprints: tests/programs/footprints.c

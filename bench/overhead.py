@@ -1,14 +1,22 @@
 #!/usr/bin/env python3
-"""Measure how much `memprof record` slows a program that keeps two cores busy."""
+"""Measure how much `memprof record` slows a program that keeps two cores busy.
+
+`control` records nothing, and so shows the noise. `malloc` and `python` load the heap hook.
+"""
 
 import argparse
 import statistics
 import subprocess
+import sys
 import time
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-KINDS = ("compute", "memset", "memcpy", "read")
+KINDS = ("control", "compute", "memset", "memcpy", "read", "malloc", "python")
+# Every object that this makes comes from malloc.
+PYTHON = """import json, sys
+for _ in range(int(sys.argv[1]) // 20):
+    json.loads(json.dumps([{"id": n, "tags": [str(n), (n, 1.5)]} for n in range(100)]))"""
 
 
 def wall(command: list[str]) -> float:
@@ -32,7 +40,7 @@ def main() -> None:
     parser.add_argument("kinds", nargs="*", default=KINDS)
     parser.add_argument("--build", type=Path, default=ROOT / "build")
     parser.add_argument("--seconds", type=float, default=2, help="length of each run")
-    parser.add_argument("--pairs", type=int, default=11)
+    parser.add_argument("--pairs", type=int, default=21)
     parser.add_argument("--options", default="", help="more options for memprof record")
     args = parser.parse_args()
     busy = str(args.build / "bench" / "busy")
@@ -40,9 +48,14 @@ def main() -> None:
               "-o", str(args.build / "bench" / "overhead.data"), "--"]
     print(f"{'work':<10}{'median':>8}{'quartiles':>18}")
     for kind in args.kinds:
-        units = int(40000 * args.seconds / min(wall([busy, kind, "40000"]) for _ in range(3)))
-        plain = [busy, kind, str(units)]
-        low, median, high = statistics.quantiles(slowdowns(plain, record + plain, args.pairs))
+        if kind == "python":
+            program = ["env", "PYTHONMALLOC=malloc", sys.executable, "-c", PYTHON]
+        else:
+            program = [busy, kind.replace("control", "compute")]
+        units = int(40000 * args.seconds / min(wall([*program, "40000"]) for _ in range(3)))
+        plain = [*program, str(units)]
+        recorded = [*([] if kind == "control" else record), *plain]
+        low, median, high = statistics.quantiles(slowdowns(plain, recorded, args.pairs))
         print(f"{kind:<10}{median:8.1%}{low:10.1%}{high:8.1%}", flush=True)
 
 

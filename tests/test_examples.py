@@ -24,7 +24,7 @@ def first_run_with_findings(memprof, binary):
 
 
 @pytest.mark.parametrize("source", EXAMPLES)
-def test_example(memprof, program, source):
+def test_example(memprof, program, source, plain_build):
     report = first_run_with_findings(memprof, program(ROOT / "examples" / source))
     assert set(verdicts(report)) == {EXAMPLES[source]}
     assert any((use["srcline"] or "").startswith(source + ":")

@@ -32,6 +32,13 @@ def test_a_reused_address_belongs_to_its_owner_of_the_time(memprof, program, sce
         assert owner in found or prefix
 
 
+def test_a_block_is_found_after_the_thread_that_used_it_has_ended(memprof, program):
+    memprof("record", "--", program("heap_user.c"), "brief")
+    rows = tally(memprof, "memprof.data", "srcline,locked,alloc_site")
+    assert {site for *where, site in rows if where == [marked("heap_user.c", "brief use"), "Yes"]
+            } == {"brief_threads " + marked("heap_user.c", "brief owner")}
+
+
 def test_fork(memprof, program):
     memprof("record", "--", program("heap_user.c"), "fork")
     assert {ONE_BLOCK, "forked " + marked("heap_user.c", "inherited")} <= sites(memprof)

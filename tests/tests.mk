@@ -7,7 +7,7 @@ FORMATTED = $(shell find include mem topology src tests examples bench -name '*.
 LINTERS := lint-format lint-tidy lint-python lint-js lint-warnings
 
 .PHONY: test test-sanitized test-programs test-programs-sanitized lint $(LINTERS)
-test-programs: $(BUILD)/memprof $(BUILD)/tests/memprof-simulated
+test-programs: $(BUILD)/memprof $(BUILD)/tests/memprof-simulated $(if $(findstring sanitize,$(CFLAGS)),,all)
 test: test-programs
 	@MEMPROF=$(abspath $(BUILD)/memprof) $(PYTHON) -m pytest -q -rfEs -p no:cacheprovider \
 		--numprocesses auto --maxprocesses 4 tests $(PYTEST_ARGS)
@@ -52,7 +52,7 @@ lint-js:
 		NODE_PATH=/usr/share/nodejs eslint --format unix --stdin --stdin-filename page.js
 
 lint-warnings:
-	@$(MAKE) --no-print-directory -s all BUILD=build/strict CFLAGS='-O1 -Werror'
+	@$(MAKE) --no-print-directory -s all BUILD=build/strict CFLAGS='-O2 -Werror'
 
 include tests/fuzz.mk
 include tests/numa.mk

@@ -81,8 +81,8 @@ static uint64_t find_region(const struct search *search, uint64_t address)
     struct region *region = mp_table_get(&search->blocks->regions, MP_KEY(search->space->id, key));
     struct mp_ledger_link links[MP_REGION_PROBES];
     if (!region->address && region->round != round &&
-        mp_read_process(search->tid, search->ledger + mp_ledger_home(key) * sizeof(*links), links,
-                        sizeof(links)))
+        mp_read_space(search->space, search->tid,
+                      search->ledger + mp_ledger_home(key) * sizeof(*links), links, sizeof(links)))
         for (size_t i = 0; i < MP_REGION_PROBES; i++)
             region->address = links[i].key == key ? (uintptr_t)links[i].region : region->address;
     region->round = round;
@@ -123,8 +123,8 @@ static void scan_slots(struct search *search, enum slots kind)
          first < end; first += count) {
         count = MP_MIN(end - first, per_region - first % per_region);
         uint64_t region = find_region(search, first << shift), table = region + tables[kind];
-        if (!region ||
-            !mp_read_process(search->tid, table + first % per_region * size, &slots, count * size))
+        if (!region || !mp_read_space(search->space, search->tid, table + first % per_region * size,
+                                      &slots, count * size))
             continue;
         for (size_t i = 0; i < count; i++) {
             uint64_t word = small ? slots.words[i] : 0;
@@ -145,15 +145,16 @@ static void scan_large(struct search *search)
     uint64_t changes = blocks->large_changes;
     bool same_space = blocks->large_space == search->space->id;
     if ((!same_space || blocks->large_round != blocks->inspector->round) &&
-        !mp_read_process(search->tid, search->ledger + offsetof(struct mp_ledger, large_changes),
-                         &changes, sizeof(changes)))
+        !mp_read_space(search->space, search->tid,
+                       search->ledger + offsetof(struct mp_ledger, large_changes), &changes,
+                       sizeof(changes)))
         changes = 0;
     if (!same_space || changes != blocks->large_changes) {
         blocks->large.count = 0;
         struct mp_ledger_block *all = mp_vec_extend(&blocks->large, MP_LARGE_BLOCKS);
-        bool read = changes &&
-                    mp_read_process(search->tid, search->ledger + offsetof(struct mp_ledger, large),
-                                    all, MP_LARGE_BLOCKS * sizeof(*all));
+        bool read = changes && mp_read_space(search->space, search->tid,
+                                             search->ledger + offsetof(struct mp_ledger, large),
+                                             all, MP_LARGE_BLOCKS * sizeof(*all));
         blocks->large.count = 0;
         for (size_t i = 0; read && i < MP_LARGE_BLOCKS; i++)
             if (all[i].live == 1 || (!all[i].live && all[i].size && !all[i].mapped))
@@ -177,10 +178,10 @@ static uint32_t note_block(const struct search *search, uint64_t time, mp_bytes 
         &blocks->noted, MP_KEY(search->space->id, block->address, block->size, block->site));
     struct mp_ledger_site site;
     if (noted->id || block->site >= MP_HOOK_SITES ||
-        !mp_read_process(search->tid,
-                         search->ledger + offsetof(struct mp_ledger, sites) +
-                             block->site * sizeof(site),
-                         &site, sizeof(site)))
+        !mp_read_space(search->space, search->tid,
+                       search->ledger + offsetof(struct mp_ledger, sites) +
+                           block->site * sizeof(site),
+                       &site, sizeof(site)))
         return noted->id;
     /* An allocator's own mapping says nothing of the blocks within it. */
     const struct mp_map *maker =

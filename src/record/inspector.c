@@ -1,5 +1,6 @@
 #include "record/inspector.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -96,6 +97,14 @@ bool mp_read_process(uint32_t tid, uint64_t address, void *to, size_t size)
 {
     struct iovec local = {to, size}, remote = {(void *)(uintptr_t)address, size};
     return process_vm_readv((pid_t)tid, &local, 1, &remote, 1, 0) == (ssize_t)size;
+}
+
+bool mp_read_space(const struct mp_space *space, uint32_t tid, uint64_t address, void *to,
+                   size_t size)
+{
+    errno = 0;
+    return mp_read_process(tid, address, to, size) ||
+           (errno == ESRCH && tid != space->pid && mp_read_process(space->pid, address, to, size));
 }
 
 #ifdef __aarch64__
@@ -225,7 +234,7 @@ static struct mp_cursor code_at(struct mp_inspector *inspector, struct mp_space 
     if (map->binary && image.binary)
         return mp_binary_bytes(image.binary, address - image.bias);
     size = MP_MIN(size, map->end - address);
-    return mp_cursor(buffer, mp_read_process(tid, address, buffer, size) ? size : 0, false);
+    return mp_cursor(buffer, mp_read_space(space, tid, address, buffer, size) ? size : 0, false);
 }
 
 static struct mp_cursor view_code(void *context, uint64_t address)

@@ -56,3 +56,6 @@ struct mp_binary *mp_mark_used(struct mp_machine *machine, struct mp_space *spac
                                uint64_t address);
 
 bool mp_read_process(uint32_t tid, uint64_t address, void *to, size_t size);
+/* For memory that outlives the thread: if that has ended, it reads through the main thread. */
+bool mp_read_space(const struct mp_space *space, uint32_t tid, uint64_t address, void *to,
+                   size_t size);

@@ -49,6 +49,26 @@ SCENE static void one_block(void)
     linger();
 }
 
+static void *bump_briefly(void *block)
+{
+    BUSY(0.002, BUMP(*(long *)block)); // line: brief use
+    return NULL;
+}
+
+/* Most of these threads have ended by the time that the recorder sees their samples. */
+SCENE static void brief_threads(void)
+{
+    long *block = calloc(1, sizeof(*block)); // line: brief owner
+
+    usleep(50000);
+    for (int i = 0; i < 100; i++) {
+        pthread_t thread;
+        pthread_create(&thread, NULL, bump_briefly, block);
+        pthread_join(thread, NULL);
+    }
+    linger();
+}
+
 SCENE static void reuse(void)
 {
     for (int round = 0; round < 3; round++) {
@@ -153,7 +173,7 @@ int main(int argc, char **argv)
         void (*run)(void);
     } scenes[] = {{"offsets", offsets}, {"block", one_block}, {"reuse", reuse},
                   {"fork", forked},     {"places", places},   {"errno", keeps_errno},
-                  {"churn", churn},     {"outlive", outlive}};
+                  {"churn", churn},     {"outlive", outlive}, {"brief", brief_threads}};
 
     for (size_t i = 0; argc > 1 && i < sizeof(scenes) / sizeof(*scenes); i++)
         if (strcmp(argv[1], scenes[i].name) == 0)
