@@ -90,11 +90,21 @@ static void add_nodes(struct mp_topology *topology, hwloc_topology_t machine)
     mp_topology_sort_memory(topology);
 }
 
-struct mp_error *mp_topology_discover(struct mp_topology *topology)
+/* hwloc's plugins find devices. Loading them brings in X11 and OpenCL, and takes milliseconds. */
+static hwloc_topology_t init_without_plugins(void)
 {
     hwloc_topology_t machine;
+    bool ours = !getenv("HWLOC_PLUGINS_PATH") && setenv("HWLOC_PLUGINS_PATH", "", 0) == 0;
     if (hwloc_topology_init(&machine) != 0)
         mp_out_of_memory();
+    if (ours)
+        unsetenv("HWLOC_PLUGINS_PATH");
+    return machine;
+}
+
+struct mp_error *mp_topology_discover(struct mp_topology *topology)
+{
+    hwloc_topology_t machine = init_without_plugins();
     hwloc_topology_set_flags(machine, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED |
                                           HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING);
     struct mp_error *error = NULL;

@@ -162,9 +162,11 @@ bool mp_binary_open(struct mp_binary *binary)
     const struct mp_search *search = binary->search;
     const char *root = search->symfs ? search->symfs : "";
     binary->debug_path = mp_format(":.debug:%s/usr/lib/debug", root);
-    binary->callbacks = (Dwfl_Callbacks){.find_debuginfo = find_debug_file,
-                                         .section_address = dwfl_offline_section_address,
-                                         .debuginfo_path = &binary->debug_path};
+    /* The usual search ends by asking debuginfod, and a recorder cannot wait for a download. */
+    binary->callbacks = (Dwfl_Callbacks){
+        .find_debuginfo = binary->live_path ? dwfl_build_id_find_debuginfo : find_debug_file,
+        .section_address = dwfl_offline_section_address,
+        .debuginfo_path = &binary->debug_path};
     MP_AUTOFREE char *path = mp_format("%s%s", root, binary->path);
     if (binary->live_path && try_file(binary, mp_open_regular(binary->live_path), path))
         return true;
