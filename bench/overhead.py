@@ -2,6 +2,10 @@
 """Measure how much `memprof record` slows a program that keeps two cores busy.
 
 `control` records nothing, and so shows the noise. `malloc` and `python` load the heap hook.
+
+`wall` compares whole commands. `steadied` first divides each by the time that the program says it
+would have taken undisturbed. That removes most of a shared host's noise, but also any slowdown that
+hits every unit of work alike, as the heap hook's does.
 """
 
 import argparse
@@ -10,6 +14,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parent.parent
 KINDS = ("control", "compute", "memset", "memcpy", "read", "malloc", "python")
@@ -19,20 +24,32 @@ for _ in range(int(sys.argv[1]) // 20):
     json.loads(json.dumps([{"id": n, "tags": [str(n), (n, 1.5)]} for n in range(100)]))"""
 
 
-def wall(command: list[str]) -> float:
-    start = time.perf_counter()
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    return time.perf_counter() - start
+class Run(NamedTuple):
+    wall: float
+    steadied: float
 
 
-def slowdowns(plain: list[str], recorded: list[str], pairs: int) -> list[float]:
+def run(command: list[str]) -> Run:
     """Whole commands are timed, so the recorder's start and finish count too."""
+    start = time.perf_counter()
+    output = subprocess.check_output(command, stderr=subprocess.DEVNULL)
+    wall = time.perf_counter() - start
+    return Run(wall, wall / float(output or 1))
+
+
+def slowdowns(plain: list[str], recorded: list[str], pairs: int) -> list[Run]:
     ratios = []
     for pair in range(pairs):
         order = (plain, recorded) if pair % 2 else (recorded, plain)
-        times = {id(command): wall(command) for command in order}
-        ratios.append(times[id(recorded)] / times[id(plain)] - 1)
+        runs = {id(command): run(command) for command in order}
+        new, old = runs[id(recorded)], runs[id(plain)]
+        ratios.append(Run(new.wall / old.wall - 1, new.steadied / old.steadied - 1))
     return ratios
+
+
+def spread(values: list[float]) -> str:
+    low, median, high = statistics.quantiles(values)
+    return f"{median:10.1%}{low:8.1%}{high:8.1%}"
 
 
 def main() -> None:
@@ -46,17 +63,18 @@ def main() -> None:
     busy = str(args.build / "bench" / "busy")
     record = [str(args.build / "memprof"), "record", *args.options.split(),
               "-o", str(args.build / "bench" / "overhead.data"), "--"]
-    print(f"{'work':<10}{'median':>8}{'quartiles':>18}")
+    print(f"{'work':<10}{'wall':>10}{'quartiles':>16}{'steadied':>10}{'quartiles':>16}")
     for kind in args.kinds:
         if kind == "python":
             program = ["env", "PYTHONMALLOC=malloc", sys.executable, "-c", PYTHON]
         else:
             program = [busy, kind.replace("control", "compute")]
-        units = int(40000 * args.seconds / min(wall([*program, "40000"]) for _ in range(3)))
+        units = int(40000 * args.seconds / min(run([*program, "40000"]).wall for _ in range(3)))
         plain = [*program, str(units)]
         recorded = [*([] if kind == "control" else record), *plain]
-        low, median, high = statistics.quantiles(slowdowns(plain, recorded, args.pairs))
-        print(f"{kind:<10}{median:8.1%}{low:10.1%}{high:8.1%}", flush=True)
+        ratios = slowdowns(plain, recorded, args.pairs)
+        steadied = "" if kind in ("malloc", "python") else spread([r.steadied for r in ratios])
+        print(f"{kind:<10}{spread([r.wall for r in ratios])}{steadied}", flush=True)
 
 
 if __name__ == "__main__":

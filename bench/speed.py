@@ -28,9 +28,9 @@ Race = tuple[str, str]
 GROWN: list[Race] = [("c2c report --stdio", "c2c"),
                      ("c2c report --stdio --show-all", "c2c --show-all"),
                      (f"mem report --stdio {KEYS}", f"report {KEYS}")]
-SPE: list[Race] = [("report --stdio --itrace=M --mem-mode --sort mem", "report --sort mem"),
-                   ("script --itrace=M -F hw:tid,time,ip,addr,weight",
-                    "script -F tid,time,ip,addr,weight")]
+SPE: list[Race] = [("c2c report --stdio", "c2c"),
+                   ("mem report --stdio --sort mem", "report --sort mem"),
+                   ("report --stdio --itrace=M --mem-mode --sort mem", "report --sort mem")]
 DWARF: list[Race] = [("", "report --sort symbol"), ("", "report --sort srcline"),
                      ("", "report --sort type,data"), ("", "c2c --show-all")]
 

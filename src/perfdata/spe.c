@@ -48,8 +48,8 @@ static void take_operation(struct mp_spe_record *record, unsigned class, uint64_
 }
 
 /* An extended header adds to the index of an address or a counter. */
-static inline enum outcome take_packet(struct mp_spe_record *record, unsigned header,
-                                       unsigned index, uint64_t payload)
+static inline __attribute__((always_inline)) enum outcome
+take_packet(struct mp_spe_record *record, unsigned header, unsigned index, uint64_t payload)
 {
     if ((header & ~7U) == ADDRESS) {
         switch (index + (header & 7)) {
@@ -117,22 +117,53 @@ static inline enum outcome read_packet(struct mp_cursor *packets, struct mp_spe_
     return outcome;
 }
 
-static void skip_padding(struct mp_cursor *packets)
+static inline void skip_padding(struct mp_cursor *packets)
 {
+    if (mp_left(packets) && *packets->at != PADDING)
+        return;
     while (mp_left(packets) >= 8 && memcmp(packets->at, (uint8_t[8]){0}, 8) == 0)
         packets->at += 8;
     while (mp_left(packets) && *packets->at == PADDING)
         packets->at++;
 }
 
+/*
+ * Most cores write these packets in this order. Expecting each in turn spares a dispatch on its
+ * header, and whatever differs is left for read_packet().
+ */
+static inline const uint8_t *take_usual_packets(const uint8_t *at, struct mp_spe_record *record)
+{
+    static const uint8_t usual[] = {ADDRESS + INSTRUCTION, CONTEXT,
+                                    CONTEXT + 1,           OPERATION + MP_SPE_ACCESS,
+                                    EVENTS + 0x10,         EVENTS + 0x20,
+                                    COUNTER + ISSUE,       COUNTER + TOTAL,
+                                    ADDRESS + VIRTUAL,     COUNTER + TRANSLATION,
+                                    ADDRESS + PHYSICAL,    SOURCE,
+                                    SOURCE + 0x10};
+#pragma GCC unroll 16
+    for (size_t i = 0; i < sizeof(usual); i++) {
+        const unsigned size = 1U << (usual[i] >> 4 & 3);
+        uint64_t payload = 0;
+        if (*at != usual[i])
+            continue;
+        memcpy(&payload, at + 1, size);
+        take_packet(record, usual[i], 0, le64toh(payload));
+        at += 1 + size;
+    }
+    return at;
+}
+
 /* A record is good if it is all packets, ends as one should, and has exactly one instruction. */
 static bool read_record(struct mp_cursor *packets, struct mp_spe_record *record, bool *empty)
 {
     enum { LONGEST = 2048 }; /* that the architecture allows */
+    enum { ROOM_FOR_USUAL = 128 };
     enum outcome outcome = MORE;
     const uint8_t *start = packets->at;
-    bool has_instruction = false;
+    bool has_instruction = mp_left(packets) >= ROOM_FOR_USUAL && *start == ADDRESS + INSTRUCTION;
     *record = (struct mp_spe_record){0};
+    if (has_instruction)
+        packets->at = take_usual_packets(start, record);
     while (outcome == MORE && mp_left(packets) && packets->at - start < LONGEST) {
         if (*packets->at == ADDRESS + INSTRUCTION && has_instruction)
             return false;

@@ -15,7 +15,8 @@ struct die_range {
 typedef MP_VEC(struct die_range) die_ranges;
 
 struct unit {
-    bool indexed, read;
+    enum { UNINDEXED, OUTERMOST, COMPLETE } index;
+    bool read;
     Dwarf_Die contents; /* of a split unit, in its own file */
     die_ranges functions;
 };
@@ -101,23 +102,34 @@ void mp_debug_destroy(struct mp_debug *debug)
     free(debug);
 }
 
-static void index_functions(die_ranges *functions, Dwarf_Die *parent, unsigned depth)
+static void index_functions(struct unit *unit, Dwarf_Die *parent, unsigned depth)
 {
     Dwarf_Die die;
     if (depth > MAX_DEPTH || dwarf_child(parent, &die) != 0)
         return;
     do {
-        switch (dwarf_tag(&die)) {
-        case DW_TAG_subprogram: add_ranges(functions, &die, 0); __attribute__((fallthrough));
-        case DW_TAG_namespace:
-        case DW_TAG_module:
-        case DW_TAG_class_type:
-        case DW_TAG_structure_type:
-        case DW_TAG_union_type:
-        case DW_TAG_lexical_block: index_functions(functions, &die, depth + 1); break;
-        default: break;
-        }
+        int tag = dwarf_tag(&die);
+        bool nests = tag == DW_TAG_subprogram || tag == DW_TAG_class_type ||
+                     tag == DW_TAG_structure_type || tag == DW_TAG_union_type ||
+                     tag == DW_TAG_lexical_block;
+        if (tag == DW_TAG_subprogram)
+            add_ranges(&unit->functions, &die, 0);
+        if (tag == DW_TAG_namespace || tag == DW_TAG_module || (nests && unit->index == COMPLETE))
+            index_functions(unit, &die, depth + 1);
     } while (dwarf_siblingof(&die, &die) == 0);
+}
+
+/* Types and function bodies are most of a unit and seldom define a function, so they come last. */
+static const struct die_range *find_function(struct unit *unit, uint64_t address)
+{
+    const struct die_range *function;
+    while (!(function = find_range(&unit->functions, address)) && unit->index != COMPLETE) {
+        unit->index++;
+        unit->functions.count = 0;
+        index_functions(unit, &unit->contents, 0);
+        mp_vec_sort(&unit->functions, by_start);
+    }
+    return function;
 }
 
 static bool find_inner_scope(Dwarf_Die *parent, Dwarf_Addr address, Dwarf_Die *inner)
@@ -142,13 +154,7 @@ bool mp_debug_scopes(struct mp_binary *binary, uint64_t address, struct mp_scope
     if (!range)
         return false;
     scopes->unit = range->die;
-    struct unit *unit = &debug->units.at[range->unit];
-    if (!unit->indexed) {
-        unit->indexed = true;
-        index_functions(&unit->functions, &unit->contents, 0);
-        mp_vec_sort(&unit->functions, by_start);
-    }
-    const struct die_range *function = find_range(&unit->functions, address);
+    const struct die_range *function = find_function(&debug->units.at[range->unit], address);
     if (function)
         scopes->at[scopes->count++] = function->die;
     while (function && scopes->count < MP_MAX_SCOPES - 1 &&
