@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Measure how much `memprof record` slows a program that keeps two cores busy.
 
-`control` records nothing, and so shows the noise. `malloc` and `python` load the heap hook.
+`control` records nothing, and so shows the noise. The last three load the heap hook.
 
 `wall` compares whole commands. `steadied` first divides each by the time that the program says it
 would have taken undisturbed. That removes most of a shared host's noise, but also any slowdown that
@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parent.parent
-KINDS = ("control", "compute", "memset", "memcpy", "read", "malloc", "python")
+KINDS = ("control", "compute", "memset", "memcpy", "read", "malloc", "python", "clang")
 # Every object that this makes comes from malloc.
 PYTHON = """import json, sys
 for _ in range(int(sys.argv[1]) // 20):
@@ -47,6 +47,15 @@ def slowdowns(plain: list[str], recorded: list[str], pairs: int) -> list[Run]:
     return ratios
 
 
+def command_for(kind: str, busy: str, seconds: float) -> list[str]:
+    if kind == "clang":
+        return ["clang++", "-c", str(ROOT / "bench" / "unit.cpp"), "-o", "/dev/null"]
+    program = (["env", "PYTHONMALLOC=malloc", sys.executable, "-c", PYTHON] if kind == "python"
+               else [busy, kind.replace("control", "compute")])
+    units = int(40000 * seconds / min(run([*program, "40000"]).wall for _ in range(3)))
+    return [*program, str(units)]
+
+
 def spread(values: list[float]) -> str:
     low, median, high = statistics.quantiles(values)
     return f"{median:10.1%}{low:8.1%}{high:8.1%}"
@@ -65,15 +74,10 @@ def main() -> None:
               "-o", str(args.build / "bench" / "overhead.data"), "--"]
     print(f"{'work':<10}{'wall':>10}{'quartiles':>16}{'steadied':>10}{'quartiles':>16}")
     for kind in args.kinds:
-        if kind == "python":
-            program = ["env", "PYTHONMALLOC=malloc", sys.executable, "-c", PYTHON]
-        else:
-            program = [busy, kind.replace("control", "compute")]
-        units = int(40000 * args.seconds / min(run([*program, "40000"]).wall for _ in range(3)))
-        plain = [*program, str(units)]
+        plain = command_for(kind, busy, args.seconds)
         recorded = [*([] if kind == "control" else record), *plain]
         ratios = slowdowns(plain, recorded, args.pairs)
-        steadied = "" if kind in ("malloc", "python") else spread([r.steadied for r in ratios])
+        steadied = "" if kind in KINDS[-3:] else spread([r.steadied for r in ratios])
         print(f"{kind:<10}{spread([r.wall for r in ratios])}{steadied}", flush=True)
 
 

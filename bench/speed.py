@@ -112,10 +112,11 @@ def main() -> None:
         return
     if not os.environ.get("MEMPROF_RECORDINGS"):
         sys.exit("Set MEMPROF_RECORDINGS to the directory that holds " + SOURCE)
-    # perf would need over 100 GB for the larger file.
-    for samples, rivals, runs in ((10_000_000, perfs, args.runs), (100_000_000, [], 1)):
+    # For the larger file perf would need over 100 GB, and --show-all would have more rows.
+    for samples, races, rivals, runs in ((10_000_000, GROWN, perfs, args.runs),
+                                         (100_000_000, GROWN[::2], [], 1)):
         grow(Path(os.environ["MEMPROF_RECORDINGS"]) / SOURCE, data, samples, 1_000_000)
-        run_races(f"{samples:,} samples, {megabytes(data)}", data, GROWN, memprof, rivals, runs)
+        run_races(f"{samples:,} samples, {megabytes(data)}", data, races, memprof, rivals, runs)
 
 
 if __name__ == "__main__":
