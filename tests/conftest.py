@@ -12,6 +12,7 @@ import functools
 import os
 import sys
 import tempfile
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -116,8 +117,18 @@ def _runs_alone(item):
                 or {"workloads", "demo", "installed", "deb"} & set(item.fixturenames))
 
 
-def pytest_collection_modifyitems(items):
-    items.sort(key=_runs_alone)
+def pytest_addoption(parser):
+    parser.addoption("--most-cases", type=int, help="of each test, but for damaged and real files")
+
+
+def pytest_collection_modifyitems(config, items):
+    most, seen = config.getoption("--most-cases"), Counter()
+
+    def within_limit(item):
+        seen[item.function] += 1
+        return seen[item.function] <= most or item.path.stem in ("test_damage", "test_recordings")
+
+    items[:] = sorted(filter(within_limit, items) if most else items, key=_runs_alone)
 
 
 @pytest.hookimpl(hookwrapper=True)

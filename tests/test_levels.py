@@ -41,12 +41,14 @@ def check(found, level, size):
 
 
 @pytest.mark.parametrize("level", ["~L1", "~L2", "~L3", "~RAM"])
+@pytest.mark.alone
 def test_pointer_chase(memprof, program, caches, level):
     size = size_for(caches, level)
     check(inferred(memprof, program, "chase", size)["chase"], level, size)
 
 
 @pytest.mark.parametrize("pattern", ["mix", "mix-in-one"])
+@pytest.mark.alone
 def test_hot_table_beside_a_cold_one(memprof, program, caches, pattern):
     cold, hot = size_for(caches, "~RAM"), size_for(caches, "~L1")
     found = inferred(memprof, program, pattern, cold, hot)
@@ -54,6 +56,7 @@ def test_hot_table_beside_a_cold_one(memprof, program, caches, pattern):
     check(found["chase_small"], "~L1", hot)
 
 
+@pytest.mark.alone
 def test_array_walked_in_blocks_stays_cached(memprof, program, caches):
     found = inferred(memprof, program, "blocks", size_for(caches, "~RAM"), size_for(caches, "~L2"))
     assert found["sweep"][0] in ("~L2", "~L3")
@@ -116,6 +119,18 @@ def test_late_phase_of_a_long_run_is_judged_by_itself(memprof):
     walks.walk(6144, walks.within(16 * KIB)).walk(3072, walks.within(512 * MIB))
     rows = walks.rows(memprof)
     assert {level: row["samples"] for level, row in rows.items()} == {"~L1": 6144, "~RAM": 3072}
+
+
+def test_two_samples_of_one_stop_are_no_reuse(memprof):
+    walks = Walks()
+    for number in range(600):
+        offset = walks.random.randrange(512 * MIB)
+        walks.walk(1, lambda _: offset)
+        if number % 5 == 0:
+            walks.now -= walks.PERIOD - 10_000
+            walks.walk(1, lambda _: offset)
+    (level, row), = walks.rows(memprof).items()
+    check((level, row["working_set"]), "~RAM", 512 * MIB)
 
 
 def test_setup_is_told_from_use(memprof):

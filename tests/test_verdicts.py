@@ -29,7 +29,8 @@ def c2c(memprof, *command, options=()):
 
 
 def run_case(memprof, case, binary):
-    command = catalog.command(case, binary, SECONDS)
+    # Ranking takes more samples than finding does.
+    command = catalog.command(case, binary, SECONDS * (3 if case.source == "three_bugs.c" else 1))
     if case.expect == "nothing" or binary.name.endswith("-padded"):
         return memprof.json("c2c", "--", *command)
     return c2c(memprof, *command)

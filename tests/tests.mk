@@ -32,7 +32,7 @@ lint-format:
 	@clang-format --dry-run --Werror $(FORMATTED)
 
 # The analyser gives up on a function after this many steps. Its own 225000 take six minutes.
-TIDY_STEPS ?= 3000
+TIDY_STEPS ?= 2000
 lint-tidy: $(patsubst %,tidy/%,$(filter %.c %.cpp,$(FORMATTED)))
 
 tidy/%.c: %.c

@@ -3,7 +3,7 @@
 #include "analysis/site.h"
 #include "mem/working_set.h"
 
-enum { PHASE_SIGHTINGS = 1024, MAX_PEERS = 2048 };
+enum { PHASE_SIGHTINGS = 1024, MAX_PEERS = 2048, SAME_STOP_NS = 100000 };
 
 /* What one thread used of one object for a while. Hot stretches, if any, are a use of their own. */
 struct mp_footprint {
@@ -96,6 +96,14 @@ static void collect(struct mp_profile *profile, struct mp_levels *levels)
         struct group *group =
             mp_table_get(&levels->groups, MP_KEY(sample->tid, object_of(profile, &step, location)));
         group->cpu = sample->cpu;
+        /* While a host holds up the CPU, both timers expire, and then sample one stop twice. */
+        struct mp_sighting *last =
+            group->pending.count ? &group->pending.at[group->pending.count - 1] : NULL;
+        if (last && last->address == location && last->ip == sample->ip &&
+            sample->time - last->time < SAME_STOP_NS) {
+            last->weight += step.weight;
+            continue;
+        }
         mp_vec_push(&group->pending, {location, sample->time, sample->ip, step.weight});
         /* Waiting for twice as many leaves enough for the last phase. */
         if (group->pending.count == (size_t)2 * PHASE_SIGHTINGS)
