@@ -114,7 +114,7 @@ def main() -> None:
         sys.exit("Set MEMPROF_RECORDINGS to the directory that holds " + SOURCE)
     # For the larger file perf would need over 100 GB, and --show-all would have more rows.
     for samples, races, rivals, runs in ((10_000_000, GROWN, perfs, args.runs),
-                                         (100_000_000, GROWN[::2], [], 1)):
+                                         (100_000_000, GROWN[::2], list[str](), 1)):
         grow(Path(os.environ["MEMPROF_RECORDINGS"]) / SOURCE, data, samples, 1_000_000)
         run_races(f"{samples:,} samples, {megabytes(data)}", data, races, memprof, rivals, runs)
 
