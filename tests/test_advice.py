@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 
+from crowding import attempts
 from perffile import LOAD_HITM, LOAD_L1, PID, STORE_L1, PerfFile
 from reports import findings, verdicts
 from runner import ROOT
@@ -45,7 +46,7 @@ def false_sharing(report):
 
 def first_finding(memprof, *command):
     """On a crowded machine, two threads may not run side by side in a given run."""
-    for _ in range(5):
+    for _ in attempts(5):
         found = findings(memprof.json("c2c", "--", *command))
         if found:
             return found[0]

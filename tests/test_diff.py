@@ -5,6 +5,7 @@ import random
 
 import pytest
 
+from crowding import attempts
 from perffile import HEAP, LOAD_HITM, PerfFile
 from reports import verdicts
 
@@ -153,7 +154,7 @@ def test_a_real_fix_on_real_hardware(memprof, recordings):
 def test_the_demo_and_its_fix(memprof, demo):
     bug, fix = demo
     for name, binary in (("bug", bug), ("again", bug), ("fix", fix)):
-        for _ in range(4):  # on a crowded machine the threads may not run side by side
+        for _ in attempts(4):
             found = verdicts(memprof.json("c2c", "-i", name, "--duration", "0.5", "--", binary))
             if found or binary == fix:
                 break

@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from crowding import attempts
 from reports import findings, verdicts
 from runner import ROOT
 
@@ -16,7 +17,7 @@ pytestmark = [pytest.mark.alone,
 
 def first_run_with_findings(memprof, binary):
     """The examples do not pin their threads, so now and then two rivals share a core throughout."""
-    for _ in range(3):
+    for _ in attempts(3):
         report = memprof.json("c2c", "--", binary)
         if findings(report):
             break

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from crowding import attempts
 from perffile import Event, PerfFile
 from reports import findings
 from runner import ROOT, Memprof
@@ -108,7 +109,7 @@ def test_an_ordinary_user_finds_the_bug_with_the_tree_gone(request, user_memprof
     memprof = Memprof(request.getfixturevalue(copy) / "bin" / "memprof", user_memprof.directory,
                       user_memprof.prefix)
     bug = memprof.install(demo[0])
-    for _ in range(4):  # on a crowded machine the threads may not run side by side
+    for _ in attempts(4):
         found = findings(memprof.json("c2c", "--duration", "0.4", "--", bug))
         if found:
             break

@@ -5,6 +5,7 @@ import random
 
 import pytest
 
+from crowding import attempts
 from perffile import TEXT, Event, PerfFile
 from runner import ROOT
 
@@ -65,7 +66,7 @@ def test_array_walked_in_blocks_stays_cached(memprof, program, caches):
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
 @pytest.mark.alone
 def test_contended_line_is_hitm(memprof, program):
-    for _ in range(5):  # the threads are not pinned, and may share a core throughout
+    for _ in attempts(5):  # the threads are not pinned, and may share a core throughout
         row = memprof.json("report", "--sort", "mem,snoop,dcacheline", "--engine", "soft", "--",
                            program(ROOT / "examples" / "net_stats.c"))["rows"][0]
         if row["snoop"] == "~HitM":

@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 import catalog
+from crowding import attempts
 from reports import verdicts
 
 pytestmark = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="contention takes 2 CPUs")
@@ -19,13 +20,18 @@ def case_of(program):
 
 
 def c2c(memprof, *command, options=()):
-    """On a crowded machine the threads may not run side by side, and then nothing contends."""
-    for _ in range(4):
+    """Only a run whose threads were not side by side is repeated, never a wrong verdict."""
+    for _ in attempts(4):
         report = memprof.json("c2c", *options, "--", *command)
         times = report["recording"]
         if times["user_seconds"] + times["system_seconds"] > 1.8 * times["seconds"]:
             break
     return report
+
+
+def told(memprof):
+    """The last recording's report in full, to explain a failure."""
+    return memprof("c2c", "--show-all").stdout
 
 
 def run_case(memprof, case, binary):
@@ -39,7 +45,7 @@ def run_case(memprof, case, binary):
 @pytest.mark.parametrize("case", QUICK, ids=lambda case: case.name)
 def test_verdict(memprof, workloads, case):
     report = run_case(memprof, case, catalog.build(case, workloads))
-    assert catalog.is_right(case, False, report["lines"]), report
+    assert catalog.is_right(case, False, report["lines"]), told(memprof)
 
 
 @pytest.mark.parametrize("case", [case for case in QUICK if case.expect == "false-sharing"],
@@ -47,7 +53,7 @@ def test_verdict(memprof, workloads, case):
 @pytest.mark.usefixtures("plain_build")
 def test_the_padded_twin_has_no_false_sharing(memprof, workloads, case):
     report = run_case(memprof, case, catalog.build(case, workloads, padded=True))
-    assert set(verdicts(report)) <= {case.twin_expect}, report
+    assert set(verdicts(report)) <= {case.twin_expect}, told(memprof)
     assert report["recording"]["samples"] > 100
 
 
@@ -58,7 +64,7 @@ def test_the_padded_twin_has_no_false_sharing(memprof, workloads, case):
 def test_an_ordinary_user_gets_the_same_verdict(user_memprof, workloads, program):
     case = case_of(program)
     report = run_case(user_memprof, case, user_memprof.install(catalog.build(case, workloads)))
-    assert catalog.is_right(case, False, report["lines"]), report
+    assert catalog.is_right(case, False, report["lines"]), told(memprof)
 
 
 def test_a_store_that_is_never_sampled_is_charged_with_the_stall_behind_it(memprof, workloads):

@@ -10,6 +10,8 @@
 
 /* Samples further apart than this are not "at the same time". */
 #define MP_NEAR_TIME (4 * MP_MS)
+/* A line of an array up to this size may still be in one core's cache when another comes by. */
+enum { MP_CACHED_BYTES = 8 << 20 };
 
 enum mp_line_flags {
     MP_LINE_THREADS = 1, /* several threads touched it */
@@ -32,7 +34,10 @@ struct mp_line {
 struct mp_stream {
     uint64_t granule_and_tid, ip;
     uint64_t weight;
+    uint64_t time, interval; /* of its last sample, and since the one before */
+    int64_t step;            /* the distance between those two */
     uint32_t samples, forward, last, low, high, stride;
+    uint32_t repeats, in_step; /* intervals as long as the one before; those that went as far */
     uint32_t candidate;
     bool writes;
 };
@@ -80,7 +85,7 @@ struct mp_recent {
 
 struct mp_pattern {
     uint32_t candidate;
-    size_t count;
+    size_t count, meetings;
     struct mp_recent recent[64];
 };
 
@@ -203,6 +208,7 @@ static inline bool mp_can_fold(const struct mp_profile *profile, uint64_t locati
 }
 
 void mp_survey(struct mp_evidence *evidence);
+void mp_stream_extend(struct mp_table *streams, const struct mp_step *step, uint64_t location);
 void mp_find_patterns(struct mp_evidence *evidence);
 void mp_gather(struct mp_evidence *evidence);
 void mp_gather_probe(struct mp_evidence *evidence, const struct mp_probe *probe, uint64_t time);

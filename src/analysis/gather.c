@@ -55,22 +55,27 @@ struct mp_use *mp_evidence_use(struct mp_evidence *evidence, uint32_t candidate,
     return use;
 }
 
-/* Two threads meet in an array if one is between where the other was and is, at about that time. */
-static bool meets_another(struct mp_pattern *pattern, const struct mp_moment *moment,
+/*
+ * Two threads meet in an array if one is between where the other was and is, at about that time.
+ * In one that outgrows the caches, a jump back to the start passes nobody.
+ */
+static bool meets_another(struct mp_pattern *pattern, uint64_t span, const struct mp_moment *moment,
                           uint64_t location)
 {
     const size_t room = MP_COUNT(pattern->recent), known = MP_MIN(pattern->count, room);
     const struct mp_recent now = {moment->time, location, moment->tid, moment->cpu}, *own = NULL;
-    bool meets = false;
     for (size_t age = 1; age <= known && !own; age++)
         if (pattern->recent[(pattern->count - age) % room].tid == now.tid)
             own = &pattern->recent[(pattern->count - age) % room];
-    for (const struct mp_recent *other = pattern->recent; own && other < pattern->recent + known;
-         other++)
-        meets |= other->tid != now.tid && other->cpu != now.cpu && other->time >= own->time &&
-                 now.time - own->time <= MP_NEAR_TIME &&
-                 other->location >= MP_MIN(own->location, location) &&
-                 other->location <= MP_MAX(own->location, location);
+    bool meets = false;
+    if (own && now.time - own->time <= MP_NEAR_TIME) {
+        uint64_t low = MP_MIN(own->location, location), high = MP_MAX(own->location, location);
+        for (const struct mp_recent *other = pattern->recent; other < pattern->recent + known;
+             other++)
+            meets |= other->tid != now.tid && other->cpu != now.cpu && other->time >= own->time &&
+                     other->location >= low && other->location <= high;
+        meets &= span <= MP_CACHED_BYTES || high - low <= span / 2;
+    }
     pattern->recent[pattern->count++ % room] = now;
     return meets;
 }
@@ -82,7 +87,7 @@ static void add_to_line(struct mp_evidence *evidence, struct mp_candidate *candi
         candidate->node = visit->node;
     candidate->remote_hitm += visit->source.transfer == MP_TRANSFER_HITM && visit->source.remote;
     candidate->peer += visit->source.transfer == MP_TRANSFER_PEER;
-    uint64_t near_writes = candidate->timeline.near_writes;
+
     uint32_t last_tid = candidate->timeline.tid, last_cpu = candidate->timeline.cpu;
     mp_timeline_add(&candidate->timeline, &visit->moment);
     if (candidate->timeline.current.samples == 1 && candidate->timeline.previous.samples) {
@@ -90,9 +95,11 @@ static void add_to_line(struct mp_evidence *evidence, struct mp_candidate *candi
         const struct mp_topology *topology = &evidence->profile->header->topology;
         candidate->distances[mp_topology_distance(topology, last_cpu, visit->cpu)]++;
     }
-    if (candidate->pattern && !meets_another(&evidence->patterns.at[candidate->pattern - 1],
-                                             &visit->moment, visit->clue.location))
-        candidate->timeline.near_writes = near_writes;
+    if (candidate->pattern) {
+        struct mp_pattern *pattern = &evidence->patterns.at[candidate->pattern - 1];
+        pattern->meetings +=
+            meets_another(pattern, candidate->span, &visit->moment, visit->clue.location);
+    }
 }
 
 static uint32_t candidate_of(const struct mp_evidence *evidence, const struct visit *visit)
@@ -281,4 +288,9 @@ void mp_gather(struct mp_evidence *evidence)
     }
     mp_relay_finish(&gatherer.relay);
     free(gatherer.filter);
+    /* Writes that are near in time count in an array only if the threads are also near in place. */
+    mp_vec_each (pattern, &evidence->patterns) {
+        struct mp_timeline *timeline = &evidence->candidates.at[pattern->candidate - 1].timeline;
+        timeline->near_writes = MP_MIN(timeline->near_writes, pattern->meetings);
+    }
 }

@@ -5,10 +5,58 @@
  */
 #include "analysis/evidence.h"
 
+#include <math.h>
+
 enum { MIN_SAMPLES = 8, MIN_LINES = 6, MAX_WALKERS = 1024, MAX_PATTERNS = 64, MAX_STRIDE = 4096 };
-enum { DENSE_SAMPLES_PER_LINE = 8, SHARED_LINES_NEEDED = 3, CACHED_BYTES = 8 << 20 };
+enum { DENSE_SAMPLES_PER_LINE = 8, SHARED_LINES_NEEDED = 3 };
+
+enum { MAX_STREAMS = 1 << 18, LOOP_BYTES = 256 };
 
 typedef MP_VEC(struct mp_stream *) stream_list;
+
+/* Whether a distance is short, in an array whose end is followed by its start. */
+static bool is_short(int64_t distance, int64_t span)
+{
+    int64_t rest = llabs(distance) % span;
+    return 8 * MP_MIN(rest, span - rest) <= span;
+}
+
+/* However many laps a steady sweep makes between two samples, equal times take it equally far. */
+static void follow_pace(struct mp_stream *stream, uint64_t time, int64_t step)
+{
+    int64_t span = stream->high - stream->low;
+    uint64_t interval = time - stream->time;
+    bool as_long =
+        MP_MAX(interval, stream->interval) - MP_MIN(interval, stream->interval) <= interval / 16;
+    if (span && as_long && !is_short(step, span)) {
+        stream->repeats++;
+        stream->in_step += is_short(step - stream->step, span);
+    }
+    stream->time = time;
+    stream->interval = interval;
+    stream->step = step;
+}
+
+void mp_stream_extend(struct mp_table *streams, const struct mp_step *step, uint64_t location)
+{
+    const uint64_t key[] = {location >> 32 << 32 | step->sample->tid, step->sample->ip};
+    struct mp_stream *stream =
+        streams->count < MAX_STREAMS ? mp_table_get(streams, key) : mp_table_find(streams, key);
+    uint32_t at = (uint32_t)location;
+    if (!stream)
+        return;
+    if (!stream->samples++)
+        stream->low = stream->high = stream->last = at;
+    int64_t distance = (int64_t)at - stream->last;
+    stream->stride = (uint32_t)mp_gcd((uint64_t)llabs(distance), stream->stride);
+    stream->forward += distance > 0;
+    stream->last = at;
+    stream->low = MP_MIN(stream->low, at);
+    stream->high = MP_MAX(stream->high, at);
+    stream->weight += step->weight;
+    stream->writes |= (mp_effective_op(&step->source) & MP_OP_STORE) != 0;
+    follow_pace(stream, step->sample->time, distance);
+}
 
 static int heaviest_first(const void *left, const void *right)
 {
@@ -29,8 +77,9 @@ static bool walk_together(const struct mp_stream *a, const struct mp_stream *b, 
 }
 
 struct summary {
-    uint64_t low, high, stride, weight, samples, forward;
-    bool writes, threads;
+    uint64_t low, high, stride, weight, samples, forward, repeats, in_step;
+    double pairs; /* of samples from different threads */
+    bool writes;
 };
 
 static struct summary summarize(const stream_list *members)
@@ -45,27 +94,38 @@ static struct summary summarize(const stream_list *members)
         sum.samples += stream->samples;
         sum.forward += stream->forward;
         sum.writes |= stream->writes;
-        sum.threads |= stream->granule_and_tid != members->at[0]->granule_and_tid;
+        sum.repeats += stream->repeats;
+        sum.in_step += stream->in_step;
+        for (struct mp_stream **other = members->at; other < member; other++)
+            if ((*other)->granule_and_tid != stream->granule_and_tid)
+                sum.pairs += (double)(*other)->samples * stream->samples;
     }
     return sum;
 }
 
-/*
- * Threads that pick elements of a huge array at random almost never meet in a cache. Dense samples
- * would show a meeting, and the few lines on which they do are better judged alone.
- */
-static bool can_meet(struct mp_evidence *evidence, const struct summary *sum, uint64_t granule,
-                     bool dense)
+/* Random picks go forward half the time, and are in step a quarter of it. */
+static bool is_sweep(const struct summary *sum)
 {
-    bool sweeping = sum->forward * 10 >= sum->samples * 7 || sum->forward * 10 <= sum->samples * 3;
-    if (sum->high - sum->low > CACHED_BYTES)
-        return sweeping && sum->stride <= evidence->profile->line_size;
-    size_t shared = 0;
+    double repeats = (double)sum->repeats, excess = (double)sum->in_step - repeats / 4;
+    return sum->forward * 10 >= sum->samples * 7 || sum->forward * 10 <= sum->samples * 3 ||
+           excess > MP_MAX(repeats / 4, 4 * sqrt(repeats * 3 / 16));
+}
+
+/*
+ * Threads that pick elements of a huge array at random almost never meet in a cache. In a small one
+ * they do, unless each keeps to lines of its own. Only samples that are dense enough to catch two
+ * threads on one line, many times over, can show that by not doing so.
+ */
+static bool can_meet(struct mp_evidence *evidence, const struct summary *sum, uint64_t granule)
+{
+    const uint64_t line_size = evidence->profile->line_size, span = sum->high - sum->low;
+    if (span > MP_CACHED_BYTES)
+        return is_sweep(sum) && sum->stride <= line_size;
+    double expected = sum->pairs * (double)line_size / (double)span, shared = 0;
     mp_table_each (struct mp_line, line, &evidence->lines)
-        shared += line->location - (granule | sum->low) <= sum->high - sum->low &&
-                  line->flags & MP_LINE_THREADS;
+        shared += line->location - (granule | sum->low) <= span && line->flags & MP_LINE_THREADS;
     return shared >= SHARED_LINES_NEEDED ||
-           (!dense && sweeping && sum->stride <= evidence->profile->line_size);
+           (sum->stride <= line_size && shared >= floor(expected / 10));
 }
 
 static void add_pattern(struct mp_evidence *evidence, const stream_list *members)
@@ -76,8 +136,8 @@ static void add_pattern(struct mp_evidence *evidence, const stream_list *members
     uint64_t start = sum.low & -line_size,
              span = MP_MIN((sum.high | (line_size - 1)) + 1 - start, UINT32_MAX);
     bool dense = sum.samples * MP_MAX(line_size, sum.stride) >= DENSE_SAMPLES_PER_LINE * span;
-    if (!sum.threads || !sum.writes || sum.stride > MAX_STRIDE ||
-        !can_meet(evidence, &sum, granule, dense))
+    if (sum.pairs <= 0 || !sum.writes || sum.stride > MAX_STRIDE ||
+        !can_meet(evidence, &sum, granule))
         return;
     mp_vec_push(&evidence->candidates,
                 {.location = granule | start,
@@ -94,15 +154,41 @@ static void add_pattern(struct mp_evidence *evidence, const stream_list *members
             line->flags |= MP_LINE_OWN;
 }
 
+/* A store hardly stalls after a load of its line, so it may be sampled too seldom to be a walker.
+ */
+static void add_rare_stores(const stream_list *stores, stream_list *members)
+{
+    size_t walkers = members->count;
+    mp_vec_each (each, stores) {
+        struct mp_stream *store = *each;
+        for (size_t i = 0; i < walkers && !store->candidate; i++) {
+            const struct mp_stream *walker = members->at[i];
+            if (store->granule_and_tid == walker->granule_and_tid &&
+                store->ip - walker->ip < LOOP_BYTES && store->low >= walker->low &&
+                store->high <= walker->high && (store->low - walker->low) % walker->stride == 0 &&
+                store->stride % walker->stride == 0) {
+                mp_vec_push(members, store);
+                break;
+            }
+        }
+    }
+}
+
 void mp_find_patterns(struct mp_evidence *evidence)
 {
     const uint64_t line_size = evidence->profile->line_size;
     MP_AUTOVEC stream_list walkers = {0};
+    MP_AUTOVEC stream_list stores = {0};
     MP_AUTOVEC stream_list members = {0};
-    mp_table_each (struct mp_stream, stream, &evidence->streams)
+    mp_table_each (struct mp_stream, stream, &evidence->streams) {
         if (stream->samples >= MIN_SAMPLES &&
             stream->high - stream->low >= MIN_LINES * MP_MAX(line_size, stream->stride))
             mp_vec_push(&walkers, stream);
+        else if (stream->samples < MIN_SAMPLES && stream->writes)
+            mp_vec_push(&stores, stream);
+    }
+    mp_vec_sort(&stores, heaviest_first);
+    stores.count = MP_MIN(stores.count, MAX_WALKERS);
     mp_vec_sort(&walkers, heaviest_first);
     walkers.count = MP_MIN(walkers.count, MAX_WALKERS);
     for (size_t seed = 0, tried = 0; seed < walkers.count && tried < MAX_PATTERNS; seed++) {
@@ -115,6 +201,7 @@ void mp_find_patterns(struct mp_evidence *evidence)
             }
         }
         if (members.count > 1) {
+            add_rare_stores(&stores, &members);
             add_pattern(evidence, &members);
             tried++;
         }

@@ -4,7 +4,7 @@
 #include "perfdata/handover.h"
 
 /* Of the lines on which no hand-over was seen, only the heaviest are examined. */
-enum { MAX_QUIET_CANDIDATES = 50000, MAX_STREAMS = 1 << 18, AHEAD = 16 };
+enum { MAX_QUIET_CANDIDATES = 50000, AHEAD = 16 };
 
 struct sighting {
     uint64_t line, weight;
@@ -51,26 +51,6 @@ static inline void sight(const struct mp_profile *profile, struct mp_relay *rela
     *(struct sighting *)mp_relay_next(relay) = (struct sighting){
         location & -profile->line_size, step->weight, step->sample->tid,
         mp_effective_cpu(step->sample), flags,        (uint32_t)mp_store_charge(profile, step)};
-}
-
-static void extend_stream(struct mp_table *streams, const struct mp_step *step, uint64_t location)
-{
-    const uint64_t key[] = {location >> 32 << 32 | step->sample->tid, step->sample->ip};
-    struct mp_stream *stream =
-        streams->count < MAX_STREAMS ? mp_table_get(streams, key) : mp_table_find(streams, key);
-    uint32_t at = (uint32_t)location;
-    if (!stream)
-        return;
-    if (!stream->samples++)
-        stream->low = stream->high = stream->last = at;
-    stream->stride =
-        (uint32_t)mp_gcd(at > stream->last ? at - stream->last : stream->last - at, stream->stride);
-    stream->forward += at > stream->last;
-    stream->last = at;
-    stream->low = MP_MIN(stream->low, at);
-    stream->high = MP_MAX(stream->high, at);
-    stream->weight += step->weight;
-    stream->writes |= (mp_effective_op(&step->source) & MP_OP_STORE) != 0;
 }
 
 uint64_t mp_locate_in(struct mp_profile *profile, uint64_t pid, uint64_t tid, uint64_t address)
@@ -172,7 +152,7 @@ void mp_survey(struct mp_evidence *evidence)
                   mp_profile_locate(profile, step.space, sample->addr + room));
         transfers += step.source.transfer ? step.weight : 0;
         if (!transfers && !(sample->extra.flags & MP_ACCESS_FRAME))
-            extend_stream(&evidence->streams, &step, location);
+            mp_stream_extend(&evidence->streams, &step, location);
     }
     mp_relay_finish(&relay);
     evidence->transfer_weight = transfers;

@@ -6,7 +6,6 @@
 #include <strings.h>
 
 #define DEFAULT_LEAST_COST 0.05
-#define FEW_BUSY_CPUS 1.2
 
 static struct mp_error *parse_verdicts(struct mp_arguments *arguments,
                                        const struct mp_option *option, char *text)
@@ -109,10 +108,10 @@ int mp_gate_tell(struct mp_gate *gate, const struct mp_contention *contention,
                 job->command_status ? "the command failed" : gate->reason);
         return MP_EXIT_FAILED;
     }
-    double busy = mp_busy_cpus(&job->profile);
+    double busy = mp_few_busy_cpus(&job->profile);
     if (job->profile.totals.threads < 2)
         mp_tell("warning: only one thread was sampled, and it takes two to contend.");
-    else if (busy > 0 && busy < FEW_BUSY_CPUS)
+    else if (busy > 0)
         mp_tell(
             "warning: the threads kept only %.1f CPUs busy, so they had little chance to contend.",
             busy);

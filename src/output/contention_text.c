@@ -345,6 +345,11 @@ static void print_nothing(FILE *out, const struct mp_profile *profile,
                      "No contention found on the %s cache line%s sampled, with %s probe%s. %s",
                      mp_count(contention->lines).text, mp_plural(contention->lines),
                      mp_count(totals->probes).text, mp_plural(totals->probes), why);
+    if (!mp_contention_blindness(profile, MP_FEW_SAMPLES) && mp_few_busy_cpus(profile) > 0)
+        mp_paragraph(out, 0,
+                     "The threads kept only %.1f CPUs busy, so they had little chance to contend. "
+                     "If other work crowded the machine, record again.",
+                     mp_few_busy_cpus(profile));
 }
 
 static void print_caveats(FILE *out, const struct mp_profile *profile,

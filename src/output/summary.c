@@ -26,6 +26,11 @@ double mp_busy_cpus(const struct mp_profile *profile)
                : 0;
 }
 
+double mp_few_busy_cpus(const struct mp_profile *profile)
+{
+    return mp_busy_cpus(profile) < 1.2 ? mp_busy_cpus(profile) : 0;
+}
+
 uint64_t mp_unresolved(const struct mp_profile *profile)
 {
     const struct mp_totals *totals = &profile->totals;

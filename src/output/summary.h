@@ -16,6 +16,8 @@ void mp_recording_write(struct mp_json *json, const char *key, const struct mp_p
 uint64_t mp_profile_duration(const struct mp_profile *profile);
 /* How many its threads kept busy on average; 0 if that is unknown, or there was one thread. */
 double mp_busy_cpus(const struct mp_profile *profile);
+/* The same if it is so few that they can seldom have run side by side, and 0 otherwise. */
+double mp_few_busy_cpus(const struct mp_profile *profile);
 /* Samples that may have been accesses, and have no address. */
 uint64_t mp_unresolved(const struct mp_profile *profile);
 

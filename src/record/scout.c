@@ -219,8 +219,18 @@ static void aim_at(struct mp_aim *aim, uint64_t address, bool writes_only)
     }
 }
 
-/* Its own words show that a thread is there, the anchor's whether data is shared, the rest who
- * hides. */
+/* For the thread that was sampled last, the one before it; for the others, that last one. */
+static const struct user *rival_of(const struct line *line, const struct user *own)
+{
+    const struct user *anchor = &line->users[line->anchor], *rival = NULL;
+    for (const struct user *user = line->users; user < line->users + line->user_count; user++)
+        if (user != anchor && (!rival || user->seen_at > rival->seen_at))
+            rival = user;
+    return own == anchor && rival ? rival : anchor;
+}
+
+/* Its own words show that a thread is there, a rival's whether data is shared, the rest who hides.
+ */
 static bool aim_thread(struct mp_scout *scout, const struct line *line, const struct thread *thread,
                        uint64_t now, struct mp_aim *aim)
 {
@@ -239,7 +249,8 @@ static bool aim_thread(struct mp_scout *scout, const struct line *line, const st
     bool stores = own && own->writes && line->probes % 2;
     for (size_t i = 0; own && i < own->word_count; i++)
         aim_at(aim, base + 8 * (uint64_t)own->words[i], stores && !i);
-    aim_at(aim, base + 8 * (uint64_t)anchor->words[0], !anchor->writes);
+    const struct user *rival = rival_of(line, own);
+    aim_at(aim, base + 8 * (uint64_t)rival->words[0], !rival->writes);
     uint64_t words = scout->line_size / 8;
     size_t wanted = !own ? MP_WATCH_SLOTS : own == anchor && !line->positives ? 0 : aim->count + 1;
     for (uint64_t i = 0; i < words && aim->count < MP_MIN(wanted, MP_WATCH_SLOTS); i++)
