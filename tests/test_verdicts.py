@@ -7,7 +7,7 @@ import pytest
 
 import catalog
 from crowding import attempts
-from reports import verdicts
+from reports import findings, verdicts
 
 pytestmark = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="contention takes 2 CPUs")
 
@@ -45,7 +45,7 @@ def run_case(memprof, case, binary):
 @pytest.mark.parametrize("case", QUICK, ids=lambda case: case.name)
 def test_verdict(memprof, workloads, case):
     report = run_case(memprof, case, catalog.build(case, workloads))
-    assert catalog.is_right(case, False, report["lines"]), told(memprof)
+    assert catalog.is_right(case, False, findings(report)), told(memprof)
 
 
 @pytest.mark.parametrize("case", [case for case in QUICK if case.expect == "false-sharing"],
@@ -53,7 +53,8 @@ def test_verdict(memprof, workloads, case):
 @pytest.mark.usefixtures("plain_build")
 def test_the_padded_twin_has_no_false_sharing(memprof, workloads, case):
     report = run_case(memprof, case, catalog.build(case, workloads, padded=True))
-    assert set(verdicts(report)) <= {case.twin_expect}, told(memprof)
+    barrier = {"true-sharing"} if "-fopenmp" in case.flags else set()  # the runtime's own
+    assert set(verdicts(report)) <= {case.twin_expect} | barrier, told(memprof)
     assert report["recording"]["samples"] > 100
 
 
@@ -64,7 +65,7 @@ def test_the_padded_twin_has_no_false_sharing(memprof, workloads, case):
 def test_an_ordinary_user_gets_the_same_verdict(user_memprof, workloads, program):
     case = case_of(program)
     report = run_case(user_memprof, case, user_memprof.install(catalog.build(case, workloads)))
-    assert catalog.is_right(case, False, report["lines"]), told(memprof)
+    assert catalog.is_right(case, False, findings(report)), told(memprof)
 
 
 def test_a_store_that_is_never_sampled_is_charged_with_the_stall_behind_it(memprof, workloads):

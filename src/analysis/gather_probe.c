@@ -10,12 +10,13 @@
 /* Threads that take short turns are caught changing over in a few probes. Contenders, in most. */
 enum { POSITIVES_NEEDED = 4, LATEST_PROBES = 7 };
 
+/* Each of two threads has half the hand-overs of a line that is just busy. */
 static bool is_busy_elsewhere(const struct mp_handovers *handovers, uint64_t tid, uint64_t cpu)
 {
     for (const struct mp_probed_thread *thread = handovers->threads;
          thread < handovers->threads + handovers->count; thread++)
         if (thread->tid == tid)
-            return thread->cpu != cpu && thread->accesses >= MP_BUSY_RATE;
+            return thread->cpu != cpu && thread->accesses >= MP_BUSY_RATE / 2;
     return false;
 }
 

@@ -65,10 +65,14 @@ static double explained_by_probes(const struct mp_evidence *evidence, const stru
     return time > 0 ? MP_MIN(1, explained / time / PROBE_YIELD) : 0;
 }
 
+static bool is_refuted(size_t probes, size_t positive)
+{
+    return probes >= VETO_PROBES && positive * 5 <= probes;
+}
+
 static bool is_vetoed(const struct mp_candidate *candidate)
 {
-    return !candidate->pattern && candidate->contested >= VETO_PROBES &&
-           candidate->contested_positive * 5 <= candidate->contested;
+    return !candidate->pattern && is_refuted(candidate->contested, candidate->contested_positive);
 }
 
 /*
@@ -145,10 +149,13 @@ static void weigh_samples(struct mp_case *c, bool timed)
         mp_timeline_finish(&candidate->timeline) * (timed ? side_by_side(candidate) : 1);
     if ((is_vetoed(candidate) && !c->confirmed) || !candidate->timeline.near_writes)
         together = 0;
-    c->cost = MP_MAX(transferred, together * bound_by_samples(c));
     c->proven = c->confirmed || transfers >= TRANSFERS_NEEDED ||
                 (together > 0 && (!timed || candidate->overlaps >= OVERLAPS_NEEDED) &&
                  candidate->timeline.near_writes >= NEAR_WRITES_NEEDED);
+    /* Against a stray sample or two, probes count whenever they were made. */
+    if (!c->proven && is_refuted(c->look_count, candidate->positive))
+        together = 0;
+    c->cost = MP_MAX(transferred, together * bound_by_samples(c));
 }
 
 void mp_weigh(struct mp_evidence *evidence, struct mp_case *cases, size_t count)

@@ -159,9 +159,15 @@ static uint64_t typical_gap(const struct mp_prober *prober, const struct mp_prob
         least = MP_MIN(least, gap);
     }
     total += free_time(cost, first, end, from, timing->woke_at);
+    /* Getting its CPU back from us takes a thread some traps' time, the more so in a guest. */
+    uint64_t slack = 4 * MP_MAX(cost->plain, 3 * MP_US);
+    wait -= displaced ? MP_MIN(wait, slack) : 0;
     /* Any gap may hold an interrupt, so the short ones count. A long first wait shows a burst. */
     uint64_t gap = hits >= MP_WATCH_HITS - 1 ? second : total / MP_MAX(hits, 1);
-    return wait > 4 * MP_MAX(cost->plain, 3 * MP_US) ? MP_MAX(gap, wait) : gap;
+    /* On a core whose sibling is busy, traps take up to 1.7 times as long as we may have measured.
+     */
+    gap = gap < cost->plain / 2 ? 0 : gap;
+    return wait > slack ? MP_MAX(gap, wait) : gap;
 }
 
 /* A thread that wanted to run and could not says nothing by its silence. */
