@@ -75,14 +75,18 @@ static uint64_t find_ledger(struct mp_blocks *blocks, struct mp_space *space)
     return ledger->address;
 }
 
+static bool read_ledger(const struct search *search, size_t offset, void *to, size_t size)
+{
+    return mp_read_space(search->space, search->tid, search->ledger + offset, to, size);
+}
+
 static uint64_t find_region(const struct search *search, uint64_t address)
 {
     uint64_t key = (address >> MP_REGION_SHIFT) + 1, round = search->blocks->inspector->round;
     struct region *region = mp_table_get(&search->blocks->regions, MP_KEY(search->space->id, key));
     struct mp_ledger_link links[MP_REGION_PROBES];
     if (!region->address && region->round != round &&
-        mp_read_space(search->space, search->tid,
-                      search->ledger + mp_ledger_home(key) * sizeof(*links), links, sizeof(links)))
+        read_ledger(search, mp_ledger_home(key) * sizeof(*links), links, sizeof(links)))
         for (size_t i = 0; i < MP_REGION_PROBES; i++)
             region->address = links[i].key == key ? (uintptr_t)links[i].region : region->address;
     region->round = round;
@@ -145,16 +149,13 @@ static void scan_large(struct search *search)
     uint64_t changes = blocks->large_changes;
     bool same_space = blocks->large_space == search->space->id;
     if ((!same_space || blocks->large_round != blocks->inspector->round) &&
-        !mp_read_space(search->space, search->tid,
-                       search->ledger + offsetof(struct mp_ledger, large_changes), &changes,
-                       sizeof(changes)))
+        !read_ledger(search, offsetof(struct mp_ledger, large_changes), &changes, sizeof(changes)))
         changes = 0;
     if (!same_space || changes != blocks->large_changes) {
         blocks->large.count = 0;
         struct mp_ledger_block *all = mp_vec_extend(&blocks->large, MP_LARGE_BLOCKS);
-        bool read = changes && mp_read_space(search->space, search->tid,
-                                             search->ledger + offsetof(struct mp_ledger, large),
-                                             all, MP_LARGE_BLOCKS * sizeof(*all));
+        bool read = changes && read_ledger(search, offsetof(struct mp_ledger, large), all,
+                                           MP_LARGE_BLOCKS * sizeof(*all));
         blocks->large.count = 0;
         for (size_t i = 0; read && i < MP_LARGE_BLOCKS; i++)
             if (all[i].live == 1 || (!all[i].live && all[i].size && !all[i].mapped))
@@ -178,10 +179,8 @@ static uint32_t note_block(const struct search *search, uint64_t time, mp_bytes 
         &blocks->noted, MP_KEY(search->space->id, block->address, block->size, block->site));
     struct mp_ledger_site site;
     if (noted->id || block->site >= MP_HOOK_SITES ||
-        !mp_read_space(search->space, search->tid,
-                       search->ledger + offsetof(struct mp_ledger, sites) +
-                           block->site * sizeof(site),
-                       &site, sizeof(site)))
+        !read_ledger(search, offsetof(struct mp_ledger, sites) + block->site * sizeof(site), &site,
+                     sizeof(site)))
         return noted->id;
     /* An allocator's own mapping says nothing of the blocks within it. */
     const struct mp_map *maker =

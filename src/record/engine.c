@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <time.h>
 
-enum { UNWIND_STACK_BYTES = 8192 };
+enum { STACK_BYTES = 256, UNWIND_STACK_BYTES = 8192 };
 
 const struct mp_engine *const mp_engines[] = {&mp_engine_pebs,  &mp_engine_ibs,  &mp_engine_spe,
                                               &mp_engine_power, &mp_engine_soft, NULL};
@@ -15,22 +15,13 @@ const struct mp_engine *const mp_engines[] = {&mp_engine_pebs,  &mp_engine_ibs, 
  * are many. */
 static void add_faults(struct mp_plan *plan, const struct mp_record_options *options)
 {
-    enum { FAULTS_PER_SECOND = 1000, STACK_BYTES = 256 };
-    struct mp_planned *event = mp_plan_add(plan, options, MP_ROLE_FAULTS);
-    struct perf_event_attr *attr = &event->attr;
-    event->pmu = "software";
-    event->name = "page-faults:u";
-    attr->type = PERF_TYPE_SOFTWARE;
-    attr->config = PERF_COUNT_SW_PAGE_FAULTS;
-    attr->freq = attr->exclude_kernel = attr->exclude_callchain_kernel = 1;
-    attr->exclude_user = 0;
-    attr->sample_freq = FAULTS_PER_SECOND;
-    attr->sample_type |= PERF_SAMPLE_ADDR;
-    if (mp_arch_native()) {
-        attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-        attr->sample_regs_user = mp_arch_native()->sampled_regs;
-        attr->sample_stack_user = MP_MAX(attr->sample_stack_user, STACK_BYTES);
-    }
+    enum { FAULTS_PER_SECOND = 1000 };
+    struct mp_planned *event = mp_plan_add_software(plan, options, MP_ROLE_FAULTS,
+                                                    PERF_COUNT_SW_PAGE_FAULTS, "page-faults:u");
+    event->attr.freq = 1;
+    event->attr.sample_freq = FAULTS_PER_SECOND;
+    event->attr.sample_type |= PERF_SAMPLE_ADDR;
+    mp_plan_sample_state(event);
     /* The burst stays last. */
     if (event[-1].role == MP_ROLE_BURST) {
         struct mp_planned burst = event[-1];
@@ -99,13 +90,35 @@ struct mp_planned *mp_plan_add(struct mp_plan *plan, const struct mp_record_opti
         attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
         attr->exclude_callchain_kernel = options->user_only;
         if (mp_arch_native()) {
-            attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-            attr->sample_regs_user = mp_arch_native()->sampled_regs;
+            mp_plan_sample_state(event);
             attr->sample_stack_user = UNWIND_STACK_BYTES;
             attr->exclude_callchain_user = 1;
         }
     }
     return event;
+}
+
+struct mp_planned *mp_plan_add_software(struct mp_plan *plan,
+                                        const struct mp_record_options *options, enum mp_role role,
+                                        enum perf_sw_ids id, const char *name)
+{
+    struct mp_planned *event = mp_plan_add(plan, options, role);
+    event->pmu = "software";
+    event->name = name;
+    event->attr.type = PERF_TYPE_SOFTWARE;
+    event->attr.config = id;
+    event->attr.exclude_user = 0;
+    event->attr.exclude_kernel = event->attr.exclude_hv = event->attr.exclude_callchain_kernel = 1;
+    return event;
+}
+
+void mp_plan_sample_state(struct mp_planned *event)
+{
+    if (!mp_arch_native())
+        return;
+    event->attr.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+    event->attr.sample_regs_user = mp_arch_native()->sampled_regs;
+    event->attr.sample_stack_user = MP_MAX(event->attr.sample_stack_user, STACK_BYTES);
 }
 
 void mp_plan_track(struct mp_planned *event)
@@ -116,14 +129,9 @@ void mp_plan_track(struct mp_planned *event)
 
 void mp_plan_add_tracker(struct mp_plan *plan, const struct mp_record_options *options)
 {
-    struct mp_planned *event = mp_plan_add(plan, options, MP_ROLE_TRACKER);
-    struct perf_event_attr *attr = &event->attr;
-    event->pmu = "software";
-    event->name = "dummy:u";
-    attr->type = PERF_TYPE_SOFTWARE;
-    attr->config = PERF_COUNT_SW_DUMMY;
-    attr->sample_period = attr->context_switch = attr->exclude_kernel = attr->exclude_hv = 1;
-    attr->exclude_user = 0;
+    struct mp_planned *event =
+        mp_plan_add_software(plan, options, MP_ROLE_TRACKER, PERF_COUNT_SW_DUMMY, "dummy:u");
+    event->attr.sample_period = event->attr.context_switch = 1;
     mp_plan_track(event);
     const char *unmet = options->frequency       ? "-F"
                         : options->call_chains   ? "-g"

@@ -62,6 +62,12 @@ void mp_plan_deinit(struct mp_plan *plan);
 /* For engines: adds an event with all that every engine sets alike. */
 struct mp_planned *mp_plan_add(struct mp_plan *plan, const struct mp_record_options *options,
                                enum mp_role role);
+/* The same for one of the kernel's own events, in user code only. */
+struct mp_planned *mp_plan_add_software(struct mp_plan *plan,
+                                        const struct mp_record_options *options, enum mp_role role,
+                                        enum perf_sw_ids id, const char *name);
+/* Has its samples carry the registers and the top of the stack, where we can decode the code. */
+void mp_plan_sample_state(struct mp_planned *event);
 void mp_plan_remark(struct mp_plan *plan, const char *format, ...) MP_PRINTF(2, 3);
 
 /* Makes an event the one that reports mappings, names, forks and exits on its CPUs. */

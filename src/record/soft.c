@@ -9,22 +9,14 @@
 
 /* In nanoseconds. They are primes, so that they keep step with no program's own rhythm. */
 enum { STEADY_PERIOD = 2130001, BURST_PERIOD = 620003 };
-enum { STACK_BYTES = 256 };
 
 static void add_timer(struct mp_plan *plan, const struct mp_record_options *options,
                       enum mp_role role, uint64_t period)
 {
-    struct mp_planned *event = mp_plan_add(plan, options, role);
-    struct perf_event_attr *attr = &event->attr;
-    event->pmu = "software";
-    event->name = "cpu-clock:u";
-    attr->type = PERF_TYPE_SOFTWARE;
-    attr->config = PERF_COUNT_SW_CPU_CLOCK;
-    attr->sample_period = period;
-    attr->exclude_kernel = attr->exclude_hv = attr->exclude_callchain_kernel = 1;
-    attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-    attr->sample_regs_user = mp_arch_native()->sampled_regs;
-    attr->sample_stack_user = MP_MAX(attr->sample_stack_user, STACK_BYTES);
+    struct mp_planned *event =
+        mp_plan_add_software(plan, options, role, PERF_COUNT_SW_CPU_CLOCK, "cpu-clock:u");
+    event->attr.sample_period = period;
+    mp_plan_sample_state(event);
 }
 
 static struct mp_error *plan_soft(const struct mp_record_options *options, struct mp_plan *plan)
