@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 from pathlib import Path
 
@@ -36,10 +37,11 @@ class Memprof:
         return json.loads(self(subcommand, "--format", "json", *args, **options).stdout)
 
     def start(self, *args, env=None):
-        """Start in a process group of its own, as a shell would. End it with finish()."""
+        """Start as a shell starts a job in the foreground, Ctrl-C and all. End it with finish()."""
         return subprocess.Popen(self._argv(args), cwd=self.directory, env=self._environment(env),
                                 stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
-                                stderr=subprocess.PIPE, start_new_session=True)
+                                stderr=subprocess.PIPE, start_new_session=True,
+                                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
 
     def finish(self, process, status=0):
         stdout, stderr = process.communicate(timeout=TIMEOUT)

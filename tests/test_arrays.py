@@ -12,19 +12,19 @@ PERIOD, START, KIB, MIB = 1_000_000, 4 << 30, 1 << 10, 1 << 20
 LOAD, STORE = 2, 4
 
 
-def record(memprof, place, seed=1, stores=0.1, cpus_busy=2):
+def record(memprof, place, seed=1, stores=0.1, cpus_busy=2, turns=1200, stored_at=0):
     """place(thread, periods, chance) gives an offset. A third of the samples fall on the array."""
     fields = ("identifier", "ip", "tid", "time", "addr", "cpu", "period", "data_src")
     file = PerfFile([Event("cpu-clock:u", fields, type=1, config=0, precise=0)], tick=0)
     note(file, ENGINE, b"soft\0\0\0\0")
     file.process()
     file.mmap(START, 1 << 30, "//anon")
-    chance, turns = random.Random(seed), 1200
+    chance = random.Random(seed)
     for turn in range(turns):
         thread, store = turn % 2, chance.random() < stores
         file.now += PERIOD // 2
-        address = (START + place(thread, turn / 2, chance) if chance.random() < 1 / 3
-                   else START + (1 << 29) + 4096 * thread)
+        address = (START + place(thread, turn / 2, chance) + stored_at * store
+                   if chance.random() < 1 / 3 else START + (1 << 29) + 4096 * thread)
         code = TEXT + (16 * store if address < START + (1 << 29) else 0x1000)
         file.sample(tid=101 + thread, cpu=thread, ip=code, addr=address, period=PERIOD,
                     data_src=STORE if store else LOAD)
@@ -71,13 +71,24 @@ def test_random_picks_in_a_huge_array_do_not_contend(memprof):
     assert [judge(memprof, place, seed) for seed in range(8)] == [[]] * 8
 
 
-@pytest.mark.parametrize("size, stride, shift", [(64 * KIB, 16, 8), (4 * MIB, 8, 0)],
-                         ids=["other words", "the same words"])
-def test_threads_with_alternate_chunks_do_not_contend(memprof, size, stride, shift):
+@pytest.mark.parametrize("size, chunk, start, turns", [
+    (64 * KIB, 512, 0, 1200), (2 * MIB, 16 * KIB, 0, 1200), (2 * MIB, 4 * KIB, 32, 40000)],
+    ids=["dense", "sparse", "long, with shared ends"])
+def test_threads_with_alternate_chunks_do_not_contend(memprof, size, chunk, start, turns):
+    """Even though each has its own word of every element, as on a chessboard dealt by rows."""
     def place(thread, _, chance):
-        chunk = chance.randrange(0, size, 1024) + 512 * thread
-        return chunk + chance.randrange(0, 512, stride) + shift * thread
-    assert [judge(memprof, place, seed) for seed in range(4)] == [[]] * 4
+        first = start + chance.randrange(0, size, 2 * chunk) + chunk * thread
+        return first + chance.randrange(0, chunk, 16) + 8 * thread
+    assert [judge(memprof, place, seed, turns=turns) for seed in range(4)] == [[]] * 4
+
+
+@pytest.mark.parametrize("stores", [0.01, 0.03, 0.2])
+def test_threads_that_do_the_same_to_any_element_are_not_false_sharing(memprof, stores):
+    """Each reads one field and writes another, in whichever chunk it is dealt next."""
+    def place(thread, _, chance):
+        return chance.randrange(0, 256 * KIB, 16)
+    found = [judge(memprof, place, seed, stores=stores, stored_at=8) for seed in range(8)]
+    assert found == [[]] * 8
 
 
 @pytest.mark.parametrize("cpus_busy, doubted", [(1, True), (2, False)])

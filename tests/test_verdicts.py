@@ -65,7 +65,7 @@ def test_the_padded_twin_has_no_false_sharing(memprof, workloads, case):
 def test_an_ordinary_user_gets_the_same_verdict(user_memprof, workloads, program):
     case = case_of(program)
     report = run_case(user_memprof, case, user_memprof.install(catalog.build(case, workloads)))
-    assert catalog.is_right(case, False, findings(report)), told(memprof)
+    assert catalog.is_right(case, False, findings(report)), told(user_memprof)
 
 
 def test_a_store_that_is_never_sampled_is_charged_with_the_stall_behind_it(memprof, workloads):

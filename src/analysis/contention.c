@@ -127,11 +127,28 @@ static bool is_listed(const struct mp_profile *profile, enum mp_display display,
                    : mp_is_listed(profile, cost, transfers, total);
 }
 
-/* Threads that walk the same elements of an array need not be at the same one at once. */
+/* Whether the bytes that are written in each element are clearly one thread's own. */
+static bool writes_apart(const struct mp_case *c)
+{
+    enum { SAMPLES_NEEDED = 12 };
+    const struct mp_use *end = c->uses + MP_MIN(c->use_count, MP_MAX_TOUCHES);
+    uint64_t own = 0, common = 0;
+    for (const struct mp_use *use = c->uses; use < end; use++) {
+        bool written = false;
+        for (const struct mp_use *store = c->uses; store < end; store++)
+            written |=
+                store->op & MP_OP_STORE && store->tid == use->tid && store->offset == use->offset;
+        own += written && use->verdict == MP_FALSE_SHARING ? use->samples : 0;
+        common += written && use->verdict == MP_TRUE_SHARING ? use->samples : 0;
+    }
+    return own >= SAMPLES_NEEDED + 4 * common;
+}
+
+/* Threads that use the same fields of an array need not be at the same element at once. */
 static bool stands(const struct mp_case *c)
 {
-    return !c->candidate->pattern || c->verdict == MP_FALSE_SHARING || c->confirmed ||
-           c->candidate->dense;
+    return !c->candidate->pattern || c->confirmed || c->candidate->dense ||
+           (c->verdict == MP_FALSE_SHARING && writes_apart(c));
 }
 
 static void list_cases(struct mp_profile *profile, const struct mp_contention_options *options,

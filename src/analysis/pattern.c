@@ -10,7 +10,7 @@
 enum { MIN_SAMPLES = 8, MIN_LINES = 6, MAX_WALKERS = 1024, MAX_PATTERNS = 64, MAX_STRIDE = 4096 };
 enum { DENSE_SAMPLES_PER_LINE = 8, SHARED_LINES_NEEDED = 3 };
 
-enum { MAX_STREAMS = 1 << 18, LOOP_BYTES = 256 };
+enum { MAX_STREAMS = 1 << 18, LOOP_BYTES = 256, NEIGHBOURS_EXPECTED = 60 };
 
 typedef MP_VEC(struct mp_stream *) stream_list;
 
@@ -112,20 +112,46 @@ static bool is_sweep(const struct summary *sum)
 }
 
 /*
- * Threads that pick elements of a huge array at random almost never meet in a cache. In a small one
- * they do, unless each keeps to lines of its own. Only samples that are dense enough to catch two
- * threads on one line, many times over, can show that by not doing so.
+ * Sparse samples seldom catch two threads on one line, so nearby lines stand in. Unless each thread
+ * keeps to chunks of its own, those show different threads about as often as any two samples do.
  */
-static bool can_meet(struct mp_evidence *evidence, const struct summary *sum, uint64_t granule)
+static bool are_mingled(const struct mp_evidence *evidence, const struct summary *sum,
+                        uint64_t start, uint64_t reach)
 {
-    const uint64_t line_size = evidence->profile->line_size, span = sum->high - sum->low;
+    double mixed = 0, alike = 0, samples = (double)sum->samples;
+    mp_table_each (struct mp_line, line, &evidence->lines) {
+        for (uint64_t i = 1; i <= reach && line->location - start <= sum->high - sum->low; i++) {
+            const struct mp_line *next = mp_table_find_word(
+                &evidence->lines, line->location + i * evidence->profile->line_size);
+            mixed += next && next->tid != line->tid;
+            alike += next && next->tid == line->tid;
+        }
+    }
+    return mixed > 0.6 * (mixed + alike) * sum->pairs / (samples * samples / 2);
+}
+
+/* Threads that pick elements of a huge array at random almost never meet in a cache. */
+static bool can_meet(struct mp_evidence *evidence, const struct summary *sum, uint64_t granule,
+                     bool dense)
+{
+    const uint64_t line_size = evidence->profile->line_size, span = sum->high - sum->low,
+                   start = granule | (sum->low & -line_size);
     if (span > MP_CACHED_BYTES)
         return is_sweep(sum) && sum->stride <= line_size;
-    double expected = sum->pairs * (double)line_size / (double)span, shared = 0;
-    mp_table_each (struct mp_line, line, &evidence->lines)
-        shared += line->location - (granule | sum->low) <= span && line->flags & MP_LINE_THREADS;
-    return shared >= SHARED_LINES_NEEDED ||
-           (sum->stride <= line_size && shared >= floor(expected / 10));
+    double expected = sum->pairs * (double)line_size / (double)span, sampled = 0, shared = 0;
+    mp_table_each (struct mp_line, line, &evidence->lines) {
+        sampled += line->location - start <= span;
+        shared += line->location - start <= span && line->flags & MP_LINE_THREADS;
+    }
+    /* A few may be only those on which chunks end. They are better judged alone. */
+    bool enough = shared >= MP_MAX(SHARED_LINES_NEEDED, MP_MIN(expected, sampled / 4) / 8);
+    if (dense || sum->stride > line_size)
+        return enough;
+    /* In lines. The second bound keeps the time linear where other code was sampled on many. */
+    double reach =
+        MP_MIN(NEIGHBOURS_EXPECTED / expected / 2, 4 * (double)span / (double)line_size / sampled);
+    return (enough || expected < NEIGHBOURS_EXPECTED / 2.0) &&
+           (shared * 8 > sampled || are_mingled(evidence, sum, start, (uint64_t)ceil(reach)));
 }
 
 static void add_pattern(struct mp_evidence *evidence, const stream_list *members)
@@ -137,7 +163,7 @@ static void add_pattern(struct mp_evidence *evidence, const stream_list *members
              span = MP_MIN((sum.high | (line_size - 1)) + 1 - start, UINT32_MAX);
     bool dense = sum.samples * MP_MAX(line_size, sum.stride) >= DENSE_SAMPLES_PER_LINE * span;
     if (sum.pairs <= 0 || !sum.writes || sum.stride > MAX_STRIDE ||
-        !can_meet(evidence, &sum, granule))
+        !can_meet(evidence, &sum, granule, dense))
         return;
     mp_vec_push(&evidence->candidates,
                 {.location = granule | start,
