@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from containers import PROBE, note, probe
 from perffile import (HEAP, LOAD_HITM, LOAD_L1, LOAD_REMOTE_HITM, LOCKED, PID, STORE_L1, TEXT,
                       PerfFile)
 from reports import findings, verdicts
@@ -79,6 +80,17 @@ def test_the_distance_between_the_cpus_is_told(memprof, other, distance):
     file = PerfFile(nodes=[[0, 1, 2, 3], [4, 5]], cores=[[0, 1], [2, 3], [4, 5]]).process()
     line, = findings(c2c(memprof, updates([(0, 0), (other, 8)], file=file, load=LOAD_L1)))
     assert line["distance"] == distance
+
+
+@pytest.mark.parametrize("apart, expected", [(50_000, ["false-sharing"]), (3_000_000, [])])
+def test_a_probe_counts_only_hits_that_are_close_in_time(memprof, apart, expected):
+    """A hypervisor may run the two CPUs in turns, and the watchpoints then fire in turns too."""
+    file = PerfFile().process()
+    for _ in range(8):
+        updates([(0, 0)], 50, file, load=LOAD_L1)
+        note(file, PROBE, probe(file, apart=apart))
+    report = c2c(memprof, updates([(1, 8)], 20, file, load=LOAD_L1))
+    assert verdicts(report) == expected
 
 
 def test_one_meeting_proves_nothing(memprof):

@@ -4,6 +4,9 @@
 
 /* In nanoseconds: hits that come faster cannot be told from the traps' own time. */
 enum { SHORTEST_GAP = 50 };
+/* Hits that lie further apart fell in different turns, as when a hypervisor runs one CPU at a time.
+ */
+enum { LONGEST_PAUSE = 1000000 };
 
 static struct mp_probed_thread *thread_of(struct mp_handovers *out, const struct mp_watch *watch,
                                           uint64_t cpu)
@@ -11,7 +14,7 @@ static struct mp_probed_thread *thread_of(struct mp_handovers *out, const struct
     for (size_t i = 0; i < out->count; i++)
         if (out->threads[i].tid == watch->tid)
             return &out->threads[i];
-    out->threads[out->count] = (struct mp_probed_thread){watch->tid, cpu};
+    out->threads[out->count] = (struct mp_probed_thread){watch->tid, cpu, .first = UINT64_MAX};
     return &out->threads[out->count++];
 }
 
@@ -21,6 +24,7 @@ void mp_probe_handovers(const struct mp_probe *probe, struct mp_handovers *out)
     out->count = 0;
     out->fetches = 0;
     out->active = false;
+    out->conclusive = true;
     for (size_t i = 0; i < probe->hit_count; i++)
         hits[probe->hits[i].watch]++;
     for (const struct mp_hit *hit = probe->hits; hit < probe->hits + probe->hit_count; hit++) {
@@ -30,6 +34,8 @@ void mp_probe_handovers(const struct mp_probe *probe, struct mp_handovers *out)
                           ? 0
                           : 1e9 / ((double)MP_MAX(watch->gap, SHORTEST_GAP) * hits[hit->watch]);
         struct mp_probed_thread *thread = thread_of(out, watch, hit->cpu);
+        thread->first = MP_MIN(thread->first, hit->time);
+        thread->last = MP_MAX(thread->last, hit->time);
         thread->accesses += rate;
         thread->writes += hit->op & MP_OP_STORE ? rate : 0;
         out->active |= thread->accesses >= MP_BUSY_RATE;
@@ -39,8 +45,12 @@ void mp_probe_handovers(const struct mp_probe *probe, struct mp_handovers *out)
         double accesses = 0, writes = 0;
         for (const struct mp_probed_thread *other = out->threads; other < out->threads + out->count;
              other++) {
-            accesses += other->cpu != thread->cpu ? other->accesses : 0;
-            writes += other->cpu != thread->cpu ? other->writes : 0;
+            uint64_t from = MP_MAX(thread->first, other->first),
+                     to = MP_MIN(thread->last, other->last);
+            bool together = from <= to || from - to <= LONGEST_PAUSE;
+            out->conclusive &= together;
+            accesses += together && other->cpu != thread->cpu ? other->accesses : 0;
+            writes += together && other->cpu != thread->cpu ? other->writes : 0;
         }
         /* It loses the line to each write of another core, and its right to write to each read. */
         thread->fetches =
@@ -48,7 +58,7 @@ void mp_probe_handovers(const struct mp_probe *probe, struct mp_handovers *out)
         out->fetches += thread->fetches;
     }
     out->positive = out->fetches >= MP_BUSY_RATE;
-    out->conclusive = true;
+    out->conclusive |= out->positive;
     for (size_t i = 0; i < probe->watch_count && !out->positive; i++)
         out->conclusive &= !probe->watches[i].starved;
 }

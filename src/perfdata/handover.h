@@ -11,6 +11,7 @@ struct mp_handovers {
     struct mp_probed_thread {
         uint64_t tid, cpu;
         double accesses, writes, fetches; /* per second */
+        uint64_t first, last;             /* the times of its hits */
     } threads[MP_MAX_WATCHES];
     double fetches;  /* of all threads */
     bool positive;   /* the line changed hands often */

@@ -8,6 +8,7 @@
 
 #define WINDOW (200 * MP_US)
 #define LONGEST_WINDOW (4 * MP_MS)
+#define LONG_ABSENCE MP_MS
 #define IDLE_LIMIT MP_SECOND
 
 struct armed {
@@ -163,7 +164,7 @@ static uint64_t typical_gap(const struct mp_prober *prober, const struct mp_prob
     uint64_t slack = 4 * MP_MAX(cost->plain, 3 * MP_US);
     wait -= displaced ? MP_MIN(wait, slack) : 0;
     /* Any gap may hold an interrupt, so the short ones count. A long first wait shows a burst. */
-    uint64_t gap = hits >= MP_WATCH_HITS - 1 ? second : total / MP_MAX(hits, 1);
+    uint64_t gap = hits == MP_WATCH_HITS ? second : total / MP_MAX(hits, 1);
     /* On a core whose sibling is busy, traps take up to 1.7 times as long as we may have measured.
      */
     gap = gap < cost->plain / 2 ? 0 : gap;
@@ -233,6 +234,25 @@ static uint64_t window_for(const struct mp_hit_cost *cost)
     return MP_MAX(WINDOW, MP_MIN(needed, LONGEST_WINDOW));
 }
 
+static void sleep_until(uint64_t time)
+{
+    struct timespec deadline = mp_timespec(time);
+    while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &deadline, NULL) == EINTR)
+        continue;
+}
+
+/*
+ * While we ran, or waited for a hypervisor, a thread did not. It then catches up on its work in a
+ * burst, which a probe must not take for its usual rate.
+ */
+static void let_threads_catch_up(uint64_t due_at)
+{
+    for (int i = 0; i < 2 && mp_now() > due_at + LONG_ABSENCE; i++) {
+        due_at = mp_now() + WINDOW;
+        sleep_until(due_at);
+    }
+}
+
 uint64_t mp_prober_run(struct mp_prober *prober, const struct mp_aim *aims, size_t count,
                        struct mp_probe *probe)
 {
@@ -254,13 +274,12 @@ uint64_t mp_prober_run(struct mp_prober *prober, const struct mp_aim *aims, size
         return own_cpu_time() - start;
     prober->status = MP_PROBING_ON;
 
+    let_threads_catch_up(prober->due_at);
     for (size_t i = 0; i < ready; i++)
         arm(&threads[i]);
     struct timing timing = {window_for(&prober->hit_cost), .cpu = sched_getcpu(),
                             .slept_at = mp_now()};
-    struct timespec deadline = mp_timespec(timing.slept_at + timing.window);
-    while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &deadline, NULL) == EINTR)
-        continue;
+    sleep_until(timing.slept_at + timing.window);
     timing.woke_at = mp_now();
     for (size_t i = 0; i < ready; i++)
         disarm(&threads[i]);

@@ -21,6 +21,7 @@ struct mp_prober {
     struct mp_blocks *blocks;
     mp_bytes *notes; /* where the notes on blocks go */
     uint64_t time;   /* that they bear */
+    uint64_t due_at; /* when the recorder last meant to wake */
     enum mp_probing status;
     struct mp_hit_cost hit_cost; /* 0 until the first probe */
     struct mp_watcher watchers[MP_WATCHERS];

@@ -162,8 +162,10 @@ static struct mp_error *sample(struct recorder *recorder)
     for (bool eager = true; !recorder->stop;) {
         uint64_t now = mp_now(),
                  rest = eager ? 0 : MP_MIN((now - recorder->started_at) / 4, STEADY_INTERVAL);
-        wait_until(recorder, MP_MIN(now + MP_MAX(rest, EAGER_INTERVAL), end));
+        uint64_t due_at = MP_MIN(now + MP_MAX(rest, EAGER_INTERVAL), end);
+        wait_until(recorder, due_at);
         now = mp_now();
+        scribe->scout.prober.due_at = MP_MIN(due_at, now);
         if (now >= end || (recorder->give_up_at && now > recorder->give_up_at) ||
             (!launched && mp_target_ended(&recorder->target)))
             break;
