@@ -26,7 +26,7 @@ WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvl
 COMPILE := -std=gnu17 -D_GNU_SOURCE -I. -Isrc -Iinclude -idirafter /usr/include/libiberty $(WARNINGS)
 LIBS := -ldw -lelf -lhwloc -lnuma -lZydis -lzstd -liberty -ljansson -lunistring -lz -lm -pthread
 
-SOURCES := $(wildcard mem/*.c topology/*.c src/*/*.c)
+SOURCES := $(filter-out src/heaphook/%,$(sort $(shell find mem topology src -name '*.c')))
 
 # Intel PT is optional: libipt exists for x86 only. There, deps is about to install it.
 HAVE_LIBIPT := $(shell $(CC) -print-file-name=libipt.so 2>/dev/null | grep /)$(and $(filter deps deps-build,$(MAKECMDGOALS)),$(X86))
@@ -34,11 +34,11 @@ ifneq ($(HAVE_LIBIPT),)
 COMPILE += -DMP_HAVE_LIBIPT
 LIBS += -lipt
 else
-SOURCES := $(filter-out src/perfdata/pt_%.c,$(SOURCES))
+SOURCES := $(filter-out src/perfdata/trace/pt_%.c,$(SOURCES))
 endif
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 
-HOOK_SOURCES := $(wildcard src/record/heap/*.c)
+HOOK_SOURCES := $(wildcard src/heaphook/*.c)
 HOOKS := $(if $(filter x86_64-% aarch64-%,$(shell $(CC) -dumpmachine 2>/dev/null)),$(BUILD)/libmemprof-heap.so $(BUILD)/libmemprof-heap-new.so)
 
 .PHONY: all deps deps-build demo clean
@@ -52,7 +52,7 @@ HOOK_FLAGS := -O2 -g -fPIC -shared -fvisibility=hidden -fno-builtin -fno-plt -fe
 	-static-libgcc -Wl,--exclude-libs,ALL,-z,now $(filter -Werror,$(CFLAGS))
 $(BUILD)/libmemprof-heap.so: $(filter-out %/new.c,$(HOOK_SOURCES))
 $(BUILD)/libmemprof-heap-new.so: $(HOOK_SOURCES)
-$(HOOKS): $(wildcard src/record/heap/*.h) | $(BUILD)/headers-found
+$(HOOKS): $(wildcard src/heaphook/*.h) | $(BUILD)/headers-found
 	$(CC) $(COMPILE) $(HOOK_FLAGS) $(filter %.c,$^) -ldl -o $@
 
 $(BUILD)/%.o: %.c | $(BUILD)/headers-found

@@ -7,17 +7,18 @@ enum { MUTEX_OWNER = 8, MUTEX_USERS = 12, MUTEX_KIND = 16, MUTEX_FIELDS = 24, LA
 #define EXPECTED_SIGHTINGS 4.0
 enum { CONTRASTS_NEEDED = 2 };
 
-struct datum {
+struct data_name {
     unsigned start, end;
     double presence;
 };
 
-static bool writes(const struct mp_touch *touch)
+static bool writes(const struct mp_line_access *touch)
 {
     return touch->op & MP_OP_STORE;
 }
 
-static bool has_word(const struct mp_touch *touches, size_t count, unsigned offset, bool written)
+static bool has_word(const struct mp_line_access *touches, size_t count, unsigned offset,
+                     bool written)
 {
     for (size_t i = 0; i < count; i++)
         if (touches[i].offset == offset && touches[i].size == 4 && writes(&touches[i]) == written)
@@ -25,8 +26,8 @@ static bool has_word(const struct mp_touch *touches, size_t count, unsigned offs
     return false;
 }
 
-static bool belongs_to(const struct mp_touch *touch, const struct mp_touch *lock,
-                       const struct mp_touch *touches, size_t count)
+static bool belongs_to(const struct mp_line_access *touch, const struct mp_line_access *lock,
+                       const struct mp_line_access *touches, size_t count)
 {
     unsigned distance = (unsigned)(touch->offset - lock->offset);
     if (touch->lock_code && lock->lock_code)
@@ -41,19 +42,20 @@ static bool belongs_to(const struct mp_touch *touch, const struct mp_touch *lock
 }
 
 /* A lock is one datum: its other words stand for the nearest atomic word before them. */
-static struct datum datum_of(const struct mp_touch *touch, const struct mp_touch *touches,
-                             size_t count)
+static struct data_name datum_of(const struct mp_line_access *touch,
+                                 const struct mp_line_access *touches, size_t count)
 {
-    const struct mp_touch *lock = NULL;
-    for (const struct mp_touch *other = touches; other < touches + count && !touch->locked; other++)
+    const struct mp_line_access *lock = NULL;
+    for (const struct mp_line_access *other = touches; other < touches + count && !touch->locked;
+         other++)
         if (other->locked && other->offset <= touch->offset &&
             (!lock || other->offset > lock->offset))
             lock = other;
     if (lock && belongs_to(touch, lock, touches, count))
         touch = lock;
     else if (!lock && !touch->locked && touch->lock_code && touch->offset < LARGEST_LOCK)
-        return (struct datum){0, 1, 0}; /* of a lock that starts on the line before */
-    return (struct datum){touch->offset, touch->offset + (touch->size ? touch->size : 1U), 0};
+        return (struct data_name){0, 1, 0}; /* of a lock that starts on the line before */
+    return (struct data_name){touch->offset, touch->offset + (touch->size ? touch->size : 1U), 0};
 }
 
 /* How a touch stands among the others. "Rivals" are other threads' touches that take its line away.
@@ -64,15 +66,15 @@ struct standing {
     bool written;
 };
 
-static struct standing standing_of(const struct mp_touch *touches, const struct datum *data,
-                                   size_t count, size_t self)
+static struct standing standing_of(const struct mp_line_access *touches,
+                                   const struct data_name *data, size_t count, size_t self)
 {
     struct standing standing = {0};
     for (size_t i = 0; i < count; i++)
         standing.written |= writes(&touches[i]) && touches[i].tid == touches[self].tid &&
                             data[i].start < data[self].end && data[self].start < data[i].end;
     for (size_t i = 0; i < count; i++) {
-        const struct mp_touch *touch = &touches[i];
+        const struct mp_line_access *touch = &touches[i];
         bool overlaps = data[i].start < data[self].end && data[self].start < data[i].end;
         if (touch->tid == touches[self].tid) {
             standing.thread_samples += (double)touch->samples;
@@ -94,7 +96,7 @@ struct parts {
     double false_part, false_reads, true_part, unknown;
 };
 
-static void judge_touch(struct mp_touch *touch, const struct standing *standing,
+static void judge_touch(struct mp_line_access *touch, const struct standing *standing,
                         struct parts *parts)
 {
     touch->verdict = MP_UNPROVEN;
@@ -118,9 +120,9 @@ static void judge_touch(struct mp_touch *touch, const struct standing *standing,
     touch->verdict = shared >= 0.5 ? MP_TRUE_SHARING : exclusive ? MP_FALSE_SHARING : MP_UNPROVEN;
 }
 
-enum mp_verdict mp_sharing_judge(struct mp_touch *touches, size_t count)
+enum mp_verdict mp_sharing_judge(struct mp_line_access *touches, size_t count)
 {
-    struct datum data[MP_MAX_TOUCHES];
+    struct data_name data[MP_MAX_LINE_ACCESSES];
     double samples = 0, hits = 0;
     for (size_t i = 0; i < count; i++) {
         samples += (double)touches[i].samples;

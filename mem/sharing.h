@@ -6,7 +6,7 @@
 enum mp_verdict { MP_UNPROVEN, MP_FALSE_SHARING, MP_TRUE_SHARING, MP_MIXED };
 
 /* One thread's accesses of one kind to the same bytes. */
-struct mp_touch {
+struct mp_line_access {
     uint32_t tid;
     uint16_t offset, size; /* size 0 if unknown: then only the first byte counts */
     enum mp_op op;
@@ -19,8 +19,8 @@ struct mp_touch {
     enum mp_verdict verdict; /* filled in: what its own hand-overs are */
 };
 
-enum { MP_MAX_TOUCHES = 512 }; /* the work is quadratic */
+enum { MP_MAX_LINE_ACCESSES = 512 }; /* the work is quadratic */
 
-enum mp_verdict mp_sharing_judge(struct mp_touch *touches, size_t count);
+enum mp_verdict mp_sharing_judge(struct mp_line_access *touches, size_t count);
 
 const char *mp_verdict_name(enum mp_verdict verdict);

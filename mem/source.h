@@ -11,6 +11,9 @@
 /* Flags, so that a modify is both. */
 enum mp_op { MP_OP_NONE, MP_OP_LOAD, MP_OP_STORE, MP_OP_MODIFY };
 
+/* How many return addresses are kept with an access that was made in a library function. */
+enum { MP_MAX_CALLERS = 4 };
+
 enum mp_level {
     MP_LEVEL_UNKNOWN,
     MP_LEVEL_L1,

@@ -45,7 +45,8 @@ static double units_for(double draws, double found)
 }
 
 /* A unit counts as used in full, so the smallest one that is met again often assumes least. */
-static uint64_t by_repeats(const struct mp_sighting *sightings, size_t count, uint64_t line_size)
+static uint64_t by_repeats(const struct mp_timed_access *sightings, size_t count,
+                           uint64_t line_size)
 {
     MP_AUTOFREE uint64_t *addresses = mp_zalloc(count, sizeof(*addresses));
     for (size_t i = 0; i < count; i++)
@@ -69,11 +70,11 @@ static uint64_t by_repeats(const struct mp_sighting *sightings, size_t count, ui
  * misses the line through the other two by about 0.3 of it. The closest triples suffer least from
  * changes of pace. `uneven` says that they are closer than a timer with one period would put them.
  */
-static uint64_t window_of(const struct mp_sighting *sightings, size_t count, bool *uneven)
+static uint64_t window_of(const struct mp_timed_access *sightings, size_t count, bool *uneven)
 {
     MP_AUTOFREE struct tally *triples = mp_zalloc(count, sizeof(*triples));
     for (size_t i = 0; i + 2 < count; i++) {
-        const struct mp_sighting *at = &sightings[i];
+        const struct mp_timed_access *at = &sightings[i];
         uint64_t time = MP_MAX(at[2].time - at[0].time, 1);
         double expected = (double)(int64_t)(at[2].address - at[0].address) *
                           (double)(at[1].time - at[0].time) / (double)time;
@@ -90,7 +91,7 @@ static uint64_t window_of(const struct mp_sighting *sightings, size_t count, boo
 }
 
 /* The bytes that the window passed over. A leap passes over nothing. */
-static double ground_covered(const struct mp_sighting *sightings, size_t count, uint64_t window)
+static double ground_covered(const struct mp_timed_access *sightings, size_t count, uint64_t window)
 {
     MP_AUTOFREE uint64_t *steps = mp_zalloc(count, sizeof(*steps));
     for (size_t i = 1; i < count; i++)
@@ -107,7 +108,7 @@ static double ground_covered(const struct mp_sighting *sightings, size_t count, 
     return covered;
 }
 
-uint64_t mp_working_set(const struct mp_sighting *sightings, size_t count, uint64_t line_size)
+uint64_t mp_working_set(const struct mp_timed_access *sightings, size_t count, uint64_t line_size)
 {
     if (count < LEAST_SIGHTINGS)
         return 0;
@@ -130,7 +131,7 @@ uint64_t mp_working_set(const struct mp_sighting *sightings, size_t count, uint6
                : 0;
 }
 
-size_t mp_first_phase(const struct mp_sighting *sightings, size_t count)
+size_t mp_first_phase(const struct mp_timed_access *sightings, size_t count)
 {
     if (count < (size_t)2 * LEAST_PHASE)
         return count;
@@ -149,7 +150,8 @@ size_t mp_first_phase(const struct mp_sighting *sightings, size_t count)
     return count;
 }
 
-static bool split_by(const struct mp_sighting *sightings, size_t count, uint64_t stretch, bool *hot)
+static bool split_by(const struct mp_timed_access *sightings, size_t count, uint64_t stretch,
+                     bool *hot)
 {
     MP_AUTO(mp_table_deinit) struct mp_table seen = MP_TABLE(struct tally, 1);
     for (size_t i = 0; i < count; i++)
@@ -166,7 +168,7 @@ static bool split_by(const struct mp_sighting *sightings, size_t count, uint64_t
     return busy >= LEAST_SIGHTINGS && lone >= LEAST_SIGHTINGS && between < lone && between < busy;
 }
 
-uint64_t mp_split_hot(const struct mp_sighting *sightings, size_t count, bool *hot)
+uint64_t mp_split_hot(const struct mp_timed_access *sightings, size_t count, bool *hot)
 {
     for (uint64_t stretch = SMALLEST_STRETCH; stretch <= LARGEST_STRETCH; stretch *= 4)
         if (split_by(sightings, count, stretch, hot))

@@ -7,7 +7,7 @@ LIBDIR ?= $(PREFIX)/lib
 ZSH_FUNCTIONS ?= $(PREFIX)/share/zsh/site-functions
 VERSION := $(shell sed -n 's/.*MP_VERSION "\(.*\)"/\1/p' src/base/version.h)
 SONAME := libmemprof.so.1
-PAGES := $(notdir $(basename $(shell grep -l '^const struct mp_command mp_command_' src/cli/*.c)))
+PAGES := $(notdir $(basename $(shell grep -l '^const struct mp_command mp_command_' src/cli/commands/*.c)))
 
 .PHONY: install uninstall absolute-places dist deb
 all: $(BUILD)/$(SONAME)

@@ -14,7 +14,7 @@
  * In the working directory, "accepted" logs each event that opened. Records are read from the FIFO
  * "feed", and the FIFO "fed" is opened and closed once they are all in the rings.
  */
-#include "record/kernel.h"
+#include "record/perf/kernel.h"
 
 #include "base/clock.h"
 #include "base/file.h"

@@ -13,7 +13,7 @@ test: test-programs
 		--numprocesses auto --maxprocesses 4 tests $(PYTEST_ARGS)
 
 $(BUILD)/tests/memprof-simulated: $(BUILD)/tests/simulated_kernel.o \
-		$(filter-out %/record/kernel.o,$(OBJECTS))
+		$(filter-out %/perf/kernel.o,$(OBJECTS))
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
 
 -include $(BUILD)/tests/simulated_kernel.d

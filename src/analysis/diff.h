@@ -1,8 +1,8 @@
 /* What changed between two recordings. Things are matched by their names, never by address. */
 #pragma once
 
-#include "analysis/contention.h"
-#include "analysis/report.h"
+#include "analysis/contention/contention.h"
+#include "analysis/report/report.h"
 
 enum { MP_OLD, MP_NEW, MP_SIDES };
 

@@ -1,7 +1,7 @@
 /* Whether a recording passes in CI, and the findings that a project has accepted. */
 #pragma once
 
-#include "analysis/contention.h"
+#include "analysis/contention/contention.h"
 
 struct mp_suppression {
     unsigned kinds; /* of names that it may match */

@@ -1,8 +1,8 @@
 #include "analysis/numa.h"
 
-#include "analysis/datum.h"
-#include "analysis/keys.h"
-#include "analysis/site.h"
+#include "analysis/report/keys.h"
+#include "profile/data_name.h"
+#include "profile/site.h"
 
 /* Less remote traffic than this is no finding. */
 #define WORTH_LISTING 0.02
@@ -46,14 +46,14 @@ struct fault {
 
 struct survey {
     struct mp_profile *profile;
-    struct mp_lens lens;
+    struct mp_key_context context;
     struct mp_table objects, routes, visits, chunks, threads;
     MP_VEC(struct fault) faults;
 };
 
 static void survey_deinit(struct survey *survey)
 {
-    mp_lens_deinit(&survey->lens);
+    mp_key_context_deinit(&survey->context);
     mp_table_deinit(&survey->objects);
     mp_table_deinit(&survey->routes);
     mp_table_deinit(&survey->visits);
@@ -122,7 +122,7 @@ static void add_access(struct survey *survey, struct mp_numa *numa, const struct
     struct mp_numa_thread *thread = mp_table_get(&survey->threads, MP_KEY(sample->tid));
     thread->comm = step->comm;
     count(from == to ? &thread->local : &thread->remote, step);
-    uint64_t name = mp_data_aspect(&survey->lens, step, MP_DATA_OBJECT);
+    uint64_t name = mp_data_aspect(&survey->context, step, MP_DATA_OBJECT);
     struct object *object = mp_table_get(&survey->objects, &name);
     count(from == to ? &object->local : &object->remote, step);
     object->samples++;
@@ -139,12 +139,12 @@ static void add_access(struct survey *survey, struct mp_numa *numa, const struct
 static void add_fault(struct survey *survey, const struct mp_step *step)
 {
     const struct mp_sample *sample = step->sample;
-    struct mp_clue clue =
-        mp_clue_of(survey->profile, step->space, sample->ip, sample->extra.callers, sample->addr);
+    struct mp_data_access access = mp_data_access_of(survey->profile, step->space, sample->ip,
+                                                     sample->extra.callers, sample->addr);
     if (survey->faults.count < MAX_FAULTS)
         mp_vec_push(&survey->faults,
-                    {clue.location, sample->time, MP_MAX(sample->period, 1),
-                     clue.caller ? clue.caller - 1 : clue.site, sample->tid,
+                    {access.location, sample->time, MP_MAX(sample->period, 1),
+                     access.caller ? access.caller - 1 : access.site, sample->tid,
                      mp_topology_locate(&survey->profile->header->topology, sample->cpu).node});
 }
 
@@ -295,7 +295,7 @@ struct mp_error *mp_numa_build(struct mp_profile *profile, struct mp_numa *numa)
                             .visits = MP_TABLE(struct visit, 2),
                             .chunks = MP_TABLE(struct chunk, 2),
                             .threads = MP_TABLE(struct mp_numa_thread, 1)};
-    MP_TRY(mp_lens_init(&survey.lens, profile, NULL, 0));
+    MP_TRY(mp_key_context_init(&survey.context, profile, NULL, 0));
     mp_vec_each (use, &profile->uses)
         numa->first_touch |= use->faults;
     struct mp_step step;

@@ -1,7 +1,7 @@
 /* Who reaches whose memory: by node, by object and by thread. */
 #pragma once
 
-#include "analysis/profile.h"
+#include "profile/profile.h"
 
 struct mp_traffic {
     uint64_t samples, weight;

@@ -1,12 +1,12 @@
 /* The command line. Commands and options are tables, which also make the help. */
 #pragma once
 
-#include "analysis/contention.h"
-#include "analysis/filter.h"
+#include "analysis/contention/contention.h"
 #include "analysis/gate.h"
-#include "analysis/report.h"
+#include "analysis/report/report.h"
 #include "cli/screen.h"
 #include "output/formats.h"
+#include "profile/filter.h"
 #include "record/options.h"
 
 enum mp_exit { MP_EXIT_DONE, MP_EXIT_FAILED, MP_EXIT_USAGE, MP_EXIT_GATE };

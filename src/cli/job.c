@@ -1,7 +1,7 @@
 /* What the reporting commands share: finding the recording, and writing the result. */
-#include "analysis/tracing.h"
 #include "base/file.h"
 #include "cli/cli.h"
+#include "profile/tracing.h"
 
 #include <signal.h>
 #include <strings.h>
@@ -174,15 +174,15 @@ struct mp_error *mp_job_draw(struct mp_job *job, const struct mp_contention *con
                              const struct mp_report *report)
 {
     MP_AUTO(mp_contention_deinit) struct mp_contention own = {0};
-    MP_AUTO(mp_picture_deinit) struct mp_picture picture = {&job->profile, contention, report};
+    MP_AUTO(mp_html_model_deinit) struct mp_html_model model = {&job->profile, contention, report};
     if (!contention && (job->profile.measure != MP_MEASURE_PERIOD || !report)) {
         MP_TRY(mp_contention_find(&job->profile, &(struct mp_contention_options){0}, &own));
-        picture.contention = &own;
+        model.contention = &own;
     }
-    MP_TRY(mp_picture_build(&picture));
+    MP_TRY(mp_html_model_build(&model));
     mp_profile_check_binaries(&job->profile);
     MP_TRY(mp_job_open_output(job));
-    job->format->picture(job->out, &picture);
+    job->format->model(job->out, &model);
     return mp_job_finish(job);
 }
 

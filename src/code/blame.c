@@ -1,6 +1,6 @@
 #include "code/blame.h"
 
-#include "code/outline.h"
+#include "code/arm64/outline_atomics.h"
 
 enum { MAX_EDGES = 16, MAX_SKIPPED = 32, STALL_WINDOW = 3, SKID = 4 };
 

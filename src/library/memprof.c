@@ -3,7 +3,7 @@
 #include <memprof/memprof.h>
 #pragma GCC visibility pop
 
-#include "analysis/contention.h"
+#include "analysis/contention/contention.h"
 #include "base/version.h"
 
 #include <inttypes.h>

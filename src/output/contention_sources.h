@@ -1,7 +1,7 @@
 /* The parts of a contention report that options add: statistics, nodes and call chains. */
 #pragma once
 
-#include "analysis/contention.h"
+#include "analysis/contention/contention.h"
 #include "output/json.h"
 
 /* The title of a column that counts what -d chose. */

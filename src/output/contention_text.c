@@ -2,8 +2,8 @@
 #include "output/contention_sources.h"
 #include "output/formats.h"
 #include "output/summary.h"
-#include "output/tandem.h"
 #include "output/text.h"
+#include "output/text/parallel_print.h"
 
 #include <inttypes.h>
 
@@ -410,8 +410,8 @@ void mp_contention_text(FILE *out, const struct mp_profile *profile,
                      mp_count(totals->loads).text, mp_count(totals->stores).text,
                      mp_count(totals->locked).text, mp_count(totals->local_hitm).text,
                      mp_count(totals->remote_hitm).text, mp_count(totals->peer).text);
-    mp_print_in_tandem(out, print_findings, &(struct listing){profile, contention},
-                       contention->findings.count, FINDINGS_AT_ONCE);
+    mp_print_in_parallel(out, print_findings, &(struct listing){profile, contention},
+                         contention->findings.count, FINDINGS_AT_ONCE);
     if (!contention->findings.count && !contention->undisplayed)
         print_nothing(out, profile, contention);
     if (contention->neighbours.count) {

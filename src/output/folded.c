@@ -36,7 +36,7 @@ static int by_text(const void *left, const void *right)
 
 void mp_stacks_folded(FILE *out, const struct mp_stacks *stacks)
 {
-    const struct mp_profile *profile = stacks->lens.profile;
+    const struct mp_profile *profile = stacks->context.profile;
     MP_AUTO(mp_strings_deinit) struct mp_strings texts = {0};
     MP_AUTO(mp_table_deinit) struct mp_table lines = MP_TABLE(struct line, 1);
     MP_AUTOVEC mp_bytes text = {0};

@@ -8,7 +8,7 @@ const struct mp_format mp_formats[] = {
     {"json", mp_contention_json, mp_report_json, mp_overview_json, mp_script_json, mp_numa_json,
      mp_annotation_json, mp_topology_json, mp_plan_json, mp_diagnosis_json, mp_diff_json},
     {"csv", mp_contention_csv, mp_report_csv, mp_overview_csv, mp_script_csv, .diff = mp_diff_csv},
-    {"html", .picture = mp_picture_html, .for_files = true},
+    {"html", .model = mp_html_page, .for_files = true},
     {"pprof", .stacks = mp_stacks_pprof, .for_files = true, .labelled = true},
     {"folded", .stacks = mp_stacks_folded},
     {NULL},

@@ -1,14 +1,14 @@
 /* The output formats, and what each can write. */
 #pragma once
 
-#include "analysis/annotate.h"
-#include "analysis/contention.h"
+#include "analysis/contention/contention.h"
 #include "analysis/diff.h"
+#include "analysis/html_model.h"
+#include "analysis/latency/annotate.h"
 #include "analysis/numa.h"
-#include "analysis/picture.h"
-#include "analysis/report.h"
-#include "analysis/script.h"
-#include "analysis/stacks.h"
+#include "analysis/report/report.h"
+#include "analysis/report/script.h"
+#include "analysis/report/stacks.h"
 #include "output/json.h"
 #include "output/setup.h"
 
@@ -23,7 +23,7 @@ typedef void mp_annotation_writer(FILE *out, const struct mp_profile *profile,
                                   const struct mp_annotation *annotation);
 typedef void mp_diff_writer(FILE *out, const struct mp_diff *diff);
 typedef void mp_stacks_writer(FILE *out, const struct mp_stacks *stacks);
-typedef void mp_picture_writer(FILE *out, const struct mp_picture *picture);
+typedef void mp_html_model_writer(FILE *out, const struct mp_html_model *model);
 typedef void mp_topology_writer(FILE *out, const struct mp_topology *topology);
 
 /* A function is NULL where the format makes no sense. */
@@ -40,7 +40,7 @@ struct mp_format {
     void (*diagnosis)(FILE *out, const struct mp_diagnosis *diagnosis);
     mp_diff_writer *diff;
     mp_stacks_writer *stacks;
-    mp_picture_writer *picture;
+    mp_html_model_writer *model;
     bool for_files; /* of no use on a terminal */
     bool labelled;  /* its stacks carry the level and the data, unless other keys are chosen */
 };
@@ -60,7 +60,7 @@ mp_topology_writer mp_topology_text, mp_topology_json;
 
 mp_diff_writer mp_diff_text, mp_diff_json, mp_diff_csv;
 mp_stacks_writer mp_stacks_folded, mp_stacks_pprof;
-mp_picture_writer mp_picture_html;
+mp_html_model_writer mp_html_page;
 
 /* Lines that begin with "#". */
 void mp_header_text(FILE *out, const struct mp_header *header);

@@ -36,7 +36,7 @@ static void write_findings(struct mp_json *json, const struct mp_contention *con
     const size_t own = contention->findings.count, all = own + contention->neighbours.count;
     mp_json_number(json, "finding_count", all);
     mp_json_open(json, "findings", '[');
-    for (size_t i = 0; i < all && i <= (size_t)(MP_PICTURED_FINDINGS - 1) >> halvings; i++) {
+    for (size_t i = 0; i < all && i <= (size_t)(MP_HTML_FINDINGS - 1) >> halvings; i++) {
         struct mp_finding finding =
             i < own ? contention->findings.at[i] : contention->neighbours.at[i - own];
         MP_AUTOFREE struct mp_access *accesses =
@@ -59,10 +59,10 @@ static void write_findings(struct mp_json *json, const struct mp_contention *con
     mp_json_close(json, ']');
 }
 
-static void write_timeline(struct mp_json *json, const struct mp_picture *picture)
+static void write_timeline(struct mp_json *json, const struct mp_html_model *model)
 {
     mp_json_open(json, "dots", '[');
-    mp_vec_each (dot, &picture->dots) {
+    mp_vec_each (dot, &model->dots) {
         mp_json_open(json, NULL, '[');
         mp_json_number(json, NULL, dot->time / MP_US);
         mp_json_hex(json, NULL, dot->address);
@@ -73,7 +73,7 @@ static void write_timeline(struct mp_json *json, const struct mp_picture *pictur
     }
     mp_json_close(json, ']');
     mp_json_open(json, "dot_objects", '[');
-    mp_table_each (uint64_t, name, &picture->objects)
+    mp_table_each (uint64_t, name, &model->objects)
         mp_json_text(json, NULL, (const char *)(uintptr_t)*name);
     mp_json_close(json, ']');
 }
@@ -135,15 +135,15 @@ static void write_rows(struct mp_json *json, const char *name, const struct mp_r
 }
 
 /* What the text report says before and after its findings, so that the page cannot say less. */
-static void write_remarks(struct mp_json *json, const struct mp_picture *picture)
+static void write_remarks(struct mp_json *json, const struct mp_html_model *model)
 {
     MP_AUTOFREE char *text = NULL;
     size_t size;
     FILE *out = mp_open_text(&text, &size);
-    mp_summary_text(out, picture->profile);
-    if (picture->contention) {
-        mp_contention_print_remarks(out, picture->profile, picture->contention);
-        mp_overview_print_remarks(out, &picture->overview);
+    mp_summary_text(out, model->profile);
+    if (model->contention) {
+        mp_contention_print_remarks(out, model->profile, model->contention);
+        mp_overview_print_remarks(out, &model->overview);
     }
     fclose(out);
     mp_json_open(json, "remarks", '[');
@@ -151,15 +151,15 @@ static void write_remarks(struct mp_json *json, const struct mp_picture *picture
         mp_json_text(json, NULL, line);
     mp_json_close(json, ']');
     mp_json_open(json, "warnings", '[');
-    mp_vec_each (warning, &picture->profile->reader.warnings)
+    mp_vec_each (warning, &model->profile->reader.warnings)
         mp_json_text(json, NULL, *warning);
     mp_json_close(json, ']');
 }
 
-static void write_data(FILE *out, const struct mp_picture *picture, unsigned halvings)
+static void write_data(FILE *out, const struct mp_html_model *model, unsigned halvings)
 {
     static const char *const parts[] = {"levels", "objects", "code", "tlb"};
-    const struct mp_profile *profile = picture->profile;
+    const struct mp_profile *profile = model->profile;
     struct mp_json json = {out, .longest_text = LONGEST_TEXT >> MP_MIN(halvings, 5),
                            .in_html = true};
     mp_json_open(&json, NULL, '{');
@@ -167,27 +167,27 @@ static void write_data(FILE *out, const struct mp_picture *picture, unsigned hal
     mp_json_text(&json, "measure", mp_measure_phrase(profile));
     mp_json_number(&json, "line_size", profile->line_size);
     mp_recording_write(&json, "recording", profile);
-    write_remarks(&json, picture);
-    write_findings(&json, picture->contention ? picture->contention : &(struct mp_contention){0},
+    write_remarks(&json, model);
+    write_findings(&json, model->contention ? model->contention : &(struct mp_contention){0},
                    halvings);
-    write_timeline(&json, picture);
-    write_rivalries(&json, &picture->rivalries);
-    write_quotations(&json, &picture->quotations);
-    for (size_t i = 0; i < MP_COUNT(parts) && picture->contention; i++)
-        write_rows(&json, parts[i], &picture->overview.parts[i], halvings);
-    if (picture->report)
-        write_rows(&json, "report", picture->report, halvings);
-    struct mp_numa numa = picture->numa;
+    write_timeline(&json, model);
+    write_rivalries(&json, &model->rivalries);
+    write_quotations(&json, &model->quotations);
+    for (size_t i = 0; i < MP_COUNT(parts) && model->contention; i++)
+        write_rows(&json, parts[i], &model->overview.parts[i], halvings);
+    if (model->report)
+        write_rows(&json, "report", model->report, halvings);
+    struct mp_numa numa = model->numa;
     numa.objects.count = MP_MIN(numa.objects.count, (size_t)MOST_ACCESSES >> halvings);
     numa.threads.count = 0;
     mp_json_open(&json, "numa", '{');
-    if (picture->contention)
+    if (model->contention)
         mp_numa_write(&json, profile, &numa);
     mp_json_close(&json, '}');
     mp_json_close(&json, '}');
 }
 
-void mp_picture_html(FILE *out, const struct mp_picture *picture)
+void mp_html_page(FILE *out, const struct mp_html_model *model)
 {
     enum { MOST_HALVINGS = 7 };
     MP_AUTOFREE char *data = NULL;
@@ -195,7 +195,7 @@ void mp_picture_html(FILE *out, const struct mp_picture *picture)
     for (unsigned halvings = 0; size > MOST_BYTES && halvings <= MOST_HALVINGS; halvings++) {
         free(data);
         FILE *text = mp_open_text(&data, &size);
-        write_data(text, picture, halvings);
+        write_data(text, model, halvings);
         fclose(text);
     }
     /* These take the places of the template's marks, in order. */

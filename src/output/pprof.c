@@ -147,7 +147,7 @@ static size_t put_types(struct encoder *encoder, const struct mp_profile *profil
 
 static void put_samples(struct encoder *encoder, const struct mp_stacks *stacks, size_t columns)
 {
-    const struct mp_profile *profile = stacks->lens.profile;
+    const struct mp_profile *profile = stacks->context.profile;
     mp_bytes *message = &encoder->message;
     for (size_t i = 0; i < stacks->rows.count; i++) {
         struct mp_stack stack;
@@ -189,7 +189,7 @@ static void write_gzip(FILE *out, mp_bytes *bytes)
 
 void mp_stacks_pprof(FILE *out, const struct mp_stacks *stacks)
 {
-    const struct mp_profile *profile = stacks->lens.profile;
+    const struct mp_profile *profile = stacks->context.profile;
     struct encoder encoder = {.numbers = MP_TABLE(uint64_t, 1),
                               .functions = MP_TABLE(uint64_t[2], 2),
                               .mappings = MP_TABLE(uint64_t[2], 2)};

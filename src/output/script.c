@@ -29,7 +29,7 @@ static void put_cell(struct mp_sheet *sheet, const struct mp_column *column,
 static uint8_t text_width(const struct mp_script *script, const struct mp_column *column)
 {
     size_t width = strcmp(column->name, "flags") == 0 ? strlen("tr end syscall") : 0;
-    mp_vec_each (event, &script->lens.profile->header->events.list)
+    mp_vec_each (event, &script->context.profile->header->events.list)
         if (event->decoded && strcmp(column->name, "event") == 0)
             width = MP_MAX(width, strlen(event->name));
     return (uint8_t)width;

@@ -1,6 +1,6 @@
 #include "output/summary.h"
 
-#include "analysis/tracing.h"
+#include "profile/tracing.h"
 
 #include "output/text.h"
 

@@ -1,8 +1,8 @@
 /* What every report opens with: the recording, and what is missing from it. */
 #pragma once
 
-#include "analysis/profile.h"
 #include "output/json.h"
+#include "profile/profile.h"
 
 enum { MP_JSON_SCHEMA = 1 };
 

@@ -4,7 +4,7 @@
 #include "perfdata/header.h"
 #include "perfdata/input.h"
 #include "perfdata/order.h"
-#include "perfdata/trace.h"
+#include "perfdata/trace/trace.h"
 
 struct mp_reader {
     const char *name;

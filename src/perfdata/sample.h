@@ -3,6 +3,7 @@
 
 #include "base/cursor.h"
 #include "base/vec.h"
+#include "mem/source.h"
 #include "perfdata/events.h"
 
 #define MP_NO_CPU UINT32_MAX
@@ -36,8 +37,6 @@ struct mp_nearby {
     bool locked;
     bool certain; /* that it was made; else it lies on one of several paths */
 };
-
-enum { MP_MAX_CALLERS = 4 };
 
 /* What perf has no field for. It travels in PERF_SAMPLE_RAW. */
 struct mp_extra {

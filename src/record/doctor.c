@@ -1,10 +1,10 @@
 #include "record/doctor.h"
 
 #include "base/file.h"
-#include "record/kernel.h"
-#include "record/pmu.h"
+#include "record/engines/pmu.h"
+#include "record/perf/kernel.h"
+#include "record/perf/refusal.h"
 #include "record/recorder.h"
-#include "record/refusal.h"
 
 #include <errno.h>
 #include <sys/resource.h>

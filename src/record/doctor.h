@@ -1,7 +1,7 @@
 /* What this machine can sample, why not more, and the remedy. */
 #pragma once
 
-#include "record/engine.h"
+#include "record/engines/engine.h"
 
 enum mp_health {
     MP_HEALTH_OK,

@@ -1,9 +1,9 @@
 #include "record/recorder.h"
 
 #include "base/clock.h"
-#include "record/child.h"
 #include "record/destination.h"
-#include "record/preload.h"
+#include "record/target/child.h"
+#include "record/target/preload.h"
 
 #include <poll.h>
 #include <sys/prctl.h>
@@ -23,7 +23,7 @@ struct recorder {
     struct mp_target target;
     struct mp_plan plan;
     struct mp_session session;
-    struct mp_scribe scribe;
+    struct mp_pipeline pipeline;
     struct mp_run run;
     sigset_t old_mask;
     int signals;
@@ -34,7 +34,7 @@ struct recorder {
 
 static void recorder_deinit(struct recorder *recorder)
 {
-    mp_scribe_deinit(&recorder->scribe);
+    mp_pipeline_deinit(&recorder->pipeline);
     mp_session_deinit(&recorder->session);
     mp_plan_deinit(&recorder->plan);
     mp_target_deinit(&recorder->target);
@@ -110,7 +110,7 @@ static void wait_until(struct recorder *recorder, uint64_t time)
         if (number == SIGCHLD)
             recorder->stop |= recorder->options->command && mp_child_reap(&recorder->child);
         else if (number == SIGUSR2)
-            recorder->scribe.tracer.snapshot_wanted = true;
+            recorder->pipeline.tracer.snapshot_wanted = true;
         else if (number != SIGPIPE && number != SIGXFSZ) /* the write reports those */
             request_stop(recorder, signal.ssi_code == SI_KERNEL
                                        ? 0
@@ -122,7 +122,7 @@ static void start_events(struct recorder *recorder)
 {
     recorder->started_at = mp_now();
     mp_session_enable(&recorder->session, true);
-    mp_scribe_start(&recorder->scribe, recorder->started_at);
+    mp_pipeline_start(&recorder->pipeline, recorder->started_at);
     mp_target_add_times(&recorder->target, -1, &recorder->run);
 }
 
@@ -139,8 +139,8 @@ static struct mp_error *start(struct recorder *recorder)
     prepare_self(recorder);
     MP_TRY(mp_target_init(&recorder->target, options, recorder->child.pid));
     MP_TRY(mp_open_engine(options, &recorder->target, &recorder->plan, &recorder->session));
-    MP_TRY(mp_scribe_init(&recorder->scribe, options, &recorder->session, destination->fd,
-                          destination->name, destination->pipe));
+    MP_TRY(mp_pipeline_init(&recorder->pipeline, options, &recorder->session, destination->fd,
+                            destination->name, destination->pipe));
     tell_remarks(recorder);
     if (!options->delay)
         start_events(recorder);
@@ -156,7 +156,7 @@ static struct mp_error *start(struct recorder *recorder)
 static struct mp_error *sample(struct recorder *recorder)
 {
     const struct mp_record_options *options = recorder->options;
-    struct mp_scribe *scribe = &recorder->scribe;
+    struct mp_pipeline *pipeline = &recorder->pipeline;
     bool launched = options->command && !options->pids.count && !options->tids.count;
     uint64_t end = options->duration ? recorder->started_at + options->duration : UINT64_MAX;
     for (bool eager = true; !recorder->stop;) {
@@ -165,14 +165,15 @@ static struct mp_error *sample(struct recorder *recorder)
         uint64_t due_at = MP_MIN(now + MP_MAX(rest, EAGER_INTERVAL), end);
         wait_until(recorder, due_at);
         now = mp_now();
-        scribe->scout.prober.due_at = MP_MIN(due_at, now);
+        pipeline->scheduler.prober.due_at = MP_MIN(due_at, now);
         if (now >= end || (recorder->give_up_at && now > recorder->give_up_at) ||
             (!launched && mp_target_ended(&recorder->target)))
             break;
-        MP_TRY(mp_scribe_drain(scribe, now));
-        eager = !recorder->stop && mp_scout_step(&scribe->scout, now, &scribe->writer.records);
+        MP_TRY(mp_pipeline_drain(pipeline, now));
+        eager = !recorder->stop &&
+                mp_probe_scheduler_step(&pipeline->scheduler, now, &pipeline->writer.records);
 
-        MP_TRY(mp_writer_flush(&scribe->writer));
+        MP_TRY(mp_writer_flush(&pipeline->writer));
     }
     return NULL;
 }
@@ -198,7 +199,7 @@ static struct mp_error *finish(struct recorder *recorder)
             (int64_t)run->system < 0) /* a process took its times with it */
             run->user = run->system = 0;
     }
-    return mp_scribe_finish(&recorder->scribe, now, run);
+    return mp_pipeline_finish(&recorder->pipeline, now, run);
 }
 
 /* The recording is over and the command is not. After a failure of ours, it runs to its end. */
@@ -229,8 +230,8 @@ struct mp_error *mp_record(const struct mp_record_options *options, struct mp_ou
     tell_remarks(&recorder);
     if (options->command)
         see_command_out(&recorder, error);
-    *outcome = (struct mp_outcome){recorder.plan.engine->name, recorder.scribe.tally,
-                                   recorder.scribe.writer.size, recorder.run.wall,
+    *outcome = (struct mp_outcome){recorder.plan.engine->name, recorder.pipeline.tally,
+                                   recorder.pipeline.writer.size, recorder.run.wall,
                                    recorder.ended_by_us ? 0 : recorder.child.status};
     return error;
 }

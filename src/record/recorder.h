@@ -1,7 +1,7 @@
 /* Makes a recording, from opening the events to finishing the file. */
 #pragma once
 
-#include "record/scribe.h"
+#include "record/pipeline.h"
 
 struct mp_outcome {
     const char *engine;

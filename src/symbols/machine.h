@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "symbols/binary.h"
+#include "symbols/elf/binary.h"
 
 /* A binary as one process loaded it. */
 struct mp_image {

@@ -1,6 +1,6 @@
 /* One text, read both as a JIT compiler's map file and as the kernel's list of symbols. */
 #include "fuzz.h"
-#include "symbols/binary.h"
+#include "symbols/elf/binary.h"
 
 static void look_up(struct mp_binary *binary)
 {

@@ -1,16 +1,17 @@
 /* The body of a note. A probe that parses must come back the same once it is written. */
+#include "perfdata/notes.h"
 #include "fuzz.h"
-#include "perfdata/handover.h"
+#include "mem/transfer_rate.h"
 
 static void try_probe(struct mp_cursor body)
 {
     MP_AUTOFREE struct mp_probe *probes = mp_zalloc(2, sizeof(*probes));
     MP_AUTOVEC mp_bytes record = {0};
-    struct mp_handovers handovers;
+    struct mp_transfer_rates rates;
     if (!mp_probe_parse(body, &probes[0]))
         return;
-    mp_probe_handovers(&probes[0], &handovers);
-    REQUIRE(handovers.fetches >= 0 && handovers.count <= probes[0].watch_count);
+    mp_probe_transfer_rates(&probes[0], &rates);
+    REQUIRE(rates.fetches >= 0 && rates.count <= probes[0].watch_count);
 
     uint32_t kind;
     uint64_t time;

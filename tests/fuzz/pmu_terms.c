@@ -1,6 +1,6 @@
 /* A PMU's files in sysfs: the first line is the format of its one term, the rest is an event. */
 #include "fuzz.h"
-#include "record/pmu.h"
+#include "record/engines/pmu.h"
 
 #include <sys/stat.h>
 

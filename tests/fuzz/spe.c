@@ -1,7 +1,7 @@
 /* SPE packets: the parser gets to their end, and no record is found twice. */
-#include "perfdata/spe.h"
 #include "fuzz.h"
 #include "mem/source.h"
+#include "perfdata/trace/spe_packets.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

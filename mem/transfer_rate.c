@@ -1,0 +1,64 @@
+#include "mem/transfer_rate.h"
+
+#include "base/memory.h"
+
+/* In nanoseconds: hits that come faster cannot be told from the traps' own time. */
+enum { SHORTEST_GAP = 50 };
+/* Hits that lie further apart fell in different turns, as when a hypervisor runs one CPU at a time.
+ */
+enum { LONGEST_PAUSE = 1000000 };
+
+static struct mp_probed_thread *thread_of(struct mp_transfer_rates *out,
+                                          const struct mp_watch *watch, uint64_t cpu)
+{
+    for (size_t i = 0; i < out->count; i++)
+        if (out->threads[i].tid == watch->tid)
+            return &out->threads[i];
+    out->threads[out->count] = (struct mp_probed_thread){watch->tid, cpu, .first = UINT64_MAX};
+    return &out->threads[out->count++];
+}
+
+void mp_probe_transfer_rates(const struct mp_probe *probe, struct mp_transfer_rates *out)
+{
+    unsigned hits[MP_MAX_WATCHES] = {0};
+    out->count = 0;
+    out->fetches = 0;
+    out->active = false;
+    out->conclusive = true;
+    for (size_t i = 0; i < probe->hit_count; i++)
+        hits[probe->hits[i].watch]++;
+    for (const struct mp_hit *hit = probe->hits; hit < probe->hits + probe->hit_count; hit++) {
+        const struct mp_watch *watch = &probe->watches[hit->watch];
+        /* A lone hit may be the only one in a second, however soon it came. */
+        double rate = hits[hit->watch] < 2
+                          ? 0
+                          : 1e9 / ((double)MP_MAX(watch->gap, SHORTEST_GAP) * hits[hit->watch]);
+        struct mp_probed_thread *thread = thread_of(out, watch, hit->cpu);
+        thread->first = MP_MIN(thread->first, hit->time);
+        thread->last = MP_MAX(thread->last, hit->time);
+        thread->accesses += rate;
+        thread->writes += hit->op & MP_OP_STORE ? rate : 0;
+        out->active |= thread->accesses >= MP_BUSY_RATE;
+    }
+    for (struct mp_probed_thread *thread = out->threads; thread < out->threads + out->count;
+         thread++) {
+        double accesses = 0, writes = 0;
+        for (const struct mp_probed_thread *other = out->threads; other < out->threads + out->count;
+             other++) {
+            uint64_t from = MP_MAX(thread->first, other->first),
+                     to = MP_MIN(thread->last, other->last);
+            bool together = from <= to || from - to <= LONGEST_PAUSE;
+            out->conclusive &= together;
+            accesses += together && other->cpu != thread->cpu ? other->accesses : 0;
+            writes += together && other->cpu != thread->cpu ? other->writes : 0;
+        }
+        /* It loses the line to each write of another core, and its right to write to each read. */
+        thread->fetches =
+            MP_MIN(thread->accesses, writes + MP_MIN(thread->writes, accesses - writes));
+        out->fetches += thread->fetches;
+    }
+    out->positive = out->fetches >= MP_BUSY_RATE;
+    out->conclusive |= out->positive;
+    for (size_t i = 0; i < probe->watch_count && !out->positive; i++)
+        out->conclusive &= !probe->watches[i].starved;
+}

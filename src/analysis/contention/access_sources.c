@@ -1,0 +1,181 @@
+#include "analysis/contention/access_sources.h"
+
+#include "profile/call_chain.h"
+
+/* The samples of one use that are alike in all that was asked for. The key is three words. */
+struct tally {
+    uint64_t serial_and_second_line, path_and_cpu, data_src;
+    uint64_t samples;
+    uint32_t next; /* an index plus one */
+};
+
+struct source_count {
+    uint64_t data_src, samples;
+};
+
+struct line_count {
+    uint64_t candidate, lines;
+};
+
+static struct tally *tally_at(const struct mp_sources *sources, uint32_t number)
+{
+    return number ? mp_table_at(&sources->tallies, number - 1) : NULL;
+}
+
+static struct tally *first_of(const struct mp_sources *sources, const struct mp_use *use)
+{
+    return tally_at(sources, sources->firsts.at[use->serial]);
+}
+
+bool mp_sources_wanted(const struct mp_contention_options *options)
+{
+    return options->nodes || options->call_graphs || options->statistics || options->display;
+}
+
+void mp_sources_init(struct mp_sources *sources, struct mp_profile *profile,
+                     const struct mp_contention_options *options)
+{
+    *sources = (struct mp_sources){options,
+                                   profile,
+                                   MP_TABLE(struct tally, 3),
+                                   MP_CHAIN_TREE,
+                                   MP_TABLE(struct source_count, 1),
+                                   MP_TABLE(uint64_t[2], 2),
+                                   MP_TABLE(struct line_count, 1)};
+    mp_vec_push(&sources->firsts, 0); /* for the uses without a serial */
+}
+
+void mp_sources_deinit(struct mp_sources *sources)
+{
+    mp_table_deinit(&sources->tallies);
+    mp_table_deinit(&sources->tree);
+    mp_table_deinit(&sources->everywhere);
+    mp_table_deinit(&sources->lines);
+    mp_table_deinit(&sources->line_counts);
+    mp_vec_deinit(&sources->firsts);
+}
+
+void mp_sources_count(struct mp_sources *sources, const struct mp_sample *sample)
+{
+    ((struct source_count *)mp_table_get(&sources->everywhere, &sample->data_src))->samples++;
+}
+
+static void give_serial(struct mp_sources *sources, struct mp_use *use)
+{
+    if (use->serial)
+        return;
+    if (sources->firsts.count >> MP_USE_SERIAL_BITS)
+        mp_out_of_memory();
+    use->serial = sources->firsts.count;
+    mp_vec_push(&sources->firsts, 0);
+}
+
+static void count_line(struct mp_sources *sources, uint64_t candidate, uint64_t location)
+{
+    size_t known = sources->lines.count;
+    mp_table_get(&sources->lines, MP_KEY(candidate, location & -sources->profile->line_size));
+    ((struct line_count *)mp_table_get(&sources->line_counts, &candidate))->lines +=
+        sources->lines.count - known;
+}
+
+void mp_sources_add(struct mp_sources *sources, struct mp_use *use, const struct mp_step *step,
+                    uint64_t location, bool second_line)
+{
+    const struct mp_contention_options *options = sources->options;
+    uint64_t path =
+        options->call_graphs ? mp_chain_path(&sources->tree, sources->profile, step) : 0;
+    if (options->statistics)
+        count_line(sources, use->candidate, location);
+    give_serial(sources, use);
+    struct tally *tally = mp_table_get(&sources->tallies,
+                                       MP_KEY((uint64_t)use->serial << 1 | second_line,
+                                              path << 32 | (options->nodes ? step->sample->cpu : 0),
+                                              step->sample->data_src));
+    if (tally->samples++)
+        return;
+    tally->next = sources->firsts.at[use->serial];
+    sources->firsts.at[use->serial] = (uint32_t)mp_table_index(&sources->tallies, tally) + 1;
+}
+
+void mp_sources_move(struct mp_sources *sources, struct mp_use *use, struct mp_use *other)
+{
+    give_serial(sources, use);
+    struct tally *last = NULL;
+    for (struct tally *tally = first_of(sources, other); tally;
+         tally = tally_at(sources, tally->next))
+        last = tally;
+    if (last) {
+        last->next = sources->firsts.at[use->serial];
+        sources->firsts.at[use->serial] = sources->firsts.at[other->serial];
+    }
+    other->serial = 0;
+}
+
+void mp_sources_describe(const struct mp_sources *sources, const struct mp_use *use,
+                         struct mp_access *access, struct mp_arena *arena)
+{
+    const struct mp_contention_options *options = sources->options;
+    const struct mp_topology *topology = &sources->profile->header->topology;
+    size_t count = 0;
+    for (struct tally *tally = first_of(sources, use); tally;
+         tally = tally_at(sources, tally->next))
+        count++;
+    access->cpus = mp_arena_alloc(arena, options->nodes * count * sizeof(*access->cpus));
+    access->chains = mp_arena_alloc(arena, options->call_graphs * count * sizeof(*access->chains));
+    for (struct tally *tally = first_of(sources, use); tally;
+         tally = tally_at(sources, tally->next)) {
+        struct mp_source source = mp_source_classify(tally->data_src);
+        uint32_t cpu = (uint32_t)tally->path_and_cpu, path = (uint32_t)(tally->path_and_cpu >> 32);
+        uint64_t hitm = source.transfer == MP_TRANSFER_HITM ? tally->samples : 0,
+                 peer = source.transfer == MP_TRANSFER_PEER ? tally->samples : 0;
+        access->displayed += mp_displayed(options->display, hitm, source.remote ? hitm : 0, peer);
+        if (options->nodes)
+            access->cpus[access->cpu_count++] = (struct mp_cpu_samples){
+                mp_topology_locate(topology, cpu).node, cpu, tally->samples, hitm, peer};
+        if (path)
+            access->chains[access->chain_count++] = (struct mp_chain_samples){path, tally->samples};
+    }
+    mp_access_compact(access);
+    for (struct mp_chain_samples *chain = access->chains;
+         chain < access->chains + access->chain_count; chain++)
+        chain->functions = mp_chain_functions(&sources->tree, chain->path, arena, &chain->depth);
+}
+
+static void sum(struct mp_statistics *out, uint64_t data_src, uint64_t samples)
+{
+    struct mp_source source = mp_source_classify(data_src);
+    struct mp_source_text blocked = mp_source_describe(data_src, MP_FIELD_BLOCKED);
+    out->samples += samples;
+    out->locked += source.locked * samples;
+    out->hitm[source.remote] += (source.transfer == MP_TRANSFER_HITM) * samples;
+    out->peer[source.remote] += (source.transfer == MP_TRANSFER_PEER) * samples;
+    if (source.op & MP_OP_LOAD) {
+        out->loads += samples;
+        out->levels[source.level] += samples;
+        out->blocked_by_data += strstr(blocked.text, "Data") ? samples : 0;
+        out->blocked_by_address += strstr(blocked.text, "Addr") ? samples : 0;
+    } else if (source.op) {
+        out->stores += samples;
+        out->store_hits += (source.level == MP_LEVEL_L1) * samples;
+        out->store_misses += (source.level > MP_LEVEL_L1) * samples;
+    }
+}
+
+void mp_sources_sum_all(const struct mp_sources *sources, struct mp_statistics *out)
+{
+    mp_table_each (struct source_count, count, &sources->everywhere)
+        sum(out, count->data_src, count->samples);
+}
+
+void mp_sources_sum_case(const struct mp_sources *sources, const struct mp_case *c,
+                         struct mp_statistics *out)
+{
+    const struct line_count *count =
+        mp_table_find(&sources->line_counts, MP_KEY(c->uses->candidate));
+    out->lines += count ? count->lines : 0;
+    for (const struct mp_use *use = c->uses; use < c->uses + c->use_count; use++)
+        for (struct tally *tally = first_of(sources, use); tally;
+             tally = tally_at(sources, tally->next))
+            if (!(tally->serial_and_second_line & 1))
+                sum(out, tally->data_src, tally->samples);
+}

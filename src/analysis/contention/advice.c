@@ -1,0 +1,343 @@
+#include "analysis/contention/advice.h"
+
+#include "base/file.h"
+#include "profile/site.h"
+
+#include <inttypes.h>
+
+#define TEXT(...) mp_profile_text(adviser->profile, __VA_ARGS__)
+
+enum { MAX_FIXES = 8, MAX_MEMBERS = 256 };
+
+struct adviser {
+    struct mp_profile *profile;
+    struct mp_strings *strings;
+    struct mp_finding *finding;
+    struct mp_data_name *data;
+    size_t count;
+    uint64_t line_size;
+    struct mp_fix fixes[MAX_FIXES];
+    size_t fix_count;
+    const char *advice;
+};
+
+/* Who uses a datum. Data with the same writers, or with none, can stay together. */
+struct usage {
+    uint64_t writers, readers; /* a bit for each thread, by a hash */
+};
+
+static uint64_t start_of(const struct adviser *adviser, size_t index)
+{
+    const struct mp_data_name *data_name = &adviser->data[index];
+    if (!data_name->typed)
+        return adviser->finding->accesses[index].address;
+    return data_name->typed_start +
+           (data_name->path.count ? data_name->path.parts[data_name->path.count - 1].offset : 0);
+}
+
+static uint64_t thread_bit(const struct adviser *adviser, size_t index)
+{
+    const struct mp_access *accesses = adviser->finding->accesses;
+    size_t first = 0;
+    while (accesses[first].tid != accesses[index].tid)
+        first++;
+    return UINT64_C(1) << first % 64;
+}
+
+static struct usage usage_of(const struct adviser *adviser, size_t index)
+{
+    struct usage usage = {0};
+    for (size_t i = 0; i < adviser->count; i++) {
+        const struct mp_access *access = &adviser->finding->accesses[i];
+        if (access->offset == adviser->finding->accesses[index].offset ||
+            start_of(adviser, i) == start_of(adviser, index))
+            *(access->op & MP_OP_STORE ? &usage.writers : &usage.readers) |= thread_bit(adviser, i);
+    }
+    return usage;
+}
+
+static bool must_part(struct usage a, struct usage b)
+{
+    uint64_t everyone = a.writers | a.readers | b.writers | b.readers;
+    return (a.writers || b.writers) && everyone & (everyone - 1) && a.writers != b.writers;
+}
+
+static void add_fix(struct adviser *adviser, struct mp_fix fix, const char *sentence)
+{
+    for (size_t i = 0; i < adviser->fix_count; i++)
+        if (strcmp(adviser->fixes[i].action, fix.action) == 0 &&
+            adviser->fixes[i].name == fix.name && adviser->fixes[i].srcline == fix.srcline)
+            return;
+    if (adviser->fix_count == MAX_FIXES)
+        return;
+    adviser->fixes[adviser->fix_count++] = fix;
+    adviser->advice = adviser->advice ? TEXT("%s %s", adviser->advice, sentence) : sentence;
+}
+
+static const char *at(struct adviser *adviser, const char *srcline)
+{
+    return srcline ? TEXT(" at %s", srcline) : "";
+}
+
+static uint64_t whole_lines(const struct adviser *adviser, uint64_t size)
+{
+    return (size + adviser->line_size - 1) & -adviser->line_size;
+}
+
+static void advise_allocation(struct adviser *adviser, const struct mp_data_name *data_name,
+                              const char *why)
+{
+    if (!data_name->origin || mp_starts_with(data_name->object, "mapping"))
+        return;
+    const char *site = data_name->origin->srcline      ? data_name->origin->srcline
+                       : data_name->origin->call_count ? data_name->origin->calls[0]
+                                                       : NULL;
+    add_fix(adviser,
+            (struct mp_fix){"align-allocation", NULL, site, whole_lines(adviser, data_name->size)},
+            TEXT("%s allocate with aligned_alloc(%" PRIu64
+                 ", ...)%s; in C++17, new does that for an alignas(%" PRIu64 ") type.",
+                 why, adviser->line_size, at(adviser, site), adviser->line_size));
+}
+
+static void advise_blocks(struct adviser *adviser, struct mp_data_name *data_name)
+{
+    const char *site = data_name->origin->srcline      ? data_name->origin->srcline
+                       : data_name->origin->call_count ? data_name->origin->calls[0]
+                                                       : NULL;
+    uint64_t size = whole_lines(adviser, data_name->size);
+    const char *declared = data_name->typed && mp_type_is_record(&data_name->type)
+                               ? mp_declared_at(adviser->strings, &data_name->type, true)
+                               : NULL;
+    const char *other = declared ? TEXT(", or in C++ declare %s alignas(%" PRIu64 ") at %s",
+                                        mp_type_name(adviser->strings, &data_name->type),
+                                        adviser->line_size, declared)
+                                 : "";
+    add_fix(adviser, (struct mp_fix){"align-allocation", NULL, site, size, declared},
+            TEXT("Separate heap blocks share the line. Give each block of %" PRIu64
+                 " bytes its own: aligned_alloc(%" PRIu64 ", %" PRIu64 ")%s%s.",
+                 data_name->size, adviser->line_size, size, at(adviser, site), other));
+}
+
+static void advise_elements(struct adviser *adviser, struct mp_data_name *data_name,
+                            Dwarf_Die *type, uint64_t size)
+{
+    bool row = size != mp_type_size(type); /* of a matrix, which has no type of its own */
+    const char *name = row ? "row" : mp_type_name(adviser->strings, type),
+               *array = data_name->variable ? data_name->variable : "the array";
+    const char *declared =
+        !row && mp_type_is_record(type) ? mp_declared_at(adviser->strings, type, true) : NULL;
+    const char *where = data_name->origin ? data_name->origin->srcline : data_name->declared;
+    uint64_t padded = whole_lines(adviser, size);
+    if (adviser->finding->span) {
+        add_fix(adviser, (struct mp_fix){"partition", array, where, adviser->line_size},
+                TEXT("The threads take turns through the elements of %s. Give each thread a "
+                     "contiguous range of whole lines instead.",
+                     array));
+        return;
+    }
+    const char *how =
+        declared ? TEXT("declare %s alignas(%" PRIu64 ") at %s", name, adviser->line_size, declared)
+                 : TEXT("wrap each %s in a struct that is alignas(%" PRIu64 ")%s", name,
+                        adviser->line_size, at(adviser, where));
+    add_fix(adviser,
+            (struct mp_fix){declared ? "align-type" : "wrap-elements", name,
+                            declared ? declared : where, padded},
+            TEXT("The threads use neighbouring elements of %s. Pad each from %" PRIu64
+                 " to %" PRIu64 " bytes, on a line boundary: %s.",
+                 array, size, padded, how));
+    advise_allocation(adviser, data_name, "Also");
+}
+
+static void advise_member(struct adviser *adviser, struct mp_data_name *data_name,
+                          struct mp_part *part, size_t before, size_t after)
+{
+    const char *declared = mp_declared_at(adviser->strings, &part->member, true);
+    const char *name = part->name ? mp_intern(adviser->strings, part->name)
+                                  : mp_type_name(adviser->strings, &part->type);
+    size_t reader = usage_of(adviser, before).writers ? after : before;
+    const char *why = usage_of(adviser, reader).writers
+                          ? "The threads write different members of one line."
+                          : TEXT("%s is only read, and shares its line with data that is written.",
+                                 adviser->data[reader].name);
+    add_fix(adviser, (struct mp_fix){"align-member", name, declared, adviser->line_size},
+            TEXT("%s%sStart a new line with %s: alignas(%" PRIu64 ")%s.",
+                 adviser->advice ? "" : why, adviser->advice ? "" : " ", name, adviser->line_size,
+                 at(adviser, declared)));
+    advise_allocation(adviser, data_name, "Also");
+}
+
+static void advise_variables(struct adviser *adviser, const struct mp_data_name *data_name)
+{
+    add_fix(adviser,
+            (struct mp_fix){"align-variable", data_name->variable, data_name->declared,
+                            adviser->line_size},
+            TEXT("%sDeclare %s alignas(%" PRIu64 ")%s.",
+                 adviser->advice ? "" : "Separate variables share the line. ", data_name->variable,
+                 adviser->line_size, at(adviser, data_name->declared)));
+}
+
+/* Finds the outermost level at which two neighbours lie apart. */
+static void advise_pair(struct adviser *adviser, size_t before, size_t after)
+{
+    struct mp_data_name *a = &adviser->data[before], *b = &adviser->data[after];
+    bool pattern = adviser->finding->span;
+    if (!pattern && a->size && b->size && a->start != b->start) {
+        for (struct mp_data_name *data_name = a; data_name; data_name = data_name == a ? b : NULL) {
+            if (data_name->origin)
+                advise_blocks(adviser, data_name);
+            else
+                advise_variables(adviser, data_name);
+        }
+        return;
+    }
+    if (!a->typed || !b->typed)
+        return;
+    bool same_type =
+        mp_type_name(adviser->strings, &a->type) == mp_type_name(adviser->strings, &b->type);
+    size_t level = 0;
+    while (level < MP_MIN(a->path.count, b->path.count) &&
+           (pattern ? a->path.parts[level].name == b->path.parts[level].name
+                    : a->path.parts[level].offset == b->path.parts[level].offset))
+        level++;
+    bool apart = same_type && level < MP_MIN(a->path.count, b->path.count);
+    if (same_type && a->typed_start != b->typed_start && !(pattern && apart))
+        advise_elements(adviser, b, &b->type, mp_type_size(&b->type));
+    else if (apart && b->path.parts[level].element)
+        advise_elements(adviser, b, &b->path.parts[level].type, b->path.parts[level].size);
+    else if (apart)
+        advise_member(adviser, b, &b->path.parts[level], before, after);
+    else if (pattern && same_type)
+        advise_elements(adviser, b, &b->type, adviser->finding->stride);
+}
+
+static bool matters(const struct adviser *adviser, size_t index)
+{
+    const struct mp_access *access = &adviser->finding->accesses[index];
+    return access->hits || access->hitm || access->samples * 50 >= adviser->finding->samples;
+}
+
+static void advise_false_sharing(struct adviser *adviser)
+{
+    size_t before = SIZE_MAX;
+    for (size_t i = 0; i < adviser->count; i++) {
+        if (!matters(adviser, i))
+            continue;
+        bool both_shared = before != SIZE_MAX &&
+                           adviser->finding->accesses[before].verdict == MP_TRUE_SHARING &&
+                           adviser->finding->accesses[i].verdict == MP_TRUE_SHARING;
+        if (before != SIZE_MAX && !both_shared &&
+            must_part(usage_of(adviser, before), usage_of(adviser, i)))
+            advise_pair(adviser, before, i);
+        before = i;
+    }
+    if (adviser->advice)
+        return;
+    adviser->advice =
+        adviser->finding->span ? "The threads use different bytes of each line. Give each thread a "
+                                 "contiguous range of whole lines."
+        : adviser->finding->verdict == MP_MIXED
+            ? "Move the bytes marked false to lines of their own."
+            : "The threads use different bytes of one line. Move them to separate lines.";
+}
+
+static void advise_true_sharing(struct adviser *adviser)
+{
+    const struct mp_access *accesses = adviser->finding->accesses, *hottest = NULL;
+    bool lock = false;
+    for (const struct mp_access *access = accesses; access < accesses + adviser->count; access++) {
+        lock |= access->lock_code && access->verdict == MP_TRUE_SHARING;
+        if (access->verdict == MP_TRUE_SHARING && (!hottest || access->share > hottest->share))
+            hottest = access;
+    }
+    if (!hottest && adviser->advice)
+        return;
+    const char *name = hottest && hottest->data && adviser->data[hottest - accesses].typed
+                           ? hottest->data
+                           : "the same bytes";
+    const char *remedy =
+        lock ? "Take the lock less often, or split it." : "Shard the value or batch the updates.";
+    adviser->advice =
+        adviser->advice
+            ? TEXT("%s The threads will still share %s: padding will not help there. %s",
+                   adviser->advice, name, remedy)
+            : TEXT("The threads share %s, so padding will not help. %s", name, remedy);
+}
+
+static void add_users(struct adviser *adviser, struct mp_member *member, uint64_t address,
+                      struct mp_arena *arena)
+{
+    member->readers = mp_arena_alloc(arena, (adviser->count + 1) * sizeof(uint32_t));
+    member->writers = mp_arena_alloc(arena, (adviser->count + 1) * sizeof(uint32_t));
+    for (size_t i = 0; i < adviser->count; i++) {
+        const struct mp_access *access = &adviser->finding->accesses[i];
+        uint32_t *slot = access->op & MP_OP_STORE ? member->writers : member->readers;
+        while (*slot && *slot != access->tid)
+            slot++;
+        if (access->address < address + member->size &&
+            access->address + MP_MAX(access->size, 1) > address)
+            *slot = access->tid;
+    }
+}
+
+static void lay_out(struct adviser *adviser, size_t index, struct mp_arena *arena)
+{
+    struct mp_layout_of *layout = &adviser->finding->layout;
+    uint64_t offset, address = adviser->finding->accesses[index].address;
+    Dwarf_Die type;
+    if (!mp_data_name_record(&adviser->data[index], address, &type, &offset) ||
+        !mp_type_is_record(&type) || !mp_declared_at(adviser->strings, &type, true) ||
+        adviser->finding->span)
+        return;
+    *layout = (struct mp_layout_of){mp_type_name(adviser->strings, &type),
+                                    mp_declared_at(adviser->strings, &type, true), address - offset,
+                                    mp_type_size(&type)};
+    for (struct mp_part part = {0};
+         layout->count < MAX_MEMBERS && mp_type_next_member(&type, &part);)
+        layout->count++;
+    layout->members = mp_arena_alloc(arena, layout->count * sizeof(*layout->members));
+    struct mp_part part = {0};
+    for (size_t i = 0; i < layout->count && mp_type_next_member(&type, &part); i++) {
+        layout->members[i] = (struct mp_member){
+            part.name, mp_type_name(adviser->strings, &part.type), part.offset, part.size};
+        add_users(adviser, &layout->members[i], layout->address + part.offset, arena);
+    }
+}
+
+static const char *title_of(struct adviser *adviser, struct mp_data_name *data_name)
+{
+    static const char *const storages[] = {
+        [MP_STORAGE_GLOBAL] = "global", [MP_STORAGE_THREAD_LOCAL] = "thread-local"};
+    const char *type = data_name->typed ? mp_type_name(adviser->strings, &data_name->type) : NULL;
+    if (data_name->variable && data_name->storage <= MP_STORAGE_THREAD_LOCAL &&
+        storages[data_name->storage])
+        return TEXT("%s%s%s, %s", data_name->variable, type ? ": " : "", type ? type : "",
+                    storages[data_name->storage]);
+    return type && data_name->object ? TEXT("%s: %s", type, data_name->object) : data_name->object;
+}
+
+void mp_advise(struct mp_profile *profile, struct mp_finding *finding, struct mp_data_name *data,
+               size_t count, struct mp_arena *arena)
+{
+    struct adviser adviser = {
+        profile, &profile->machine.search.strings, finding, data, count, profile->line_size};
+    size_t hottest = 0;
+    for (size_t i = 1; i < count; i++)
+        if (data[i].typed > data[hottest].typed ||
+            (data[i].typed == data[hottest].typed &&
+             finding->accesses[i].share > finding->accesses[hottest].share))
+            hottest = i;
+    finding->object = title_of(&adviser, &data[hottest]);
+    if (finding->verdict == MP_UNPROVEN) {
+        finding->advice = "There are signs of contention, but too few samples to tell its kind. "
+                          "Record for longer.";
+        return;
+    }
+    if (finding->verdict != MP_TRUE_SHARING)
+        advise_false_sharing(&adviser);
+    advise_true_sharing(&adviser);
+    finding->advice = adviser.advice;
+    finding->fix_count = adviser.fix_count;
+    finding->fixes = memcpy(mp_arena_alloc(arena, adviser.fix_count * sizeof(*adviser.fixes)),
+                            adviser.fixes, adviser.fix_count * sizeof(*adviser.fixes));
+    lay_out(&adviser, hottest, arena);
+}

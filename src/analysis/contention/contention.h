@@ -1,0 +1,193 @@
+/* Contended cache lines: who touches them, whether the sharing is false or true, and its cost. */
+#pragma once
+
+#include "mem/sharing.h"
+#include "profile/profile.h"
+
+/* A line is listed if it has this part of the total as its cost, or of all reported transfers. */
+#define MP_LISTED_COST 0.01
+#define MP_LISTED_TRANSFERS 0.001
+
+enum { MP_FEW_SAMPLES = 100 };
+
+/* In cycles: what a contended store counts for where the hardware gives it no latency. */
+enum { MP_STORE_MISS_CHARGE = 100, MP_STORE_HIT_CHARGE = 4 };
+
+struct mp_cpu_samples {
+    int node; /* or -1 */
+    uint32_t cpu;
+    uint64_t samples, hitm, peer;
+};
+
+struct mp_node_samples {
+    int node; /* or -1 */
+    uint64_t samples, hitm, peer;
+    struct mp_cpuset cpus;
+};
+
+struct mp_chain_samples {
+    uint32_t path; /* the same for equal chains */
+    uint64_t samples;
+    size_t depth;
+    const char **functions; /* innermost first */
+};
+
+/* One thread at one instruction, on the same bytes. Texts are NULL if unknown. */
+struct mp_access {
+    uint32_t pid, tid;
+    uint16_t offset, size; /* size 0 if unknown */
+    enum mp_op op;
+    bool locked, inferred, lock_code;
+    enum mp_verdict verdict;
+    uint64_t address, ip, samples, hitm, hits;
+    double share;
+    double
+        stalls; /* the inferred part of the total that was lost behind it, on other instructions */
+    const char *comm, *symbol, *srcline, *dso, *data, *type;
+    const char *caller; /* the user's function, where `symbol` is a library's */
+    const struct mp_origin *origin;
+    bool global;   /* `data` begins with the name of a variable that has one place */
+    uint32_t site; /* in the user's code, if it is known */
+
+    /* Once coalesced, it may stand for many. What those do not have in common is NULL or 0. */
+    uint32_t threads; /* `tid` is only the last of them */
+    bool several_processes;
+
+    /* Only if the options ask for them. */
+    uint64_t displayed;              /* transfers of the chosen kind */
+    struct mp_cpu_samples *cpus;     /* by node */
+    struct mp_chain_samples *chains; /* commonest first */
+    size_t cpu_count, chain_count;
+};
+
+/* One change that the advice asks for. */
+struct mp_fix {
+    const char *action, *name, *srcline;
+    uint64_t size;
+    const char *type_srcline; /* for an allocation: where its type is declared */
+};
+
+struct mp_member {
+    const char *name, *type;
+    uint64_t offset, size;
+    uint32_t *readers, *writers; /* thread ids, up to a 0 */
+};
+
+/* The struct that a finding lies in. `count` is 0 if there is none. */
+struct mp_layout_of {
+    const char *type, *declared;
+    uint64_t address, size;
+    size_t count;
+    struct mp_member *members;
+};
+
+struct mp_finding {
+    uint64_t address, location;
+    uint32_t pid;
+    int node; /* or -1 */
+    enum mp_verdict verdict;
+    enum mp_distance distance; /* the farthest that it often travelled */
+    double cost, share;
+    double stalls; /* the part of `share` that is inferred */
+    uint64_t samples, hitm, remote_hitm, peer;
+    uint64_t displayed; /* transfers of the kind that the options chose */
+    uint64_t probes, confirmations;
+    bool sizes_unknown;
+    bool accepted, fails; /* for a gate to set */
+
+    /* A pattern repeats every `stride` bytes over `span` bytes. Both are 0 for a single line. */
+    uint64_t span, stride;
+
+    /* Lines that are one bug make one finding. The figures are their sums, the accesses the
+     * costliest's. */
+    uint64_t lines;
+
+    const char *object, *advice;
+    struct mp_fix *fixes;
+    size_t fix_count;
+    struct mp_layout_of layout;
+    struct mp_access *accesses; /* by offset */
+    size_t access_count;
+};
+
+struct mp_contended {
+    uint64_t location, span; /* the latter 0 for one line */
+};
+
+/* What lines are chosen and ranked by. */
+enum mp_display {
+    MP_DISPLAY_COST,
+    MP_DISPLAY_HITM,
+    MP_DISPLAY_LOCAL_HITM,
+    MP_DISPLAY_REMOTE_HITM,
+    MP_DISPLAY_PEER
+};
+
+static inline uint64_t mp_displayed(enum mp_display display, uint64_t hitm, uint64_t remote_hitm,
+                                    uint64_t peer)
+{
+    return (const uint64_t[]){0, hitm, hitm - remote_hitm, remote_hitm, peer}[display];
+}
+
+/* What keeps accesses apart, beside their bytes and their operation. */
+enum mp_coalesce {
+    MP_COALESCE_OFFSET = 1,
+    MP_COALESCE_PID = 2,
+    MP_COALESCE_TID = 4,
+    MP_COALESCE_IADDR = 8,
+    MP_COALESCE_DSO = 16,
+};
+
+/* Counts of samples. A modify is among the loads. */
+struct mp_statistics {
+    uint64_t lines, samples, locked, loads, levels[MP_LEVEL_COUNT];
+    uint64_t blocked_by_data, blocked_by_address, stores, store_hits, store_misses;
+    uint64_t hitm[2], peer[2]; /* local, then remote */
+};
+
+struct mp_contention_options {
+    bool ranges_only;  /* fill in `ranges`, and no findings */
+    bool show_all;     /* also the lines that cost next to nothing */
+    bool double_lines; /* also the neighbours that a prefetcher may fetch together */
+    bool nodes, call_graphs, statistics;
+    enum mp_display display;
+    unsigned coalesce; /* flags; 0 merges nothing */
+};
+
+struct mp_contention {
+    struct mp_contention_options options;
+    MP_VEC(struct mp_finding) findings;   /* costliest first */
+    MP_VEC(struct mp_finding) neighbours; /* pairs of lines, neither of which is contended itself */
+    MP_VEC(struct mp_contended) ranges;   /* where contention explains much of the time */
+    uint64_t lines, shared_lines;         /* that were sampled; by several threads, one writing */
+    uint64_t minor;                       /* contended lines that cost too little to list */
+    double minor_cost;    /* theirs together; of those not examined, only the transfers */
+    uint64_t undisplayed; /* contended lines without a transfer of the chosen kind */
+    struct mp_statistics everywhere, listed; /* if asked for */
+    bool stores_charged;
+    struct mp_arena arena;
+};
+
+/* Takes two passes. `out` needs mp_contention_deinit() even on failure. */
+struct mp_error *mp_contention_find(struct mp_profile *profile,
+                                    const struct mp_contention_options *options,
+                                    struct mp_contention *out);
+void mp_contention_deinit(struct mp_contention *contention);
+
+/* Why finding nothing in a recording would mean nothing, or NULL. */
+const char *mp_contention_blindness(const struct mp_profile *profile, uint64_t least_samples);
+
+/* Where its block was allocated, or NULL. */
+static inline const char *mp_access_origin(const struct mp_access *access)
+{
+    return access->origin && access->origin->call_count ? access->origin->calls[0] : NULL;
+}
+
+/* Puts an access's CPUs and chains in order, each of them once. */
+void mp_access_compact(struct mp_access *access);
+/* Adds the figures of `other`. The lists that `sum` had before are left as they are. */
+void mp_access_add(struct mp_access *sum, const struct mp_access *other, struct mp_arena *arena);
+/* Steps through the nodes that an access came from. `*index` starts at 0. */
+bool mp_access_next_node(const struct mp_access *access, size_t *index,
+                         struct mp_node_samples *node);
+void mp_finding_coalesce(struct mp_finding *finding, unsigned fields, struct mp_arena *arena);

@@ -1,0 +1,120 @@
+#include "analysis/html_model.h"
+
+#include "profile/site.h"
+
+enum { MOST_DOTS = 5000, MOST_ROWS = 100, MOST_QUOTATIONS = 200, MOST_RIVALS = 64, MARGIN = 3 };
+
+static struct mp_error *choose_dots(struct mp_html_model *model)
+{
+    struct mp_profile *profile = model->profile;
+    MP_AUTO(mp_key_context_deinit) struct mp_key_context context = {0};
+    MP_TRY(mp_key_context_init(&context, profile, NULL, 0));
+    /* One of each stretch, at a varying place: threads that are sampled in turn must all show. */
+    uint64_t stretch = profile->totals.addressed / MOST_DOTS + 1, seen = 0, next = 0;
+    struct mp_step step;
+    for (mp_profile_begin(profile, &step); mp_profile_next(profile, &step);) {
+        if (!step.sample || !step.sample->addr || seen++ != next)
+            continue;
+        uint64_t object = mp_data_aspect(&context, &step, MP_DATA_OBJECT);
+        mp_vec_push(
+            &model->dots,
+            {step.sample->time - profile->totals.first_time, step.sample->addr, step.sample->tid,
+             (uint32_t)mp_table_index(&model->objects, mp_table_get(&model->objects, &object)),
+             step.source.op & MP_OP_STORE});
+        next = model->dots.count * stretch + mp_hash(&seen, 1) % stretch;
+    }
+    return NULL;
+}
+
+struct user {
+    uint64_t tid;
+    double share, reads, writes;
+};
+
+static int busiest_first(const void *left, const void *right)
+{
+    const struct user *a = left, *b = right;
+    return MP_COMPARE(b->reads + b->writes, a->reads + a->writes);
+}
+
+/* A writer takes a line from everyone, and a reader from a writer. */
+static double threat(const struct user *victim, const struct user *rival)
+{
+    return victim == rival ? 0 : rival->writes + (victim->writes > 0 ? rival->reads : 0);
+}
+
+static void add_rivalries(struct mp_html_model *model, const struct mp_finding *finding)
+{
+    MP_AUTO(mp_table_deinit) struct mp_table users = MP_TABLE(struct user, 1);
+    double all = 0;
+    for (const struct mp_access *access = finding->accesses;
+         access < finding->accesses + finding->access_count; access++) {
+        struct user *user = mp_table_get(&users, MP_KEY(access->tid));
+        user->share += access->share + access->stalls;
+        all += access->share + access->stalls;
+        *(access->op & MP_OP_STORE ? &user->writes : &user->reads) +=
+            (double)(access->samples + access->hits);
+    }
+    mp_table_sort(&users, busiest_first);
+    users.count = MP_MIN(users.count, MOST_RIVALS);
+    mp_table_each (struct user, victim, &users) {
+        double threats = 0;
+        mp_table_each (struct user, rival, &users)
+            threats += threat(victim, rival);
+        mp_table_each (struct user, rival, &users)
+            if (victim->share > 0 && threat(victim, rival) > 0)
+                ((struct mp_rivalry *)mp_table_get(&model->rivalries,
+                                                   MP_KEY(victim->tid, rival->tid)))
+                    ->cost += finding->cost * victim->share / all * threat(victim, rival) / threats;
+    }
+}
+
+static void quote(struct mp_html_model *model, const struct mp_access *access)
+{
+    struct mp_site *site = mp_site_at(model->profile, access->site);
+    const struct mp_frame *frame = mp_site_frame(site, true);
+    uint64_t address;
+    if (!frame || model->quotations.count == MOST_QUOTATIONS || !mp_site_address(site, &address) ||
+        mp_table_find(&model->quotations, MP_KEY(access->site)))
+        return;
+    *(struct mp_quotation *)mp_table_insert(&model->quotations, MP_KEY(access->site)) =
+        (struct mp_quotation){access->site, access->srcline, frame->line,
+                              mp_excerpt_read(&model->arena, site->binary, address, frame, MARGIN)};
+}
+
+static int costliest_first(const void *left, const void *right)
+{
+    return MP_COMPARE(((const struct mp_rivalry *)right)->cost,
+                      ((const struct mp_rivalry *)left)->cost);
+}
+
+struct mp_error *mp_html_model_build(struct mp_html_model *model)
+{
+    model->objects = MP_TABLE(uint64_t, 1);
+    model->rivalries = MP_TABLE(struct mp_rivalry, 2);
+    model->quotations = MP_TABLE(struct mp_quotation, 1);
+    if (!model->contention)
+        return NULL;
+    MP_TRY(mp_overview_build(model->profile, MOST_ROWS, &model->overview));
+    if (model->profile->header->topology.nodes.count > 1)
+        MP_TRY(mp_numa_build(model->profile, &model->numa));
+    for (size_t i = 0; i < MP_MIN(model->contention->findings.count, MP_HTML_FINDINGS); i++) {
+        const struct mp_finding *finding = &model->contention->findings.at[i];
+        add_rivalries(model, finding);
+        for (size_t k = 0; k < finding->access_count; k++)
+            quote(model, &finding->accesses[k]);
+    }
+    mp_table_sort(&model->rivalries, costliest_first);
+    return choose_dots(model);
+}
+
+void mp_html_model_deinit(struct mp_html_model *model)
+{
+    mp_overview_deinit(&model->overview);
+    mp_numa_deinit(&model->numa);
+    mp_vec_deinit(&model->dots);
+    mp_table_deinit(&model->objects);
+    mp_table_deinit(&model->rivalries);
+    mp_table_deinit(&model->quotations);
+    mp_arena_deinit(&model->arena);
+}

@@ -1,0 +1,111 @@
+/* Samples grouped by sort keys. */
+#pragma once
+
+#include "analysis/report/fields.h"
+#include "analysis/report/keys.h"
+
+enum { MP_MAX_KEYS = 24, MP_HISTOGRAM_BUCKETS = 16 };
+
+struct mp_report_options {
+    size_t key_count, field_count;
+    const struct mp_key *keys[MP_MAX_KEYS];
+    const struct mp_field *fields[MP_MAX_KEYS];
+    const struct mp_field *order; /* one of those, to rank the rows by; or NULL */
+    double least_share;
+    size_t most_rows; /* of each event; 0 for all */
+    bool shorten;     /* long names, for a terminal */
+    bool percentiles, call_graphs, hierarchy;
+    const char *parent;    /* the pattern for that key, or NULL */
+    const char *separator; /* between the cells of text, in place of alignment; or NULL */
+    uint64_t time_slice;
+};
+
+/* Percentiles are by nearest rank. Bucket i counts latencies below 2 to the power of i + 1; the
+ * last, the rest. */
+struct mp_spread {
+    uint64_t p50, p90, p99;
+    uint64_t histogram[MP_HISTOGRAM_BUCKETS];
+};
+
+/* One way to a row's code, innermost first. */
+struct mp_chain {
+    double share; /* of the event */
+    size_t depth;
+    const char **functions;
+};
+
+struct mp_row {
+    uint32_t group;
+    size_t depth;                 /* how many keys it has: fewer than all only in a hierarchy */
+    uint64_t values[MP_MAX_KEYS]; /* for mp_key_print() */
+    uint64_t samples;
+    uint64_t weight;                /* by the profile's measure */
+    uint64_t latency;               /* as sampled */
+    uint64_t working_set;           /* inferred, in bytes; 0 if unknown */
+    double share;                   /* of its event */
+    const uint64_t *counters;       /* of the fields, one after another */
+    const struct mp_spread *spread; /* or NULL */
+    const struct mp_chain *chains;
+    size_t chain_count;
+};
+
+struct mp_group_total {
+    uint64_t samples, weight, latency;
+};
+
+struct mp_report {
+    struct mp_profile *profile;
+    struct mp_report_options options;
+    struct mp_group_total *groups; /* parallel to the profile's */
+    size_t row_count;
+    bool working_sets;
+    struct mp_grouping *grouping;
+};
+
+/* Builds several reports in one pass. Each needs mp_report_deinit(), even on failure. */
+struct mp_error *mp_report_build(struct mp_profile *profile,
+                                 const struct mp_report_options *options, struct mp_report *reports,
+                                 size_t count);
+void mp_report_deinit(struct mp_report *report);
+
+/* Event by event, and the heaviest first. In a hierarchy, each row comes before those within it. */
+void mp_report_row(const struct mp_report *report, size_t index, struct mp_row *row);
+
+/* A counter of a field that is a share. */
+static inline double mp_field_share(const struct mp_report *report, const struct mp_row *row,
+                                    const struct mp_field *field, uint64_t counter)
+{
+    return counter ? (double)counter / (double)(field->kind == MP_SHARE_OF_ROW
+                                                    ? row->weight
+                                                    : report->groups[row->group].weight)
+                   : 0;
+}
+
+/* Latency as it was sampled, where that is the measure. */
+static inline uint64_t mp_row_weight(const struct mp_report *report, const struct mp_row *row)
+{
+    return report->profile->measure == MP_MEASURE_LATENCY ? row->latency : row->weight;
+}
+
+/* The first screen of a memory recording. */
+enum {
+    MP_OVERVIEW_LEVELS,
+    MP_OVERVIEW_OBJECTS,
+    MP_OVERVIEW_CODE,
+    MP_OVERVIEW_TLB,
+    MP_OVERVIEW_PARTS
+};
+
+enum { MP_OVERVIEW_ROWS = 5 }; /* that fit a screen */
+
+struct mp_overview {
+    struct mp_report parts[MP_OVERVIEW_PARTS];
+    uint64_t ldlat;         /* loads faster than this were never sampled; 0 if none */
+    double small_page_cost; /* the part of load latency that missed the TLB on pages not known to be
+                               huge */
+};
+
+/* `rows` is the most that each event gets, of objects and of code. */
+struct mp_error *mp_overview_build(struct mp_profile *profile, size_t rows,
+                                   struct mp_overview *overview);
+void mp_overview_deinit(struct mp_overview *overview);

@@ -1,0 +1,49 @@
+/* Samples one by one, in time order, as rows of chosen columns. */
+#pragma once
+
+#include "analysis/report/keys.h"
+
+enum { MP_MAX_COLUMNS = 48 };
+
+enum mp_column_kind {
+    MP_COLUMN_KEY,
+    MP_COLUMN_NUMBER,
+    MP_COLUMN_SIGNED,
+    MP_COLUMN_HEX,
+    MP_COLUMN_TEXT,
+    MP_COLUMN_TIME
+};
+
+struct mp_column {
+    const char *name;
+    enum mp_column_kind kind;
+    uint64_t needs; /* any of these sample fields; else it is null */
+    uint64_t (*value)(struct mp_key_context *context, const struct mp_step *step);
+    bool zero_is_null;
+    bool chosen; /* by name, so it is worth a warning if the recording cannot feed it */
+    const struct mp_key *key;
+    unsigned decoded; /* if not 0, only these decoded events have it */
+};
+
+struct mp_cell {
+    bool known;
+    uint64_t number;
+    struct mp_key_text text;
+};
+
+struct mp_script {
+    size_t count;
+    struct mp_column columns[MP_MAX_COLUMNS];
+    struct mp_cell cells[MP_MAX_COLUMNS]; /* of the current sample */
+
+    struct mp_key_context context;
+    struct mp_step step;
+};
+
+/* Takes a sample's own field, or any sort key but those of branches. */
+struct mp_error *mp_script_add_column(struct mp_script *script, const char *name, bool chosen);
+struct mp_error *mp_script_remove_column(struct mp_script *script, const char *name);
+
+struct mp_error *mp_script_begin(struct mp_script *script, struct mp_profile *profile);
+bool mp_script_next(struct mp_script *script);
+void mp_script_deinit(struct mp_script *script);

@@ -1,0 +1,46 @@
+/* Samples grouped by their whole call stack and by sort keys, for other tools to draw. */
+#pragma once
+
+#include "analysis/report/report.h"
+#include "symbols/dwarf/scopes.h"
+
+/* An address of code, with the calls that were inlined there, innermost first. */
+struct mp_place {
+    uint64_t site;
+    uint64_t ip;
+    const char *binary;
+    size_t count;
+    struct mp_frame *frames; /* each has a function */
+};
+
+/* Stacks are paths in a tree of these, from the outermost call. */
+struct mp_call {
+    uint64_t caller, place; /* indices; the first plus one, or 0 */
+};
+
+struct mp_stack {
+    const struct mp_call *call; /* the innermost */
+    uint32_t group;
+    uint64_t samples, weight, latency;
+    const char *comm;
+    struct mp_key_text labels[MP_MAX_KEYS];
+};
+
+struct mp_stacks {
+    struct mp_key_context context;
+    struct mp_report_options options;
+    struct mp_table places, calls, rows;
+    struct mp_arena arena;
+};
+
+/* Zero `stacks` first. It needs mp_stacks_deinit() even on failure. */
+struct mp_error *mp_stacks_build(struct mp_profile *profile,
+                                 const struct mp_report_options *options, struct mp_stacks *stacks);
+void mp_stacks_row(const struct mp_stacks *stacks, size_t index, struct mp_stack *stack);
+void mp_stacks_deinit(struct mp_stacks *stacks);
+
+static inline const struct mp_call *mp_caller_of(const struct mp_stacks *stacks,
+                                                 const struct mp_call *call)
+{
+    return call->caller ? mp_table_at(&stacks->calls, call->caller - 1) : NULL;
+}

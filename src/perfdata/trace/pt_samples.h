@@ -1,0 +1,37 @@
+/* Turns what libipt finds, instruction by instruction and event by event, into samples. */
+#pragma once
+
+#include "perfdata/trace/trace.h"
+
+#include <intel-pt.h>
+
+/* Zero it, and fill in the first two members. */
+struct mp_pt_samples {
+    struct mp_traces *traces;
+    struct mp_queue *queue;
+    bool salvaging; /* the flow is lost, and the events come from the packets alone */
+
+    MP_VEC(struct mp_traced) made;
+    size_t given;
+    uint64_t from; /* a branch whose target is not known yet */
+    uint64_t falls_to;
+    uint32_t flags;
+    uint64_t ticks, instructions, next_due;
+    uint16_t ratio;
+    bool in_transaction, aborting;
+};
+
+/* Moves a sample to the queue, if one is made. */
+bool mp_pt_give(struct mp_pt_samples *samples);
+
+void mp_pt_take_time(struct mp_pt_samples *samples, uint64_t ticks);
+void mp_pt_take_instruction(struct mp_pt_samples *samples, const struct pt_insn *insn);
+void mp_pt_take_event(struct mp_pt_samples *samples, const struct pt_event *event);
+
+/* Whether an event means the same without the flow around it. */
+bool mp_pt_stands_alone(const struct pt_event *event);
+
+/* Control has reached this address. */
+void mp_pt_arrive(struct mp_pt_samples *samples, uint64_t ip);
+void mp_pt_forget_branch(struct mp_pt_samples *samples);
+void mp_pt_break_off(struct mp_pt_samples *samples, enum mp_trace_flags cause, uint64_t ip);

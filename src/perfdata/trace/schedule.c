@@ -1,0 +1,115 @@
+#include "perfdata/trace/schedule.h"
+
+#include "topology/cpuset.h"
+
+struct turn {
+    uint64_t since;
+    struct mp_who runner;
+};
+
+struct mp_turns {
+    MP_VEC(struct turn) list;
+    size_t current;
+    uint64_t left_at; /* when the last thread left, if none has come since */
+};
+
+struct process_of {
+    uint64_t tid;
+    uint32_t pid;
+};
+
+void mp_schedule_deinit(struct mp_schedule *schedule)
+{
+    mp_vec_each (turns, &schedule->cpus)
+        mp_vec_deinit(&turns->list);
+    mp_vec_deinit(&schedule->cpus);
+    mp_table_deinit(&schedule->processes);
+}
+
+static void meet(struct mp_schedule *schedule, uint32_t pid, uint32_t tid)
+{
+    if (!schedule->processes.key_words)
+        schedule->processes = MP_TABLE(struct process_of, 1);
+    if (pid != MP_NO_TASK)
+        ((struct process_of *)mp_table_get(&schedule->processes, MP_KEY(tid)))->pid = pid;
+}
+
+static struct mp_turns *turns_of(struct mp_schedule *schedule, uint32_t cpu)
+{
+    while (schedule->cpus.count <= cpu)
+        mp_vec_push(&schedule->cpus, {0});
+    return &schedule->cpus.at[cpu];
+}
+
+/*
+ * The hardware is stopped just after a thread is said to leave, and started just before the next is
+ * said to come. So the time between the two records is halved.
+ */
+static void add_turn(struct mp_schedule *schedule, struct mp_turns *turns, struct turn turn)
+{
+    meet(schedule, turn.runner.pid, turn.runner.tid);
+    if (turns->left_at && turns->left_at < turn.since)
+        turn.since -= (turn.since - turns->left_at) / 2;
+    turns->left_at = 0;
+    if (turns->list.count && turns->list.at[turns->list.count - 1].runner.tid == turn.runner.tid)
+        return;
+    if (schedule->forgets && turns->current > turns->list.count / 2) {
+        turns->list.count -= turns->current;
+        memmove(turns->list.at, turns->list.at + turns->current, turns->list.count * sizeof(turn));
+        turns->current = 0;
+    }
+    mp_vec_push(&turns->list, turn);
+}
+
+void mp_schedule_apply(struct mp_schedule *schedule, const struct mp_record *record)
+{
+    struct mp_cursor body = record->body;
+    bool out = record->misc & PERF_RECORD_MISC_SWITCH_OUT;
+    if (record->kind == MP_RECORD_COMM || record->kind == MP_RECORD_EXEC ||
+        record->kind == MP_RECORD_FORK)
+        meet(schedule, record->task.pid, record->task.tid);
+    if (record->type != PERF_RECORD_SWITCH && record->type != PERF_RECORD_SWITCH_CPU_WIDE &&
+        record->type != PERF_RECORD_ITRACE_START && record->kind != MP_RECORD_EXIT)
+        return;
+    struct mp_trailer trailer = mp_record_trailer(record);
+    struct turn turn = {record->time, {trailer.pid, trailer.tid}};
+    if (trailer.cpu >= MP_MAX_CPUS)
+        return;
+    struct mp_turns *turns = turns_of(schedule, trailer.cpu);
+    if (record->kind == MP_RECORD_EXIT || (record->type == PERF_RECORD_SWITCH && out)) {
+        turns->left_at = record->time;
+        return;
+    }
+    if (record->type == PERF_RECORD_ITRACE_START || out) { /* these name who runs next */
+        turn.runner.pid = mp_u32(&body);
+        turn.runner.tid = mp_u32(&body);
+    }
+    if (!body.failed)
+        add_turn(schedule, turns, turn);
+}
+
+void mp_schedule_rewind(struct mp_schedule *schedule)
+{
+    mp_vec_each (turns, &schedule->cpus)
+        turns->current = 0;
+}
+
+struct mp_who mp_schedule_who(struct mp_schedule *schedule, uint32_t cpu, uint64_t time,
+                              uint32_t context, uint32_t owner)
+{
+    /* The hardware's thread id is that of the first pid namespace, so it may mean nothing here. */
+    const struct process_of *known =
+        context ? mp_table_find_word(&schedule->processes, context) : NULL;
+    if (known)
+        return (struct mp_who){known->pid, context};
+    struct mp_turns *turns = cpu < schedule->cpus.count ? &schedule->cpus.at[cpu] : NULL;
+    if (turns && turns->list.count) {
+        while (turns->current + 1 < turns->list.count &&
+               turns->list.at[turns->current + 1].since <= time)
+            turns->current++;
+        return turns->list.at[turns->current].runner;
+    }
+    uint32_t tid = context ? context : owner;
+    known = mp_table_find_word(&schedule->processes, tid);
+    return (struct mp_who){known ? known->pid : tid, tid};
+}

@@ -1,0 +1,156 @@
+/*
+ * Hardware traces: packets from the AUX area, which turn into samples only when they are decoded.
+ * Each CPU or thread has a queue of them, and the queues are merged by time.
+ */
+#pragma once
+
+#include "mem/source.h"
+#include "perfdata/header.h"
+#include "perfdata/input.h"
+#include "perfdata/notes.h"
+#include "perfdata/trace/schedule.h"
+
+enum mp_trace_kind { MP_TRACE_NONE, MP_TRACE_PT, MP_TRACE_BTS, MP_TRACE_CORESIGHT, MP_TRACE_SPE };
+
+enum mp_period_unit { MP_PERIOD_NS, MP_PERIOD_INSTRUCTIONS, MP_PERIOD_TICKS };
+
+/* What to make of a trace. Zeroed, it gives SPE's accesses and leaves a flow trace alone. */
+struct mp_itrace {
+    unsigned wanted;     /* a bit for each enum mp_decoded */
+    bool calls, returns; /* only those among the branches */
+    enum mp_period_unit unit;
+    uint64_t period;      /* between instruction samples */
+    enum mp_op addresses; /* take PTWRITE payloads for the addresses of such accesses */
+
+    /* Copies code as the thread has it mapped now, and tells how many bytes. */
+    size_t (*read_code)(void *context, struct mp_who thread, uint64_t address, uint8_t *to,
+                        size_t size);
+    void *context;
+};
+
+/* Turns the counter of a trace into the time of the other records. */
+struct mp_trace_clock {
+    uint64_t shift, mult, zero, cycles, mask;
+    bool is_short; /* the counter has fewer than 64 bits */
+};
+
+static inline uint64_t mp_trace_time(const struct mp_trace_clock *clock, uint64_t ticks)
+{
+    if (clock->is_short)
+        ticks = clock->cycles + ((ticks - clock->cycles) & clock->mask);
+    return clock->zero + (uint64_t)((__uint128_t)ticks * clock->mult >> (clock->shift & 63));
+}
+
+/* Packets with no gap among them. */
+struct mp_chunk {
+    struct mp_cursor packets;
+    uint64_t offset; /* in all that the buffer ever held */
+    uint64_t time;   /* of the newest record before it in the file */
+    uint32_t tid;
+    bool in_sample, continues;       /* the chunk before it */
+    const uint8_t *start;            /* before any overlap was trimmed */
+    size_t first_places, end_places; /* in the queue's */
+};
+
+/* A sample, before it has a thread. */
+struct mp_traced {
+    enum mp_decoded what;
+    uint64_t ip, addr, phys_addr, data_src, period;
+    struct mp_trace_fields trace;
+    struct mp_trace_place place;
+    uint32_t context;
+    uint16_t weight;
+    bool kernel;
+};
+
+struct mp_queue {
+    uint64_t key;
+    uint32_t cpu;
+    uint64_t midr; /* if a note gave it */
+    MP_VEC(struct mp_chunk) chunks;
+    MP_VEC(uint64_t) cuts;           /* offsets at which the kernel ran out of room */
+    MP_VEC(struct mp_cursor) places; /* the bodies of notes */
+
+    void *decoder;
+    uint32_t tid;  /* of the chunk in hand */
+    uint64_t time; /* that the decoder has reached */
+    bool ready;
+    struct mp_traced sample;
+};
+
+/* What is missing from the decoded samples. It is also a note. */
+struct mp_trace_losses {
+    uint64_t truncated, partial, collisions; /* as the kernel reported them */
+    uint64_t overflows, undecodable, undecodable_bytes, without_code;
+};
+
+/* A zeroed one has no trace. */
+struct mp_traces {
+    enum mp_trace_kind kind;
+    struct mp_cursor info; /* the words of AUXTRACE_INFO */
+    struct mp_itrace itrace;
+    const struct mp_trace_decoder *decoder; /* NULL if the trace is left alone */
+    struct mp_header *header;
+    struct perf_event_attr attr; /* of the event that traced */
+    struct mp_trace_clock clock;
+    bool timed, snapshots, per_cpu;
+    struct mp_table queues;
+    struct mp_input joined;
+    uint32_t events[MP_DECODED_COUNT];       /* their indices, or 0 */
+    struct mp_trace_losses reported, losses; /* by the kernel; in all, once a pass is through */
+
+    struct mp_trace_losses running;
+    struct mp_schedule schedule;
+    MP_VEC(struct mp_queue *) heap;
+    struct perf_branch_entry branch;
+    size_t decoded_bytes; /* for the caller to reset */
+};
+
+struct mp_trace_decoder {
+    /* Completes the traces' settings, and tells which events it will yield. */
+    unsigned (*prepare)(struct mp_traces *traces);
+    bool joins; /* a packet may begin in one chunk and end in the next */
+    void *(*create)(struct mp_traces *traces, struct mp_queue *queue);
+    /*
+     * Sets the queue's `sample` and `ready`, or only moves its `time`: the other records catch up
+     * before the next call. False at the end.
+     */
+    bool (*step)(void *decoder);
+    void (*destroy)(void *decoder);
+};
+
+extern const struct mp_trace_decoder mp_decoder_spe, mp_decoder_pt;
+
+/* With `kind` and `info` set: finds the packets, and adds the decoded events to the header. */
+struct mp_error *mp_traces_init(struct mp_traces *traces, struct mp_header *header,
+                                const struct mp_cursor *streams, size_t stream_count,
+                                void (*release)(void *context), void *context);
+void mp_traces_deinit(struct mp_traces *traces);
+
+void mp_traces_rewind(struct mp_traces *traces);
+/* The next sample, if it is older than `limit`. At UINT64_MAX, all are. */
+bool mp_traces_next(struct mp_traces *traces, uint64_t limit, struct mp_record *record);
+
+/* For mp_traces_init(). */
+struct mp_error *mp_traces_index(struct mp_traces *traces, const struct mp_cursor *streams,
+                                 size_t stream_count, void (*release)(void *context),
+                                 void *context);
+
+/* For decoders. */
+uint64_t mp_trace_info(const struct mp_traces *traces, size_t word);
+void mp_traces_choose_event(struct mp_traces *traces, uint64_t type);
+
+static inline void mp_queue_reach(struct mp_queue *queue, uint64_t time)
+{
+    queue->time = MP_MAX(queue->time, time);
+}
+
+/* What an event is, if it is a decoded one that was written to a file. */
+enum mp_decoded mp_decoded_of(const struct mp_event *event);
+
+/* Such as "call" or "tr end syscall". */
+struct mp_trace_flags_text {
+    char text[64];
+};
+
+struct mp_trace_flags_text mp_trace_flags_describe(uint32_t flags);

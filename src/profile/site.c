@@ -1,0 +1,152 @@
+#include "profile/site.h"
+
+#include "base/file.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/mman.h>
+
+const char *mp_profile_text(struct mp_profile *profile, const char *format, ...)
+{
+    MP_AUTOFREE char *text = NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    if (length < 0)
+        mp_out_of_memory();
+    return mp_intern(&profile->machine.search.strings, text);
+}
+
+uint32_t mp_site_find(struct mp_profile *profile, struct mp_space *space, uint64_t ip)
+{
+    const struct mp_map *map = mp_machine_map(&profile->machine, space, ip);
+    struct mp_binary *binary = map ? map->binary : NULL;
+    const uint64_t key[] = {binary ? (uintptr_t)binary : space->id << 1 | 1,
+                            binary ? ip - map->start + map->offset : ip};
+    struct mp_site *site = mp_table_find(&profile->sites, key);
+    if (!site) {
+        site = mp_table_insert(&profile->sites, key);
+        site->binary = binary || !map || !(map->prot & PROT_EXEC) || ip >> 63
+                           ? binary
+                           : mp_machine_jit(&profile->machine, space->pid);
+        site->path = map ? map->path : NULL;
+        site->in_c_library = mp_is_c_library(site->path);
+        site->in_runtime_library = mp_is_runtime_library(site->path);
+        site->ip = ip;
+        site->pid = space->pid;
+    }
+    return (uint32_t)mp_table_index(&profile->sites, site);
+}
+
+bool mp_site_address(const struct mp_site *site, uint64_t *address)
+{
+    if (!site->binary)
+        return false;
+    site->binary->wanted = true;
+    return mp_binary_code_address(site->binary, site->offset, address);
+}
+
+bool mp_site_decode(const struct mp_site *site, struct mp_insn *insn)
+{
+    uint64_t address;
+    GElf_Ehdr header;
+    if (!mp_site_address(site, &address) || !gelf_getehdr(site->binary->elf, &header))
+        return false;
+    const struct mp_arch *arch = mp_arch_find(header.e_machine);
+    return arch && arch->decode(mp_binary_bytes(site->binary, address), address, insn);
+}
+
+struct mp_symbol *mp_site_symbol(struct mp_site *site)
+{
+    uint64_t address;
+    if (!site->symbol_known && mp_site_address(site, &address))
+        site->symbol = mp_binary_function(site->binary, address);
+    site->symbol_known = true;
+    return site->symbol;
+}
+
+const char *mp_site_function(struct mp_site *site)
+{
+    struct mp_symbol *symbol = mp_site_symbol(site);
+    return symbol ? mp_symbol_name(site->binary, symbol) : NULL;
+}
+
+const struct mp_frame *mp_site_frame(struct mp_site *site, bool users)
+{
+    uint64_t address;
+    if (!site->frame_known && mp_site_address(site, &address)) {
+        struct mp_frames frames;
+        mp_debug_frames(site->binary, address, &frames);
+        site->frame = frames.at[0];
+        site->user_frame = *mp_user_frame(&frames);
+    }
+    site->frame_known = true;
+    const struct mp_frame *frame = users ? &site->user_frame : &site->frame;
+    return frame->file ? frame : NULL;
+}
+
+const char *mp_frame_text(struct mp_profile *profile, const struct mp_frame *frame)
+{
+    return frame && frame->file
+               ? mp_profile_text(profile, "%s:%u", mp_basename(frame->file), frame->line)
+               : NULL;
+}
+
+const char *mp_site_label(struct mp_profile *profile, uint32_t index)
+{
+    struct mp_site *site = mp_site_at(profile, index);
+    if (!site->label)
+        site->label = mp_site_function(site)
+                          ? mp_site_function(site)
+                          : mp_profile_text(profile, "0x%016" PRIx64, site->offset);
+    return site->label;
+}
+
+/* The kernel's name for a module, in brackets; NULL for any other file. */
+static const char *module_name(struct mp_profile *profile, const char *path)
+{
+    static const char *const endings[] = {".ko", ".ko.gz", ".ko.xz", ".ko.zst"};
+    const char *file = mp_basename(path), *ending = strstr(file, ".ko");
+    for (size_t i = 0; ending && i < MP_COUNT(endings); i++) {
+        if (strcmp(ending, endings[i]) != 0)
+            continue;
+        MP_AUTOFREE char *name = mp_format("[%.*s]", (int)(ending - file), file);
+        for (char *dash = name; (dash = strchr(dash, '-'));)
+            *dash = '_';
+        return mp_intern(&profile->machine.search.strings, name);
+    }
+    return NULL;
+}
+
+const char *mp_map_name(struct mp_profile *profile, const char *path)
+{
+    const char *module = path ? module_name(profile, path) : NULL;
+    if (module)
+        return module;
+    const char *name = !path                         ? "[unknown]"
+                       : strcmp(path, "//anon") == 0 ? "anon"
+                                                     : mp_basename(path);
+    return mp_intern(&profile->machine.search.strings, name);
+}
+
+const char *mp_site_dso(struct mp_profile *profile, struct mp_site *site)
+{
+    if (!site->dso)
+        site->dso = site->path && strcmp(site->path, "//anon") == 0
+                        ? mp_profile_text(profile, "[JIT] tid %u", site->pid)
+                        : mp_map_name(profile, site->path);
+    return site->dso;
+}
+
+const char *mp_location_symbol(struct mp_profile *profile, uint64_t location, uint64_t *offset)
+{
+    const struct mp_image image = mp_granule_of(&profile->machine, location)->image;
+    uint64_t address = mp_location_address(&profile->machine, location) - image.bias;
+    struct mp_symbol *symbol = image.binary ? mp_binary_object(image.binary, address) : NULL;
+    if (!symbol)
+        return NULL;
+    *offset = address - symbol->start;
+    return mp_symbol_name(image.binary, symbol);
+}

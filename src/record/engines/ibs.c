@@ -1,0 +1,64 @@
+/* AMD's instruction-based sampling. It samples every kind of operation; the recorder keeps the
+ * accesses. */
+#include "record/engines/pmu.h"
+
+#include <inttypes.h>
+
+enum {
+    DEFAULT_FREQUENCY = 4000,
+    LEAST_LDLAT = 128,
+    MOST_LDLAT = 2048,
+    LEAST_PERIOD = 144,
+    PERIOD_STEP = 16
+};
+
+static struct mp_error *set_ldlat(struct mp_plan *plan, const struct mp_pmu *pmu, uint64_t ldlat,
+                                  struct mp_planned *event)
+{
+    if (mp_pmu_number(pmu, "caps/ldlat", 0) != 1 || !mp_pmu_has(pmu, "format/ldlat")) {
+        mp_plan_remark(
+            plan,
+            "--ldlat has no effect: IBS filters by latency only from Zen 5, with a recent kernel.");
+        return NULL;
+    }
+    if (ldlat < LEAST_LDLAT || ldlat > MOST_LDLAT)
+        return mp_error(MP_ERROR_USAGE, "IBS takes an --ldlat from %d to %d, or 0 for no filter.",
+                        LEAST_LDLAT, MOST_LDLAT);
+    mp_plan_remark(plan, "with --ldlat, IBS samples no stores.");
+    event->name = mp_arena_format(&plan->arena, "ibs_op/ldlat=%" PRIu64 "/", ldlat);
+    return mp_pmu_set(pmu, "ldlat", ldlat, &event->attr);
+}
+
+static struct mp_error *plan_ibs(const struct mp_record_options *options, struct mp_plan *plan)
+{
+    MP_AUTOVEC mp_pmus pmus = {0};
+    mp_pmu_find(plan, options, "ibs_op", &pmus);
+    if (!pmus.count)
+        return mp_error(MP_ERROR_UNSUPPORTED, "there is no ibs_op PMU here.");
+    struct mp_planned *event =
+        mp_pmu_plan(plan, options, pmus.at, MP_ROLE_SAMPLES, DEFAULT_FREQUENCY);
+    struct perf_event_attr *attr = &event->attr;
+    event->name = "ibs_op//";
+    event->ops = options->ops;
+    attr->sample_type |= PERF_SAMPLE_RAW; /* for the width of the access */
+    mp_plan_track(event);
+    if (options->period) {
+        attr->sample_period = MP_MAX(options->period, LEAST_PERIOD) & -(uint64_t)PERIOD_STEP;
+        if (attr->sample_period != options->period)
+            mp_plan_remark(plan, "using -c %llu: IBS counts in steps of %d, from %d.",
+                           attr->sample_period, PERIOD_STEP, LEAST_PERIOD);
+    }
+    /* The hardware cannot leave out the kernel or the user. The kernel can do so afterwards, or
+     * else we do. */
+    struct perf_event_attr filtered = {0};
+    if (mp_pmu_has(pmus.at, "format/swfilt"))
+        MP_TRY(mp_pmu_set(pmus.at, "swfilt", 1, &filtered));
+    event->filter_config2 = filtered.config2;
+    if (attr->exclude_kernel || attr->exclude_user)
+        attr->config2 |= filtered.config2;
+    if (!filtered.config2)
+        attr->exclude_kernel = attr->exclude_user = 0;
+    return options->ldlat ? set_ldlat(plan, pmus.at, options->ldlat, event) : NULL;
+}
+
+const struct mp_engine mp_engine_ibs = {.name = "ibs", .plan = plan_ibs, .all_operations = true};

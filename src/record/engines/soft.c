@@ -1,0 +1,59 @@
+/* The soft engine's events: a timer that samples the registers. It needs no PMU. */
+#include "base/clock.h"
+#include "code/insn.h"
+#include "record/engines/engine.h"
+#include "record/perf/kernel.h"
+#include "record/perf/refusal.h"
+
+#include <inttypes.h>
+
+/* In nanoseconds. They are primes, so that they keep step with no program's own rhythm. */
+enum { STEADY_PERIOD = 2130001, BURST_PERIOD = 620003 };
+
+static void add_timer(struct mp_plan *plan, const struct mp_record_options *options,
+                      enum mp_role role, uint64_t period)
+{
+    struct mp_planned *event =
+        mp_plan_add_software(plan, options, role, PERF_COUNT_SW_CPU_CLOCK, "cpu-clock:u");
+    event->attr.sample_period = period;
+    mp_plan_sample_state(event);
+}
+
+static struct mp_error *plan_soft(const struct mp_record_options *options, struct mp_plan *plan)
+{
+    if (!mp_arch_native())
+        return mp_error(MP_ERROR_UNSUPPORTED,
+                        "the soft engine cannot decode this architecture's instructions.");
+    if (options->kernel_only)
+        return mp_error(MP_ERROR_UNSUPPORTED,
+                        "the soft engine samples user code only. Leave out --all-kernel.");
+    if (options->branch_filter)
+        return mp_error(
+            MP_ERROR_UNSUPPORTED,
+            "the soft engine cannot sample branches, which takes a PMU. Leave out -b and -j.");
+    if (options->ldlat_given)
+        mp_plan_remark(plan, "--ldlat has no effect: the soft engine measures no latency.");
+    if (options->ops)
+        mp_plan_remark(
+            plan, "the soft engine samples loads and stores alike. Give -t to the report instead.");
+    if (options->physical && !mp_privileged())
+        mp_plan_remark(plan, "recording no physical addresses: they take root.");
+    if (options->page_size)
+        mp_plan_remark(
+            plan, "--data-page-size has no effect: the kernel tells it only to hardware engines.");
+
+    uint64_t period = options->frequency ? MP_SECOND / options->frequency : options->period;
+    uint64_t most = (uint64_t)MP_MAX(mp_kernel_setting("perf_event_max_sample_rate", 100000), 1);
+    most = MP_MIN(most, 100000); /* the kernel's timer goes no faster */
+    if ((options->frequency || options->period) && period < MP_SECOND / most) {
+        period = MP_SECOND / most;
+        mp_plan_remark(plan, "sampling at %" PRIu64 " Hz, the most that this kernel allows.", most);
+    }
+    add_timer(plan, options, MP_ROLE_SAMPLES, period ? period : STEADY_PERIOD);
+    mp_plan_track(plan->events.at);
+    if (!period && most > 2 * MP_SECOND / BURST_PERIOD)
+        add_timer(plan, options, MP_ROLE_BURST, BURST_PERIOD);
+    return NULL;
+}
+
+const struct mp_engine mp_engine_soft = {.name = "soft", .plan = plan_soft, .timer = true};

@@ -1,0 +1,81 @@
+#include "record/target/child.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static _Noreturn void wait_and_exec(int gate, int report, char **command, char **environment,
+                                    bool to_stderr)
+{
+    char go;
+    if (TEMP_FAILURE_RETRY(read(gate, &go, 1)) != 1)
+        _exit(1);
+    if (to_stderr)
+        dup2(STDERR_FILENO, STDOUT_FILENO);
+    execvpe(command[0], command, environment);
+    int cause = errno;
+    _exit(write(report, &cause, sizeof(cause)) > 0 ? 0 : 1);
+}
+
+struct mp_error *mp_child_init(struct mp_child *child, char **command, char **environment,
+                               bool to_stderr)
+{
+    int gate[2], report[2];
+    *child = (struct mp_child){.gate = -1, .report = -1, .name = command[0]};
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate) != 0 ||
+        pipe2(report, O_CLOEXEC) != 0)
+        return mp_error(MP_ERROR_SYSTEM, "cannot make a pipe: %m. Raise ulimit -n.");
+    child->gate = gate[1];
+    child->report = report[0];
+    pid_t pid = fork();
+    if (pid == 0) {
+        close(gate[1]);
+        wait_and_exec(gate[0], report[1], command, environment, to_stderr);
+    }
+    struct mp_error *error =
+        pid < 0 ? mp_error(MP_ERROR_SYSTEM, "cannot start a process: %m. See ulimit -u.") : NULL;
+    child->pid = MP_MAX(pid, 0);
+    close(gate[0]);
+    close(report[1]);
+    return error;
+}
+
+struct mp_error *mp_child_release(struct mp_child *child)
+{
+    int cause = 0;
+    send(child->gate, "", 1, MSG_NOSIGNAL);
+    mp_close(&child->gate);
+    if (TEMP_FAILURE_RETRY(read(child->report, &cause, sizeof(cause))) <= 0)
+        return NULL; /* the exec closed the pipe */
+    waitpid(child->pid, NULL, 0);
+    child->pid = 0;
+    const char *remedy =
+        cause != ENOENT ? "Check that it is a program, and executable."
+        : strchr(child->name, '/')
+            ? "Check the path."
+            : "It is not on PATH: for a program in this directory, put ./ before its name.";
+    return mp_error(MP_ERROR_SYSTEM, "cannot run %s: %s. %s", child->name, strerror(cause), remedy);
+}
+
+bool mp_child_reap(struct mp_child *child)
+{
+    int status;
+    if (child->pid && wait4(child->pid, &status, WNOHANG, &child->usage) == child->pid) {
+        child->status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+        child->pid = 0;
+    }
+    return !child->pid;
+}
+
+void mp_child_deinit(struct mp_child *child)
+{
+    if (!child->name)
+        return;
+    bool waiting = child->gate >= 0 && child->pid;
+    mp_close(&child->gate);
+    mp_close(&child->report);
+    if (waiting)
+        waitpid(child->pid, NULL, 0);
+}

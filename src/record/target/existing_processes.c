@@ -1,0 +1,134 @@
+/* Records for what existed before the recording began, made from /proc. */
+#include "base/file.h"
+#include "perfdata/record.h"
+#include "record/target/target.h"
+
+#include <stdio.h>
+#include <sys/mman.h>
+
+void mp_put_trailer(mp_bytes *out, uint32_t pid, uint32_t tid, uint64_t time)
+{
+    mp_put(out, (uint32_t[]){pid, tid}, 8);
+    mp_put(out, (uint64_t[]){time, 0, 0}, 24);
+}
+
+static void put_mapping(mp_bytes *out, const struct mp_mapping *mapping, uint16_t mode,
+                        uint64_t time)
+{
+    uint16_t misc = mode | (mapping->prot & PROT_EXEC ? 0 : PERF_RECORD_MISC_MMAP_DATA);
+    size_t start = mp_record_begin(out, PERF_RECORD_MMAP2, misc);
+    mp_put(out, (uint32_t[]){mapping->pid, mapping->tid}, 8);
+    mp_put(out, (uint64_t[]){mapping->start, mapping->size, mapping->offset}, 24);
+    mp_put(out, (uint32_t[]){mapping->major, mapping->minor}, 8);
+    mp_put(out, (uint64_t[]){mapping->inode, 0}, 16);
+    mp_put(out, (uint32_t[]){mapping->prot, mapping->flags}, 8);
+    mp_put_padded(out, mapping->path);
+    mp_put_trailer(out, mapping->pid, mapping->tid, time);
+    mp_record_end(out, start);
+}
+
+/* A line such as "00400000-00452000 r-xp 00000000 08:02 173521      /usr/bin/true". */
+static bool parse_maps_line(char *line, struct mp_mapping *mapping)
+{
+    mapping->start = strtoull(line, &line, 16);
+    if (*line != '-')
+        return false;
+    mapping->size = strtoull(line + 1, &line, 16) - mapping->start;
+    if (strlen(line) < 6)
+        return false;
+    mapping->prot = (line[1] == 'r' ? PROT_READ : 0) | (line[2] == 'w' ? PROT_WRITE : 0) |
+                    (line[3] == 'x' ? PROT_EXEC : 0);
+    mapping->flags = line[4] == 's' ? MAP_SHARED : MAP_PRIVATE;
+    mapping->offset = strtoull(line + 5, &line, 16);
+    mapping->major = (uint32_t)strtoul(line, &line, 16);
+    mapping->minor = (uint32_t)strtoul(line + (*line == ':'), &line, 16);
+    mapping->inode = strtoull(line, &line, 10);
+    line += strspn(line, " ");
+    mapping->path = *line ? line : "//anon";
+    return true;
+}
+
+static void describe_thread(mp_bytes *out, uint32_t pid, uint32_t tid, uint64_t time)
+{
+    MP_AUTOFREE char *name = mp_read_text("/proc/%u/task/%u/comm", pid, tid);
+    if (!name)
+        return;
+    size_t start = mp_record_begin(out, PERF_RECORD_COMM, 0);
+    mp_put(out, (uint32_t[]){pid, tid}, 8);
+    mp_put_padded(out, name);
+    mp_put_trailer(out, pid, tid, time);
+    mp_record_end(out, start);
+}
+
+static void describe_process(mp_bytes *out, uint32_t pid, uint64_t time)
+{
+    MP_AUTOFREE char *directory = mp_format("/proc/%u/task", pid);
+    MP_AUTOVEC mp_ids tids = {0};
+    mp_list_ids(directory, &tids);
+    mp_vec_each (tid, &tids)
+        describe_thread(out, pid, *tid, time);
+    /* Through the last thread: once the first has exited, it shows no maps. */
+    MP_AUTOFREE char *maps =
+        tids.count ? mp_read_text("%s/%u/maps", directory, tids.at[tids.count - 1]) : NULL;
+    for (char *rest = maps, *line; (line = strsep(&rest, "\n"));) {
+        struct mp_mapping mapping = {.pid = pid, .tid = pid};
+        if (parse_maps_line(line, &mapping))
+            put_mapping(out, &mapping, PERF_RECORD_MISC_USER, time);
+    }
+}
+
+/* The children of a launched command that ran for a while before the recording began. */
+static void add_children(mp_ids *pids, uint32_t pid)
+{
+    MP_AUTOFREE char *directory = mp_format("/proc/%u/task", pid);
+    MP_AUTOVEC mp_ids tids = {0};
+    mp_list_ids(directory, &tids);
+    mp_vec_each (tid, &tids) {
+        MP_AUTOFREE char *children = mp_read_text("%s/%u/children", directory, *tid);
+        for (char *rest = children, *word; (word = strsep(&rest, " ")) && *word;)
+            mp_vec_push(pids, (uint32_t)strtoul(word, NULL, 10));
+    }
+}
+
+void mp_target_describe(const struct mp_target *target, uint64_t time, mp_bytes *records)
+{
+    MP_AUTOVEC mp_ids pids = {0};
+    if (target->whole_cpus)
+        mp_list_ids("/proc", &pids);
+    mp_vec_each (pid, &target->pids)
+        mp_vec_push(&pids, *pid);
+    for (size_t i = 0; !target->whole_cpus && i < pids.count; i++)
+        add_children(&pids, pids.at[i]);
+    for (size_t i = 0; i < target->tids.count; i++) {
+        uint32_t pid = mp_process_of(target->tids.at[i]);
+        if (!pids.count || pids.at[pids.count - 1] != pid)
+            mp_vec_push(&pids, pid);
+    }
+    mp_vec_each (pid, &pids)
+        describe_process(records, *pid, time);
+}
+
+void mp_describe_kernel(uint64_t time, mp_bytes *records)
+{
+    FILE *symbols = fopen("/proc/kallsyms", "re");
+    char line[1024];
+    uint64_t text = 0;
+    while (symbols && fgets(line, sizeof(line), symbols)) {
+        if (strstr(line, " _text\n")) {
+            text = strtoull(line, NULL, 16);
+            break;
+        }
+    }
+    if (symbols)
+        fclose(symbols);
+    /* By perf's convention, the offset is the address of the symbol that the name ends with. */
+    struct mp_mapping mapping = {.pid = UINT32_MAX,
+                                 .prot = PROT_READ | PROT_EXEC,
+                                 .flags = MAP_PRIVATE,
+                                 .start = text,
+                                 .size = UINT64_MAX - text,
+                                 .offset = text,
+                                 .path = "[kernel.kallsyms]_text"};
+    if (text)
+        put_mapping(records, &mapping, PERF_RECORD_MISC_KERNEL, time);
+}

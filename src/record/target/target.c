@@ -1,0 +1,157 @@
+#include "record/target/target.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "record/perf/kernel.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+void mp_list_ids(const char *directory, mp_ids *ids)
+{
+    DIR *listing = opendir(directory);
+    for (struct dirent *entry; listing && (entry = readdir(listing));)
+        if (entry->d_name[0] > '0' && entry->d_name[0] <= '9')
+            mp_vec_push(ids, (uint32_t)strtoul(entry->d_name, NULL, 10));
+    if (listing)
+        closedir(listing);
+}
+
+uint32_t mp_process_of(uint32_t tid)
+{
+    MP_AUTOFREE char *status = mp_read_text("/proc/%u/status", tid);
+    const char *field = status ? strstr(status, "\nTgid:") : NULL;
+    return field ? (uint32_t)strtoul(field + 6, NULL, 10) : 0;
+}
+
+static struct mp_error *choose_cpus(struct mp_target *target,
+                                    const struct mp_record_options *options)
+{
+    MP_AUTOFREE char *online = mp_read_text("%s/devices/system/cpu/online", mp_kernel_sysfs());
+    if (!online || !mp_cpuset_parse(&target->cpus, online))
+        return mp_error(MP_ERROR_SYSTEM, "cannot tell which CPUs are online. Is /sys mounted?");
+    if (!options->some_cpus)
+        return NULL;
+    for (uint32_t cpu = 0; cpu < MP_MAX_CPUS; cpu++)
+        if (mp_cpuset_has(&options->cpus, cpu) && !mp_cpuset_has(&target->cpus, cpu))
+            return mp_error(MP_ERROR_USAGE, "CPU %u is not online. Choose from %s.", cpu, online);
+    target->cpus = options->cpus;
+    return NULL;
+}
+
+static struct mp_error *open_cgroup(struct mp_target *target, const char *name)
+{
+    static const char *const roots[] = {"/sys/fs/cgroup/perf_event/", "/sys/fs/cgroup/unified/",
+                                        "/sys/fs/cgroup/", ""};
+    for (size_t i = 0; i < MP_COUNT(roots) && target->cgroup < 0; i++) {
+        MP_AUTOFREE char *path = mp_format("%s%s", roots[i], name);
+        MP_AUTOFREE char *members = mp_format("%s/cgroup.procs", path);
+        if (access(members, F_OK) == 0)
+            target->cgroup = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    }
+    if (target->cgroup < 0)
+        return mp_error(MP_ERROR_SYSTEM,
+                        "there is no cgroup %s. Give its path below /sys/fs/cgroup, as "
+                        "/proc/PID/cgroup shows it.",
+                        name);
+    return NULL;
+}
+
+static void add_once(mp_ids *ids, uint32_t id)
+{
+    mp_vec_each (earlier, ids)
+        if (*earlier == id)
+            return;
+    mp_vec_push(ids, id);
+}
+
+struct mp_error *mp_target_init(struct mp_target *target, const struct mp_record_options *options,
+                                int child)
+{
+    *target = (struct mp_target){.cgroup = -1};
+    MP_TRY(choose_cpus(target, options));
+    if (options->cgroup)
+        MP_TRY(open_cgroup(target, options->cgroup));
+    mp_vec_each (pid, &options->pids) {
+        if (!mp_process_of(*pid))
+            return mp_error(MP_ERROR_SYSTEM, "there is no process %u. Look it up with pidof or ps.",
+                            *pid);
+        add_once(&target->pids, mp_process_of(*pid));
+    }
+    mp_vec_each (tid, &options->tids) {
+        if (!mp_process_of(*tid))
+            return mp_error(MP_ERROR_SYSTEM, "there is no thread %u. Look it up with ps -L.", *tid);
+        add_once(&target->tids, *tid);
+    }
+    if (target->pids.count || target->tids.count)
+        return NULL;
+    target->whole_cpus = options->all_cpus || options->some_cpus || options->cgroup;
+    if (!target->whole_cpus) {
+        mp_vec_push(&target->pids, (uint32_t)child);
+        target->at_exec = !options->delay;
+    }
+    return NULL;
+}
+
+void mp_target_deinit(struct mp_target *target)
+{
+    mp_vec_deinit(&target->pids);
+    mp_vec_deinit(&target->tids);
+    mp_close(&target->cgroup);
+}
+
+void mp_target_threads(const struct mp_target *target, mp_ids *tids)
+{
+    mp_vec_each (pid, &target->pids) {
+        MP_AUTOFREE char *directory = mp_format("/proc/%u/task", *pid);
+        mp_list_ids(directory, tids);
+    }
+    mp_vec_each (tid, &target->tids)
+        add_once(tids, *tid);
+}
+
+struct status {
+    bool alive;
+    uint64_t user, system;
+};
+
+static struct status read_status(uint32_t id, bool whole)
+{
+    MP_AUTOFREE char *text =
+        whole ? mp_read_text("/proc/%u/stat", id) : mp_read_text("/proc/%u/task/%u/stat", id, id);
+    char *field = text ? strrchr(text, ')') : NULL;
+    if (!field || strlen(field) < 4)
+        return (struct status){0};
+    bool running = field[2] != 'Z' && field[2] != 'X';
+    uint64_t numbers[21] = {0}; /* by their place in proc(5) */
+    field += 3;
+    for (size_t i = 4; i < MP_COUNT(numbers); i++)
+        numbers[i] = strtoull(field, &field, 10);
+    uint64_t tick = MP_SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
+    return (struct status){running || (whole && numbers[20] > 1), numbers[14] * tick,
+                           numbers[15] * tick};
+}
+
+bool mp_target_ended(const struct mp_target *target)
+{
+    mp_vec_each (pid, &target->pids)
+        if (read_status(*pid, true).alive)
+            return false;
+    mp_vec_each (tid, &target->tids)
+        if (read_status(*tid, false).alive)
+            return false;
+    return !target->whole_cpus;
+}
+
+void mp_target_add_times(const struct mp_target *target, int sign, struct mp_run *run)
+{
+    for (size_t i = 0; i < target->pids.count + target->tids.count; i++) {
+        bool whole = i < target->pids.count;
+        struct status status = read_status(
+            whole ? target->pids.at[i] : target->tids.at[i - target->pids.count], whole);
+        run->user += (uint64_t)sign * status.user;
+        run->system += (uint64_t)sign * status.system;
+    }
+}

@@ -1,0 +1,233 @@
+#include "symbols/dwarf/scopes.h"
+
+#include "base/file.h"
+
+#include <dwarf.h>
+
+enum { MAX_DEPTH = 64 };
+
+struct die_range {
+    uint64_t start, end;
+    Dwarf_Die die;
+    size_t unit; /* an index, for a unit's range */
+};
+
+typedef MP_VEC(struct die_range) die_ranges;
+
+struct unit {
+    enum { UNINDEXED, OUTERMOST, COMPLETE } index;
+    bool read;
+    Dwarf_Die contents; /* of a split unit, in its own file */
+    die_ranges functions;
+};
+
+/* clang writes no .debug_aranges, and dwarf_getscopes() walks a whole unit for each address. */
+struct mp_debug {
+    Dwarf *dwarf;
+    Dwarf_Addr bias;
+    die_ranges ranges;
+    MP_VEC(struct unit) units;
+    size_t units_read;
+};
+
+static int by_start(const void *left, const void *right)
+{
+    return MP_COMPARE(((const struct die_range *)left)->start,
+                      ((const struct die_range *)right)->start);
+}
+
+static void add_ranges(die_ranges *ranges, Dwarf_Die *die, size_t unit)
+{
+    Dwarf_Addr base, start, end;
+    /* The linker moves the code that it discards to address 0. */
+    for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
+        if (start > 1 && start < end)
+            mp_vec_push(ranges, {start, end, *die, unit});
+}
+
+static struct die_range *find_range(const die_ranges *ranges, uint64_t address)
+{
+    size_t rank = mp_vec_rank(ranges, start, address);
+    return rank && address < ranges->at[rank - 1].end ? &ranges->at[rank - 1] : NULL;
+}
+
+static struct mp_debug *debug_of(struct mp_binary *binary)
+{
+    binary->wanted = true;
+    if (binary->debug)
+        return binary->debug;
+    struct mp_debug *debug = binary->debug = mp_zalloc(1, sizeof(*debug));
+    if (mp_binary_open(binary))
+        debug->dwarf = dwfl_module_getdwarf(binary->module, &debug->bias);
+    Dwarf_Die die, split;
+    uint8_t type;
+    for (Dwarf_CU *unit = NULL; debug->dwarf && dwarf_get_units(debug->dwarf, unit, &unit, NULL,
+                                                                &type, &die, &split) == 0;) {
+        add_ranges(&debug->ranges, &die, debug->units.count);
+        mp_vec_push(&debug->units, {.contents = type == DW_UT_skeleton && split.cu ? split : die});
+    }
+    mp_vec_sort(&debug->ranges, by_start);
+    return debug;
+}
+
+Dwarf *mp_binary_dwarf(struct mp_binary *binary, Dwarf_Addr *bias)
+{
+    *bias = debug_of(binary)->bias;
+    return binary->debug->dwarf;
+}
+
+bool mp_debug_unread_unit(struct mp_binary *binary, uint64_t hint, Dwarf_Die *unit)
+{
+    struct mp_debug *debug = debug_of(binary);
+    const struct die_range *range = find_range(&debug->ranges, hint - debug->bias);
+    while (debug->units_read < debug->units.count && debug->units.at[debug->units_read].read)
+        debug->units_read++;
+    if (debug->units_read == debug->units.count)
+        return false;
+    struct unit *next =
+        &debug->units
+             .at[range && !debug->units.at[range->unit].read ? range->unit : debug->units_read];
+    *unit = next->contents;
+    return next->read = true;
+}
+
+void mp_debug_destroy(struct mp_debug *debug)
+{
+    if (!debug)
+        return;
+    mp_vec_each (unit, &debug->units)
+        mp_vec_deinit(&unit->functions);
+    mp_vec_deinit(&debug->units);
+    mp_vec_deinit(&debug->ranges);
+    free(debug);
+}
+
+static void index_functions(struct unit *unit, Dwarf_Die *parent, unsigned depth)
+{
+    Dwarf_Die die;
+    if (depth > MAX_DEPTH || dwarf_child(parent, &die) != 0)
+        return;
+    do {
+        int tag = dwarf_tag(&die);
+        bool nests = tag == DW_TAG_subprogram || tag == DW_TAG_class_type ||
+                     tag == DW_TAG_structure_type || tag == DW_TAG_union_type ||
+                     tag == DW_TAG_lexical_block;
+        if (tag == DW_TAG_subprogram)
+            add_ranges(&unit->functions, &die, 0);
+        if (tag == DW_TAG_namespace || tag == DW_TAG_module || (nests && unit->index == COMPLETE))
+            index_functions(unit, &die, depth + 1);
+    } while (dwarf_siblingof(&die, &die) == 0);
+}
+
+/* Types and function bodies are most of a unit and seldom define a function, so they come last. */
+static const struct die_range *find_function(struct unit *unit, uint64_t address)
+{
+    const struct die_range *function;
+    while (!(function = find_range(&unit->functions, address)) && unit->index != COMPLETE) {
+        unit->index++;
+        unit->functions.count = 0;
+        index_functions(unit, &unit->contents, 0);
+        mp_vec_sort(&unit->functions, by_start);
+    }
+    return function;
+}
+
+static bool find_inner_scope(Dwarf_Die *parent, Dwarf_Addr address, Dwarf_Die *inner)
+{
+    if (dwarf_child(parent, inner) != 0)
+        return false;
+    do {
+        int tag = dwarf_tag(inner);
+        if ((tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block) &&
+            dwarf_haspc(inner, address) > 0)
+            return true;
+    } while (dwarf_siblingof(inner, inner) == 0);
+    return false;
+}
+
+bool mp_debug_scopes(struct mp_binary *binary, uint64_t address, struct mp_scopes *scopes)
+{
+    struct mp_debug *debug = debug_of(binary);
+    scopes->count = 0;
+    scopes->address = address -= debug->bias;
+    const struct die_range *range = find_range(&debug->ranges, address);
+    if (!range)
+        return false;
+    scopes->unit = range->die;
+    const struct die_range *function = find_function(&debug->units.at[range->unit], address);
+    if (function)
+        scopes->at[scopes->count++] = function->die;
+    while (function && scopes->count < MP_MAX_SCOPES - 1 &&
+           find_inner_scope(&scopes->at[scopes->count - 1], address, &scopes->at[scopes->count]))
+        scopes->count++;
+    return true;
+}
+
+static const char *function_name(struct mp_strings *strings, Dwarf_Die *die)
+{
+    Dwarf_Attribute attribute;
+    const char *name = dwarf_formstring(dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute));
+    if (!name || !mp_starts_with(name, "_"))
+        name = dwarf_diename(die);
+    return name ? mp_demangle(strings, name) : NULL;
+}
+
+static struct mp_frame call_site(struct mp_strings *strings, Dwarf_Die *unit, Dwarf_Die *call)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word index, line = 0;
+    Dwarf_Files *files;
+    const char *file = NULL;
+    if (dwarf_formudata(dwarf_attr(call, DW_AT_call_file, &attribute), &index) == 0 &&
+        dwarf_getsrcfiles(unit, &files, NULL) == 0)
+        file = dwarf_filesrc(files, index, NULL, NULL);
+    dwarf_formudata(dwarf_attr(call, DW_AT_call_line, &attribute), &line);
+    return (struct mp_frame){NULL, file ? mp_intern(strings, file) : NULL, (unsigned)line};
+}
+
+void mp_debug_frames(struct mp_binary *binary, uint64_t address, struct mp_frames *frames)
+{
+    struct mp_strings *strings = &binary->search->strings;
+    struct mp_frame frame = {0};
+    struct mp_scopes scopes;
+    frames->count = 0;
+    if (mp_debug_scopes(binary, address, &scopes)) {
+        Dwarf_Line *line = dwarf_getsrc_die(&scopes.unit, scopes.address);
+        const char *file = line ? dwarf_linesrc(line, NULL, NULL) : NULL;
+        int number = 0;
+        if (file && dwarf_lineno(line, &number) == 0)
+            frame = (struct mp_frame){NULL, mp_intern(strings, file), (unsigned)number};
+    }
+    for (size_t i = scopes.count; i-- > 1;) {
+        if (dwarf_tag(&scopes.at[i]) != DW_TAG_inlined_subroutine)
+            continue;
+        frame.function = function_name(strings, &scopes.at[i]);
+        frames->at[frames->count++] = frame;
+        frame = call_site(strings, &scopes.unit, &scopes.at[i]);
+    }
+    struct mp_symbol *symbol = mp_binary_function(binary, address);
+    if (symbol)
+        frame.function = mp_symbol_name(binary, symbol);
+    else if (scopes.count)
+        frame.function = function_name(strings, &scopes.at[0]);
+    frames->at[frames->count++] = frame;
+}
+
+bool mp_is_system_source(const char *file)
+{
+    static const char *const places[] = {"/usr/include/", "/include/c++/", "/lib/gcc/",
+                                         "/lib/clang/",   "/rustc/",       "/rustlib/"};
+    for (size_t i = 0; i < MP_COUNT(places); i++)
+        if (strstr(file, places[i]))
+            return true;
+    return false;
+}
+
+const struct mp_frame *mp_user_frame(const struct mp_frames *frames)
+{
+    const struct mp_frame *frame = frames->at;
+    while (frame < frames->at + frames->count - 1 &&
+           (!frame->file || !frame->line || mp_is_system_source(frame->file)))
+        frame++;
+    return frame;
+}

@@ -1,0 +1,44 @@
+/* A binary's DWARF, by code address: scopes, inlined calls and source lines. */
+#pragma once
+
+#include "symbols/elf/binary.h"
+
+enum { MP_MAX_SCOPES = 48 };
+
+/* A function, then the inlined calls and blocks within it that hold an address. */
+struct mp_scopes {
+    Dwarf_Die unit;
+    Dwarf_Addr address; /* as the DWARF counts it */
+    size_t count;
+    Dwarf_Die at[MP_MAX_SCOPES];
+};
+
+/* Texts are interned, and NULL if unknown. */
+struct mp_frame {
+    const char *function, *file;
+    unsigned line;
+};
+
+/* Innermost first. The last is the function that was really called. */
+struct mp_frames {
+    size_t count;
+    struct mp_frame at[MP_MAX_SCOPES];
+};
+
+/* NULL if the binary has none. Add `bias` to its addresses to get the binary's. */
+Dwarf *mp_binary_dwarf(struct mp_binary *binary, Dwarf_Addr *bias);
+bool mp_debug_scopes(struct mp_binary *binary, uint64_t address, struct mp_scopes *scopes);
+
+/* Gives each unit once: first the one that holds the code at `hint`, then the rest. */
+bool mp_debug_unread_unit(struct mp_binary *binary, uint64_t hint, Dwarf_Die *unit);
+
+/* Always gives at least one frame. */
+void mp_debug_frames(struct mp_binary *binary, uint64_t address, struct mp_frames *frames);
+
+/* Whether a source file belongs to a compiler or a system library, not to the user. */
+bool mp_is_system_source(const char *file);
+
+/* The innermost frame in the user's own source, else the outermost. */
+const struct mp_frame *mp_user_frame(const struct mp_frames *frames);
+
+void mp_debug_destroy(struct mp_debug *debug);
