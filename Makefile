@@ -60,8 +60,8 @@ $(BUILD)/%.o: %.c | $(BUILD)/headers-found
 	$(CC) $(COMPILE) $(CPPFLAGS) $(CFLAGS) -fPIC -fvisibility=hidden $(OWN_FLAGS) -MMD -MP -c $< -o $@
 
 # The assembler embeds the page, so neither the dependency files nor the optimiser know of it.
-$(BUILD)/src/output/html.o: $(wildcard src/output/page/*)
-$(BUILD)/src/output/html.o: OWN_FLAGS := -fno-lto
+$(BUILD)/src/output/html/page.o: $(wildcard src/output/html/page/*)
+$(BUILD)/src/output/html/page.o: OWN_FLAGS := -fno-lto
 
 $(BUILD)/headers-found: | $(filter deps deps-build,$(MAKECMDGOALS))
 	@command -v $(firstword $(CC)) >/dev/null || \

@@ -48,7 +48,7 @@ lint-python:
 
 # The page's files are one script. Only Debian's own node knows where Debian keeps its modules.
 lint-js:
-	@cat $(patsubst %,src/output/page/%.js,widgets findings sections) | \
+	@cat $(patsubst %,src/output/html/page/%.js,widgets findings sections) | \
 		NODE_PATH=/usr/share/nodejs eslint --format unix --stdin --stdin-filename page.js
 
 lint-warnings:

@@ -1,6 +1,7 @@
 /* What the reporting commands share: finding the recording, and writing the result. */
 #include "base/file.h"
 #include "cli/cli.h"
+#include "output/text/header.h"
 #include "profile/tracing.h"
 
 #include <signal.h>
@@ -182,7 +183,7 @@ struct mp_error *mp_job_draw(struct mp_job *job, const struct mp_contention *con
     MP_TRY(mp_html_model_build(&model));
     mp_profile_check_binaries(&job->profile);
     MP_TRY(mp_job_open_output(job));
-    job->format->model(job->out, &model);
+    job->format->html(job->out, &model);
     return mp_job_finish(job);
 }
 

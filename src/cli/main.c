@@ -1,6 +1,6 @@
 #include "base/version.h"
 #include "cli/cli.h"
-#include "output/text.h"
+#include "output/names.h"
 
 #include <stdarg.h>
 #include <strings.h>

@@ -1,6 +1,6 @@
 #include "cli/screen.h"
 
-#include "output/colour.h"
+#include "output/text/colour.h"
 
 #include <signal.h>
 #include <unistd.h>

@@ -1,16 +1,74 @@
 #include "output/formats.h"
 
+#include "output/csv/contention.h"
+#include "output/csv/diff.h"
+#include "output/csv/overview.h"
+#include "output/csv/report.h"
+#include "output/csv/script.h"
+#include "output/folded/stacks.h"
+#include "output/html/page.h"
+#include "output/json/annotation.h"
+#include "output/json/contention.h"
+#include "output/json/diff.h"
+#include "output/json/doctor.h"
+#include "output/json/numa.h"
+#include "output/json/overview.h"
+#include "output/json/plan.h"
+#include "output/json/report.h"
+#include "output/json/script.h"
+#include "output/json/topology.h"
+#include "output/pprof/stacks.h"
+#include "output/text/annotation.h"
+#include "output/text/contention.h"
+#include "output/text/diff.h"
+#include "output/text/doctor.h"
+#include "output/text/numa.h"
+#include "output/text/overview.h"
+#include "output/text/plan.h"
+#include "output/text/report.h"
+#include "output/text/script.h"
+#include "output/text/topology.h"
+
 #include <strings.h>
 
 const struct mp_format mp_formats[] = {
-    {"text", mp_contention_text, mp_report_text, mp_overview_text, mp_script_text, mp_numa_text,
-     mp_annotation_text, mp_topology_text, mp_plan_text, mp_diagnosis_text, mp_diff_text},
-    {"json", mp_contention_json, mp_report_json, mp_overview_json, mp_script_json, mp_numa_json,
-     mp_annotation_json, mp_topology_json, mp_plan_json, mp_diagnosis_json, mp_diff_json},
-    {"csv", mp_contention_csv, mp_report_csv, mp_overview_csv, mp_script_csv, .diff = mp_diff_csv},
-    {"html", .model = mp_html_page, .for_files = true},
-    {"pprof", .stacks = mp_stacks_pprof, .for_files = true, .labelled = true},
-    {"folded", .stacks = mp_stacks_folded},
+    {
+        .name = "text",
+        .contention = mp_contention_text,
+        .report = mp_report_text,
+        .overview = mp_overview_text,
+        .script = &mp_script_text,
+        .numa = mp_numa_text,
+        .annotation = mp_annotation_text,
+        .topology = mp_topology_text,
+        .plan = mp_plan_text,
+        .diagnosis = mp_diagnosis_text,
+        .diff = mp_diff_text,
+    },
+    {
+        .name = "json",
+        .contention = mp_contention_json,
+        .report = mp_report_json,
+        .overview = mp_overview_json,
+        .script = &mp_script_json,
+        .numa = mp_numa_json,
+        .annotation = mp_annotation_json,
+        .topology = mp_topology_json,
+        .plan = mp_plan_json,
+        .diagnosis = mp_diagnosis_json,
+        .diff = mp_diff_json,
+    },
+    {
+        .name = "csv",
+        .contention = mp_contention_csv,
+        .report = mp_report_csv,
+        .overview = mp_overview_csv,
+        .script = &mp_script_csv,
+        .diff = mp_diff_csv,
+    },
+    {.name = "html", .html = mp_html_page, .for_files = true},
+    {.name = "pprof", .stacks = mp_stacks_pprof, .for_files = true, .labelled = true},
+    {.name = "folded", .stacks = mp_stacks_folded},
     {NULL},
 };
 

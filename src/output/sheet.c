@@ -1,7 +1,7 @@
 #include "output/sheet.h"
 
 #include "base/digits.h"
-#include "output/text.h"
+#include "output/names.h"
 
 enum { GAP = 2, WIDEST = 60 };
 
@@ -36,15 +36,18 @@ static void put_cell(struct mp_sheet *sheet, const char *text, size_t length, si
         put(sheet, 0, separator, sheet->column ? strlen(separator) : 0);
         put(sheet, 0, text, length);
     } else if (length) {
-        put(sheet, sheet->owed + (right ? spare : 0), text, length);
-        sheet->owed = GAP + (right ? 0 : spare);
+        put(sheet, sheet->padding + (right ? spare : 0), text, length);
+        sheet->padding = GAP + (right ? 0 : spare);
     } else {
-        sheet->owed += spare + GAP;
+        sheet->padding += spare + GAP;
     }
     sheet->column++;
 }
 
-/* A spreadsheet would run a cell that starts like a formula. */
+/*
+ * Quotes a CSV cell if it needs that. A cell that starts like a formula also gets an apostrophe in
+ * front, because a spreadsheet would otherwise evaluate it.
+ */
 static const char *quote(struct mp_arena *arena, const char *text)
 {
     const char *start = text + strspn(text, " ");
@@ -61,7 +64,8 @@ static const char *quote(struct mp_arena *arena, const char *text)
 }
 
 /* As in perf, the separator never appears within a cell. */
-static const char *without(struct mp_arena *arena, const char *text, const char *separator)
+static const char *replace_separator(struct mp_arena *arena, const char *text,
+                                     const char *separator)
 {
     char *copy = strstr(text, separator) ? mp_arena_text(arena, text, strlen(text)) : NULL;
     for (char *found = copy; found && (found = strstr(found, separator)); found++)
@@ -82,7 +86,7 @@ void mp_sheet_text(struct mp_sheet *sheet, const char *text, bool right)
     MP_AUTO(mp_arena_deinit) struct mp_arena arena = {0};
     text = mp_clean(&arena, text);
     text = sheet->csv         ? quote(&arena, text)
-           : sheet->separator ? without(&arena, text, sheet->separator)
+           : sheet->separator ? replace_separator(&arena, text, sheet->separator)
            : sheet->shorten   ? mp_shorten(&arena, text, WIDEST)
                               : text;
     put_cell(sheet, text, strlen(text), mp_width(text), right);
@@ -115,5 +119,5 @@ void mp_sheet_end_row(struct mp_sheet *sheet)
 {
     if (!sheet->measuring)
         put(sheet, 0, "\n", 1);
-    sheet->column = sheet->owed = 0;
+    sheet->column = sheet->padding = 0;
 }

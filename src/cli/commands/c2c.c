@@ -12,7 +12,7 @@ static struct mp_error *run(struct mp_arguments *arguments, char **words)
     MP_TRY(mp_job_load(&job, arguments, words));
     MP_TRY(mp_contention_find(&job.profile, &arguments->contention, &contention));
     mp_gate_judge(&arguments->gate, &job.profile, &contention);
-    if (job.format->model) {
+    if (job.format->html) {
         MP_TRY(mp_job_draw(&job, &contention, NULL));
     } else {
         MP_TRY(mp_job_open_output(&job));

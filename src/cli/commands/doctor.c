@@ -1,7 +1,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "cli/cli.h"
-#include "output/text.h"
+#include "output/numbers.h"
 #include "record/recorder.h"
 
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 #include "analysis/inject.h"
 #include "cli/cli.h"
-#include "output/text.h"
+#include "output/numbers.h"
 #include "record/destination.h"
 
 static struct mp_error *run(struct mp_arguments *arguments, char **words)

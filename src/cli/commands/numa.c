@@ -7,7 +7,7 @@ static struct mp_error *run(struct mp_arguments *arguments, char **words)
     MP_TRY(mp_job_init(&job, arguments));
     arguments->record.first_touch = true;
     MP_TRY(mp_job_load(&job, arguments, words));
-    if (job.format->model)
+    if (job.format->html)
         return mp_job_draw(&job, NULL, NULL);
     MP_TRY(mp_numa_build(&job.profile, &numa));
     MP_TRY(mp_job_open_output(&job));

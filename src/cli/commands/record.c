@@ -1,6 +1,6 @@
 
 #include "cli/cli.h"
-#include "output/text.h"
+#include "output/numbers.h"
 #include "record/recorder.h"
 
 #include <unistd.h>

@@ -155,7 +155,7 @@ static struct mp_error *run(struct mp_arguments *arguments, char **words)
     MP_TRY(mp_job_load(&job, arguments, words));
     if (job.format->stacks)
         return write_stacks(&job, &arguments->report);
-    if (job.format->model && wants_overview(arguments, &job.profile))
+    if (job.format->html && wants_overview(arguments, &job.profile))
         return mp_job_draw(&job, NULL, NULL);
     if (arguments->header_only) {
         MP_TRY(mp_job_open_output(&job));
@@ -166,7 +166,7 @@ static struct mp_error *run(struct mp_arguments *arguments, char **words)
     } else {
         MP_TRY(complete_keys(arguments, &job.profile));
         MP_TRY(mp_report_build(&job.profile, &arguments->report, &report, 1));
-        if (job.format->model)
+        if (job.format->html)
             return mp_job_draw(&job, NULL, &report);
         MP_TRY(mp_job_open_output(&job));
         report.options.shorten =

@@ -30,7 +30,7 @@ static struct mp_error *run(struct mp_arguments *arguments, char **words)
     MP_AUTO(mp_job_deinit) struct mp_job job = {0};
     MP_AUTO(mp_script_deinit) struct mp_script script = {0};
     MP_TRY(mp_job_init(&job, arguments));
-    bool for_people = job.format->script == mp_script_text;
+    bool for_people = job.screen.for_people;
     MP_TRY(choose_columns(&script, arguments, for_people, 0));
     for (size_t i = 0; i < script.count; i++)
         arguments->record.call_chains |= script.columns[i].needs == PERF_SAMPLE_CALLCHAIN;
@@ -42,8 +42,13 @@ static struct mp_error *run(struct mp_arguments *arguments, char **words)
     MP_TRY(choose_columns(&script, arguments, for_people, decoded));
     MP_TRY(mp_script_begin(&script, &job.profile));
     MP_TRY(mp_job_open_output(&job));
-    if (!arguments->header_only)
-        job.format->script(job.out, &script);
+    if (!arguments->header_only) {
+        const struct mp_script_writer *writer = job.format->script;
+        void *state = writer->begin(job.out, &script);
+        while (!ferror_unlocked(job.out) && mp_script_next(&script))
+            writer->row(state, &script);
+        writer->end(state);
+    }
     if (job.profile.totals.lost)
         mp_tell("warning: %llu records were lost while recording.",
                 (unsigned long long)job.profile.totals.lost);

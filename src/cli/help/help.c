@@ -1,6 +1,5 @@
 /* The help, made from the tables of commands and options. */
 #include "cli/cli.h"
-#include "output/text.h"
 
 #include <strings.h>
 

@@ -1,7 +1,7 @@
 /* The options of the CI gate, and what it says on standard error. */
 #include "cli/cli.h"
-#include "output/summary.h"
-#include "output/text.h"
+#include "output/numbers.h"
+#include "output/run_figures.h"
 
 #include <strings.h>
 

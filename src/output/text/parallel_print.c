@@ -4,18 +4,18 @@
 
 #include <pthread.h>
 
-struct share {
+struct chunk {
     mp_print_items *print;
     const void *context;
     size_t first, end;
     FILE *memory;
 };
 
-static void *print_share(void *argument)
+static void *print_chunk(void *argument)
 {
-    struct share *share = argument;
-    rewind(share->memory);
-    share->print(share->memory, share->context, share->first, share->end);
+    struct chunk *chunk = argument;
+    rewind(chunk->memory);
+    chunk->print(chunk->memory, chunk->context, chunk->first, chunk->end);
     return NULL;
 }
 
@@ -24,20 +24,23 @@ void mp_print_in_parallel(FILE *out, mp_print_items *print, const void *context,
 {
     MP_AUTOFREE char *text = NULL;
     size_t size;
-    struct share share = {print, context, .memory = mp_open_text(&text, &size)};
-    for (size_t first = 0; first < count && !ferror(out); first = share.end) {
-        /* The other thread takes more, since this one also writes the result. */
-        share.first = MP_MIN(first + stride, count);
-        share.end = MP_MIN(share.first + stride + stride / 4, count);
+    struct chunk chunk = {print, context, .memory = mp_open_text(&text, &size)};
+    for (size_t first = 0; first < count && !ferror(out); first = chunk.end) {
+        /*
+         * The second thread prints to memory. It takes more items, because this thread also has to
+         * copy that text to `out`.
+         */
+        chunk.first = MP_MIN(first + stride, count);
+        chunk.end = MP_MIN(chunk.first + stride + stride / 4, count);
         pthread_t thread;
-        bool helped = share.first < count && !pthread_create(&thread, NULL, print_share, &share);
-        print(out, context, first, helped ? share.first : share.end);
-        if (!helped)
+        bool started = chunk.first < count && !pthread_create(&thread, NULL, print_chunk, &chunk);
+        print(out, context, first, started ? chunk.first : chunk.end);
+        if (!started)
             continue;
         pthread_join(thread, NULL);
-        if (fflush(share.memory) != 0)
+        if (fflush(chunk.memory) != 0)
             mp_out_of_memory();
         fwrite(text, 1, size, out);
     }
-    fclose(share.memory);
+    fclose(chunk.memory);
 }

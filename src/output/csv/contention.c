@@ -1,0 +1,74 @@
+#include "output/csv/contention.h"
+
+#include "base/digits.h"
+#include "output/sheet.h"
+#include "output/statistics.h"
+#include "output/wording.h"
+
+#include <inttypes.h>
+
+static void put_name(struct mp_sheet *sheet, const char *name)
+{
+    mp_sheet_text(sheet, name ? name : "", false);
+}
+
+static void put_access(struct mp_sheet *sheet, const struct mp_finding *finding,
+                       const struct mp_access *access, bool nodes)
+{
+    char address[24];
+    *mp_put_hex(address, finding->address) = '\0';
+    put_name(sheet, address);
+    put_name(sheet, mp_verdict_name(finding->verdict));
+    mp_sheet_share(sheet, finding->cost);
+    mp_sheet_share(sheet, finding->share);
+    put_name(sheet, finding->object);
+    mp_sheet_number(sheet, access->offset);
+    if (access->size)
+        mp_sheet_number(sheet, access->size);
+    else
+        put_name(sheet, NULL);
+    put_name(sheet, mp_op_name(access->op));
+    if (access->threads == 1)
+        mp_sheet_number(sheet, access->tid);
+    else
+        put_name(sheet, NULL);
+    mp_sheet_number(sheet, access->samples);
+    mp_sheet_number(sheet, access->hitm);
+    put_name(sheet, access->symbol);
+    put_name(sheet, access->srcline);
+    put_name(sheet, access->data);
+    MP_AUTO(mp_arena_deinit) struct mp_arena arena = {0};
+    if (nodes)
+        put_name(sheet, mp_nodes_text(access, &arena));
+    mp_sheet_end_row(sheet);
+}
+
+static void print_statistics(FILE *out, const struct mp_profile *profile,
+                             const struct mp_contention *contention)
+{
+    fputs("count,everywhere,contended\n", out);
+    for (const struct mp_statistic *row = mp_statistic_rows; row->name; row++)
+        if (mp_statistic_is_known(profile, row))
+            fprintf(out, "%s,%" PRIu64 ",%" PRIu64 "\n", row->name,
+                    mp_statistic_value(&contention->everywhere, row),
+                    mp_statistic_value(&contention->listed, row));
+}
+
+void mp_contention_csv(FILE *out, const struct mp_profile *profile,
+                       const struct mp_contention *contention)
+{
+    if (contention->options.statistics) {
+        print_statistics(out, profile, contention);
+        return;
+    }
+    MP_AUTOFREE struct mp_sheet *sheet = mp_zalloc(1, sizeof(*sheet));
+    sheet->out = out;
+    sheet->csv = true;
+    fputs("address,verdict,cost,share,object,offset,size,op,tid,samples,hitm,symbol,srcline,data",
+          out);
+    fputs(contention->options.nodes ? ",nodes\n" : "\n", out);
+    mp_vec_each (finding, &contention->findings)
+        for (size_t i = 0; i < finding->access_count; i++)
+            put_access(sheet, finding, &finding->accesses[i], contention->options.nodes);
+    mp_sheet_flush(sheet);
+}

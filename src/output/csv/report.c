@@ -1,0 +1,20 @@
+#include "output/csv/report.h"
+
+#include "output/report_sheet.h"
+#include "output/sheet.h"
+
+void mp_report_csv(FILE *out, const struct mp_report *report)
+{
+    MP_AUTOFREE struct mp_report_sheet *table = mp_zalloc(1, sizeof(*table));
+    table->report = report;
+    table->has_latency = report->profile->measure == MP_MEASURE_LATENCY;
+    table->sheet.out = out;
+    table->sheet.csv = true;
+    mp_report_sheet_titles(table);
+    for (size_t i = 0; i < report->row_count; i++) {
+        struct mp_row row;
+        mp_report_row(report, i, &row);
+        mp_report_sheet_row(table, &row);
+    }
+    mp_sheet_flush(&table->sheet);
+}

@@ -1,0 +1,181 @@
+#include "output/html/model.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "output/json/encoder.h"
+#include "output/json/finding.h"
+#include "output/json/numa.h"
+#include "output/json/report.h"
+#include "output/json/summary.h"
+#include "output/text/contention.h"
+#include "output/text/overview.h"
+#include "output/text/summary.h"
+#include "output/wording.h"
+
+enum { MOST_ACCESSES = 256, MOST_ROWS = 2000, MOST_RIVALRIES = 1024, LONGEST_TEXT = 1000 };
+
+static int most_evidence_first(const void *left, const void *right)
+{
+    const struct mp_access *a = left, *b = right;
+    return MP_COMPARE(b->samples + b->hits + b->hitm, a->samples + a->hits + a->hitm);
+}
+
+static void write_findings(struct mp_json *json, const struct mp_contention *contention,
+                           unsigned halvings)
+{
+    const size_t own = contention->findings.count, all = own + contention->neighbours.count;
+    mp_json_number(json, "finding_count", all);
+    mp_json_open(json, "findings", '[');
+    for (size_t i = 0; i < all && i <= (size_t)(MP_HTML_FINDINGS - 1) >> halvings; i++) {
+        struct mp_finding finding =
+            i < own ? contention->findings.at[i] : contention->neighbours.at[i - own];
+        MP_AUTOFREE struct mp_access *accesses =
+            mp_resize(NULL, finding.access_count, sizeof(*accesses));
+        finding.accesses =
+            memcpy(accesses, finding.accesses, finding.access_count * sizeof(*accesses));
+        qsort(accesses, finding.access_count, sizeof(*accesses), most_evidence_first);
+        mp_json_open(json, NULL, '{');
+        mp_json_bool(json, "adjacent", i >= own);
+        mp_json_number(json, "access_count", finding.access_count);
+        finding.access_count = MP_MIN(finding.access_count, (size_t)MOST_ACCESSES >> halvings);
+        finding.layout.count = MP_MIN(finding.layout.count, (size_t)MOST_ACCESSES >> halvings);
+        mp_json_open(json, "sites", '[');
+        for (size_t k = 0; k < finding.access_count; k++)
+            mp_json_number(json, NULL, accesses[k].site);
+        mp_json_close(json, ']');
+        mp_finding_write(json, "line", &finding);
+        mp_json_close(json, '}');
+    }
+    mp_json_close(json, ']');
+}
+
+static void write_timeline(struct mp_json *json, const struct mp_html_model *model)
+{
+    mp_json_open(json, "dots", '[');
+    mp_vec_each (dot, &model->dots) {
+        mp_json_open(json, NULL, '[');
+        mp_json_number(json, NULL, dot->time / MP_US);
+        mp_json_hex(json, NULL, dot->address);
+        mp_json_number(json, NULL, dot->tid);
+        mp_json_number(json, NULL, dot->object);
+        mp_json_number(json, NULL, dot->store);
+        mp_json_close(json, ']');
+    }
+    mp_json_close(json, ']');
+    mp_json_open(json, "dot_objects", '[');
+    mp_table_each (uint64_t, name, &model->objects)
+        mp_json_text(json, NULL, (const char *)(uintptr_t)*name);
+    mp_json_close(json, ']');
+}
+
+static void write_rivalries(struct mp_json *json, const struct mp_table *rivalries)
+{
+    mp_json_open(json, "rivalries", '[');
+    for (size_t i = 0; i < MP_MIN(rivalries->count, MOST_RIVALRIES); i++) {
+        const struct mp_rivalry *rivalry = mp_table_at(rivalries, i);
+        mp_json_open(json, NULL, '[');
+        mp_json_number(json, NULL, rivalry->victim);
+        mp_json_number(json, NULL, rivalry->rival);
+        mp_json_real(json, NULL, rivalry->cost);
+        mp_json_close(json, ']');
+    }
+    mp_json_close(json, ']');
+}
+
+static void write_quotations(struct mp_json *json, const struct mp_table *quotations)
+{
+    mp_json_open(json, "quotations", '[');
+    mp_table_each (struct mp_quotation, quotation, quotations) {
+        mp_json_open(json, NULL, '{');
+        mp_json_number(json, "site", quotation->site);
+        mp_json_text(json, "srcline", quotation->srcline);
+        mp_json_number(json, "line", quotation->line);
+        mp_json_number(json, "first", quotation->excerpt.first);
+        mp_json_bool(json, "stale", quotation->excerpt.stale);
+        mp_json_open(json, "lines", '[');
+        for (unsigned i = 0; i < quotation->excerpt.count; i++)
+            mp_json_text(json, NULL, quotation->excerpt.lines[i]);
+        mp_json_close(json, ']');
+        mp_json_close(json, '}');
+    }
+    mp_json_close(json, ']');
+}
+
+static void write_rows(struct mp_json *json, const char *name, const struct mp_report *report,
+                       unsigned halvings)
+{
+    mp_json_open(json, name, '{');
+    mp_json_number(json, "row_count", report->row_count);
+    mp_json_open(json, "keys", '[');
+    for (size_t i = 0; i < report->options.key_count; i++)
+        mp_json_text(json, NULL, report->options.keys[i]->name);
+    mp_json_close(json, ']');
+    mp_json_open(json, "rows", '[');
+    size_t room = (MOST_ROWS >> halvings) / report->profile->groups.count + 1, taken = 0;
+    for (size_t i = 0, group = 0; i < report->row_count; i++) {
+        struct mp_row row;
+        mp_report_row(report, i, &row);
+        taken = row.group == group ? taken : 0;
+        group = row.group;
+        if (taken++ < room)
+            mp_row_write(json, report, &row);
+    }
+    mp_json_close(json, ']');
+    mp_json_close(json, '}');
+}
+
+/*
+ * Writes the remarks that the text report prints before and after its findings. They come from the
+ * text writers, so that the page cannot omit one.
+ */
+static void write_remarks(struct mp_json *json, const struct mp_html_model *model)
+{
+    MP_AUTOFREE char *text = NULL;
+    size_t size;
+    FILE *out = mp_open_text(&text, &size);
+    mp_summary_text(out, model->profile);
+    if (model->contention) {
+        mp_contention_print_remarks(out, model->profile, model->contention);
+        mp_overview_print_remarks(out, &model->overview);
+    }
+    fclose(out);
+    mp_json_open(json, "remarks", '[');
+    for (char *rest = text, *line; (line = strsep(&rest, "\n"));)
+        mp_json_text(json, NULL, line);
+    mp_json_close(json, ']');
+    mp_json_open(json, "warnings", '[');
+    mp_vec_each (warning, &model->profile->reader.warnings)
+        mp_json_text(json, NULL, *warning);
+    mp_json_close(json, ']');
+}
+
+void mp_html_model_write(FILE *out, const struct mp_html_model *model, unsigned halvings)
+{
+    static const char *const parts[] = {"levels", "objects", "code", "tlb"};
+    const struct mp_profile *profile = model->profile;
+    struct mp_json json = {out, .longest_text = LONGEST_TEXT >> MP_MIN(halvings, 5),
+                           .in_html = true};
+    mp_json_open(&json, NULL, '{');
+    mp_json_text(&json, "name", mp_basename(profile->reader.name));
+    mp_json_text(&json, "measure", mp_measure_phrase(profile));
+    mp_json_number(&json, "line_size", profile->line_size);
+    mp_recording_write(&json, "recording", profile);
+    write_remarks(&json, model);
+    write_findings(&json, model->contention ? model->contention : &(struct mp_contention){0},
+                   halvings);
+    write_timeline(&json, model);
+    write_rivalries(&json, &model->rivalries);
+    write_quotations(&json, &model->quotations);
+    for (size_t i = 0; i < MP_COUNT(parts) && model->contention; i++)
+        write_rows(&json, parts[i], &model->overview.parts[i], halvings);
+    if (model->report)
+        write_rows(&json, "report", model->report, halvings);
+    struct mp_numa numa = model->numa;
+    numa.objects.count = MP_MIN(numa.objects.count, (size_t)MOST_ACCESSES >> halvings);
+    numa.threads.count = 0;
+    mp_json_open(&json, "numa", '{');
+    if (model->contention)
+        mp_numa_write(&json, profile, &numa);
+    mp_json_close(&json, '}');
+    mp_json_close(&json, '}');
+}

@@ -1,0 +1,65 @@
+#include "output/json/contention.h"
+
+#include "output/json/encoder.h"
+#include "output/json/finding.h"
+#include "output/json/summary.h"
+#include "output/statistics.h"
+
+static void write_totals(struct mp_json *json, const struct mp_totals *totals,
+                         const struct mp_contention *contention)
+{
+    mp_json_open(json, "totals", '{');
+    mp_json_number(json, "loads", totals->loads);
+    mp_json_number(json, "stores", totals->stores);
+    mp_json_number(json, "modifies", totals->modifies);
+    mp_json_number(json, "locked", totals->locked);
+    mp_json_number(json, "local_hitm", totals->local_hitm);
+    mp_json_number(json, "remote_hitm", totals->remote_hitm);
+    mp_json_number(json, "peer", totals->peer);
+    mp_json_open(json, "load_levels", '{');
+    for (int level = 0; level < MP_LEVEL_COUNT; level++)
+        mp_json_number(json, mp_level_name(level), totals->levels[level]);
+    mp_json_close(json, '}');
+    mp_json_number(json, "sampled_lines", contention->lines);
+    mp_json_number(json, "shared_lines", contention->shared_lines);
+    mp_json_number(json, "unlisted_lines", contention->minor);
+    mp_json_real(json, "unlisted_cost", contention->minor_cost);
+    mp_json_close(json, '}');
+}
+
+static void write_counts(struct mp_json *json, const struct mp_profile *profile, const char *key,
+                         const struct mp_statistics *counts)
+{
+    mp_json_open(json, key, '{');
+    for (const struct mp_statistic *row = mp_statistic_rows; row->name; row++)
+        mp_json_number_if(json, row->name, mp_statistic_is_known(profile, row),
+                          mp_statistic_value(counts, row));
+    mp_json_close(json, '}');
+}
+
+static void write_statistics(struct mp_json *json, const struct mp_profile *profile,
+                             const struct mp_contention *contention)
+{
+    mp_json_open(json, "stats", '{');
+    write_counts(json, profile, "everywhere", &contention->everywhere);
+    write_counts(json, profile, "contended", &contention->listed);
+    mp_json_close(json, '}');
+}
+
+void mp_contention_json(FILE *out, const struct mp_profile *profile,
+                        const struct mp_contention *contention)
+{
+    struct mp_json json = mp_summary_json(out, profile);
+    write_totals(&json, &profile->totals, contention);
+    if (contention->options.statistics)
+        write_statistics(&json, profile, contention);
+    mp_json_open(&json, "lines", '[');
+    mp_vec_each (finding, &contention->findings)
+        mp_finding_write_with_options(&json, NULL, finding, &contention->options);
+    mp_json_close(&json, ']');
+    mp_json_open(&json, "adjacent_lines", '[');
+    mp_vec_each (finding, &contention->neighbours)
+        mp_finding_write_with_options(&json, NULL, finding, &contention->options);
+    mp_json_close(&json, ']');
+    mp_json_close(&json, '}');
+}

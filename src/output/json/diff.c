@@ -1,0 +1,55 @@
+#include "output/json/diff.h"
+
+#include "output/differences.h"
+#include "output/json/document.h"
+#include "output/json/encoder.h"
+#include "output/json/finding.h"
+#include "output/json/summary.h"
+
+static void write_difference(struct mp_json *json, const struct mp_diff *diff,
+                             const struct mp_difference *difference)
+{
+    mp_json_open(json, NULL, '{');
+    mp_json_text(json, "change", mp_change_name(difference->change));
+    if (diff->options) {
+        mp_json_text(json, "event", difference->event);
+        for (size_t k = 0; k < diff->options->key_count; k++)
+            mp_json_text(json, diff->options->keys[k]->name, difference->cells[k]);
+    } else {
+        mp_json_text(json, "verdict", mp_verdict_name(difference->latest->verdict));
+        mp_json_text(json, "object", difference->latest->object);
+    }
+    mp_json_real(json, "noise", difference->noise);
+    for (int side = 0; side < MP_SIDES; side++) {
+        const struct mp_finding *finding = difference->sides[side].finding;
+        if (!diff->options && !finding) {
+            mp_json_text(json, mp_side_names[side], NULL);
+            continue;
+        }
+        mp_json_open(json, mp_side_names[side], '{');
+        mp_json_real(json, finding ? "cost" : "share", difference->sides[side].share);
+        mp_json_number(json, "samples", difference->sides[side].samples);
+        if (finding)
+            mp_finding_write(json, "line", finding);
+        mp_json_close(json, '}');
+    }
+    mp_json_close(json, '}');
+}
+
+void mp_diff_json(FILE *out, const struct mp_diff *diff)
+{
+    size_t counts[MP_CHANGE_NONE + 1] = {0};
+    mp_count_changes(diff, counts);
+    struct mp_json json = mp_json_open_document(out);
+    for (int side = 0; side < MP_SIDES; side++)
+        mp_recording_write(&json, mp_side_names[side], diff->profiles[side]);
+    mp_json_open(&json, "counts", '{');
+    for (int change = 0; change <= MP_CHANGE_NONE; change++)
+        mp_json_number(&json, mp_change_name(change), counts[change]);
+    mp_json_close(&json, '}');
+    mp_json_open(&json, diff->options ? "rows" : "findings", '[');
+    mp_vec_each (difference, &diff->differences)
+        write_difference(&json, diff, difference);
+    mp_json_close(&json, ']');
+    mp_json_close(&json, '}');
+}

@@ -1,0 +1,12 @@
+/* The JSON object that describes a recording, and what is missing from it. */
+#pragma once
+
+#include "output/json/encoder.h"
+#include "profile/profile.h"
+
+#include <stdio.h>
+
+void mp_recording_write(struct mp_json *json, const char *key, const struct mp_profile *profile);
+
+/* Opens a document, and writes "recording". The caller closes the outermost object. */
+struct mp_json mp_summary_json(FILE *out, const struct mp_profile *profile);

@@ -1,0 +1,156 @@
+#include "output/text/contention.h"
+
+#include "output/numbers.h"
+#include "output/run_figures.h"
+#include "output/statistics.h"
+#include "output/text/accesses.h"
+#include "output/text/finding.h"
+#include "output/text/grid.h"
+#include "output/text/paragraph.h"
+#include "output/text/parallel_print.h"
+#include "output/text/summary.h"
+
+#include <inttypes.h>
+
+enum { FINDINGS_AT_ONCE = 2048 };
+
+struct listing {
+    const struct mp_profile *profile;
+    const struct mp_contention *contention;
+};
+
+static void print_findings(FILE *out, const void *context, size_t first, size_t end)
+{
+    const struct listing *listing = context;
+    for (size_t i = first; i < end; i++)
+        mp_finding_print(out, listing->profile, &listing->contention->findings.at[i],
+                         &listing->contention->options, i + 1, false);
+}
+
+static void print_no_findings(FILE *out, const struct mp_profile *profile,
+                              const struct mp_contention *contention)
+{
+    const struct mp_totals *totals = &profile->totals;
+    const char *why = totals->threads < 2
+                          ? "Only one thread was sampled, and it takes two to contend."
+                      : !contention->shared_lines
+                          ? "No line that a thread writes was seen in use by another."
+                          : "Some are written and shared, but change hands too seldom to matter.";
+    fputc('\n', out);
+    if (totals->samples < MP_FEW_SAMPLES)
+        mp_paragraph(out, 0,
+                     "Too few samples to judge. Let the program run for half a second or more, or "
+                     "raise -F.");
+    else if (mp_contention_blindness(profile, 0))
+        mp_paragraph(out, 0, "No contention found, but this run could not show any: %s.",
+                     mp_contention_blindness(profile, 0));
+    else if (contention->minor_cost >= MP_LISTED_COST)
+        mp_paragraph(out, 0,
+                     "Contention is spread thinly: none of the %s cache lines sampled stands out. "
+                     "See what they have in common with: memprof report --sort snoop,symbol",
+                     mp_count(contention->lines).text);
+    else
+        mp_paragraph(out, 0,
+                     "No contention found on the %s cache line%s sampled, with %s probe%s. %s",
+                     mp_count(contention->lines).text, mp_plural(contention->lines),
+                     mp_count(totals->probes).text, mp_plural(totals->probes), why);
+    if (!mp_contention_blindness(profile, MP_FEW_SAMPLES) && mp_few_busy_cpus(profile) > 0)
+        mp_paragraph(out, 0,
+                     "The threads kept only %.1f CPUs busy, so they had little chance to contend. "
+                     "If other work crowded the machine, record again.",
+                     mp_few_busy_cpus(profile));
+}
+
+static void print_caveats(FILE *out, const struct mp_profile *profile,
+                          const struct mp_contention *contention)
+{
+    static const char *const causes[] = {[MP_PROBING_OFF] = "were turned off",
+                                         [MP_PROBING_REFUSED] = "were refused by the kernel",
+                                         [MP_PROBING_TAKEN] = "were all taken, as by a debugger"};
+    uint64_t probing = profile->run.probing;
+    if (probing < MP_COUNT(causes) && causes[probing]) {
+        fputc('\n', out);
+        mp_paragraph(
+            out, 0,
+            "Watchpoints %s, so no probe could confirm this report. It can miss a writer that "
+            "is seldom sampled, and can take threads that alternate quickly for contenders.",
+            causes[probing]);
+    }
+    if (contention->undisplayed) {
+        fputc('\n', out);
+        mp_paragraph(
+            out, 0,
+            "%s line%s with signs of contention had no %s sample%s. Leave out -d to see all.",
+            mp_count(contention->undisplayed).text, mp_plural(contention->undisplayed),
+            mp_display_title(contention->options.display),
+            profile->measure == MP_MEASURE_TIME ? ", which only a hardware engine gives" : "");
+    }
+    if (contention->minor)
+        fprintf(out, "\n%s more line%s too little to list (%s in all): see --show-all.\n",
+                mp_count(contention->minor).text, contention->minor == 1 ? " costs" : "s cost",
+                mp_percent(contention->minor_cost).text);
+    if (contention->stores_charged && contention->findings.count)
+        fprintf(out,
+                "\nA store to a shared line has no measured latency, and is charged %d cycles (%d "
+                "if it hit L1).\n",
+                MP_STORE_MISS_CHARGE, MP_STORE_HIT_CHARGE);
+}
+
+static void print_statistics(FILE *out, const struct mp_profile *profile,
+                             const struct mp_contention *contention)
+{
+    struct mp_grid grid;
+    mp_grid_init(&grid, "lrr", "count of,everywhere,on contended lines");
+    for (const struct mp_statistic *row = mp_statistic_rows; row->name; row++) {
+        if (!mp_statistic_is_known(profile, row) ||
+            (!mp_statistic_value(&contention->everywhere, row) && *row->label == ' '))
+            continue;
+        mp_grid_add(&grid, "%s", row->label);
+        mp_grid_add(&grid, "%s", mp_count(mp_statistic_value(&contention->everywhere, row)).text);
+        mp_grid_add(&grid, "%s", mp_count(mp_statistic_value(&contention->listed, row)).text);
+    }
+    fputc('\n', out);
+    mp_grid_print(&grid, out, 0);
+}
+
+void mp_contention_print_remarks(FILE *out, const struct mp_profile *profile,
+                                 const struct mp_contention *contention)
+{
+    if (!contention->findings.count && !contention->undisplayed)
+        print_no_findings(out, profile, contention);
+    print_caveats(out, profile, contention);
+}
+
+void mp_contention_text(FILE *out, const struct mp_profile *profile,
+                        const struct mp_contention *contention)
+{
+    const struct mp_totals *totals = &profile->totals;
+    mp_summary_text(out, profile);
+    if (contention->options.statistics) {
+        print_statistics(out, profile, contention);
+        return;
+    }
+    if (profile->measure == MP_MEASURE_LATENCY)
+        mp_paragraph(out, 0,
+                     "%s loads, %s stores, %s locked. HITM: %s local, %s remote. From a peer: %s.",
+                     mp_count(totals->loads).text, mp_count(totals->stores).text,
+                     mp_count(totals->locked).text, mp_count(totals->local_hitm).text,
+                     mp_count(totals->remote_hitm).text, mp_count(totals->peer).text);
+    mp_print_in_parallel(out, print_findings, &(struct listing){profile, contention},
+                         contention->findings.count, FINDINGS_AT_ONCE);
+    if (!contention->findings.count && !contention->undisplayed)
+        print_no_findings(out, profile, contention);
+    if (contention->neighbours.count) {
+        fputc('\n', out);
+        mp_paragraph(out, 0,
+                     "Weaker findings: these threads use separate lines of one %" PRIu64
+                     "-byte pair. That costs only where a "
+                     "prefetcher fetches such pairs, and usually far less than the bound. Time a "
+                     "fix to find out.",
+                     2 * profile->line_size);
+    }
+    for (size_t i = 0; i < contention->neighbours.count; i++)
+        mp_finding_print(out, profile, &contention->neighbours.at[i], &contention->options,
+                         contention->findings.count + i + 1, true);
+    print_caveats(out, profile, contention);
+}

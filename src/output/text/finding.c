@@ -1,0 +1,183 @@
+#include "output/text/finding.h"
+
+#include "output/names.h"
+#include "output/numbers.h"
+#include "output/text/accesses.h"
+#include "output/text/grid.h"
+#include "output/text/line.h"
+#include "output/text/paragraph.h"
+#include "output/wording.h"
+
+#include <inttypes.h>
+
+enum { INDENT = 4, MOST_MEMBERS = 16 };
+
+/* Prints a table of the nodes that the accesses came from. */
+static void print_nodes(FILE *out, const struct mp_finding *finding)
+{
+    MP_AUTO(mp_arena_deinit) struct mp_arena arena = {0};
+    struct mp_access all = {0};
+    for (size_t i = 0; i < finding->access_count; i++) {
+        const struct mp_access *access = &finding->accesses[i];
+        mp_access_add(&all,
+                      &(struct mp_access){.cpus = access->cpus, .cpu_count = access->cpu_count},
+                      &arena);
+    }
+    if (!all.cpu_count)
+        return;
+    struct mp_grid grid;
+    struct mp_node_samples node;
+    mp_grid_init(&grid, "lrrrs", "from node,samples,HITM,peer,CPUs");
+    for (size_t index = 0; mp_access_next_node(&all, &index, &node);) {
+        MP_AUTOFREE char *cpus = mp_cpuset_text(&node.cpus);
+        mp_grid_add(&grid, "%s", mp_node_label(node.node, &arena));
+        mp_grid_add(&grid, "%s", mp_count(node.samples).text);
+        mp_grid_add(&grid, "%s", finding->hitm ? mp_count(node.hitm).text : "");
+        mp_grid_add(&grid, "%s", finding->peer ? mp_count(node.peer).text : "");
+        mp_grid_add(&grid, "%s", cpus);
+    }
+    mp_grid_print(&grid, out, INDENT);
+    fputc('\n', out);
+}
+
+static void add_threads(struct mp_grid *grid, const uint32_t *tids)
+{
+    size_t count = 0;
+    while (tids[count])
+        count++;
+    if (count > 2)
+        mp_grid_add(grid, "%zu threads", count);
+    else
+        mp_grid_add(grid,
+                    count == 2 ? "%u, %u"
+                    : count    ? "%u"
+                               : "%.0u",
+                    tids[0], count ? tids[1] : 0);
+}
+
+static void add_remark(struct mp_grid *grid, const char *bytes, const char *remark)
+{
+    for (size_t i = 0; i < strlen(grid->layout); i++)
+        mp_grid_put(grid, i == 0 ? bytes : i == 1 ? remark : "");
+}
+
+/* Prints the members of the type that lie on the finding's cache line, and a few to either side. */
+static void print_layout(FILE *out, const struct mp_finding *finding, uint64_t line_size)
+{
+    const struct mp_layout_of *layout = &finding->layout;
+    if (layout->count < 2)
+        return;
+    mp_paragraph(out, INDENT, "%s (%s), %" PRIu64 " bytes:", layout->type, layout->declared,
+                 layout->size);
+    struct mp_grid grid;
+    mp_grid_init(&grid, "lssll", "offset,member,type,written by,read by");
+    uint64_t line = UINT64_MAX, home = (finding->accesses[0].address & -line_size) - line_size / 2;
+    bool skipping = false;
+    for (const struct mp_member *member = layout->members; member < layout->members + layout->count;
+         member++) {
+        uint64_t start = layout->address + member->offset;
+        bool far = layout->count > MOST_MEMBERS &&
+                   (start + member->size <= home || start >= home + 2 * line_size);
+        if (far && !skipping)
+            add_remark(&grid, "", "...");
+        if ((skipping = far))
+            continue;
+        if (start / line_size != line && (line != UINT64_MAX || start % line_size == 0))
+            add_remark(&grid, "------", "-- new line --");
+        line = start / line_size;
+        mp_grid_add(&grid, "%" PRIu64, member->offset);
+        mp_grid_put(&grid, member->name ? member->name : "(base or anonymous)");
+        mp_grid_put(&grid, member->type);
+        add_threads(&grid, member->writers);
+        add_threads(&grid, member->readers);
+    }
+    mp_grid_print(&grid, out, INDENT + 2);
+    fputc('\n', out);
+}
+
+static void print_origins(FILE *out, const struct mp_finding *finding)
+{
+    const struct mp_origin *last = NULL;
+    for (size_t i = 0, shown = 0; i < finding->access_count && shown < 3; i++) {
+        const struct mp_origin *origin = finding->accesses[i].origin;
+        if (!origin || origin == last || !origin->call_count)
+            continue;
+        MP_AUTO(mp_arena_deinit) struct mp_arena arena = {0};
+        const char *text = mp_arena_format(&arena, "Allocated in %s%s%s", origin->calls[0],
+                                           origin->call_count > 1 ? " < " : "",
+                                           origin->call_count > 1 ? origin->calls[1] : "");
+        fprintf(out, "%*s%s\n", INDENT, "",
+                mp_shorten(&arena, mp_clean(&arena, text), MP_PAGE_WIDTH - INDENT));
+        last = origin;
+        shown++;
+    }
+}
+
+static void print_explanation(FILE *out, const struct mp_finding *finding)
+{
+    mp_paragraph(out, INDENT, "%s", finding->advice);
+    if (finding->stalls > finding->share / 20)
+        mp_paragraph(out, INDENT,
+                     "~%s was sampled on later instructions, and is inferred to be waiting for "
+                     "this line.",
+                     mp_percent(finding->stalls).text);
+    if (finding->distance == MP_SAME_CORE)
+        mp_paragraph(out, INDENT,
+                     "These CPUs are listed as threads of one core. If they are, the line never "
+                     "leaves that core, and "
+                     "costs much less here than it would between cores.");
+    if (finding->sizes_unknown)
+        mp_paragraph(out, INDENT,
+                     "Where the size is unknown (-?), the verdict rests on start offsets alone.");
+}
+
+void mp_finding_print(FILE *out, const struct mp_profile *profile, const struct mp_finding *finding,
+                      const struct mp_contention_options *options, size_t rank, bool neighbours)
+{
+    static const char *const distances[] = {"", ", between SMT siblings", ", within one L3",
+                                            ", within one socket", ", across sockets"};
+    static const char *const titles[] = {"UNPROVEN", "FALSE SHARING", "TRUE SHARING",
+                                         "MIXED SHARING"};
+    MP_AUTO(mp_arena_deinit) struct mp_arena arena = {0};
+    int used = fprintf(out, "\n#%-2zu %s  up to %s of %s", rank,
+                       neighbours ? "ADJACENT LINES" : titles[finding->verdict],
+                       mp_percent(finding->cost).text, mp_measure_phrase(profile));
+    if (finding->object) {
+        const char *object =
+            mp_shorten(&arena, mp_clean(&arena, finding->object), MP_PAGE_WIDTH - INDENT);
+        fprintf(out, (size_t)used + 2 + mp_width(object) <= MP_PAGE_WIDTH ? "   %s" : "\n    %s",
+                object);
+    }
+    fprintf(out, "\n%*s", INDENT, "");
+    if (finding->span)
+        fprintf(out, "every %" PRIu64 " bytes over %s from", finding->stride,
+                mp_size(finding->span).text);
+    fprintf(out, "%s %#" PRIx64, finding->span ? "" : "line", finding->address);
+    if (finding->lines > 1)
+        fprintf(out, " and %s more like it", mp_count(finding->lines - 1).text);
+    if (finding->node >= 0)
+        fprintf(out, ", node %d", finding->node);
+    fputs(distances[finding->distance], out);
+    fprintf(out,
+            finding->span || finding->lines > 1 || finding->hitm ? "\n    %s sample%s"
+                                                                 : "; %s sample%s",
+            mp_count(finding->samples).text, mp_plural(finding->samples));
+    if (finding->hitm)
+        fprintf(out, ", %s HITM", mp_count(finding->hitm).text);
+    if (finding->remote_hitm)
+        fprintf(out, " (%s remote)", mp_count(finding->remote_hitm).text);
+    if (finding->peer)
+        fprintf(out, ", %s from a peer", mp_count(finding->peer).text);
+    if (finding->confirmations)
+        fprintf(out, "; seen in %" PRIu64 " of %" PRIu64 " probes", finding->confirmations,
+                finding->probes);
+    fputs("\n\n", out);
+    mp_accesses_print(out, finding, options, INDENT);
+    fputc('\n', out);
+    print_nodes(out, finding);
+    print_layout(out, finding, profile->line_size);
+    print_origins(out, finding);
+    print_explanation(out, finding);
+    if (finding->accepted)
+        mp_paragraph(out, INDENT, "A suppression accepts this finding.");
+}

@@ -1,0 +1,152 @@
+#include "output/text/overview.h"
+
+#include "output/formats.h"
+#include "output/numbers.h"
+#include "output/text/grid.h"
+#include "output/text/paragraph.h"
+#include "output/text/report.h"
+#include "output/text/summary.h"
+#include "output/wording.h"
+
+#include <inttypes.h>
+
+enum { UNBIASED_LDLAT = 4 };
+
+/* The range of a report's rows that belong to one event. */
+struct span {
+    size_t first, end;
+};
+
+static size_t rows_before(const struct mp_report *report, uint32_t group)
+{
+    size_t low = 0, high = report->row_count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        struct mp_row row;
+        mp_report_row(report, middle, &row);
+        if (row.group < group)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static struct span span_of(const struct mp_report *report, uint32_t group)
+{
+    return (struct span){rows_before(report, group), rows_before(report, group + 1)};
+}
+
+static void print_part(FILE *out, const struct mp_report *report, uint32_t group,
+                       const char *layout, const char *titles)
+{
+    struct span span = span_of(report, group);
+    struct mp_grid grid;
+    MP_AUTOFREE char *all_layout = mp_format("rrrrrrr%s", layout);
+    MP_AUTOFREE char *all_titles =
+        mp_format("share,samples,mean,p50,p90,p99,working set,%s", titles);
+    mp_grid_init(&grid, all_layout, all_titles);
+    for (size_t i = span.first; i < span.end; i++) {
+        struct mp_row row;
+        mp_report_row(report, i, &row);
+        const struct mp_spread *spread = row.spread;
+        const uint64_t figures[] = {spread ? (row.latency + row.samples / 2) / row.samples : 0,
+                                    spread ? spread->p50 : 0, spread ? spread->p90 : 0,
+                                    spread ? spread->p99 : 0};
+        mp_grid_add(&grid, "%s", mp_percent(row.share).text);
+        mp_grid_add(&grid, "%s", mp_count(row.samples).text);
+        for (size_t k = 0; k < MP_COUNT(figures); k++)
+            mp_grid_add(&grid, "%s", spread ? mp_count(figures[k]).text : "");
+        mp_grid_add(&grid, row.working_set ? "~%s" : "%.0s", mp_size(row.working_set).text);
+        for (size_t k = 0; k < strlen(layout); k++) {
+            struct mp_key_text cell = {.text = ""};
+            if (k < report->options.key_count)
+                mp_key_print(report->options.keys[k], report->profile, row.values[k], &cell);
+            mp_grid_add(&grid, "%s", cell.text);
+        }
+    }
+    mp_grid_print(&grid, out, 2);
+    fputc('\n', out);
+}
+
+static void print_histograms(FILE *out, const struct mp_report *levels, uint32_t group)
+{
+    enum { FIRST = 2, LAST = 11 };
+    struct span span = span_of(levels, group);
+    struct mp_grid grid;
+    mp_grid_init(&grid, "srrrrrrrrrr", "cycles,<8,8+,16+,32+,64+,128+,256+,512+,1024+,2048+");
+    for (size_t i = span.first; i < span.end; i++) {
+        struct mp_row row;
+        struct mp_key_text name;
+        mp_report_row(levels, i, &row);
+        if (!row.spread)
+            continue;
+        uint64_t counts[LAST + 1] = {0};
+        for (size_t k = 0; k < MP_HISTOGRAM_BUCKETS; k++)
+            counts[MP_MIN(MP_MAX(k, FIRST), LAST)] += row.spread->histogram[k];
+        mp_key_print(levels->options.keys[0], levels->profile, row.values[0], &name);
+        mp_grid_add(&grid, "%s", name.text);
+        for (size_t k = FIRST; k <= LAST; k++)
+            mp_grid_add(&grid, "%s", counts[k] ? mp_count(counts[k]).text : "");
+    }
+    mp_grid_print(&grid, out, 2);
+    fputc('\n', out);
+}
+
+static void print_tlb(FILE *out, const struct mp_report *tlb, uint32_t group)
+{
+    struct span span = span_of(tlb, group);
+    for (size_t i = span.first; i < span.end; i++) {
+        struct mp_row row;
+        struct mp_key_text size;
+        mp_report_row(tlb, i, &row);
+        mp_key_print(tlb->options.keys[1], tlb->profile, row.values[1], &size);
+        if (row.values[0])
+            fprintf(out, "  TLB misses on %s%s: %s sample%s, %s of the total.\n",
+                    row.values[1] ? size.text : "",
+                    row.values[1] ? " pages" : "pages of unrecorded size",
+                    mp_count(row.samples).text, mp_plural(row.samples), mp_percent(row.share).text);
+    }
+}
+
+void mp_overview_print_remarks(FILE *out, const struct mp_overview *overview)
+{
+    const struct mp_profile *profile = overview->parts[0].profile;
+    if (mp_huge_pages_may_help(overview))
+        mp_paragraph(
+            out, 0,
+            "Accesses that missed the TLB took %s of the latency. Huge pages may help: try "
+            "madvise(MADV_HUGEPAGE) on the data at the top of: memprof report --sort "
+            "tlb_miss,object",
+            mp_percent(overview->small_page_cost).text);
+    if (overview->ldlat > UNBIASED_LDLAT)
+        mp_paragraph(out, 0,
+                     "Only loads slower than %" PRIu64
+                     " cycles were sampled (ldlat), so most cache hits are missing, and these "
+                     "latencies are higher than the program's.",
+                     overview->ldlat);
+    if (profile->levels)
+        mp_paragraph(
+            out, 0,
+            "Values with a ~ are inferred: a level from the working set, HitM from "
+            "contention. N/A is time without an address, or with too few samples to tell.");
+}
+
+void mp_overview_text(FILE *out, const struct mp_overview *overview)
+{
+    const struct mp_report *parts = overview->parts, *levels = &parts[MP_OVERVIEW_LEVELS];
+    const struct mp_profile *profile = levels->profile;
+    mp_summary_text(out, profile);
+    for (uint32_t group = 0; group < profile->groups.count; group++) {
+        if (!levels->groups[group].samples)
+            continue;
+        mp_report_print_heading(out, levels, group);
+        print_part(out, levels, group, "s", "level");
+        if (levels->groups[group].latency)
+            print_histograms(out, levels, group);
+        print_part(out, &parts[MP_OVERVIEW_OBJECTS], group, "sl", "data,level");
+        print_part(out, &parts[MP_OVERVIEW_CODE], group, "sS", "code,where");
+        print_tlb(out, &parts[MP_OVERVIEW_TLB], group);
+    }
+    mp_overview_print_remarks(out, overview);
+}

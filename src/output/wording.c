@@ -1,0 +1,33 @@
+#include "output/wording.h"
+
+#include <inttypes.h>
+
+#define HUGE_PAGES_HELP 0.1
+
+const char *mp_measure_phrase(const struct mp_profile *profile)
+{
+    static const char *const phrases[] = {"user CPU time", "sampled latency", "sampled events"};
+    return profile->measure == MP_MEASURE_LATENCY && !mp_has_latencies(profile)
+               ? "sampled accesses"
+               : phrases[profile->measure];
+}
+
+const char *mp_node_label(int node, struct mp_arena *arena)
+{
+    return node < 0 ? "?" : mp_arena_format(arena, "%d", node);
+}
+
+const char *mp_nodes_text(const struct mp_access *access, struct mp_arena *arena)
+{
+    const char *text = "";
+    struct mp_node_samples node;
+    for (size_t index = 0; mp_access_next_node(access, &index, &node);)
+        text = mp_arena_format(arena, "%s%s%s:%" PRIu64, text, *text ? " " : "",
+                               mp_node_label(node.node, arena), node.samples);
+    return text;
+}
+
+bool mp_huge_pages_may_help(const struct mp_overview *overview)
+{
+    return overview->small_page_cost >= HUGE_PAGES_HELP;
+}
