@@ -24,7 +24,7 @@ static double noise_of(const struct mp_diff *diff, double old, double new, const
     double pooled = MP_MIN((one * old + other * new + 1) / (one + other + 2), 1);
     double variance =
         pooled * (1 - pooled) * (1 / one + 1 / other) *
-        (diff->profiles[MP_OLD]->measure == MP_MEASURE_LATENCY ? LATENCY_VARIANCE : 1);
+        (diff->summaries[MP_OLD]->recording->measure == MP_MEASURE_LATENCY ? LATENCY_VARIANCE : 1);
     return MP_MAX(SIGMAS * sqrt(variance),
                   MP_MAX(LEAST_CHANGE, LEAST_RELATIVE_CHANGE * MP_MAX(old, new)));
 }
@@ -62,8 +62,8 @@ static void judge(const struct mp_diff *diff, struct mp_difference *difference,
 static bool time_agrees(const struct mp_diff *diff, enum mp_change change, double old, double new)
 {
     const double kept = 1 - LEAST_RELATIVE_CHANGE;
-    double before = old * (double)diff->profiles[MP_OLD]->totals.weight;
-    double after = (double)diff->profiles[MP_NEW]->totals.weight * new;
+    double before = old * (double)diff->summaries[MP_OLD]->totals.weight;
+    double after = (double)diff->summaries[MP_NEW]->totals.weight * new;
     return change == MP_CHANGE_WORSE ? after * kept > before : before * kept > after;
 }
 
@@ -76,7 +76,7 @@ static void check_with_time(const struct mp_diff *diff, struct mp_difference *di
     const enum mp_change change = difference->change;
     const __auto_type old = &difference->sides[MP_OLD];
     const __auto_type new = &difference->sides[MP_NEW];
-    if (diff->profiles[MP_OLD]->measure == MP_MEASURE_TIME &&
+    if (diff->summaries[MP_OLD]->recording->measure == MP_MEASURE_TIME &&
         (change == MP_CHANGE_WORSE || change == MP_CHANGE_BETTER) &&
         !(time_agrees(diff, change, old->share, new->share) &&
           time_agrees(diff, change, old->sampled, new->sampled)))
@@ -195,6 +195,8 @@ static void match(struct matcher *matcher, size_t count)
 
 void mp_diff_findings(struct mp_diff *diff, const struct mp_contention *sides)
 {
+    for (int side = 0; side < MP_SIDES; side++)
+        diff->summaries[side] = &sides[side].summary;
     const size_t olds = sides[MP_OLD].findings.count, count = olds + sides[MP_NEW].findings.count;
     MP_AUTOFREE struct member *members = mp_zalloc(count, sizeof(*members));
     MP_AUTOFREE size_t *places = mp_zalloc(count, sizeof(*places));
@@ -222,13 +224,13 @@ void mp_diff_findings(struct mp_diff *diff, const struct mp_contention *sides)
         side->finding = side->finding ? side->finding : finding;
         difference->latest = side->finding;
     }
-    const uint64_t samples[] = {diff->profiles[MP_OLD]->totals.samples,
-                                diff->profiles[MP_NEW]->totals.samples};
+    const uint64_t samples[] = {diff->summaries[MP_OLD]->totals.samples,
+                                diff->summaries[MP_NEW]->totals.samples};
     mp_vec_each (difference, &diff->differences) {
         bool thin = false;
         for (int i = 0; i < MP_SIDES; i++)
             thin |= !difference->sides[i].finding &&
-                    mp_contention_blindness(diff->profiles[i], MP_FEW_SAMPLES);
+                    mp_contention_blindness(diff->summaries[i], MP_FEW_SAMPLES);
         judge(diff, difference, samples, thin);
         check_with_time(diff, difference);
     }
@@ -265,10 +267,10 @@ static void add_rows(struct mp_diff *diff, const struct mp_report *report, int s
         mp_report_row(report, i, &row);
         for (size_t k = 0; k < keys; k++) {
             struct mp_key_text cell;
-            mp_key_print(report->options.keys[k], report->profile, row.values[k], &cell);
+            mp_key_print(report->options.keys[k], report->resolver, row.values[k], &cell);
             texts[k] = steady_cell(diff, report->options.keys[k], cell.text);
         }
-        texts[keys] = mp_intern(&diff->strings, report->profile->groups.at[row.group]);
+        texts[keys] = mp_intern(&diff->strings, report->summary.recording->groups.at[row.group]);
         for (size_t k = 0; k <= keys; k++)
             key[k] = (uintptr_t)texts[k];
         size_t index = mp_table_index(rows, mp_table_get(rows, key));
@@ -285,8 +287,8 @@ static void add_rows(struct mp_diff *diff, const struct mp_report *report, int s
 
 static uint64_t samples_of(const struct mp_report *report, const char *event)
 {
-    for (size_t i = 0; i < report->profile->groups.count; i++)
-        if (strcmp(report->profile->groups.at[i], event) == 0)
+    for (size_t i = 0; i < report->summary.recording->groups.count; i++)
+        if (strcmp(report->summary.recording->groups.at[i], event) == 0)
             return report->groups[i].samples;
     return 0;
 }
@@ -296,8 +298,10 @@ void mp_diff_reports(struct mp_diff *diff, const struct mp_report *sides)
     diff->options = &sides[MP_OLD].options;
     uint32_t words = (uint32_t)diff->options->key_count + 1;
     MP_AUTO(mp_table_deinit) struct mp_table rows = {words, words * 8};
-    for (int side = 0; side < MP_SIDES; side++)
+    for (int side = 0; side < MP_SIDES; side++) {
+        diff->summaries[side] = &sides[side].summary;
         add_rows(diff, &sides[side], side, &rows);
+    }
     mp_vec_each (difference, &diff->differences) {
         const uint64_t samples[] = {samples_of(&sides[MP_OLD], difference->event),
                                     samples_of(&sides[MP_NEW], difference->event)};

@@ -30,13 +30,13 @@ struct mp_difference {
 };
 
 struct mp_diff {
-    struct mp_profile *profiles[MP_SIDES];
+    const struct mp_summary *summaries[MP_SIDES];
     const struct mp_report_options *options;  /* NULL where findings are compared */
     MP_VEC(struct mp_difference) differences; /* by kind of change, and the largest first */
     struct mp_strings strings;
 };
 
-/* Zero the diff and fill in `profiles`. What is compared must outlive it. */
+/* Zero the diff first. What is compared must outlive it. */
 void mp_diff_findings(struct mp_diff *diff, const struct mp_contention *sides);
 void mp_diff_reports(struct mp_diff *diff, const struct mp_report *sides);
 void mp_diff_deinit(struct mp_diff *diff);

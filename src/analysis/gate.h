@@ -26,8 +26,7 @@ struct mp_gate {
 
 struct mp_error *mp_gate_read_suppressions(struct mp_gate *gate, const char *path);
 /* Marks the findings that are accepted and those that fail, and decides. */
-void mp_gate_judge(struct mp_gate *gate, const struct mp_profile *profile,
-                   struct mp_contention *contention);
+void mp_gate_judge(struct mp_gate *gate, struct mp_contention *contention);
 void mp_gate_deinit(struct mp_gate *gate);
 
 /* A line of a suppression file that would accept a finding, or NULL if it has no name. */

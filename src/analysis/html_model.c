@@ -1,26 +1,26 @@
 #include "analysis/html_model.h"
 
-#include "profile/site.h"
+#include "analysis/report/data_keys.h"
 
 enum { MOST_DOTS = 5000, MOST_ROWS = 100, MOST_QUOTATIONS = 200, MOST_RIVALS = 64, MARGIN = 3 };
 
-static struct mp_error *choose_dots(struct mp_html_model *model)
+static struct mp_error *choose_dots(const struct mp_query *query, struct mp_html_model *model)
 {
-    struct mp_profile *profile = model->profile;
     MP_AUTO(mp_key_context_deinit) struct mp_key_context context = {0};
-    MP_TRY(mp_key_context_init(&context, profile, NULL, 0));
+    MP_TRY(mp_key_context_init(&context, query->resolver, NULL, 0));
     /* One of each stretch, at a varying place: threads that are sampled in turn must all show. */
-    uint64_t stretch = profile->totals.addressed / MOST_DOTS + 1, seen = 0, next = 0;
-    struct mp_step step;
-    for (mp_profile_begin(profile, &step); mp_profile_next(profile, &step);) {
-        if (!step.sample || !step.sample->addr || seen++ != next)
+    uint64_t stretch = model->summary->totals.addressed / MOST_DOTS + 1, seen = 0, next = 0;
+    MP_AUTO(mp_pass_deinit) struct mp_pass pass;
+    mp_pass_init(&pass, query, 0);
+    for (struct mp_step *step; (step = mp_pass_next(&pass));) {
+        if (!step->sample || !step->sample->addr || seen++ != next)
             continue;
-        uint64_t object = mp_data_aspect(&context, &step, MP_DATA_OBJECT);
-        mp_vec_push(
-            &model->dots,
-            {step.sample->time - profile->totals.first_time, step.sample->addr, step.sample->tid,
-             (uint32_t)mp_table_index(&model->objects, mp_table_get(&model->objects, &object)),
-             step.source.op & MP_OP_STORE});
+        uint64_t object = mp_data_aspect(&context, step, MP_DATA_OBJECT);
+        mp_vec_push(&model->dots, {step->sample->time - model->summary->totals.first_time,
+                                   step->sample->addr, step->sample->tid,
+                                   (uint32_t)mp_table_index(&model->objects,
+                                                            mp_table_get(&model->objects, &object)),
+                                   step->source.op & MP_OP_STORE});
         next = model->dots.count * stretch + mp_hash(&seen, 1) % stretch;
     }
     return NULL;
@@ -69,9 +69,10 @@ static void add_rivalries(struct mp_html_model *model, const struct mp_finding *
     }
 }
 
-static void quote(struct mp_html_model *model, const struct mp_access *access)
+static void quote(struct mp_html_model *model, const struct mp_sites *sites,
+                  const struct mp_access *access)
 {
-    struct mp_site *site = mp_site_at(model->profile, access->site);
+    struct mp_site *site = mp_site_at(sites, access->site);
     const struct mp_frame *frame = mp_site_frame(site, true);
     uint64_t address;
     if (!frame || model->quotations.count == MOST_QUOTATIONS || !mp_site_address(site, &address) ||
@@ -88,24 +89,27 @@ static int costliest_first(const void *left, const void *right)
                       ((const struct mp_rivalry *)left)->cost);
 }
 
-struct mp_error *mp_html_model_build(struct mp_html_model *model)
+struct mp_error *mp_html_model_build(const struct mp_query *query, struct mp_levels *levels,
+                                     struct mp_html_model *model)
 {
+    model->summary = model->contention ? &model->contention->summary : &model->report->summary;
+    model->diagnostics = query->diagnostics;
     model->objects = MP_TABLE(uint64_t, 1);
     model->rivalries = MP_TABLE(struct mp_rivalry, 2);
     model->quotations = MP_TABLE(struct mp_quotation, 1);
     if (!model->contention)
         return NULL;
-    MP_TRY(mp_overview_build(model->profile, MOST_ROWS, &model->overview));
-    if (model->profile->header->topology.nodes.count > 1)
-        MP_TRY(mp_numa_build(model->profile, &model->numa));
+    MP_TRY(mp_overview_build(query, levels, MOST_ROWS, &model->overview));
+    if (model->summary->recording->header->topology.nodes.count > 1)
+        MP_TRY(mp_numa_build(query, &model->numa));
     for (size_t i = 0; i < MP_MIN(model->contention->findings.count, MP_HTML_FINDINGS); i++) {
         const struct mp_finding *finding = &model->contention->findings.at[i];
         add_rivalries(model, finding);
         for (size_t k = 0; k < finding->access_count; k++)
-            quote(model, &finding->accesses[k]);
+            quote(model, &query->resolver->sites, &finding->accesses[k]);
     }
     mp_table_sort(&model->rivalries, costliest_first);
-    return choose_dots(model);
+    return choose_dots(query, model);
 }
 
 void mp_html_model_deinit(struct mp_html_model *model)

@@ -3,7 +3,7 @@
 
 #include "analysis/contention/contention.h"
 #include "analysis/numa.h"
-#include "analysis/report/report.h"
+#include "analysis/report/overview.h"
 #include "symbols/dwarf/source_excerpt.h"
 
 struct mp_dot {
@@ -29,9 +29,10 @@ struct mp_quotation {
 enum { MP_HTML_FINDINGS = 100 };
 
 struct mp_html_model {
-    struct mp_profile *profile;
     const struct mp_contention *contention; /* NULL if the samples are no accesses */
     const struct mp_report *report;         /* or NULL */
+    const struct mp_summary *summary;
+    const struct mp_diagnostics *diagnostics; /* the query's */
     struct mp_overview overview;
     struct mp_numa numa;
     MP_VEC(struct mp_dot) dots; /* an even choice of the samples with an address */
@@ -40,6 +41,8 @@ struct mp_html_model {
     struct mp_arena arena;
 };
 
-/* Zero it, and fill in the first three. It needs mp_html_model_deinit() even on failure. */
-struct mp_error *mp_html_model_build(struct mp_html_model *model);
+/* Zero it, and fill in the first two, or one of them. It needs mp_html_model_deinit() even on
+ * failure. */
+struct mp_error *mp_html_model_build(const struct mp_query *query, struct mp_levels *levels,
+                                     struct mp_html_model *model);
 void mp_html_model_deinit(struct mp_html_model *model);

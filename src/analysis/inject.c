@@ -5,7 +5,7 @@
 enum { FLUSH_BYTES = 1 << 20 };
 
 struct injector {
-    struct mp_profile *profile;
+    const struct mp_perf_file *file;
     struct mp_header header; /* owns only its events */
     struct mp_writer writer;
     uint64_t first_new_id; /* plus an event's index, it is an id of that event */
@@ -19,28 +19,28 @@ static void injector_deinit(struct injector *injector)
     mp_events_deinit(&injector->header.events);
 }
 
-struct mp_error *mp_inject_check(const struct mp_profile *profile)
+struct mp_error *mp_inject_check(const struct mp_perf_file *file)
 {
-    const struct mp_reader *reader = &profile->reader;
-    if (reader->traces.kind == MP_TRACE_PT && !reader->traces.decoder)
+
+    if (file->traces.kind == MP_TRACE_PT && !file->traces.decoder)
         return mp_error(MP_ERROR_USAGE, "say what to make of the Intel PT trace: --itrace=b gives "
                                         "branches, --itrace=w PTWRITE payloads.");
-    if (!reader->traces.decoder)
+    if (!file->traces.decoder)
         return mp_error(MP_ERROR_FORMAT, "%s holds no SPE or Intel PT trace. Use it as it is.",
-                        reader->name);
-    if (reader->header.events.swap)
+                        file->name);
+    if (file->header.events.swap)
         return mp_error(MP_ERROR_UNSUPPORTED,
                         "%s is in the other byte order. Run memprof inject on a machine like the "
                         "one that recorded it, or report it as it is.",
-                        reader->name);
+                        file->name);
     return NULL;
 }
 
 /* Every event gets an identifier, so that a reader finds the owner of any record the same way. */
 static void describe_events(struct injector *injector)
 {
-    const struct mp_reader *reader = &injector->profile->reader;
-    const struct mp_events *old = &reader->header.events;
+    const struct mp_perf_file *file = injector->file;
+    const struct mp_events *old = &file->header.events;
     struct mp_events *events = &injector->header.events;
     *events = (struct mp_events){0};
     injector->first_new_id = 1;
@@ -51,7 +51,7 @@ static void describe_events(struct injector *injector)
     }
     mp_vec_each (event, &old->list) {
         struct perf_event_attr attr = event->attr;
-        bool traced = !event->decoded && attr.type == reader->traces.attr.type &&
+        bool traced = !event->decoded && attr.type == file->traces.attr.type &&
                       attr.type != PERF_TYPE_HARDWARE;
         attr.sample_type |= PERF_SAMPLE_IDENTIFIER | (event->decoded ? PERF_SAMPLE_RAW : 0);
         if (event->decoded) {
@@ -89,9 +89,9 @@ static void copy_record(struct injector *injector, const struct mp_record *recor
     mp_bytes *out = &injector->writer.records;
     bool is_sample = record->kind == MP_RECORD_SAMPLE;
     bool lacks_id = event && !(event->attr.sample_type & PERF_SAMPLE_IDENTIFIER);
-    uint64_t id = !event ? 0
-                         : injector->first_new_id +
-                               (uint64_t)(event - injector->profile->header->events.list.at);
+    uint64_t id =
+        !event ? 0
+               : injector->first_new_id + (uint64_t)(event - injector->file->header.events.list.at);
     size_t start = mp_record_begin(out, record->type, record->misc);
     if (lacks_id && is_sample)
         mp_put_u64(out, id);
@@ -114,24 +114,23 @@ static void put_decoded(struct injector *injector, const struct mp_sample *sampl
                     injector->first_new_id + sample->event, sample);
 }
 
-struct mp_error *mp_inject(struct mp_profile *profile, int fd, const char *name, bool pipe,
-                           uint64_t *samples)
+struct mp_error *mp_inject(const struct mp_query *query, int fd, const char *name, bool pipe,
+                           struct mp_summary *summary)
 {
-    MP_AUTO(injector_deinit) struct injector injector = {profile, *profile->header};
+    const struct mp_perf_file *file = &query->resolver->recording->file;
+    MP_AUTO(injector_deinit) struct injector injector = {file, file->header};
     struct mp_writer *writer = &injector.writer;
-    struct mp_step step;
-    struct mp_record *record = &step.record;
+    uint64_t samples = 0;
     describe_events(&injector);
     injector.header.engine = injector.header.ours ? injector.header.engine : NULL;
     MP_TRY(mp_writer_init(writer, fd, name, pipe, 0, &injector.header));
-    mp_profile_begin(profile, &step);
-    while (mp_reader_next(&profile->reader, record)) {
-        if (record->kind != MP_RECORD_SAMPLE)
-            mp_machine_apply(&profile->machine, record);
+    MP_AUTO(mp_pass_deinit) struct mp_pass pass;
+    mp_pass_init(&pass, query, 0);
+    for (const struct mp_record *record; (record = mp_pass_next_record(&pass));) {
         injector.newest = MP_MAX(injector.newest, record->time);
         if (!record->start) {
             put_decoded(&injector, &record->sample);
-            *samples += record->event->decoded != MP_DECODED_ERROR;
+            samples += record->event->decoded != MP_DECODED_ERROR;
         } else if (!is_left_out(record)) {
             copy_record(&injector, record);
             injector.timed_pending = true;
@@ -139,8 +138,9 @@ struct mp_error *mp_inject(struct mp_profile *profile, int fd, const char *name,
         if (writer->records.count > FLUSH_BYTES)
             MP_TRY(mp_writer_flush(writer));
     }
-    profile->totals.trace = profile->reader.traces.losses;
-    mp_note_write(&writer->records, MP_NOTE_TRACE_LOSSES, injector.newest, &profile->totals.trace,
-                  sizeof(profile->totals.trace));
+    *summary = pass.summary;
+    summary->totals.samples = samples;
+    mp_note_write(&writer->records, MP_NOTE_TRACE_LOSSES, injector.newest, &summary->totals.trace,
+                  sizeof(summary->totals.trace));
     return mp_writer_finish(writer);
 }

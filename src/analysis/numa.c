@@ -1,6 +1,6 @@
 #include "analysis/numa.h"
 
-#include "analysis/report/keys.h"
+#include "analysis/report/data_keys.h"
 #include "profile/data_name.h"
 #include "profile/site.h"
 
@@ -26,7 +26,7 @@ struct route {
 };
 
 /* Which node last used a stretch of an object. */
-struct visit {
+struct stretch {
     uint64_t object, stretch_and_grain;
     int node; /* plus one */
 };
@@ -44,22 +44,22 @@ struct fault {
     int node;
 };
 
-struct survey {
-    struct mp_profile *profile;
+struct collector {
+    struct mp_resolver *resolver;
     struct mp_key_context context;
-    struct mp_table objects, routes, visits, chunks, threads;
+    struct mp_table objects, routes, stretches, chunks, threads;
     MP_VEC(struct fault) faults;
 };
 
-static void survey_deinit(struct survey *survey)
+static void collector_deinit(struct collector *collector)
 {
-    mp_key_context_deinit(&survey->context);
-    mp_table_deinit(&survey->objects);
-    mp_table_deinit(&survey->routes);
-    mp_table_deinit(&survey->visits);
-    mp_table_deinit(&survey->chunks);
-    mp_table_deinit(&survey->threads);
-    mp_vec_deinit(&survey->faults);
+    mp_key_context_deinit(&collector->context);
+    mp_table_deinit(&collector->objects);
+    mp_table_deinit(&collector->routes);
+    mp_table_deinit(&collector->stretches);
+    mp_table_deinit(&collector->chunks);
+    mp_table_deinit(&collector->threads);
+    mp_vec_deinit(&collector->faults);
 }
 
 static void count(struct mp_traffic *traffic, const struct mp_step *step)
@@ -70,45 +70,48 @@ static void count(struct mp_traffic *traffic, const struct mp_step *step)
     traffic->timed += step->sample->weight != 0;
 }
 
-static void add_visit(struct survey *survey, struct object *object, uint64_t location, int node)
+static void add_to_stretch(struct collector *collector, struct object *object, uint64_t location,
+                           int node)
 {
     for (size_t grain = 0; grain < GRAINS; grain++) {
-        struct visit *visit = mp_table_get(
-            &survey->visits,
+        struct stretch *stretch = mp_table_get(
+            &collector->stretches,
             MP_KEY((uintptr_t)object->name, (location >> grain_shifts[grain]) * GRAINS + grain));
-        object->revisits[grain] += visit->node != 0;
-        object->crossings[grain] += visit->node && visit->node != node + 1;
-        visit->node = node + 1;
+        object->revisits[grain] += stretch->node != 0;
+        object->crossings[grain] += stretch->node && stretch->node != node + 1;
+        stretch->node = node + 1;
     }
 }
 
 /* Both faults and accesses are thinned, so they are matched by whole blocks and variables. */
-static void add_to_chunk(struct survey *survey, const struct mp_step *step, uint64_t object,
+static void add_to_chunk(struct collector *collector, const struct mp_step *step, uint64_t object,
                          uint64_t location)
 {
     const uint64_t address = step->sample->addr;
     const struct mp_block *block =
-        mp_table_find(&survey->profile->memory.blocks, MP_KEY(step->sample->extra.block));
+        mp_table_find(&collector->resolver->memory.blocks, MP_KEY(step->sample->extra.block));
     uint64_t before = 0, after = 0;
     if (block && address - block->address < block->size) {
         before = address - block->address;
         after = block->size - before - 1;
-    } else if (!mp_location_symbol(survey->profile, location, &before)) {
+    } else if (!mp_location_symbol(&collector->resolver->machine, location, &before)) {
         before = 0;
     }
     uint64_t low = (location - MP_MIN(before, (uint32_t)location)) & -(uint64_t)PAGE;
     struct chunk *chunk = mp_table_get(
-        &survey->chunks, MP_KEY(object, (before ? low : location) >> grain_shifts[GRAINS - 1]));
+        &collector->chunks, MP_KEY(object, (before ? low : location) >> grain_shifts[GRAINS - 1]));
     chunk->low = chunk->high ? MP_MIN(chunk->low, low) : low;
     chunk->high = MP_MAX(chunk->high, (location + after) | (PAGE - 1));
     chunk->last_time = step->sample->time;
 }
 
-static void add_access(struct survey *survey, struct mp_numa *numa, const struct mp_step *step)
+static void add_access(struct collector *collector, struct mp_numa *numa,
+                       const struct mp_step *step)
 {
     const struct mp_sample *sample = step->sample;
-    int from = mp_topology_locate(&survey->profile->header->topology, sample->cpu).node,
-        to = mp_profile_data_node(survey->profile, sample);
+    int from =
+            mp_topology_locate(&collector->resolver->recording->header->topology, sample->cpu).node,
+        to = mp_recording_data_node(collector->resolver->recording, sample);
     if (from < 0 || to < 0) {
         count(&numa->unknown, step);
         return;
@@ -117,35 +120,37 @@ static void add_access(struct survey *survey, struct mp_numa *numa, const struct
                ->traffic,
           step);
     count(from == to ? &numa->local : &numa->remote, step);
-    if (survey->profile->header->topology.nodes.count < 2)
+    if (collector->resolver->recording->header->topology.nodes.count < 2)
         return;
-    struct mp_numa_thread *thread = mp_table_get(&survey->threads, MP_KEY(sample->tid));
+    struct mp_numa_thread *thread = mp_table_get(&collector->threads, MP_KEY(sample->tid));
     thread->comm = step->comm;
     count(from == to ? &thread->local : &thread->remote, step);
-    uint64_t name = mp_data_aspect(&survey->context, step, MP_DATA_OBJECT);
-    struct object *object = mp_table_get(&survey->objects, &name);
+    uint64_t name = mp_data_aspect(&collector->context, step, MP_DATA_OBJECT);
+    struct object *object = mp_table_get(&collector->objects, &name);
     count(from == to ? &object->local : &object->remote, step);
     object->samples++;
     object->written += step->source.op & MP_OP_STORE || step->source.locked ||
                        sample->extra.nearby.op & MP_OP_STORE;
-    ((struct route *)mp_table_get(&survey->routes, MP_KEY(name, (uint64_t)from, (uint64_t)to)))
+    ((struct route *)mp_table_get(&collector->routes, MP_KEY(name, (uint64_t)from, (uint64_t)to)))
         ->samples++;
-    uint64_t location = mp_profile_locate(survey->profile, step->space, sample->addr);
-    add_visit(survey, object, location, from);
+    uint64_t location = mp_resolver_locate(collector->resolver, step->space, sample->addr);
+    add_to_stretch(collector, object, location, from);
     if (from != to)
-        add_to_chunk(survey, step, name, location);
+        add_to_chunk(collector, step, name, location);
 }
 
-static void add_fault(struct survey *survey, const struct mp_step *step)
+static void add_fault(struct collector *collector, const struct mp_step *step)
 {
     const struct mp_sample *sample = step->sample;
-    struct mp_data_access access = mp_data_access_of(survey->profile, step->space, sample->ip,
+    struct mp_data_access access = mp_data_access_of(collector->resolver, step->space, sample->ip,
                                                      sample->extra.callers, sample->addr);
-    if (survey->faults.count < MAX_FAULTS)
-        mp_vec_push(&survey->faults,
-                    {access.location, sample->time, MP_MAX(sample->period, 1),
-                     access.caller ? access.caller - 1 : access.site, sample->tid,
-                     mp_topology_locate(&survey->profile->header->topology, sample->cpu).node});
+    if (collector->faults.count < MAX_FAULTS)
+        mp_vec_push(
+            &collector->faults,
+            {access.location, sample->time, MP_MAX(sample->period, 1),
+             access.caller ? access.caller - 1 : access.site, sample->tid,
+             mp_topology_locate(&collector->resolver->recording->header->topology, sample->cpu)
+                 .node});
 }
 
 static int by_location(const void *left, const void *right)
@@ -155,7 +160,7 @@ static int by_location(const void *left, const void *right)
 }
 
 /* With `node` not -1, only the faults that its CPUs took count. */
-static void find_first_touch(struct survey *survey, struct mp_numa_object *object, int node)
+static void find_first_touch(struct collector *collector, struct mp_numa_object *object, int node)
 {
     struct toucher {
         uint64_t line;
@@ -164,22 +169,22 @@ static void find_first_touch(struct survey *survey, struct mp_numa_object *objec
     MP_AUTO(mp_table_deinit) struct mp_table touchers = MP_TABLE(struct toucher, 1);
     MP_AUTO(mp_table_deinit) struct mp_table counted = MP_TABLE(uint64_t, 1);
     uint64_t most = 0;
-    mp_table_each (struct chunk, chunk, &survey->chunks) {
+    mp_table_each (struct chunk, chunk, &collector->chunks) {
         if (chunk->object != (uintptr_t)object->name)
             continue;
-        for (size_t i = mp_vec_rank(&survey->faults, location, chunk->low - 1);
-             i < survey->faults.count && survey->faults.at[i].location <= chunk->high; i++) {
-            const struct fault *fault = &survey->faults.at[i];
+        for (size_t i = mp_vec_rank(&collector->faults, location, chunk->low - 1);
+             i < collector->faults.count && collector->faults.at[i].location <= chunk->high; i++) {
+            const struct fault *fault = &collector->faults.at[i];
             if ((node >= 0 && fault->node != node) || fault->time > chunk->last_time ||
                 mp_table_find(&counted, MP_KEY(i)))
                 continue;
             mp_table_get(&counted, MP_KEY(i));
             const struct mp_frame *frame =
-                mp_site_frame(mp_site_at(survey->profile, fault->site), true);
-            const char *line = mp_frame_text(survey->profile, frame);
+                mp_site_frame(mp_site_at(&collector->resolver->sites, fault->site), true);
+            const char *line = mp_frame_text(&collector->resolver->sites, frame);
             const char *function = frame && frame->function
                                        ? frame->function
-                                       : mp_site_label(survey->profile, fault->site);
+                                       : mp_site_label(&collector->resolver->sites, fault->site);
             struct toucher *toucher =
                 mp_table_get(&touchers, MP_KEY((uintptr_t)(line ? line : function)));
             toucher->samples++;
@@ -211,14 +216,15 @@ static bool is_partitioned(const struct object *object)
     return object->crossings[grain] * 5 < object->revisits[grain];
 }
 
-static const char *advice_for(struct mp_profile *profile, const struct mp_numa_object *object)
+static const char *advice_for(struct mp_resolver *resolver, const struct mp_numa_object *object)
 {
     switch (object->remedy) {
     case MP_PLACE_BIND:
-        return mp_profile_text(profile,
-                               "It is used from node %d. Bind it there (mbind, numa_alloc_onnode), "
-                               "or initialise it in the thread that uses it.",
-                               object->cpu_node);
+        return mp_resolver_text(
+            resolver,
+            "It is used from node %d. Bind it there (mbind, numa_alloc_onnode), "
+            "or initialise it in the thread that uses it.",
+            object->cpu_node);
     case MP_PLACE_IN_PARALLEL:
         return "Each node uses its own part of it. Initialise in parallel, so that each thread "
                "first touches the part that it will use.";
@@ -229,18 +235,19 @@ static const char *advice_for(struct mp_profile *profile, const struct mp_numa_o
         return "Several nodes use the same parts of it, and it is written. Interleave it "
                "(numa_alloc_interleaved, or numactl --interleave=all).";
     default:
-        return mp_profile_text(profile,
-                               "Node %d has no memory, so no placement is local to it. Run these "
-                               "threads on a node that has (numactl --cpunodebind).",
-                               object->cpu_node);
+        return mp_resolver_text(resolver,
+                                "Node %d has no memory, so no placement is local to it. Run these "
+                                "threads on a node that has (numactl --cpunodebind).",
+                                object->cpu_node);
     }
 }
 
 /* A store's weight may be no latency, so the samples decide who uses an object. */
-static void advise(struct survey *survey, const struct object *from, struct mp_numa_object *object)
+static void advise(struct collector *collector, const struct object *from,
+                   struct mp_numa_object *object)
 {
     uint64_t most = 0, own = 0;
-    mp_table_each (struct route, route, &survey->routes) {
+    mp_table_each (struct route, route, &collector->routes) {
         if (route->object == (uintptr_t)from->name && route->cpu_node != route->data_node &&
             route->samples > most) {
             most = route->samples;
@@ -248,16 +255,17 @@ static void advise(struct survey *survey, const struct object *from, struct mp_n
             object->data_node = (int)route->data_node;
         }
     }
-    mp_table_each (struct route, route, &survey->routes)
+    mp_table_each (struct route, route, &collector->routes)
         if (route->object == (uintptr_t)from->name && route->cpu_node == (uint64_t)object->cpu_node)
             own += route->samples;
-    object->remedy = !has_memory(&survey->profile->header->topology, object->cpu_node)
-                         ? MP_PLACE_MOVE_THREADS
-                     : own * 10 >= from->samples * 9       ? MP_PLACE_BIND
-                     : is_partitioned(from)                ? MP_PLACE_IN_PARALLEL
-                     : from->written * 200 < from->samples ? MP_PLACE_REPLICATE
-                                                           : MP_PLACE_INTERLEAVE;
-    object->advice = advice_for(survey->profile, object);
+    object->remedy =
+        !has_memory(&collector->resolver->recording->header->topology, object->cpu_node)
+            ? MP_PLACE_MOVE_THREADS
+        : own * 10 >= from->samples * 9       ? MP_PLACE_BIND
+        : is_partitioned(from)                ? MP_PLACE_IN_PARALLEL
+        : from->written * 200 < from->samples ? MP_PLACE_REPLICATE
+                                              : MP_PLACE_INTERLEAVE;
+    object->advice = advice_for(collector->resolver, object);
 }
 
 /* Stores often have no latency. They weigh next to nothing then, and must count by their number. */
@@ -281,49 +289,52 @@ static int most_remote_thread(const void *left, const void *right)
                       ((const struct mp_numa_thread *)left)->remote.weight);
 }
 
-struct mp_error *mp_numa_build(struct mp_profile *profile, struct mp_numa *numa)
+struct mp_error *mp_numa_build(const struct mp_query *query, struct mp_numa *numa)
 {
-    *numa = (struct mp_numa){MP_TABLE(struct mp_numa_cell, 2)};
-    const char *lack = mp_key_lacks(PERF_SAMPLE_ADDR, profile);
-    if (lack || !profile->header->topology.nodes.count)
-        return mp_error(MP_ERROR_UNSUPPORTED, "%s has no %s.", profile->reader.name,
+    struct mp_resolver *resolver = query->resolver;
+    *numa = (struct mp_numa){.cells = MP_TABLE(struct mp_numa_cell, 2)};
+    const char *lack = mp_recording_lacks(resolver->recording, PERF_SAMPLE_ADDR);
+    if (lack || !resolver->recording->header->topology.nodes.count)
+        return mp_error(MP_ERROR_UNSUPPORTED, "%s has no %s.", resolver->recording->file.name,
                         lack ? lack : "NUMA topology. Record with memprof record");
-    MP_AUTO(survey_deinit)
-    struct survey survey = {profile,
-                            .objects = MP_TABLE(struct object, 1),
-                            .routes = MP_TABLE(struct route, 3),
-                            .visits = MP_TABLE(struct visit, 2),
-                            .chunks = MP_TABLE(struct chunk, 2),
-                            .threads = MP_TABLE(struct mp_numa_thread, 1)};
-    MP_TRY(mp_key_context_init(&survey.context, profile, NULL, 0));
-    mp_vec_each (use, &profile->uses)
-        numa->first_touch |= use->faults;
-    struct mp_step step;
-    profile->every_sample = true;
-    for (mp_profile_begin(profile, &step); mp_profile_next(profile, &step);) {
-        const struct mp_event_use *use =
-            step.sample && step.sample->addr ? &profile->uses.at[step.sample->event] : NULL;
-        if (use && use->faults)
-            add_fault(&survey, &step);
-        else if (use && !use->ignored)
-            add_access(&survey, numa, &step);
+    MP_AUTO(collector_deinit)
+    struct collector collector = {resolver,
+                                  .objects = MP_TABLE(struct object, 1),
+                                  .routes = MP_TABLE(struct route, 3),
+                                  .stretches = MP_TABLE(struct stretch, 2),
+                                  .chunks = MP_TABLE(struct chunk, 2),
+                                  .threads = MP_TABLE(struct mp_numa_thread, 1)};
+    MP_TRY(mp_key_context_init(&collector.context, resolver, NULL, 0));
+    mp_vec_each (role, &resolver->recording->roles)
+        numa->first_touch |= role->faults;
+    MP_AUTO(mp_pass_deinit) struct mp_pass pass;
+
+    mp_pass_init(&pass, query, MP_PASS_SUMMARY | MP_PASS_ALL_EVENTS);
+    for (struct mp_step *step; (step = mp_pass_next(&pass));) {
+        const struct mp_event_role *role = step->sample && step->sample->addr
+                                               ? &resolver->recording->roles.at[step->sample->event]
+                                               : NULL;
+        if (role && role->faults)
+            add_fault(&collector, step);
+        else if (role && !role->ignored)
+            add_access(&collector, numa, step);
     }
-    profile->every_sample = false;
-    mp_vec_sort(&survey.faults, by_location);
-    mp_table_sort(&survey.objects, most_remote_object);
-    mp_table_each (struct object, object, &survey.objects) {
+    numa->summary = pass.summary;
+    mp_vec_sort(&collector.faults, by_location);
+    mp_table_sort(&collector.objects, most_remote_object);
+    mp_table_each (struct object, object, &collector.objects) {
         if (numa->objects.count == MAX_OBJECTS || !is_worth_listing(numa, &object->remote))
             continue;
         struct mp_numa_object *listed =
             mp_vec_push(&numa->objects, {object->name, object->local, object->remote});
-        advise(&survey, object, listed);
+        advise(&collector, object, listed);
         /* A page lies where it was first touched, unless a policy or a shortage put it elsewhere.
          */
-        find_first_touch(&survey, listed, listed->data_node);
+        find_first_touch(&collector, listed, listed->data_node);
         if (!listed->touched_by)
-            find_first_touch(&survey, listed, -1);
+            find_first_touch(&collector, listed, -1);
     }
-    mp_table_each (struct mp_numa_thread, thread, &survey.threads)
+    mp_table_each (struct mp_numa_thread, thread, &collector.threads)
         if (is_worth_listing(numa, &thread->remote))
             mp_vec_push(&numa->threads, *thread);
     mp_vec_sort(&numa->threads, most_remote_thread);

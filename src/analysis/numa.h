@@ -1,7 +1,7 @@
 /* Who reaches whose memory: by node, by object and by thread. */
 #pragma once
 
-#include "profile/profile.h"
+#include "profile/pass.h"
 
 struct mp_traffic {
     uint64_t samples, weight;
@@ -41,6 +41,7 @@ struct mp_numa_thread {
 };
 
 struct mp_numa {
+    struct mp_summary summary;
     struct mp_table cells;
     struct mp_traffic local, remote, unknown; /* the last have an address, and lack a node */
     MP_VEC(struct mp_numa_object) objects;    /* those with remote accesses, the most first */
@@ -49,7 +50,7 @@ struct mp_numa {
 };
 
 /* `numa` needs mp_numa_deinit() even on failure. */
-struct mp_error *mp_numa_build(struct mp_profile *profile, struct mp_numa *numa);
+struct mp_error *mp_numa_build(const struct mp_query *query, struct mp_numa *numa);
 void mp_numa_deinit(struct mp_numa *numa);
 
 /* Zeros if there was none. */

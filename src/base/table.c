@@ -1,6 +1,8 @@
 #include "base/table.h"
 
-enum { SMALL = 4096, LOOKAHEAD = 16 };
+#include "base/prefetch.h"
+
+enum { SMALL = 4096 };
 
 void mp_table_deinit(struct mp_table *table)
 {
@@ -27,8 +29,14 @@ static uint64_t hash_at(const struct mp_table *table, size_t index)
     return mp_hash(mp_table_at(table, index), table->key_words);
 }
 
-static void link_entry(struct mp_table *table, size_t index)
+static void prefetch_slot(void *table, size_t index)
 {
+    mp_table_prefetch_slot(table, hash_at(table, index));
+}
+
+static void link_entry(void *context, size_t index)
+{
+    struct mp_table *table = context;
     uint64_t hash = hash_at(table, index);
     size_t slot = hash;
     while (table->slots[slot & table->mask])
@@ -51,11 +59,7 @@ static void grow(struct mp_table *table)
     table->slots = mp_zalloc(slots, sizeof(*table->slots));
     table->mask = slots - 1;
     table->entries = mp_resize(table->entries, room_in(slots), table->entry_size);
-    for (size_t i = 0; i < table->count; i++) {
-        if (i + LOOKAHEAD < table->count)
-            mp_table_prefetch_slot(table, hash_at(table, i + LOOKAHEAD));
-        link_entry(table, i);
-    }
+    mp_prefetch_loop(table, table->count, prefetch_slot, NULL, NULL, link_entry);
 }
 
 void *mp_table_insert(struct mp_table *table, const uint64_t *key)
@@ -93,6 +97,18 @@ const char *mp_intern_n(struct mp_strings *strings, const char *text, size_t len
 const char *mp_intern(struct mp_strings *strings, const char *text)
 {
     return mp_intern_n(strings, text, strlen(text));
+}
+
+const char *mp_intern_format(struct mp_strings *strings, const char *format, ...)
+{
+    MP_AUTOFREE char *text = NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    if (length < 0)
+        mp_out_of_memory();
+    return mp_intern(strings, text);
 }
 
 void mp_strings_deinit(struct mp_strings *strings)

@@ -137,4 +137,5 @@ struct mp_strings {
 
 const char *mp_intern_n(struct mp_strings *strings, const char *text, size_t length);
 const char *mp_intern(struct mp_strings *strings, const char *text);
+const char *mp_intern_format(struct mp_strings *strings, const char *format, ...) MP_PRINTF(2, 3);
 void mp_strings_deinit(struct mp_strings *strings);

@@ -1,47 +1,17 @@
-/* What the reporting commands share: finding the recording, and writing the result. */
+#include "cli/job.h"
+
 #include "base/file.h"
-#include "cli/cli.h"
+#include "cli/options/values.h"
+#include "cli/run_recorder.h"
+#include "cli/tell.h"
+#include "output/formats.h"
 #include "output/text/header.h"
-#include "profile/tracing.h"
+#include "profile/trace_warnings.h"
 
 #include <signal.h>
 #include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-static struct mp_error *parse_colouring(struct mp_arguments *arguments,
-                                        const struct mp_option *option, char *text)
-{
-    static const char *const names[] = {"auto", "always", "never"};
-    for (size_t i = 0; i < MP_COUNT(names); i++) {
-        if (strcasecmp(mp_trim(text), names[i]) == 0) {
-            arguments->screen.colouring = (enum mp_colouring)i;
-            return NULL;
-        }
-    }
-    return mp_error(MP_ERROR_USAGE, "--%s takes auto, always or never, not '%s'.", option->name,
-                    text);
-}
-
-const struct mp_option mp_input_options[] = {
-    {"input", 'i', "FILE", "the recording (memprof.data, else perf.data); - is standard input",
-     mp_parse_text, MP_FIELD(input)},
-    {"output", 'o', "FILE", "write the result here", mp_parse_text, MP_FIELD(output)},
-    {"format", 0, "FORMAT", "text, json or csv", mp_parse_text, MP_FIELD(format)},
-    {"symfs", 0, "DIR", "look for the recorded binaries under this root", mp_parse_text,
-     MP_FIELD(search.symfs)},
-    {"vmlinux", 'k', "FILE", "the recorded kernel, for its names", mp_parse_text,
-     MP_FIELD(search.vmlinux)},
-    {"buildid-dir", 0, "DIR", NULL, mp_parse_text, MP_FIELD(search.cache)},
-    {"header", 0, NULL, "first describe the machine and the events (--header-only)", mp_parse_flag,
-     MP_FIELD(header)},
-    {"color", 0, "WHEN", "auto, always or never", parse_colouring, .choices = "auto always never"},
-    {"no-pager", 0, NULL, "do not page on a terminal", mp_parse_flag, MP_FIELD(screen.no_pager)},
-    {"header-only", 0, NULL, NULL, mp_parse_flag, MP_FIELD(header_only)},
-    {"stdio", 0, NULL, NULL, mp_parse_flag, MP_FIELD(ignored)},
-    {"force", 'f', NULL, NULL, mp_parse_flag, MP_FIELD(ignored)},
-    {NULL},
-};
 
 static bool is_recording(const char *path)
 {
@@ -78,8 +48,10 @@ static bool same_file(const char *one, const char *other)
                                        a.st_dev == b.st_dev && a.st_ino == b.st_ino);
 }
 
-static void show_progress(double fraction)
+static void show_progress(void *context, double fraction)
 {
+    struct mp_job *job = context;
+    job->progress_shown = true;
     fprintf(stderr, "memprof: reading, %2.0f%%\r", 100 * MP_MIN(fraction, 0.99));
 }
 
@@ -114,14 +86,23 @@ static void narrow(struct mp_job *job, struct mp_arguments *arguments, bool just
         filter->tid_count = named->tids.count;
         filter->cpus = named->some_cpus ? &named->cpus : NULL;
     }
-    const char *lack = mp_key_lacks(filter->cpus  ? PERF_SAMPLE_CPU
-                                    : filter->ops ? PERF_SAMPLE_DATA_SRC
-                                                  : 0,
-                                    &job->profile);
+    const char *lack = mp_recording_lacks(job->recording, filter->cpus  ? PERF_SAMPLE_CPU
+                                                          : filter->ops ? PERF_SAMPLE_DATA_SRC
+                                                                        : 0);
     if (lack)
-        mp_reader_warn(&job->profile.reader,
-                       "no sample can pass that filter: the recording has no %s.", lack);
-    mp_filter_attach(filter, &job->profile);
+        mp_warn(&job->diagnostics, "no sample can pass that filter: the recording has no %s.",
+                lack);
+    job->query.filter = mp_filter_is_empty(filter) ? NULL : filter;
+}
+
+struct mp_error *mp_job_open(struct mp_job *job, const char *path, const struct mp_search *search,
+                             const struct mp_itrace *itrace)
+{
+    MP_TRY(mp_recording_open(path, itrace, &job->recording));
+    mp_resolver_init(&job->resolver, job->recording, search);
+    mp_diagnostics_merge(&job->diagnostics, &job->recording->diagnostics);
+    job->query = (struct mp_query){&job->resolver, &job->diagnostics};
+    return NULL;
 }
 
 struct mp_error *mp_job_load(struct mp_job *job, struct mp_arguments *arguments, char **words)
@@ -151,61 +132,64 @@ struct mp_error *mp_job_load(struct mp_job *job, struct mp_arguments *arguments,
         return mp_error(MP_ERROR_SYSTEM, "cannot use --vmlinux %s: %m.", arguments->search.vmlinux);
     if (records)
         MP_TRY(record_first(arguments, words, path, &job->command_status));
-    MP_TRY(mp_profile_init(&job->profile, path, &arguments->search, &arguments->itrace));
+    MP_TRY(mp_job_open(job, path, &arguments->search, &arguments->itrace));
     narrow(job, arguments, records);
     if (isatty(STDERR_FILENO))
-        job->profile.reader.progress = show_progress;
+        job->query.progress = (struct mp_progress){show_progress, job};
     return NULL;
 }
 
 struct mp_error *mp_job_open_output(struct mp_job *job)
 {
-    if (job->profile.reader.progress && job->profile.reader.touched)
+    if (job->progress_shown)
         fputs("\033[K", stderr);
-    job->profile.reader.progress = NULL;
+    job->query.progress.show = NULL;
     signal(SIGPIPE, SIG_DFL); /* a closed pipe ends us quietly, whatever our parent chose */
     MP_TRY(mp_screen_open(&job->screen));
     job->out = job->screen.out;
     if (job->header)
-        mp_header_text(job->screen.for_people ? job->out : stderr, job->profile.header);
+        mp_header_text(job->screen.for_people ? job->out : stderr, job->recording->header);
     return NULL;
 }
 
-struct mp_error *mp_job_draw(struct mp_job *job, const struct mp_contention *contention,
-                             const struct mp_report *report)
+struct mp_error *mp_job_write_html(struct mp_job *job, const struct mp_contention *contention,
+                                   const struct mp_report *report)
 {
     MP_AUTO(mp_contention_deinit) struct mp_contention own = {0};
-    MP_AUTO(mp_html_model_deinit) struct mp_html_model model = {&job->profile, contention, report};
-    if (!contention && (job->profile.measure != MP_MEASURE_PERIOD || !report)) {
-        MP_TRY(mp_contention_find(&job->profile, &(struct mp_contention_options){0}, &own));
+    MP_AUTO(mp_html_model_deinit) struct mp_html_model model = {contention, report};
+    if (!contention && (job->recording->measure != MP_MEASURE_PERIOD || !report)) {
+        MP_TRY(mp_contention_find(&job->query, &(struct mp_contention_options){0}, &own));
         model.contention = &own;
     }
-    MP_TRY(mp_html_model_build(&model));
-    mp_profile_check_binaries(&job->profile);
+    MP_TRY(mp_html_model_build(&job->query, &job->levels, &model));
+    mp_resolver_check_binaries(&job->resolver, &job->diagnostics);
     MP_TRY(mp_job_open_output(job));
     job->format->html(job->out, &model);
-    return mp_job_finish(job);
+    return mp_job_finish(job, model.summary);
 }
 
-void mp_job_tell_warnings(struct mp_job *job)
+void mp_job_tell_warnings(struct mp_job *job, const struct mp_summary *summary)
 {
-    mp_profile_check_binaries(&job->profile);
-    mp_vec_each (warning, &job->profile.reader.warnings)
+    mp_resolver_check_binaries(&job->resolver, &job->diagnostics);
+    mp_vec_each (warning, &job->diagnostics.warnings)
         mp_tell("warning: %s", *warning);
-    MP_AUTOFREE char *losses = mp_tracing_losses(&job->profile.totals.trace);
+    MP_AUTOFREE char *losses = summary ? mp_trace_losses_text(&summary->totals.trace) : NULL;
     if (losses)
         mp_tell("warning: %s", losses);
 }
 
-struct mp_error *mp_job_finish(struct mp_job *job)
+struct mp_error *mp_job_finish(struct mp_job *job, const struct mp_summary *summary)
 {
     struct mp_error *error = mp_screen_close(&job->screen);
-    mp_job_tell_warnings(job);
+    mp_job_tell_warnings(job, summary);
     return error;
 }
 
 void mp_job_deinit(struct mp_job *job)
 {
     free(mp_screen_close(&job->screen));
-    mp_profile_deinit(&job->profile);
+    mp_levels_deinit(&job->levels);
+    mp_resolver_deinit(&job->resolver);
+    mp_diagnostics_deinit(&job->diagnostics);
+    mp_recording_close(job->recording);
 }

@@ -1,21 +1,15 @@
 #include "base/version.h"
-#include "cli/cli.h"
-#include "output/names.h"
+#include "cli/commands/table.h"
+#include "cli/help/completion.h"
+#include "cli/help/manual.h"
+#include "cli/options/parse.h"
+#include "cli/options/values.h"
+#include "cli/perf_style.h"
+#include "cli/tell.h"
+#include "output/formats.h"
 
-#include <stdarg.h>
 #include <strings.h>
 #include <unistd.h>
-
-void mp_tell(const char *format, ...)
-{
-    MP_AUTO(mp_arena_deinit) struct mp_arena arena = {0};
-    char text[4096];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof(text), format, arguments);
-    va_end(arguments);
-    fprintf(stderr, "memprof: %s\n", mp_clean(&arena, text));
-}
 
 static bool is(const char *word, const char *name)
 {

@@ -14,10 +14,14 @@ _Static_assert((int)MEMPROF_MIXED == MP_MIXED && (int)MEMPROF_FALSE_SHARING == M
                "cast");
 
 struct memprof_recording {
-    struct mp_profile profile;
+    const struct mp_recording *opened; /* NULL if it could not be */
+    struct mp_resolver resolver;
+    struct mp_diagnostics diagnostics;
+    struct mp_query query;
     struct mp_error *error;
-    bool initialised, open, reading, analysed;
-    struct mp_step step;
+    bool reading, analysed;
+    struct mp_pass pass;
+    uint64_t lost; /* records, by the last pass that came to the end */
     struct memprof_sample sample;
     struct mp_contention contention;
     struct memprof_finding *findings;
@@ -60,9 +64,12 @@ struct memprof_recording *memprof_open(const char *path, const struct memprof_op
     if (!search.cache && getenv("HOME"))
         search.cache = mp_arena_format(arena, "%s/.debug", getenv("HOME"));
     recording->error =
-        mp_profile_init(&recording->profile, copy_of(arena, path ? path : ""), &search, NULL);
-    recording->initialised = true;
-    recording->open = !recording->error;
+        mp_recording_open(copy_of(arena, path ? path : ""), NULL, &recording->opened);
+    if (recording->error)
+        return recording;
+    mp_resolver_init(&recording->resolver, recording->opened, &search);
+    mp_diagnostics_merge(&recording->diagnostics, &recording->opened->diagnostics);
+    recording->query = (struct mp_query){&recording->resolver, &recording->diagnostics};
     return recording;
 }
 
@@ -71,8 +78,10 @@ void memprof_close(struct memprof_recording *recording)
     if (!recording)
         return;
     mp_contention_deinit(&recording->contention);
-    if (recording->initialised)
-        mp_profile_deinit(&recording->profile);
+    mp_pass_deinit(&recording->pass);
+    mp_resolver_deinit(&recording->resolver);
+    mp_diagnostics_deinit(&recording->diagnostics);
+    mp_recording_close(recording->opened);
     mp_arena_deinit(&recording->arena);
     free(recording->error);
     free(recording);
@@ -85,49 +94,52 @@ const char *memprof_error(const struct memprof_recording *recording)
 
 const char *memprof_warning(struct memprof_recording *recording, size_t index)
 {
-    struct mp_profile *profile = &recording->profile;
-    if (!recording->open)
+    struct mp_diagnostics *diagnostics = &recording->diagnostics;
+    if (!recording->opened)
         return NULL;
-    if (!recording->reading && profile->totals.lost)
-        mp_reader_warn(&profile->reader, "%" PRIu64 " records were lost while recording.",
-                       profile->totals.lost);
-    mp_profile_check_binaries(profile);
-    return index < profile->reader.warnings.count ? profile->reader.warnings.at[index] : NULL;
+    if (!recording->reading && recording->lost)
+        mp_warn(diagnostics, "%" PRIu64 " records were lost while recording.", recording->lost);
+    mp_resolver_check_binaries(&recording->resolver, diagnostics);
+    return index < diagnostics->warnings.count ? diagnostics->warnings.at[index] : NULL;
 }
 
 const struct memprof_sample *memprof_next_sample(struct memprof_recording *recording)
 {
-    struct mp_profile *profile = &recording->profile;
-    const struct mp_step *step = &recording->step;
-    if (!recording->open)
+    if (!recording->opened)
         return NULL;
-    if (!recording->reading)
-        mp_profile_begin(profile, &recording->step);
-    while ((recording->reading = mp_profile_next(profile, &recording->step)) && !step->sample)
+    if (!recording->reading) {
+        mp_pass_deinit(&recording->pass);
+        mp_pass_init(&recording->pass, &recording->query, MP_PASS_SUMMARY);
+    }
+    const struct mp_step *step;
+    while ((step = mp_pass_next(&recording->pass)) && !step->sample)
         continue;
-    if (!recording->reading)
+    recording->reading = step;
+    if (!step) {
+        recording->lost = recording->pass.summary.totals.lost;
         return NULL;
+    }
     const struct mp_sample *sample = step->sample;
-    recording->sample =
-        (struct memprof_sample){.event = profile->header->events.list.at[sample->event].name,
-                                .comm = step->comm,
-                                .time = sample->time,
-                                .ip = sample->ip,
-                                .address = sample->addr,
-                                .physical_address = sample->phys_addr,
-                                .period = sample->period,
-                                .latency = sample->weight,
-                                .data_src = sample->data_src,
-                                .pid = sample->pid,
-                                .tid = sample->tid,
-                                .cpu = (int32_t)sample->cpu,
-                                .size = sample->extra.size,
-                                .op = (enum memprof_op)step->source.op,
-                                .level = mp_level_name(step->source.level),
-                                .locked = step->source.locked,
-                                .hitm = step->source.transfer == MP_TRANSFER_HITM,
-                                .remote = step->source.remote,
-                                .address_inferred = sample->extra.flags & MP_ACCESS_INFERRED};
+    recording->sample = (struct memprof_sample){
+        .event = recording->opened->header->events.list.at[sample->event].name,
+        .comm = step->comm,
+        .time = sample->time,
+        .ip = sample->ip,
+        .address = sample->addr,
+        .physical_address = sample->phys_addr,
+        .period = sample->period,
+        .latency = sample->weight,
+        .data_src = sample->data_src,
+        .pid = sample->pid,
+        .tid = sample->tid,
+        .cpu = (int32_t)sample->cpu,
+        .size = sample->extra.size,
+        .op = (enum memprof_op)step->source.op,
+        .level = mp_level_name(step->source.level),
+        .locked = step->source.locked,
+        .hitm = step->source.transfer == MP_TRANSFER_HITM,
+        .remote = step->source.remote,
+        .address_inferred = sample->extra.flags & MP_ACCESS_INFERRED};
     return &recording->sample;
 }
 
@@ -165,15 +177,16 @@ static struct memprof_finding publish(struct mp_arena *arena, const struct mp_fi
 const struct memprof_finding *memprof_finding_at(struct memprof_recording *recording, size_t index)
 {
     struct mp_contention *contention = &recording->contention;
-    if (recording->open && !recording->analysed) {
-        recording->profile.counted = false; /* a pass that was left half way counted too little */
+    if (recording->opened && !recording->analysed) {
+
         recording->analysed = true;
         recording->reading = false;
         recording->error =
-            mp_contention_find(&recording->profile, &(struct mp_contention_options){0}, contention);
-        const char *doubt = mp_contention_blindness(&recording->profile, MP_FEW_SAMPLES);
+            mp_contention_find(&recording->query, &(struct mp_contention_options){0}, contention);
+        recording->lost = MP_MAX(recording->lost, contention->summary.totals.lost);
+        const char *doubt = mp_contention_blindness(&contention->summary, MP_FEW_SAMPLES);
         if (doubt && !recording->error)
-            mp_reader_warn(&recording->profile.reader, "this run may hide contention: %s.", doubt);
+            mp_warn(&recording->diagnostics, "this run may hide contention: %s.", doubt);
         recording->findings = mp_arena_alloc(&recording->arena, contention->findings.count *
                                                                     sizeof(*recording->findings));
         for (size_t i = 0; i < contention->findings.count; i++)

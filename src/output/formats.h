@@ -1,12 +1,12 @@
 /* The table of output formats, and the results that each of them can write. */
 #pragma once
 
+#include "analysis/annotate.h"
 #include "analysis/contention/contention.h"
 #include "analysis/diff.h"
 #include "analysis/html_model.h"
-#include "analysis/latency/annotate.h"
 #include "analysis/numa.h"
-#include "analysis/report/report.h"
+#include "analysis/report/overview.h"
 #include "analysis/report/stacks.h"
 #include "output/script_writer.h"
 #include "record/doctor.h"
@@ -16,14 +16,12 @@
 /* A writer is NULL if the format cannot express that result. */
 struct mp_format {
     const char *name;
-    void (*contention)(FILE *out, const struct mp_profile *profile,
-                       const struct mp_contention *contention);
+    void (*contention)(FILE *out, const struct mp_contention *contention);
     void (*report)(FILE *out, const struct mp_report *report);
     void (*overview)(FILE *out, const struct mp_overview *overview);
     const struct mp_script_writer *script;
-    void (*numa)(FILE *out, const struct mp_profile *profile, const struct mp_numa *numa);
-    void (*annotation)(FILE *out, const struct mp_profile *profile,
-                       const struct mp_annotation *annotation);
+    void (*numa)(FILE *out, const struct mp_numa *numa);
+    void (*annotation)(FILE *out, const struct mp_annotation *annotation);
     void (*topology)(FILE *out, const struct mp_topology *topology);
     void (*plan)(FILE *out, const struct mp_plan *plan);
     void (*diagnosis)(FILE *out, const struct mp_diagnosis *diagnosis);

@@ -60,7 +60,7 @@ void mp_report_sheet_row(struct mp_report_sheet *table, const struct mp_row *row
     const struct mp_report_options *options = &report->options;
     struct mp_sheet *sheet = &table->sheet;
     if (sheet->csv)
-        mp_sheet_text(sheet, report->profile->groups.at[row->group], false);
+        mp_sheet_text(sheet, report->summary.recording->groups.at[row->group], false);
     if (!options->field_count) {
         mp_sheet_share(sheet, row->share);
         mp_sheet_number(sheet, row->samples);
@@ -87,7 +87,7 @@ void mp_report_sheet_row(struct mp_report_sheet *table, const struct mp_row *row
         struct mp_key_text cell;
         cell.text = "";
         if (i < row->depth && (!options->hierarchy || sheet->csv || i + 1 == row->depth))
-            mp_key_print(options->keys[i], report->profile, row->values[i], &cell);
+            mp_key_print(options->keys[i], report->resolver, row->values[i], &cell);
         mp_sheet_text(sheet, cell.text, options->keys[i]->numeric);
     }
     mp_sheet_end_row(sheet);

@@ -39,7 +39,7 @@ uint64_t mp_statistic_value(const struct mp_statistics *counts,
     return *(const uint64_t *)((const char *)counts + statistic->offset);
 }
 
-bool mp_statistic_is_known(const struct mp_profile *profile, const struct mp_statistic *statistic)
+bool mp_statistic_is_known(const struct mp_summary *summary, const struct mp_statistic *statistic)
 {
-    return statistic->from_timer || profile->measure == MP_MEASURE_LATENCY;
+    return statistic->from_timer || summary->recording->measure == MP_MEASURE_LATENCY;
 }

@@ -20,4 +20,4 @@ uint64_t mp_statistic_value(const struct mp_statistics *counts,
  * Whether the recording measures this count. If it does not, the count must not be printed as 0,
  * which would read as a measurement.
  */
-bool mp_statistic_is_known(const struct mp_profile *profile, const struct mp_statistic *statistic);
+bool mp_statistic_is_known(const struct mp_summary *summary, const struct mp_statistic *statistic);

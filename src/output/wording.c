@@ -4,12 +4,13 @@
 
 #define HUGE_PAGES_HELP 0.1
 
-const char *mp_measure_phrase(const struct mp_profile *profile)
+const char *mp_measure_phrase(const struct mp_summary *summary)
 {
     static const char *const phrases[] = {"user CPU time", "sampled latency", "sampled events"};
-    return profile->measure == MP_MEASURE_LATENCY && !mp_has_latencies(profile)
+    return summary->recording->measure == MP_MEASURE_LATENCY &&
+                   !mp_has_latencies(summary->recording)
                ? "sampled accesses"
-               : phrases[profile->measure];
+               : phrases[summary->recording->measure];
 }
 
 const char *mp_node_label(int node, struct mp_arena *arena)

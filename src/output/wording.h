@@ -2,10 +2,10 @@
 #pragma once
 
 #include "analysis/contention/contention.h"
-#include "analysis/report/report.h"
+#include "analysis/report/overview.h"
 
 /* Names the total that shares are fractions of, such as "user CPU time". */
-const char *mp_measure_phrase(const struct mp_profile *profile);
+const char *mp_measure_phrase(const struct mp_summary *summary);
 
 /* The number of a NUMA node, or "?" if the node is unknown (negative). */
 const char *mp_node_label(int node, struct mp_arena *arena);

@@ -32,6 +32,8 @@ struct mp_event {
     struct perf_event_attr attr;
     const char *name, *pmu; /* not owned; NULL if unknown */
     bool ibs;
+    uint64_t
+        ldlat; /* loads faster than this many cycles were not sampled; 0 if there was no limit */
     enum mp_decoded decoded;
     /* Byte offsets, or 0 for none: from a sample's start, and back from another record's end. */
     uint8_t sample_id, sample_time, trailer_id, trailer_time, trailer_size;

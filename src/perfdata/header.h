@@ -19,8 +19,8 @@ struct mp_header {
     struct mp_events events;
     struct mp_topology topology;
     const char *hostname, *release, *version, *arch, *cpu_name, *cpuid;
-    const char *engine;
-    bool ours; /* memprof recorded it */
+    const char *engine; /* to show to the user; nothing after the reader acts on it */
+    bool ours;          /* memprof recorded it */
     mp_texts command;
     MP_VEC(struct mp_named_build_id) build_ids;
     MP_VEC(struct mp_named_pmu) pmus;
@@ -34,7 +34,7 @@ void mp_header_deinit(struct mp_header *header);
 /* Takes in a feature, unless it is unknown or was read before. Fails if it is malformed. */
 bool mp_feature_parse(struct mp_header *header, uint64_t feature, struct mp_cursor section);
 
-/* Names the events and the engine, where the recording did not. */
+/* Fills in what follows from the sections: the events' names, PMUs and filters, and the engine. */
 void mp_header_complete(struct mp_header *header);
 
 /* Appends an event's ids, and tells how many. If the events have none, event i has i + 1. */

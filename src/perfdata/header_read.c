@@ -205,6 +205,15 @@ static const char *engine_of(const struct mp_header *header, const struct mp_eve
     return event->attr.precise_ip && !mp_starts_with(arch, "a") ? "pebs" : NULL;
 }
 
+/* PEBS keeps the threshold in config1. Other PMUs differ, so only the event's name tells there. */
+static uint64_t ldlat_of(const struct mp_header *header, const struct mp_event *event)
+{
+    if (header->engine && strcmp(header->engine, "pebs") == 0 && event->attr.precise_ip)
+        return event->attr.config1 & UINT16_MAX;
+    const char *term = strstr(event->name, "ldlat=");
+    return term ? strtoull(term + strlen("ldlat="), NULL, 0) : 0;
+}
+
 void mp_header_complete(struct mp_header *header)
 {
     mp_topology_link_caches(&header->topology);
@@ -219,4 +228,6 @@ void mp_header_complete(struct mp_header *header)
         if (!header->engine)
             header->engine = engine;
     }
+    mp_vec_each (event, &header->events.list)
+        event->ldlat = ldlat_of(header, event);
 }

@@ -1,6 +1,6 @@
 #include "perfdata/notes.h"
 
-#include "perfdata/record.h"
+#include "perfdata/framing.h"
 
 enum { TAG = 0x4652504d /* "MPRF" */, VERSION = 1 };
 

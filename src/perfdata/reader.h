@@ -1,38 +1,38 @@
-/* Reads a perf.data file of any layout, as often as needed, in time order. */
+/* Goes through the records of an open file once, in time order, and decodes its hardware trace. */
 #pragma once
 
-#include "perfdata/header.h"
-#include "perfdata/input.h"
+#include "perfdata/file.h"
 #include "perfdata/order.h"
-#include "perfdata/trace/trace.h"
+#include "perfdata/trace/merge.h"
 
-struct mp_reader {
-    const char *name;
-    struct mp_header header;
-    mp_texts warnings; /* complete once the records have been read to their end */
-
-    /* If set, is told which part of a pass is done. */
-    void (*progress)(double fraction);
-
-    MP_VEC(struct mp_input) inputs;
-    MP_VEC(struct mp_cursor) streams;
-    struct mp_order order;
-    struct mp_traces traces;
-    const uint8_t *waiting; /* the next record of the file, while older samples are decoded */
-    uint64_t waiting_time;
-    size_t size, touched;
-    bool cut;
+/* `show` is told now and then which part of the file has been read. It may be NULL. */
+struct mp_progress {
+    void (*show)(void *context, double fraction);
+    void *context;
 };
 
-/*
- * "-" is standard input. The reader must not move, and needs mp_reader_deinit() even on failure.
- */
-struct mp_error *mp_reader_init(struct mp_reader *reader, const char *path,
-                                const struct mp_itrace *itrace);
+struct mp_reader {
+    const struct mp_perf_file *file;
+    struct mp_diagnostics diagnostics; /* complete once the last record has been read */
+
+    struct mp_order order;
+    struct mp_trace_merge trace;
+    const uint8_t *waiting; /* the next record of the file, while older samples are decoded */
+    uint64_t waiting_time;
+    struct mp_progress progress;
+    size_t bytes_read;
+};
+
+/* The reader must not move. `code` is needed only to decode Intel PT. */
+void mp_reader_init(struct mp_reader *reader, const struct mp_perf_file *file,
+                    struct mp_code_source code, struct mp_progress progress);
 void mp_reader_deinit(struct mp_reader *reader);
 
-void mp_reader_rewind(struct mp_reader *reader);
+/* False at the end. What the record points to lives as long as the file does. */
 bool mp_reader_next(struct mp_reader *reader, struct mp_record *record);
 
-/* Adds a warning, unless it was given before. */
-void mp_reader_warn(struct mp_reader *reader, const char *format, ...) MP_PRINTF(2, 3);
+/* What is missing from the samples that were decoded so far. */
+static inline struct mp_trace_losses mp_reader_trace_losses(const struct mp_reader *reader)
+{
+    return reader->trace.decoding.losses;
+}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "perfdata/events.h"
+#include "perfdata/framing.h"
 #include "perfdata/sample.h"
 
 struct mp_build_id {
@@ -59,22 +60,6 @@ struct mp_record {
     uint64_t sample_type; /* of the sample last parsed */
 };
 
-struct mp_record_header {
-    uint32_t type;
-    uint16_t misc, size;
-};
-
-static inline struct mp_record_header mp_record_header(const uint8_t *bytes, bool swap)
-{
-    struct mp_record_header header;
-    memcpy(&header, bytes, sizeof(header));
-    if (swap)
-        header = (struct mp_record_header){__builtin_bswap32(header.type),
-                                           __builtin_bswap16(header.misc),
-                                           __builtin_bswap16(header.size)};
-    return header;
-}
-
 /* In these, `bytes` holds as many as the record's header says, and at least the header. */
 void mp_record_parse(const struct mp_events *events, const uint8_t *bytes, struct mp_record *out);
 /* 0 for a record that has no time. */
@@ -92,12 +77,3 @@ bool mp_build_id_parse(struct mp_cursor body, uint16_t misc, struct mp_mapping *
 void mp_build_id_write(mp_bytes *out, uint32_t type, const char *path,
                        const struct mp_build_id *id);
 void mp_checksum_write(mp_bytes *out, const char *path, const struct mp_build_id *id);
-
-/* To write a record, begin it, append its body and end it, which pads it and fills in its size. */
-size_t mp_record_begin(mp_bytes *out, uint32_t type, uint16_t misc);
-void mp_record_end(mp_bytes *out, size_t start);
-
-/* Appends a text, its NUL, and padding to a multiple of 8 bytes. */
-void mp_put_padded(mp_bytes *out, const char *text);
-/* The text that starts here and ends within the cursor, or NULL. */
-const char *mp_take_text(struct mp_cursor *cursor);

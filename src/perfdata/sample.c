@@ -1,6 +1,6 @@
 #include "perfdata/sample.h"
 
-#include "perfdata/record.h"
+#include "perfdata/framing.h"
 
 enum { EXTRA_TAG = 0x3158504d }; /* "MPX1" */
 enum { TRACE_TAG = 0x3154504d }; /* "MPT1" */

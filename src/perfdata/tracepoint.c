@@ -67,11 +67,11 @@ static struct mp_trace_format parse_format(struct mp_cursor text, struct mp_aren
  * The descriptions are the kernel's own text, in a block with a magic number. That is a feature in
  * a file and a record in a pipe, so it is simply searched for.
  */
-struct mp_trace_format mp_trace_format_find(const struct mp_reader *reader, uint64_t id,
+struct mp_trace_format mp_trace_format_find(const struct mp_perf_file *perf_file, uint64_t id,
                                             struct mp_arena *arena)
 {
     const char *heading = mp_arena_format(arena, "\nID: %" PRIu64 "\nformat:\n", id);
-    mp_vec_each (input, &reader->inputs) {
+    mp_vec_each (input, &perf_file->inputs) {
         struct mp_cursor bytes = mp_cursor(input->bytes, input->size, false);
         if (skip_past(&bytes, "\x17\x08\x44tracing") && skip_past(&bytes, heading))
             return parse_format(bytes, arena);

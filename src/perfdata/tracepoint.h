@@ -1,7 +1,7 @@
 /* The payload of a tracepoint's samples, by the description of it that the recording holds. */
 #pragma once
 
-#include "perfdata/reader.h"
+#include "perfdata/file.h"
 
 struct mp_trace_field {
     const char *name;
@@ -23,7 +23,7 @@ struct mp_trace_format {
 };
 
 /* `id` is the event's config. There are no fields if the recording does not describe it. */
-struct mp_trace_format mp_trace_format_find(const struct mp_reader *reader, uint64_t id,
+struct mp_trace_format mp_trace_format_find(const struct mp_perf_file *perf_file, uint64_t id,
                                             struct mp_arena *arena);
 
 /* Appends "name=value" for each field, with spaces between. */

@@ -6,7 +6,8 @@ enum { MAX_DEPTH = 128 };
 
 static bool is_named(const struct mp_chain_walk *walk, uint64_t ip)
 {
-    return mp_site_symbol(mp_site_at(walk->profile, mp_site_find(walk->profile, walk->space, ip)));
+    return mp_site_symbol(
+        mp_site_at(&walk->resolver->sites, mp_site_find(&walk->resolver->sites, walk->space, ip)));
 }
 
 bool mp_chain_next(struct mp_chain_walk *walk, uint64_t *ip)
@@ -22,13 +23,14 @@ bool mp_chain_next(struct mp_chain_walk *walk, uint64_t *ip)
     return false;
 }
 
-uint32_t mp_chain_path(struct mp_table *tree, struct mp_profile *profile,
+uint32_t mp_chain_path(struct mp_table *tree, struct mp_resolver *resolver,
                        const struct mp_step *step)
 {
-    struct mp_chain_walk walk = mp_chain_walk_of(profile, step);
+    struct mp_chain_walk walk = mp_chain_walk_of(resolver, step);
     uint64_t path = 0, ip;
     for (size_t depth = 0; depth < MAX_DEPTH && mp_chain_next(&walk, &ip); depth++) {
-        const char *function = mp_site_label(profile, mp_site_find(profile, step->space, ip));
+        const char *function =
+            mp_site_label(&resolver->sites, mp_site_find(&resolver->sites, step->space, ip));
         path = mp_table_index(tree, mp_table_get(tree, MP_KEY(path, (uintptr_t)function))) + 1;
     }
     return (uint32_t)path;

@@ -1,19 +1,20 @@
 /* Call chains: walking one, and keeping many as paths in a tree of function names. */
 #pragma once
 
-#include "profile/profile.h"
+#include "profile/resolver.h"
+#include "profile/step.h"
 
 struct mp_chain_walk {
     struct mp_cursor rest;
-    struct mp_profile *profile;
+    struct mp_resolver *resolver;
     struct mp_space *space;
     bool returning;
 };
 
-static inline struct mp_chain_walk mp_chain_walk_of(struct mp_profile *profile,
+static inline struct mp_chain_walk mp_chain_walk_of(struct mp_resolver *resolver,
                                                     const struct mp_step *step)
 {
-    return (struct mp_chain_walk){step->sample->callchain, profile, step->space};
+    return (struct mp_chain_walk){step->sample->callchain, resolver, step->space};
 }
 
 /* A return address in a known function is moved back into its call, which may end the function. */
@@ -27,7 +28,7 @@ struct mp_chain_link {
 #define MP_CHAIN_TREE MP_TABLE(struct mp_chain_link, 2)
 
 /* A number that is the same for chains through the same functions; 0 if the sample has none. */
-uint32_t mp_chain_path(struct mp_table *tree, struct mp_profile *profile,
+uint32_t mp_chain_path(struct mp_table *tree, struct mp_resolver *resolver,
                        const struct mp_step *step);
 
 /* A path's functions, innermost first. */

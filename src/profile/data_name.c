@@ -12,64 +12,65 @@ static bool is_users(struct mp_site *site)
     if (mp_is_runtime_library(site->path) || mp_is_outline_atomic(mp_site_function(site)))
         return false;
     const struct mp_frame *frame = mp_site_frame(site, true);
-    const char *name = frame ? NULL : mp_site_function(site);
-    return frame ? !mp_is_system_source(frame->file)
-                 : !name || !(mp_starts_with(name, "std::") || strstr(name, "pthread_"));
+
+    return frame ? !mp_is_system_source(frame->file) : !(mp_site_roles(site) & MP_FUNCTION_LIBRARY);
 }
 
-struct mp_data_access mp_data_access_of(struct mp_profile *profile, struct mp_space *space,
+struct mp_data_access mp_data_access_of(struct mp_resolver *resolver, struct mp_space *space,
                                         uint64_t ip, const uint64_t *callers, uint64_t address)
 {
-    struct mp_map *map = mp_machine_map(&profile->machine, space, address);
-    struct mp_data_access access = {
-        mp_machine_locate(&profile->machine, space, map, address), address, map ? map->path : NULL,
-        mp_site_find(profile, space, ip), .area = mp_area_at(profile, space, map)};
-    if (!callers[0] || is_users(mp_site_at(profile, access.site)))
+    struct mp_map *map = mp_machine_map(&resolver->machine, space, address);
+    struct mp_data_access access = {mp_machine_locate(&resolver->machine, space, map, address),
+                                    address, map ? map->path : NULL,
+                                    mp_site_find(&resolver->sites, space, ip),
+                                    .area = mp_area_at(&resolver->memory, space, map)};
+    if (!callers[0] || is_users(mp_site_at(&resolver->sites, access.site)))
         return access;
     for (size_t i = 0; i < MP_MAX_CALLERS && callers[i] && !access.caller; i++) {
-        uint32_t site = mp_site_find(profile, space, callers[i] - 1);
-        access.caller = is_users(mp_site_at(profile, site)) ? site + 1 : 0;
+        uint32_t site = mp_site_find(&resolver->sites, space, callers[i] - 1);
+        access.caller = is_users(mp_site_at(&resolver->sites, site)) ? site + 1 : 0;
     }
     return access;
 }
 
-static const char *plus_offset(struct mp_profile *profile, const char *name, uint64_t offset)
+static const char *plus_offset(struct mp_resolver *resolver, const char *name, uint64_t offset)
 {
-    return offset ? mp_profile_text(profile, "%s+%#" PRIx64, name, offset) : name;
+    return offset ? mp_resolver_text(resolver, "%s+%#" PRIx64, name, offset) : name;
 }
 
-static void find_path(struct mp_profile *profile, const struct mp_data_access *access,
+static void find_path(struct mp_resolver *resolver, const struct mp_data_access *access,
                       Dwarf_Die type, uint64_t start, struct mp_data_name *data_name)
 {
     data_name->typed = true;
     data_name->type = type;
     data_name->typed_start = start;
-    mp_type_path(&profile->machine.search.strings, &type, access->address - start, access->size,
+    mp_type_path(&resolver->machine.search.strings, &type, access->address - start, access->size,
                  false, &data_name->path);
 }
 
 /* The bytes within a lock or another wrapper go by its name. Others that no member covers keep
  * their offset. */
-static const char *add_remainder(struct mp_profile *profile, const struct mp_data_access *access,
+static const char *add_remainder(struct mp_resolver *resolver, const struct mp_data_access *access,
                                  struct mp_data_name *data_name, const char *name)
 {
     struct mp_part *last =
         data_name->path.count ? &data_name->path.parts[data_name->path.count - 1] : NULL;
     Dwarf_Die *type = last ? &last->type : &data_name->type;
     bool opaque =
-        !mp_type_is_record(type) || !mp_declared_at(&profile->machine.search.strings, type, true);
+        !mp_type_is_record(type) || !mp_declared_at(&resolver->machine.search.strings, type, true);
     return opaque
                ? name
-               : plus_offset(profile, name,
+               : plus_offset(resolver, name,
                              access->address - data_name->typed_start - (last ? last->offset : 0));
 }
 
-static void name_variable(struct mp_profile *profile, const struct mp_data_access *access,
+static void name_variable(struct mp_resolver *resolver, const struct mp_data_access *access,
                           struct mp_binary *binary, struct mp_symbol *symbol,
                           struct mp_data_name *data_name)
 {
-    struct mp_strings *strings = &profile->machine.search.strings;
-    struct mp_site *site = mp_site_at(profile, access->caller ? access->caller - 1 : access->site);
+    struct mp_strings *strings = &resolver->machine.search.strings;
+    struct mp_site *site =
+        mp_site_at(&resolver->sites, access->caller ? access->caller - 1 : access->site);
     struct mp_variable variable;
     uint64_t hint = 0;
     if (site->binary == binary)
@@ -83,29 +84,29 @@ static void name_variable(struct mp_profile *profile, const struct mp_data_acces
             dwarf_diename(&variable.die))
             data_name->variable = mp_intern(strings, dwarf_diename(&variable.die));
         data_name->declared = mp_declared_at(strings, &variable.die, false);
-        find_path(profile, access, variable.type, data_name->start, data_name);
-        data_name->name = add_remainder(profile, access, data_name,
-                                        mp_profile_text(profile, "%s%s", data_name->variable,
-                                                        mp_path_text(strings, &data_name->path)));
+        find_path(resolver, access, variable.type, data_name->start, data_name);
+        data_name->name = add_remainder(resolver, access, data_name,
+                                        mp_resolver_text(resolver, "%s%s", data_name->variable,
+                                                         mp_path_text(strings, &data_name->path)));
     } else {
         data_name->name =
-            plus_offset(profile, data_name->variable, access->address - data_name->start);
+            plus_offset(resolver, data_name->variable, access->address - data_name->start);
     }
     data_name->object = data_name->variable;
 }
 
-static bool name_global(struct mp_profile *profile, const struct mp_data_access *access,
+static bool name_global(struct mp_resolver *resolver, const struct mp_data_access *access,
                         struct mp_data_name *data_name)
 {
-    const struct mp_image image = mp_granule_of(&profile->machine, access->location)->image;
+    const struct mp_image image = mp_granule_of(&resolver->machine, access->location)->image;
     if (!image.binary)
         return false;
     struct mp_symbol *symbol = mp_binary_object(image.binary, access->address - image.bias);
     data_name->storage = MP_STORAGE_GLOBAL;
-    data_name->object = mp_profile_text(profile, "data of %s", mp_basename(image.binary->path));
+    data_name->object = mp_resolver_text(resolver, "data of %s", mp_basename(image.binary->path));
     if (symbol) {
         data_name->start = symbol->start + image.bias;
-        name_variable(profile, access, image.binary, symbol, data_name);
+        name_variable(resolver, access, image.binary, symbol, data_name);
     }
     return true;
 }
@@ -121,7 +122,7 @@ static uint64_t tls_start(const struct mp_binary *program, uint64_t thread_point
     return thread_pointer - tls->p_memsz - (-(tls->p_memsz + tls->p_vaddr) & low_bits);
 }
 
-static bool name_thread_local(struct mp_profile *profile, const struct mp_data_access *access,
+static bool name_thread_local(struct mp_resolver *resolver, const struct mp_data_access *access,
                               const struct mp_area *area, struct mp_data_name *data_name)
 {
     if (!area || !area->program || !mp_binary_open(area->program))
@@ -132,24 +133,24 @@ static bool name_thread_local(struct mp_profile *profile, const struct mp_data_a
         return false;
     struct mp_symbol *symbol = mp_binary_thread_local(area->program, access->address - start);
     data_name->storage = MP_STORAGE_THREAD_LOCAL;
-    data_name->object = mp_profile_text(profile, "thread-local storage of thread %u", area->tid);
+    data_name->object = mp_resolver_text(resolver, "thread-local storage of thread %u", area->tid);
     if (symbol) {
         data_name->start = start + symbol->start;
-        name_variable(profile, access, area->program, symbol, data_name);
+        name_variable(resolver, access, area->program, symbol, data_name);
     }
     return true;
 }
 
-static const struct mp_operand_variable *operand_variable_at(struct mp_profile *profile,
+static const struct mp_operand_variable *operand_variable_at(struct mp_resolver *resolver,
                                                              uint32_t index, bool argument)
 {
-    struct mp_site *site = mp_site_at(profile, index);
+    struct mp_site *site = mp_site_at(&resolver->sites, index);
     uint64_t address;
     struct mp_operand_variable operand_variable;
     if (!site->operand_variable_known && mp_site_address(site, &address) &&
         mp_find_operand_variable(site->binary, address, argument, &operand_variable))
         site->operand_variable =
-            memcpy(mp_arena_alloc(&profile->machine.arena, sizeof(operand_variable)),
+            memcpy(mp_arena_alloc(&resolver->machine.arena, sizeof(operand_variable)),
                    &operand_variable, sizeof(operand_variable));
     site->operand_variable_known = true;
     return site->operand_variable;
@@ -168,7 +169,7 @@ static bool place_in_block(struct mp_data_name *data_name, uint64_t start, uint6
  * An index into an array leaves the element unknown, so the referent becomes any one of them. A
  * displacement beyond the first may belong to the next variable, as that of next[i - 1] does.
  */
-static bool take_any_element(struct mp_profile *profile,
+static bool take_any_element(struct mp_resolver *resolver,
                              struct mp_operand_variable *operand_variable)
 {
     size_t rank = mp_type_strip_arrays(&operand_variable->type);
@@ -178,24 +179,24 @@ static bool take_any_element(struct mp_profile *profile,
         operand_variable->offset >= mp_type_size(&operand_variable->type))
         return false;
     for (rank += !operand_variable->direct; rank; rank--)
-        operand_variable->name = mp_profile_text(profile, "%s[*]", operand_variable->name);
+        operand_variable->name = mp_resolver_text(resolver, "%s[*]", operand_variable->name);
     operand_variable->direct = true;
     operand_variable->indexed = false;
     struct mp_path path;
-    mp_type_path(&profile->machine.search.strings, &operand_variable->type,
+    mp_type_path(&resolver->machine.search.strings, &operand_variable->type,
                  operand_variable->offset, 0, true, &path);
     for (size_t i = 0; i < path.count; i++)
         operand_variable->indexed |= path.parts[i].element;
     return true;
 }
 
-static bool name_by_operand_variable(struct mp_profile *profile,
+static bool name_by_operand_variable(struct mp_resolver *resolver,
                                      const struct mp_data_access *access,
                                      struct mp_operand_variable operand_variable,
                                      struct mp_data_name *data_name)
 {
     const char *variable = operand_variable.direct ? operand_variable.name : NULL;
-    if (operand_variable.indexed && !take_any_element(profile, &operand_variable))
+    if (operand_variable.indexed && !take_any_element(resolver, &operand_variable))
         return false;
     bool open_ended =
         mp_type_is_open_ended(&operand_variable.type); /* and so never one of an array */
@@ -224,34 +225,35 @@ static bool name_by_operand_variable(struct mp_profile *profile,
     }
     if (!place_in_block(data_name, start, size))
         return false;
-    find_path(profile, access, operand_variable.type, start, data_name);
-    data_name->name = add_remainder(profile, access, data_name,
-                                    mp_operand_variable_text(&profile->machine.search.strings,
+    find_path(resolver, access, operand_variable.type, start, data_name);
+    data_name->name = add_remainder(resolver, access, data_name,
+                                    mp_operand_variable_text(&resolver->machine.search.strings,
                                                              &operand_variable, &data_name->path));
     data_name->variable = variable;
     return true;
 }
 
 /* A lock or an atomic is handed to its function, which touches the word that it starts with. */
-static bool name_by_argument(struct mp_profile *profile, const struct mp_data_access *access,
+static bool name_by_argument(struct mp_resolver *resolver, const struct mp_data_access *access,
                              struct mp_data_name *data_name)
 {
     const struct mp_operand_variable *argument =
-        access->caller ? operand_variable_at(profile, access->caller - 1, true) : NULL;
-    const char *callee = mp_site_function(mp_site_at(profile, access->site));
-    if (!argument || !callee ||
-        !(strstr(callee, "atomic") || mp_is_outline_atomic(callee) ||
-          (strstr(callee, "pthread_") && access->locked) || strstr(callee, "pthread_spin_")))
+        access->caller ? operand_variable_at(resolver, access->caller - 1, true) : NULL;
+    struct mp_site *callee = mp_site_at(&resolver->sites, access->site);
+    unsigned roles = mp_site_roles(callee);
+    if (!argument ||
+        !(roles & MP_FUNCTION_ATOMIC || mp_is_outline_atomic(mp_site_function(callee)) ||
+          (roles & MP_FUNCTION_THREADING && access->locked)))
         return false;
     struct mp_data_name named = *data_name;
-    if (!name_by_operand_variable(profile, access, *argument, &named) || !named.path.count)
+    if (!name_by_operand_variable(resolver, access, *argument, &named) || !named.path.count)
         return false;
     /* If the member is the user's own struct, the lock may lie anywhere in it. */
     struct mp_part *last = &named.path.parts[named.path.count - 1];
     if (last->offset != access->address - named.typed_start)
         return false;
     /* A shared_ptr or a unique_lock touches what it points to. */
-    const char *type = mp_type_name(&profile->machine.search.strings, &last->type);
+    const char *type = mp_type_name(&resolver->machine.search.strings, &last->type);
     if (strchr(type, '<') && !strstr(type, "atomic"))
         return false;
     *data_name = named;
@@ -259,12 +261,12 @@ static bool name_by_argument(struct mp_profile *profile, const struct mp_data_ac
 }
 
 /* libstdc++ keeps the value of a list, a map or a make_shared() as raw bytes within a node. */
-static bool unwrap_node(struct mp_profile *profile, uint64_t address, Dwarf_Die *type,
+static bool unwrap_node(struct mp_resolver *resolver, uint64_t address, Dwarf_Die *type,
                         uint64_t *start)
 {
     Dwarf_Die node = *type;
     struct mp_path path;
-    mp_type_path(&profile->machine.search.strings, &node, address - *start, 0, true, &path);
+    mp_type_path(&resolver->machine.search.strings, &node, address - *start, 0, true, &path);
     for (struct mp_part *part = path.parts; part < path.parts + path.count; part++) {
         const char *name = part->element ? NULL : dwarf_diename(&part->member);
         if (name && strcmp(name, "_M_storage") == 0) {
@@ -275,7 +277,7 @@ static bool unwrap_node(struct mp_profile *profile, uint64_t address, Dwarf_Die 
     return false;
 }
 
-static bool name_by_container(struct mp_profile *profile, const struct mp_data_access *access,
+static bool name_by_container(struct mp_resolver *resolver, const struct mp_data_access *access,
                               struct mp_data_name *data_name)
 {
     if (!data_name->origin || !data_name->origin->typed)
@@ -286,85 +288,86 @@ static bool name_by_container(struct mp_profile *profile, const struct mp_data_a
     if (!size || data_name->size % size ||
         !place_in_block(data_name, data_name->start + index * size, size))
         return false;
-    struct mp_strings *strings = &profile->machine.search.strings;
+    struct mp_strings *strings = &resolver->machine.search.strings;
     uint64_t start = data_name->start + index * size;
     bool node = mp_type_name(strings, &type)[0] == '_' && !mp_declared_at(strings, &type, true);
-    if (node && !unwrap_node(profile, access->address, &type, &start))
+    if (node && !unwrap_node(resolver, access->address, &type, &start))
         return false;
-    find_path(profile, access, type, start, data_name);
+    find_path(resolver, access, type, start, data_name);
     const char *name = mp_operand_variable_text(strings, &(struct mp_operand_variable){type},
                                                 &(struct mp_path){0});
-    name = data_name->in_array ? mp_profile_text(profile, "%s[%" PRIu64 "]", name, index) : name;
+    name = data_name->in_array ? mp_resolver_text(resolver, "%s[%" PRIu64 "]", name, index) : name;
     data_name->name = add_remainder(
-        profile, access, data_name,
-        mp_profile_text(profile, "%s%s", name, mp_path_text(strings, &data_name->path)));
+        resolver, access, data_name,
+        mp_resolver_text(resolver, "%s%s", name, mp_path_text(strings, &data_name->path)));
     return true;
 }
 
-static void name_by_code(struct mp_profile *profile, const struct mp_data_access *access,
+static void name_by_code(struct mp_resolver *resolver, const struct mp_data_access *access,
                          struct mp_data_name *data_name)
 {
     /* Where the C library has debug information, its parameters would name the user's data. */
     const struct mp_operand_variable *found =
-        mp_is_runtime_library(mp_site_at(profile, access->site)->path)
+        mp_is_runtime_library(mp_site_at(&resolver->sites, access->site)->path)
             ? NULL
-            : operand_variable_at(profile, access->site, false);
+            : operand_variable_at(resolver, access->site, false);
     Dwarf_Die type = found ? found->type : (Dwarf_Die){0};
     /* A library's own types, such as an atomic's base class, say nothing of whose member this is.
      */
     bool is_record = found && mp_type_is_record(&type);
-    bool users = is_record && mp_declared_at(&profile->machine.search.strings, &type, true);
-    if ((users && name_by_operand_variable(profile, access, *found, data_name)) ||
-        name_by_argument(profile, access, data_name) ||
-        name_by_container(profile, access, data_name))
+    bool users = is_record && mp_declared_at(&resolver->machine.search.strings, &type, true);
+    if ((users && name_by_operand_variable(resolver, access, *found, data_name)) ||
+        name_by_argument(resolver, access, data_name) ||
+        name_by_container(resolver, access, data_name))
         return;
     if (found && !access->caller && found->name &&
         (found->direct || !is_record || strcmp(found->name, "this") != 0))
-        name_by_operand_variable(profile, access, *found, data_name);
+        name_by_operand_variable(resolver, access, *found, data_name);
 }
 
-static const char *name_mapping(struct mp_profile *profile, const struct mp_data_access *access)
+static const char *name_mapping(struct mp_resolver *resolver, const struct mp_data_access *access)
 {
     if (!access->mapping)
         return NULL;
-    if (mp_granule_of(&profile->machine, access->location)->shared)
+    if (mp_granule_of(&resolver->machine, access->location)->shared)
         return mp_starts_with(access->mapping, "/dev/zero")
                    ? "shared anonymous memory"
-                   : mp_profile_text(profile, "shared mapping of %s", access->mapping);
+                   : mp_resolver_text(resolver, "shared mapping of %s", access->mapping);
     return strcmp(access->mapping, "//anon") == 0 ? "anonymous memory" : access->mapping;
 }
 
-void mp_data_name_find(struct mp_profile *profile, const struct mp_data_access *access,
+void mp_data_name_find(struct mp_resolver *resolver, const struct mp_data_access *access,
                        struct mp_data_name *data_name)
 {
-    const struct mp_block *block = mp_table_find(&profile->memory.blocks, MP_KEY(access->block));
-    const struct mp_area *area = access->area ? &profile->memory.areas.at[access->area - 1] : NULL;
+    const struct mp_block *block = mp_table_find(&resolver->memory.blocks, MP_KEY(access->block));
+    const struct mp_area *area = access->area ? &resolver->memory.areas.at[access->area - 1] : NULL;
     memset(data_name, 0, offsetof(struct mp_data_name, path.parts));
-    if (name_global(profile, access, data_name) ||
-        name_thread_local(profile, access, area, data_name))
+    if (name_global(resolver, access, data_name) ||
+        name_thread_local(resolver, access, area, data_name))
         return;
     if (block && access->address - block->address < block->size) {
         data_name->storage = MP_STORAGE_HEAP;
         data_name->start = block->address;
         data_name->size = block->size;
-        data_name->origin = mp_origin_describe(profile, block);
-        data_name->object = mp_profile_text(
-            profile, "%s from %s", block->mapped ? "mapping" : "heap block",
+        data_name->mapped = block->mapped;
+        data_name->origin = mp_origin_describe(&resolver->memory, block);
+        data_name->object = mp_resolver_text(
+            resolver, "%s from %s", block->mapped ? "mapping" : "heap block",
             data_name->origin->call_count ? data_name->origin->calls[0] : "an unknown place");
     } else if ((area && area->stack && access->address < area->thread_pointer) ||
                (access->mapping && strcmp(access->mapping, "[stack]") == 0)) {
         data_name->storage = MP_STORAGE_STACK;
-        data_name->object = mp_profile_text(
-            profile, "stack of thread %u",
-            area ? area->tid : mp_granule_of(&profile->machine, access->location)->pid);
+        data_name->object = mp_resolver_text(
+            resolver, "stack of thread %u",
+            area ? area->tid : mp_granule_of(&resolver->machine, access->location)->pid);
     } else {
-        const char *mapping = name_mapping(profile, access);
-        data_name->object = mapping ? mp_intern(&profile->machine.search.strings, mapping) : NULL;
+        const char *mapping = name_mapping(resolver, access);
+        data_name->object = mapping ? mp_intern(&resolver->machine.search.strings, mapping) : NULL;
     }
-    name_by_code(profile, access, data_name);
+    name_by_code(resolver, access, data_name);
     if (!data_name->name && data_name->size)
         data_name->name =
-            mp_profile_text(profile, "block+%#" PRIx64, access->address - data_name->start);
+            mp_resolver_text(resolver, "block+%#" PRIx64, access->address - data_name->start);
 }
 
 bool mp_data_name_record(const struct mp_data_name *data_name, uint64_t address, Dwarf_Die *type,

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "profile/profile.h"
+#include "profile/resolver.h"
 #include "symbols/dwarf/types.h"
 
 /* What is known of an access when it is sampled. It can be named at any time after. */
@@ -34,6 +34,7 @@ struct mp_data_name {
     const char *declared; /* where the variable is */
     uint64_t start, size; /* of the variable or block; size 0 if unknown */
     const struct mp_origin *origin;
+    bool mapped; /* the block came from mmap, not from an allocator */
 
     bool typed;
     Dwarf_Die type; /* of the outermost object that is known */
@@ -43,9 +44,9 @@ struct mp_data_name {
 };
 
 /* `callers` are return addresses, up to a 0 or MP_MAX_CALLERS. */
-struct mp_data_access mp_data_access_of(struct mp_profile *profile, struct mp_space *space,
+struct mp_data_access mp_data_access_of(struct mp_resolver *resolver, struct mp_space *space,
                                         uint64_t ip, const uint64_t *callers, uint64_t address);
-void mp_data_name_find(struct mp_profile *profile, const struct mp_data_access *access,
+void mp_data_name_find(struct mp_resolver *resolver, const struct mp_data_access *access,
                        struct mp_data_name *data_name);
 
 /* The innermost struct that holds the datum, and the offset in it; else the datum's own type. */

@@ -1,7 +1,5 @@
 #include "profile/filter.h"
 
-#include "profile/site.h"
-
 static bool has_id(const uint32_t *ids, size_t count, uint32_t id)
 {
     for (size_t i = 0; i < count; i++)
@@ -18,27 +16,27 @@ static bool has_name(const mp_texts *names, const char *name)
     return !names->count;
 }
 
-static bool accepts_code(struct mp_filter *filter, struct mp_profile *profile,
-                         const struct mp_step *step)
+static bool accepts_code(const struct mp_filter *filter, struct mp_sites *sites,
+                         mp_bytes *site_verdicts, const struct mp_step *step)
 {
     enum { REJECTED = 1, ACCEPTED };
-    uint32_t index = mp_site_find(profile, step->space, step->sample->ip);
-    if (index >= filter->site_verdicts.count)
-        mp_put_zeros(&filter->site_verdicts, index + 1 - filter->site_verdicts.count);
-    struct mp_site *site = mp_site_at(profile, index);
-    if (!filter->site_verdicts.at[index]) {
+    uint32_t index = mp_site_find(sites, step->space, step->sample->ip);
+    if (index >= site_verdicts->count)
+        mp_put_zeros(site_verdicts, index + 1 - site_verdicts->count);
+    struct mp_site *site = mp_site_at(sites, index);
+    if (!site_verdicts->at[index]) {
         bool accepted =
-            (has_name(&filter->dsos, mp_site_dso(profile, site)) ||
+            (has_name(&filter->dsos, mp_site_dso(sites, site)) ||
              has_name(&filter->dsos, site->path)) &&
-            (!filter->symbols.count || has_name(&filter->symbols, mp_site_label(profile, index)));
-        filter->site_verdicts.at[index] = accepted ? ACCEPTED : REJECTED;
+            (!filter->symbols.count || has_name(&filter->symbols, mp_site_label(sites, index)));
+        site_verdicts->at[index] = accepted ? ACCEPTED : REJECTED;
     }
-    return filter->site_verdicts.at[index] == ACCEPTED;
+    return site_verdicts->at[index] == ACCEPTED;
 }
 
-static bool accepts(void *context, struct mp_profile *profile, const struct mp_step *step)
+bool mp_filter_accepts(const struct mp_filter *filter, struct mp_sites *sites,
+                       mp_bytes *site_verdicts, const struct mp_step *step)
 {
-    struct mp_filter *filter = context;
     const struct mp_sample *sample = step->sample;
     return has_id(filter->pids, filter->pid_count, sample->pid) &&
            has_id(filter->tids, filter->tid_count, sample->tid) &&
@@ -46,18 +44,15 @@ static bool accepts(void *context, struct mp_profile *profile, const struct mp_s
            (!filter->ops || step->source.op & filter->ops) && sample->time >= filter->from &&
            (!filter->until || sample->time <= filter->until) &&
            has_name(&filter->comms, step->comm) &&
-           ((!filter->dsos.count && !filter->symbols.count) || accepts_code(filter, profile, step));
+           ((!filter->dsos.count && !filter->symbols.count) ||
+            accepts_code(filter, sites, site_verdicts, step));
 }
 
-void mp_filter_attach(struct mp_filter *filter, struct mp_profile *profile)
+bool mp_filter_is_empty(const struct mp_filter *filter)
 {
-    if (filter->pid_count || filter->tid_count || filter->cpus || filter->comms.count ||
-        filter->dsos.count || filter->symbols.count || filter->ops || filter->from ||
-        filter->until) {
-        profile->filter = accepts;
-        filter->site_verdicts.count = 0;
-        profile->filter_context = filter;
-    }
+    return !filter->pid_count && !filter->tid_count && !filter->cpus && !filter->comms.count &&
+           !filter->dsos.count && !filter->symbols.count && !filter->ops && !filter->from &&
+           !filter->until;
 }
 
 void mp_filter_deinit(struct mp_filter *filter)
@@ -65,5 +60,4 @@ void mp_filter_deinit(struct mp_filter *filter)
     mp_vec_deinit(&filter->comms);
     mp_vec_deinit(&filter->dsos);
     mp_vec_deinit(&filter->symbols);
-    mp_vec_deinit(&filter->site_verdicts);
 }

@@ -1,9 +1,11 @@
-/* Narrows a profile to some of its samples. */
+/* Narrows a pass to some of the samples. */
 #pragma once
 
-#include "profile/profile.h"
+#include "profile/site.h"
+#include "profile/step.h"
+#include "topology/cpuset.h"
 
-/* An empty list or a zero lets everything through. The caller keeps the lists. */
+/* An empty list or a zero lets everything through. The caller owns the ids, CPUs and texts. */
 struct mp_filter {
     const uint32_t *pids, *tids;
     size_t pid_count, tid_count;
@@ -11,10 +13,13 @@ struct mp_filter {
     mp_texts comms, dsos, symbols;
     enum mp_op ops;
     uint64_t from, until;
-
-    mp_bytes site_verdicts; /* by site: 0 if not yet judged */
 };
 
-/* The filter must outlive the profile's passes. */
-void mp_filter_attach(struct mp_filter *filter, struct mp_profile *profile);
 void mp_filter_deinit(struct mp_filter *filter);
+
+/* Whether it lets everything through. */
+bool mp_filter_is_empty(const struct mp_filter *filter);
+
+/* `site_verdicts` starts empty. It remembers the answer for each site, and the caller frees it. */
+bool mp_filter_accepts(const struct mp_filter *filter, struct mp_sites *sites,
+                       mp_bytes *site_verdicts, const struct mp_step *step);

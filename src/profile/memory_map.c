@@ -1,48 +1,55 @@
 #include "profile/memory_map.h"
 
 #include "base/file.h"
-#include "profile/site.h"
+
 #include "symbols/dwarf/types.h"
 
 #include <dwarf.h>
 #include <inttypes.h>
-#include <strings.h>
 
 struct indexed_area {
     uint64_t space, end;
     uint32_t area;
 };
 
-void mp_memory_map_init(struct mp_memory_map *map)
+void mp_memory_map_init(struct mp_memory_map *memory, struct mp_sites *sites)
 {
-    *map = (struct mp_memory_map){MP_TABLE(struct mp_block, 1), MP_TABLE(struct mp_origin, 1),
-                                  MP_TABLE(struct indexed_area, 2)};
+    *memory =
+        (struct mp_memory_map){sites, MP_TABLE(struct mp_block, 1), MP_TABLE(struct mp_origin, 1),
+                               MP_TABLE(struct indexed_area, 2)};
 }
 
-void mp_memory_map_deinit(struct mp_memory_map *map)
+void mp_memory_map_deinit(struct mp_memory_map *memory)
 {
-    mp_table_deinit(&map->blocks);
-    mp_table_deinit(&map->origins);
-    mp_table_deinit(&map->area_index);
-    mp_vec_deinit(&map->areas);
+    mp_table_deinit(&memory->blocks);
+    mp_table_deinit(&memory->origins);
+    mp_table_deinit(&memory->area_index);
+    mp_vec_deinit(&memory->areas);
 }
 
-static void add_block(struct mp_profile *profile, const struct mp_block_note *note)
+void mp_memory_map_rewind(struct mp_memory_map *memory)
+{
+    mp_table_deinit(&memory->area_index);
+    memory->block_notes = 0;
+}
+
+static void add_block(struct mp_memory_map *memory, const struct mp_block_note *note)
 {
     struct mp_space *space =
-        mp_machine_thread(&profile->machine, (uint32_t)note->pid, (uint32_t)note->tid)->space;
+        mp_machine_thread(memory->sites->machine, (uint32_t)note->pid, (uint32_t)note->tid)->space;
     struct mp_origin origin = {0};
     for (; origin.depth < MP_BLOCK_DEPTH && note->returns[origin.depth]; origin.depth++) {
-        origin.sites[origin.depth] = mp_site_find(profile, space, note->returns[origin.depth] - 1);
+        origin.sites[origin.depth] =
+            mp_site_find(memory->sites, space, note->returns[origin.depth] - 1);
         origin.hash = mp_hash(MP_KEY(origin.hash, origin.sites[origin.depth] + 1), 2);
     }
-    struct mp_origin *known = mp_table_get(&profile->memory.origins, &origin.hash);
+    struct mp_origin *known = mp_table_get(&memory->origins, &origin.hash);
     if (!known->depth)
         *known = origin;
-    struct mp_block *block = mp_table_get(&profile->memory.blocks, &note->id);
-    *block = (struct mp_block){note->id, note->address, note->size,
-                               (uint32_t)mp_table_index(&profile->memory.origins, known),
-                               note->mapped != 0};
+    struct mp_block *block = mp_table_get(&memory->blocks, &note->id);
+    *block =
+        (struct mp_block){note->id, note->address, note->size,
+                          (uint32_t)mp_table_index(&memory->origins, known), note->mapped != 0};
 }
 
 /*
@@ -50,41 +57,44 @@ static void add_block(struct mp_profile *profile, const struct mp_block_note *no
  * thread's storage is filed under 0: its note may be older than its map, which also merges with
  * others.
  */
-static void add_area(struct mp_profile *profile, struct mp_space *space, uint64_t address,
+static void add_area(struct mp_memory_map *memory, struct mp_space *space, uint64_t address,
                      struct mp_area area)
 {
-    const struct mp_map *map = address ? mp_machine_map(&profile->machine, space, address) : NULL;
+    const struct mp_map *map =
+        address ? mp_machine_map(memory->sites->machine, space, address) : NULL;
     if (area.stack && (!map || strcmp(map->path, "[heap]") == 0))
         return;
-    mp_vec_push(&profile->memory.areas, area);
+    mp_vec_push(&memory->areas, area);
     struct indexed_area *entry =
-        mp_table_get(&profile->memory.area_index, MP_KEY(space->id, area.stack ? map->end : 0));
-    entry->area = (uint32_t)profile->memory.areas.count;
+        mp_table_get(&memory->area_index, MP_KEY(space->id, area.stack ? map->end : 0));
+    entry->area = (uint32_t)memory->areas.count;
 }
 
-void mp_memory_map_apply(struct mp_profile *profile, const struct mp_record *note)
+void mp_memory_map_apply(struct mp_memory_map *memory, const struct mp_record *note)
 {
     struct mp_cursor body = note->body;
-    if (note->note == MP_NOTE_BLOCK && profile->passes == 1) {
+    if (note->note == MP_NOTE_BLOCK && ++memory->block_notes > memory->known_block_notes) {
+        memory->known_block_notes++;
         struct mp_block_note block;
         mp_note_take_words(&body, &block, sizeof(block));
-        add_block(profile, &block);
+        add_block(memory, &block);
     } else if (note->note == MP_NOTE_THREAD) {
         struct mp_thread_note thread;
         mp_note_take_words(&body, &thread, sizeof(thread));
         struct mp_space *space =
-            mp_machine_thread(&profile->machine, (uint32_t)thread.pid, (uint32_t)thread.tid)->space;
+            mp_machine_thread(memory->sites->machine, (uint32_t)thread.pid, (uint32_t)thread.tid)
+                ->space;
         /* Only the first thread's storage lies apart from its stack. */
-        add_area(profile, space, thread.thread_pointer,
+        add_area(memory, space, thread.thread_pointer,
                  (struct mp_area){(uint32_t)thread.tid, thread.tid != thread.pid,
                                   thread.thread_pointer, space->program});
     }
 }
 
-uint32_t mp_area_at(struct mp_profile *profile, const struct mp_space *space,
+uint32_t mp_area_at(const struct mp_memory_map *memory, const struct mp_space *space,
                     const struct mp_map *map)
 {
-    const struct mp_memory_map *memory = &profile->memory;
+
     if (!map || !memory->areas.count)
         return 0;
     const struct indexed_area *entry =
@@ -96,22 +106,10 @@ uint32_t mp_area_at(struct mp_profile *profile, const struct mp_space *space,
     return pointer > map->start && pointer <= map->end ? entry->area : 0;
 }
 
-/* Such as xmalloc, zcalloc and g_malloc0, but not queue_alloc, whose caller may be anywhere. */
-static bool is_allocator(const char *name)
-{
-    static const char *const parts[] = {"malloc",        "calloc",       "realloc", "zalloc",
-                                        "xalloc",        "memalign",     "strdup",  "aligned_alloc",
-                                        "alloc_aligned", "operator new", "__rust_", "__rdl_"};
-    for (size_t i = 0; name && i < MP_COUNT(parts); i++)
-        if (strcasestr(name, parts[i]))
-            return true;
-    return name && (mp_starts_with(name, "std::") || mp_starts_with(name, "__gnu_cxx::") ||
-                    mp_starts_with(name, "alloc::"));
-}
-
 static bool is_library_frame(const struct mp_frame *frame)
 {
-    return is_allocator(frame->function) || (frame->file && mp_is_system_source(frame->file));
+    return mp_function_roles(frame->function) & MP_FUNCTION_ALLOCATOR ||
+           (frame->file && mp_is_system_source(frame->file));
 }
 
 /* A function that takes only sizes and gives untyped memory passes on someone else's allocation. */
@@ -145,17 +143,18 @@ static size_t find_functions(struct mp_binary *binary, uint64_t address, Dwarf_D
     return count;
 }
 
-static const char *call_text(struct mp_profile *profile, struct mp_site *site,
+static const char *call_text(struct mp_sites *sites, struct mp_site *site,
                              const struct mp_frame *frame)
 {
-    const char *line = mp_frame_text(profile, frame);
+    const char *line = mp_frame_text(sites, frame);
     if (frame->function)
-        return mp_profile_text(profile, "%s %s", frame->function,
-                               line ? line : mp_site_dso(profile, site));
-    return mp_profile_text(profile, "%s+%#" PRIx64, mp_site_dso(profile, site), site->offset + 1);
+        return mp_intern_format(&sites->machine->search.strings, "%s %s", frame->function,
+                                line ? line : mp_site_dso(sites, site));
+    return mp_intern_format(&sites->machine->search.strings, "%s+%#" PRIx64,
+                            mp_site_dso(sites, site), site->offset + 1);
 }
 
-static void add_calls(struct mp_profile *profile, struct mp_origin *origin, struct mp_site *site,
+static void add_calls(struct mp_sites *sites, struct mp_origin *origin, struct mp_site *site,
                       mp_texts *all, size_t *first_user)
 {
     struct mp_frames frames = {.count = 1};
@@ -172,7 +171,7 @@ static void add_calls(struct mp_profile *profile, struct mp_origin *origin, stru
                          (i < known && is_wrapper(&functions[i]));
         if (*first_user == SIZE_MAX && !passes_on) {
             *first_user = all->count;
-            origin->srcline = mp_frame_text(profile, frame);
+            origin->srcline = mp_frame_text(sites, frame);
         }
         const char *name =
             i < known && *first_user == SIZE_MAX ? dwarf_diename(&functions[i]) : NULL;
@@ -182,25 +181,25 @@ static void add_calls(struct mp_profile *profile, struct mp_origin *origin, stru
             origin->type = result;
             origin->typed = true;
         }
-        mp_vec_push(all, call_text(profile, site, frame));
+        mp_vec_push(all, call_text(sites, site, frame));
     }
 }
 
-struct mp_origin *mp_origin_describe(struct mp_profile *profile, const struct mp_block *block)
+struct mp_origin *mp_origin_describe(struct mp_memory_map *memory, const struct mp_block *block)
 {
-    struct mp_origin *origin = mp_table_at(&profile->memory.origins, block->origin);
+    struct mp_origin *origin = mp_table_at(&memory->origins, block->origin);
     if (origin->described)
         return origin;
     MP_AUTOVEC mp_texts all = {0};
     size_t first = SIZE_MAX;
     for (size_t i = 0;
          i < origin->depth && !(all.count && mp_starts_with(all.at[all.count - 1], "main ")); i++)
-        add_calls(profile, origin, mp_site_at(profile, origin->sites[i]), &all, &first);
+        add_calls(memory->sites, origin, mp_site_at(memory->sites, origin->sites[i]), &all, &first);
     first = first == SIZE_MAX ? 0 : first;
     origin->described = true;
     origin->call_count = all.count - first;
     origin->calls =
-        mp_arena_alloc(&profile->machine.arena, origin->call_count * sizeof(*origin->calls));
+        mp_arena_alloc(&memory->sites->machine->arena, origin->call_count * sizeof(*origin->calls));
     for (size_t i = 0; i < origin->call_count; i++)
         origin->calls[i] = all.at[first + i];
     return origin;

@@ -2,10 +2,7 @@
 #pragma once
 
 #include "perfdata/notes.h"
-#include "symbols/machine.h"
-
-struct mp_profile;
-struct mp_step;
+#include "profile/site.h"
 
 /* A call stack that allocated. Blocks from the same one share it. */
 struct mp_origin {
@@ -36,16 +33,21 @@ struct mp_area {
 };
 
 struct mp_memory_map {
+    struct mp_sites *sites;
     struct mp_table blocks, origins, area_index;
+    size_t block_notes, known_block_notes; /* seen in this pass; in the longest pass so far */
     MP_VEC(struct mp_area) areas;
 };
 
-void mp_memory_map_init(struct mp_memory_map *map);
-void mp_memory_map_deinit(struct mp_memory_map *map);
-void mp_memory_map_apply(struct mp_profile *profile, const struct mp_record *note);
+void mp_memory_map_init(struct mp_memory_map *memory, struct mp_sites *sites);
+void mp_memory_map_deinit(struct mp_memory_map *memory);
+
+/* Forgets which areas lie where. Blocks and origins are kept for the next pass. */
+void mp_memory_map_rewind(struct mp_memory_map *memory);
+void mp_memory_map_apply(struct mp_memory_map *memory, const struct mp_record *note);
 
 /* The area that holds an address now, as an index plus one; or 0. */
-uint32_t mp_area_at(struct mp_profile *profile, const struct mp_space *space,
+uint32_t mp_area_at(const struct mp_memory_map *memory, const struct mp_space *space,
                     const struct mp_map *map);
 
-struct mp_origin *mp_origin_describe(struct mp_profile *profile, const struct mp_block *block);
+struct mp_origin *mp_origin_describe(struct mp_memory_map *memory, const struct mp_block *block);

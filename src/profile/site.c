@@ -3,41 +3,38 @@
 #include "base/file.h"
 
 #include <inttypes.h>
-#include <stdarg.h>
-#include <stdio.h>
+
 #include <sys/mman.h>
 
-const char *mp_profile_text(struct mp_profile *profile, const char *format, ...)
+void mp_sites_init(struct mp_sites *sites, struct mp_machine *machine)
 {
-    MP_AUTOFREE char *text = NULL;
-    va_list arguments;
-    va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
-    va_end(arguments);
-    if (length < 0)
-        mp_out_of_memory();
-    return mp_intern(&profile->machine.search.strings, text);
+    *sites = (struct mp_sites){machine, MP_TABLE(struct mp_site, 2)};
 }
 
-uint32_t mp_site_find(struct mp_profile *profile, struct mp_space *space, uint64_t ip)
+void mp_sites_deinit(struct mp_sites *sites)
 {
-    const struct mp_map *map = mp_machine_map(&profile->machine, space, ip);
+    mp_table_deinit(&sites->table);
+}
+
+uint32_t mp_site_find(struct mp_sites *sites, struct mp_space *space, uint64_t ip)
+{
+    const struct mp_map *map = mp_machine_map(sites->machine, space, ip);
     struct mp_binary *binary = map ? map->binary : NULL;
     const uint64_t key[] = {binary ? (uintptr_t)binary : space->id << 1 | 1,
                             binary ? ip - map->start + map->offset : ip};
-    struct mp_site *site = mp_table_find(&profile->sites, key);
+    struct mp_site *site = mp_table_find(&sites->table, key);
     if (!site) {
-        site = mp_table_insert(&profile->sites, key);
+        site = mp_table_insert(&sites->table, key);
         site->binary = binary || !map || !(map->prot & PROT_EXEC) || ip >> 63
                            ? binary
-                           : mp_machine_jit(&profile->machine, space->pid);
+                           : mp_machine_jit(sites->machine, space->pid);
         site->path = map ? map->path : NULL;
         site->in_c_library = mp_is_c_library(site->path);
         site->in_runtime_library = mp_is_runtime_library(site->path);
         site->ip = ip;
         site->pid = space->pid;
     }
-    return (uint32_t)mp_table_index(&profile->sites, site);
+    return (uint32_t)mp_table_index(&sites->table, site);
 }
 
 bool mp_site_address(const struct mp_site *site, uint64_t *address)
@@ -73,6 +70,14 @@ const char *mp_site_function(struct mp_site *site)
     return symbol ? mp_symbol_name(site->binary, symbol) : NULL;
 }
 
+unsigned mp_site_roles(struct mp_site *site)
+{
+    if (!site->roles_known)
+        site->roles = mp_function_roles(mp_site_function(site));
+    site->roles_known = true;
+    return site->roles;
+}
+
 const struct mp_frame *mp_site_frame(struct mp_site *site, bool users)
 {
     uint64_t address;
@@ -87,25 +92,25 @@ const struct mp_frame *mp_site_frame(struct mp_site *site, bool users)
     return frame->file ? frame : NULL;
 }
 
-const char *mp_frame_text(struct mp_profile *profile, const struct mp_frame *frame)
+const char *mp_frame_text(struct mp_sites *sites, const struct mp_frame *frame)
 {
-    return frame && frame->file
-               ? mp_profile_text(profile, "%s:%u", mp_basename(frame->file), frame->line)
-               : NULL;
+    return frame && frame->file ? mp_intern_format(&sites->machine->search.strings, "%s:%u",
+                                                   mp_basename(frame->file), frame->line)
+                                : NULL;
 }
 
-const char *mp_site_label(struct mp_profile *profile, uint32_t index)
+const char *mp_site_label(struct mp_sites *sites, uint32_t index)
 {
-    struct mp_site *site = mp_site_at(profile, index);
+    struct mp_site *site = mp_site_at(sites, index);
     if (!site->label)
-        site->label = mp_site_function(site)
-                          ? mp_site_function(site)
-                          : mp_profile_text(profile, "0x%016" PRIx64, site->offset);
+        site->label = mp_site_function(site) ? mp_site_function(site)
+                                             : mp_intern_format(&sites->machine->search.strings,
+                                                                "0x%016" PRIx64, site->offset);
     return site->label;
 }
 
 /* The kernel's name for a module, in brackets; NULL for any other file. */
-static const char *module_name(struct mp_profile *profile, const char *path)
+static const char *module_name(struct mp_sites *sites, const char *path)
 {
     static const char *const endings[] = {".ko", ".ko.gz", ".ko.xz", ".ko.zst"};
     const char *file = mp_basename(path), *ending = strstr(file, ".ko");
@@ -115,35 +120,37 @@ static const char *module_name(struct mp_profile *profile, const char *path)
         MP_AUTOFREE char *name = mp_format("[%.*s]", (int)(ending - file), file);
         for (char *dash = name; (dash = strchr(dash, '-'));)
             *dash = '_';
-        return mp_intern(&profile->machine.search.strings, name);
+        return mp_intern(&sites->machine->search.strings, name);
     }
     return NULL;
 }
 
-const char *mp_map_name(struct mp_profile *profile, const char *path)
+const char *mp_map_name(struct mp_sites *sites, const char *path)
 {
-    const char *module = path ? module_name(profile, path) : NULL;
+    const char *module = path ? module_name(sites, path) : NULL;
     if (module)
         return module;
     const char *name = !path                         ? "[unknown]"
                        : strcmp(path, "//anon") == 0 ? "anon"
                                                      : mp_basename(path);
-    return mp_intern(&profile->machine.search.strings, name);
+    return mp_intern(&sites->machine->search.strings, name);
 }
 
-const char *mp_site_dso(struct mp_profile *profile, struct mp_site *site)
+const char *mp_site_dso(struct mp_sites *sites, struct mp_site *site)
 {
     if (!site->dso)
-        site->dso = site->path && strcmp(site->path, "//anon") == 0
-                        ? mp_profile_text(profile, "[JIT] tid %u", site->pid)
-                        : mp_map_name(profile, site->path);
+        site->dso =
+            site->path && strcmp(site->path, "//anon") == 0
+                ? mp_intern_format(&sites->machine->search.strings, "[JIT] tid %u", site->pid)
+                : mp_map_name(sites, site->path);
     return site->dso;
 }
 
-const char *mp_location_symbol(struct mp_profile *profile, uint64_t location, uint64_t *offset)
+const char *mp_location_symbol(const struct mp_machine *machine, uint64_t location,
+                               uint64_t *offset)
 {
-    const struct mp_image image = mp_granule_of(&profile->machine, location)->image;
-    uint64_t address = mp_location_address(&profile->machine, location) - image.bias;
+    const struct mp_image image = mp_granule_of(machine, location)->image;
+    uint64_t address = mp_location_address(machine, location) - image.bias;
     struct mp_symbol *symbol = image.binary ? mp_binary_object(image.binary, address) : NULL;
     if (!symbol)
         return NULL;

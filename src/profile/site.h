@@ -2,8 +2,10 @@
 #pragma once
 
 #include "code/insn.h"
-#include "profile/profile.h"
+
 #include "symbols/dwarf/scopes.h"
+#include "symbols/languages/language.h"
+#include "symbols/machine.h"
 
 struct mp_site {
     uint64_t owner,
@@ -13,7 +15,8 @@ struct mp_site {
     uint64_t ip;              /* in the first process seen there */
     uint32_t pid;
     bool in_c_library, in_runtime_library;
-    bool symbol_known, frame_known, operand_variable_known;
+    unsigned roles; /* of its function */
+    bool roles_known, symbol_known, frame_known, operand_variable_known;
     const struct mp_operand_variable *operand_variable;
     struct mp_symbol *symbol;
     const char *label, *dso;
@@ -21,12 +24,21 @@ struct mp_site {
     uint64_t instructions, cycles; /* at a function's start: of its blocks between branches */
 };
 
-/* An index, which stays valid. The site itself moves when another is added. */
-uint32_t mp_site_find(struct mp_profile *profile, struct mp_space *space, uint64_t ip);
+/* The sites of one machine. */
+struct mp_sites {
+    struct mp_machine *machine;
+    struct mp_table table;
+};
 
-static inline struct mp_site *mp_site_at(const struct mp_profile *profile, uint32_t index)
+void mp_sites_init(struct mp_sites *sites, struct mp_machine *machine);
+void mp_sites_deinit(struct mp_sites *sites);
+
+/* An index, which stays valid. The site itself moves when another is added. */
+uint32_t mp_site_find(struct mp_sites *sites, struct mp_space *space, uint64_t ip);
+
+static inline struct mp_site *mp_site_at(const struct mp_sites *sites, uint32_t index)
 {
-    return mp_table_at(&profile->sites, index);
+    return mp_table_at(&sites->table, index);
 }
 
 /* Its address in its binary, if that can be opened. */
@@ -37,15 +49,17 @@ bool mp_site_decode(const struct mp_site *site, struct mp_insn *insn);
 struct mp_symbol *mp_site_symbol(struct mp_site *site);
 const char *mp_site_function(struct mp_site *site);
 const struct mp_frame *mp_site_frame(struct mp_site *site, bool users);
-const char *mp_frame_text(struct mp_profile *profile, const struct mp_frame *frame);
+const char *mp_frame_text(struct mp_sites *sites, const struct mp_frame *frame);
 
-/* These always have something to say. */
-const char *mp_site_label(struct mp_profile *profile,
+/* Flags of enum mp_function_role. */
+unsigned mp_site_roles(struct mp_site *site);
+
+/* These never give NULL. */
+const char *mp_site_label(struct mp_sites *sites,
                           uint32_t index); /* the function, else the address */
-const char *mp_site_dso(struct mp_profile *profile, struct mp_site *site);
-const char *mp_map_name(struct mp_profile *profile, const char *path);
+const char *mp_site_dso(struct mp_sites *sites, struct mp_site *site);
+const char *mp_map_name(struct mp_sites *sites, const char *path);
 
 /* The global that covers a location, and the offset in it; else NULL. */
-const char *mp_location_symbol(struct mp_profile *profile, uint64_t location, uint64_t *offset);
-
-const char *mp_profile_text(struct mp_profile *profile, const char *format, ...) MP_PRINTF(2, 3);
+const char *mp_location_symbol(const struct mp_machine *machine, uint64_t location,
+                               uint64_t *offset);

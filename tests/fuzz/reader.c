@@ -10,17 +10,18 @@ static uint64_t sum_bytes(struct mp_cursor part)
     return sum;
 }
 
-static uint64_t sum_pass(struct mp_reader *reader)
+static uint64_t sum_pass(const struct mp_perf_file *file)
 {
     struct mp_record record = {0};
     const struct mp_sample *sample = &record.sample;
     uint64_t sum = 0;
-    mp_reader_rewind(reader);
-    while (mp_reader_next(reader, &record)) {
+    MP_AUTO(mp_reader_deinit) struct mp_reader reader;
+    mp_reader_init(&reader, file, (struct mp_code_source){0}, (struct mp_progress){0});
+    while (mp_reader_next(&reader, &record)) {
         sum = sum * 31 + record.kind;
         if (record.kind != MP_RECORD_SAMPLE || !record.start)
             continue;
-        REQUIRE(sample->event < reader->header.events.list.count);
+        REQUIRE(sample->event < file->header.events.list.count);
         const struct mp_cursor parts[] = {sample->values,   sample->callchain, sample->raw,
                                           sample->branches, sample->regs,      sample->stack,
                                           sample->aux};
@@ -38,11 +39,12 @@ static uint64_t sum_pass(struct mp_reader *reader)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     MP_AUTO(fuzz_file_destroy) struct fuzz_file file = fuzz_file_create(data, size);
-    MP_AUTO(mp_reader_deinit) struct mp_reader reader = {0};
-    MP_AUTOFREE struct mp_error *error = mp_reader_init(&reader, file.path, &(struct mp_itrace){0});
+    MP_AUTO(mp_perf_file_deinit) struct mp_perf_file opened = {0};
+    MP_AUTOFREE struct mp_error *error =
+        mp_perf_file_init(&opened, file.path, &(struct mp_itrace){0});
     if (!error) {
-        uint64_t first = sum_pass(&reader);
-        REQUIRE(sum_pass(&reader) == first);
+        uint64_t first = sum_pass(&opened);
+        REQUIRE(sum_pass(&opened) == first);
     }
     return 0;
 }

@@ -8,10 +8,10 @@ static bool accepts(const void *rules, size_t size, struct mp_finding finding)
 {
     MP_AUTO(fuzz_file_destroy) struct fuzz_file file = fuzz_file_create(rules, size);
     MP_AUTO(mp_gate_deinit) struct mp_gate gate = {0};
-    MP_AUTOFREE struct mp_profile *profile = mp_zalloc(1, sizeof(*profile));
+
     MP_AUTOFREE struct mp_error *error = mp_gate_read_suppressions(&gate, file.path);
     if (!error)
-        mp_gate_judge(&gate, profile, &(struct mp_contention){.findings = {&finding, 1}});
+        mp_gate_judge(&gate, &(struct mp_contention){.findings = {&finding, 1}});
     return finding.accepted;
 }
 

@@ -15,34 +15,34 @@ static size_t read_code(void *context, struct mp_who thread, uint64_t address, u
     return address & 0x1000 ? size : 0;
 }
 
-static uint64_t sum_pass(struct mp_reader *reader)
+static uint64_t sum_pass(const struct mp_perf_file *file)
 {
     struct mp_record record = {0};
     uint64_t sum = 0, time = 0;
-    mp_reader_rewind(reader);
-    while (mp_reader_next(reader, &record)) {
+    MP_AUTO(mp_reader_deinit) struct mp_reader reader;
+    mp_reader_init(&reader, file, (struct mp_code_source){read_code}, (struct mp_progress){0});
+    while (mp_reader_next(&reader, &record)) {
         if (record.start)
             continue;
         const struct mp_sample *sample = &record.sample;
-        REQUIRE(record.event->decoded && sample->event < reader->header.events.list.count);
+        REQUIRE(record.event->decoded && sample->event < file->header.events.list.count);
         REQUIRE(sample->time >= time);
         time = sample->time;
         sum = sum * 31 + sample->ip + sample->addr + sample->tid + sample->trace.payload +
               strlen(mp_trace_flags_describe(sample->trace.flags).text);
     }
-    return sum + reader->traces.losses.undecodable_bytes;
+    return sum + mp_reader_trace_losses(&reader).undecodable_bytes;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     MP_AUTO(fuzz_file_destroy) struct fuzz_file file = fuzz_file_create(data, size);
-    MP_AUTO(mp_reader_deinit) struct mp_reader reader = {0};
-    struct mp_itrace itrace = {
-        .wanted = size % 4 ? ~0U : MP_DECODED_POWER, .period = 1000, .read_code = read_code};
-    MP_AUTOFREE struct mp_error *error = mp_reader_init(&reader, file.path, &itrace);
+    MP_AUTO(mp_perf_file_deinit) struct mp_perf_file opened = {0};
+    struct mp_itrace itrace = {.wanted = size % 4 ? ~0U : MP_DECODED_POWER, .period = 1000};
+    MP_AUTOFREE struct mp_error *error = mp_perf_file_init(&opened, file.path, &itrace);
     if (!error) {
-        uint64_t first = sum_pass(&reader);
-        REQUIRE(sum_pass(&reader) == first);
+        uint64_t first = sum_pass(&opened);
+        REQUIRE(sum_pass(&opened) == first);
     }
     return 0;
 }

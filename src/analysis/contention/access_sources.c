@@ -32,11 +32,12 @@ bool mp_sources_wanted(const struct mp_contention_options *options)
     return options->nodes || options->call_graphs || options->statistics || options->display;
 }
 
-void mp_sources_init(struct mp_sources *sources, struct mp_profile *profile,
+void mp_sources_init(struct mp_sources *sources, struct mp_resolver *resolver, uint64_t line_size,
                      const struct mp_contention_options *options)
 {
     *sources = (struct mp_sources){options,
-                                   profile,
+                                   resolver,
+                                   line_size,
                                    MP_TABLE(struct tally, 3),
                                    MP_CHAIN_TREE,
                                    MP_TABLE(struct source_count, 1),
@@ -73,7 +74,7 @@ static void give_serial(struct mp_sources *sources, struct mp_use *use)
 static void count_line(struct mp_sources *sources, uint64_t candidate, uint64_t location)
 {
     size_t known = sources->lines.count;
-    mp_table_get(&sources->lines, MP_KEY(candidate, location & -sources->profile->line_size));
+    mp_table_get(&sources->lines, MP_KEY(candidate, location & -sources->line_size));
     ((struct line_count *)mp_table_get(&sources->line_counts, &candidate))->lines +=
         sources->lines.count - known;
 }
@@ -83,7 +84,7 @@ void mp_sources_add(struct mp_sources *sources, struct mp_use *use, const struct
 {
     const struct mp_contention_options *options = sources->options;
     uint64_t path =
-        options->call_graphs ? mp_chain_path(&sources->tree, sources->profile, step) : 0;
+        options->call_graphs ? mp_chain_path(&sources->tree, sources->resolver, step) : 0;
     if (options->statistics)
         count_line(sources, use->candidate, location);
     give_serial(sources, use);
@@ -115,7 +116,7 @@ void mp_sources_describe(const struct mp_sources *sources, const struct mp_use *
                          struct mp_access *access, struct mp_arena *arena)
 {
     const struct mp_contention_options *options = sources->options;
-    const struct mp_topology *topology = &sources->profile->header->topology;
+    const struct mp_topology *topology = &sources->resolver->recording->header->topology;
     size_t count = 0;
     for (struct tally *tally = first_of(sources, use); tally;
          tally = tally_at(sources, tally->next))

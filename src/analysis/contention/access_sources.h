@@ -8,7 +8,8 @@
 
 struct mp_sources {
     const struct mp_contention_options *options;
-    struct mp_profile *profile;
+    struct mp_resolver *resolver;
+    uint64_t line_size;
     struct mp_table tallies, tree;
     struct mp_table everywhere;         /* the data sources of all samples */
     struct mp_table lines, line_counts; /* of each candidate, which may be an array */
@@ -16,7 +17,7 @@ struct mp_sources {
 };
 
 bool mp_sources_wanted(const struct mp_contention_options *options);
-void mp_sources_init(struct mp_sources *sources, struct mp_profile *profile,
+void mp_sources_init(struct mp_sources *sources, struct mp_resolver *resolver, uint64_t line_size,
                      const struct mp_contention_options *options);
 void mp_sources_deinit(struct mp_sources *sources);
 

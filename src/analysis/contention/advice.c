@@ -1,16 +1,15 @@
 #include "analysis/contention/advice.h"
 
-#include "base/file.h"
 #include "profile/site.h"
 
 #include <inttypes.h>
 
-#define TEXT(...) mp_profile_text(adviser->profile, __VA_ARGS__)
+#define TEXT(...) mp_resolver_text(adviser->resolver, __VA_ARGS__)
 
 enum { MAX_FIXES = 8, MAX_MEMBERS = 256 };
 
 struct adviser {
-    struct mp_profile *profile;
+    struct mp_resolver *resolver;
     struct mp_strings *strings;
     struct mp_finding *finding;
     struct mp_data_name *data;
@@ -87,7 +86,7 @@ static uint64_t whole_lines(const struct adviser *adviser, uint64_t size)
 static void advise_allocation(struct adviser *adviser, const struct mp_data_name *data_name,
                               const char *why)
 {
-    if (!data_name->origin || mp_starts_with(data_name->object, "mapping"))
+    if (!data_name->origin || data_name->mapped)
         return;
     const char *site = data_name->origin->srcline      ? data_name->origin->srcline
                        : data_name->origin->call_count ? data_name->origin->calls[0]
@@ -315,11 +314,11 @@ static const char *title_of(struct adviser *adviser, struct mp_data_name *data_n
     return type && data_name->object ? TEXT("%s: %s", type, data_name->object) : data_name->object;
 }
 
-void mp_advise(struct mp_profile *profile, struct mp_finding *finding, struct mp_data_name *data,
-               size_t count, struct mp_arena *arena)
+void mp_advise(struct mp_resolver *resolver, uint64_t line_size, struct mp_finding *finding,
+               struct mp_data_name *data, size_t count, struct mp_arena *arena)
 {
-    struct adviser adviser = {
-        profile, &profile->machine.search.strings, finding, data, count, profile->line_size};
+    struct adviser adviser = {resolver, &resolver->machine.search.strings, finding, data, count,
+                              line_size};
     size_t hottest = 0;
     for (size_t i = 1; i < count; i++)
         if (data[i].typed > data[hottest].typed ||

@@ -6,5 +6,5 @@
 
 /* `data` is parallel to the finding's first `count` accesses. Fills in `object`, `advice`, `fixes`
  * and `layout`. */
-void mp_advise(struct mp_profile *profile, struct mp_finding *finding, struct mp_data_name *data,
-               size_t count, struct mp_arena *arena);
+void mp_advise(struct mp_resolver *resolver, uint64_t line_size, struct mp_finding *finding,
+               struct mp_data_name *data, size_t count, struct mp_arena *arena);

@@ -121,8 +121,8 @@ static bool are_mingled(const struct mp_evidence *evidence, const struct summary
     double mixed = 0, alike = 0, samples = (double)sum->samples;
     mp_table_each (struct mp_line, line, &evidence->lines) {
         for (uint64_t i = 1; i <= reach && line->location - start <= sum->high - sum->low; i++) {
-            const struct mp_line *next = mp_table_find_word(
-                &evidence->lines, line->location + i * evidence->profile->line_size);
+            const struct mp_line *next =
+                mp_table_find_word(&evidence->lines, line->location + i * evidence->line_size);
             mixed += next && next->tid != line->tid;
             alike += next && next->tid == line->tid;
         }
@@ -134,7 +134,7 @@ static bool are_mingled(const struct mp_evidence *evidence, const struct summary
 static bool can_meet(struct mp_evidence *evidence, const struct summary *sum, uint64_t granule,
                      bool dense)
 {
-    const uint64_t line_size = evidence->profile->line_size, span = sum->high - sum->low,
+    const uint64_t line_size = evidence->line_size, span = sum->high - sum->low,
                    start = granule | (sum->low & -line_size);
     if (span > MP_CACHED_BYTES)
         return is_sweep(sum) && sum->stride <= line_size;
@@ -156,7 +156,7 @@ static bool can_meet(struct mp_evidence *evidence, const struct summary *sum, ui
 
 static void add_pattern(struct mp_evidence *evidence, const stream_list *members)
 {
-    const uint64_t line_size = evidence->profile->line_size,
+    const uint64_t line_size = evidence->line_size,
                    granule = members->at[0]->granule_and_tid >> 32 << 32;
     struct summary sum = summarize(members);
     uint64_t start = sum.low & -line_size,
@@ -202,7 +202,7 @@ static void add_rare_stores(const stream_list *stores, stream_list *members)
 
 void mp_find_patterns(struct mp_evidence *evidence)
 {
-    const uint64_t line_size = evidence->profile->line_size;
+    const uint64_t line_size = evidence->line_size;
     MP_AUTOVEC stream_list walkers = {0};
     MP_AUTOVEC stream_list stores = {0};
     MP_AUTOVEC stream_list members = {0};
@@ -232,18 +232,4 @@ void mp_find_patterns(struct mp_evidence *evidence)
             tried++;
         }
     }
-}
-
-uint32_t mp_candidate_at(const struct mp_evidence *evidence, uint64_t location)
-{
-    const struct mp_line *line =
-        mp_table_find(&evidence->lines, MP_KEY(location & -evidence->profile->line_size));
-    if (line && line->flags & MP_LINE_OWN)
-        return line->candidate;
-    mp_vec_each (pattern, &evidence->patterns) {
-        const struct mp_candidate *candidate = &evidence->candidates.at[pattern->candidate - 1];
-        if (location - candidate->location < candidate->span)
-            return pattern->candidate;
-    }
-    return line ? line->candidate : 0;
 }

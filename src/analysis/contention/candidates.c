@@ -1,67 +1,75 @@
 /* The first pass: which lines deserve a closer look. */
 #include "analysis/contention/evidence.h"
 #include "base/batch_queue.h"
+#include "base/prefetch.h"
 #include "mem/transfer_rate.h"
 
 /* Of the lines on which no hand-over was seen, only the heaviest are examined. */
-enum { MAX_QUIET_CANDIDATES = 50000, AHEAD = 16 };
+enum { MAX_QUIET_CANDIDATES = 50000 };
 
-struct sighting {
+struct line_access {
     uint64_t line, weight;
     uint32_t tid, cpu, flags, charge;
 };
 
-static void add_sighting(struct mp_table *lines, const struct sighting *seen)
+struct batch {
+    struct mp_table lines; /* a copy, so that it shares no cache line with what the pass writes */
+    const struct line_access *accesses;
+};
+
+static inline void prefetch_slot(void *context, size_t index)
 {
-    struct mp_line *line = mp_table_find_word(lines, seen->line);
+    const struct batch *batch = context;
+    mp_table_prefetch_slot(&batch->lines, mp_hash(&batch->accesses[index].line, 1));
+}
+
+static inline void prefetch_line(void *context, size_t index)
+{
+    const struct batch *batch = context;
+    mp_table_prefetch_entry(&batch->lines, mp_hash(&batch->accesses[index].line, 1));
+}
+
+static inline void add_access(void *context, size_t index)
+{
+    struct batch *batch = context;
+    struct mp_table *lines = &batch->lines;
+    const struct line_access *access = &batch->accesses[index];
+    struct mp_line *line = mp_table_find_word(lines, access->line);
     if (!line) {
-        line = mp_table_insert(lines, &seen->line);
-        line->tid = seen->tid;
-        line->cpu = seen->cpu;
+        line = mp_table_insert(lines, &access->line);
+        line->tid = access->tid;
+        line->cpu = access->cpu;
     }
-    line->weight += seen->weight;
-    line->flags |= seen->flags | (seen->tid != line->tid ? MP_LINE_THREADS : 0) |
-                   (seen->cpu != line->cpu ? MP_LINE_CPUS : 0);
-    line->charges += MP_MIN(seen->charge, ~line->charges);
-    line->transfers += seen->flags & MP_LINE_TRANSFERRED && ~line->transfers;
+    line->weight += access->weight;
+    line->flags |= access->flags | (access->tid != line->tid ? MP_LINE_THREADS : 0) |
+                   (access->cpu != line->cpu ? MP_LINE_CPUS : 0);
+    line->charges += MP_MIN(access->charge, ~line->charges);
+    line->transfers += access->flags & MP_LINE_TRANSFERRED && ~line->transfers;
 }
 
-/* With a million lines, each lookup misses the cache. Looking ahead lets those misses overlap. */
-static void add_sightings(void *context, const void *batch, size_t count)
+static void add_batch(void *lines, const void *accesses, size_t count)
 {
-    struct mp_table lines =
-        *(struct mp_table *)context; /* away from what the other thread writes */
-    const struct sighting *seen = batch;
-    for (size_t i = 0; i < count + 2 * AHEAD; i++) {
-        if (i < count)
-            mp_table_prefetch_slot(&lines, mp_hash(&seen[i].line, 1));
-        if (i - AHEAD < count)
-            mp_table_prefetch_entry(&lines, mp_hash(&seen[i - AHEAD].line, 1));
-        if (i >= 2 * AHEAD)
-            add_sighting(&lines, &seen[i - 2 * AHEAD]);
-    }
-    *(struct mp_table *)context = lines;
+    struct batch batch = {*(struct mp_table *)lines, accesses};
+    mp_prefetch_loop(&batch, count, prefetch_slot, prefetch_line, NULL, add_access);
+    *(struct mp_table *)lines = batch.lines;
 }
 
-static inline void sight(const struct mp_profile *profile, struct mp_batch_queue *queue,
-                         const struct mp_step *step, uint64_t location)
+static inline void queue_sample(const struct mp_evidence *evidence, struct mp_batch_queue *queue,
+                                const struct mp_step *step, uint64_t location)
 {
     uint32_t flags = (mp_effective_op(&step->source) & MP_OP_STORE ? MP_LINE_WRITTEN : 0) |
                      (step->source.transfer ? MP_LINE_TRANSFERRED : 0);
-    *(struct sighting *)mp_batch_queue_next(queue) = (struct sighting){
-        location & -profile->line_size, step->weight, step->sample->tid,
-        mp_effective_cpu(step->sample), flags,        (uint32_t)mp_store_charge(profile, step)};
+    *(struct line_access *)mp_batch_queue_next(queue) =
+        (struct line_access){location & -evidence->line_size,
+                             step->weight,
+                             step->sample->tid,
+                             mp_effective_cpu(step->sample),
+                             flags,
+                             (uint32_t)mp_store_charge(evidence->recording, step)};
 }
 
-uint64_t mp_locate_in(struct mp_profile *profile, uint64_t pid, uint64_t tid, uint64_t address)
-{
-    return mp_profile_locate(
-        profile, mp_machine_thread(&profile->machine, (uint32_t)pid, (uint32_t)tid)->space,
-        address);
-}
-
-static void survey_probe(struct mp_profile *profile, struct mp_batch_queue *queue,
-                         struct mp_cursor body)
+static void queue_probe(const struct mp_evidence *evidence, struct mp_batch_queue *queue,
+                        struct mp_cursor body)
 {
     struct mp_probe probe;
     struct mp_transfer_rates rates;
@@ -71,20 +79,20 @@ static void survey_probe(struct mp_profile *profile, struct mp_batch_queue *queu
     if (!rates.positive)
         return;
     const struct mp_watch *watch = probe.watches;
-    uint64_t location = mp_locate_in(profile, watch->pid, watch->tid, watch->addr);
-    *(struct sighting *)mp_batch_queue_next(queue) = (struct sighting){
-        location & -profile->line_size, .flags = MP_LINE_THREADS | MP_LINE_CPUS | MP_LINE_WRITTEN |
-                                                 MP_LINE_TRANSFERRED | MP_LINE_PROBED};
+    uint64_t location = mp_locate_in(evidence->resolver, watch->pid, watch->tid, watch->addr);
+    *(struct line_access *)mp_batch_queue_next(queue) = (struct line_access){
+        location & -evidence->line_size, .flags = MP_LINE_THREADS | MP_LINE_CPUS | MP_LINE_WRITTEN |
+                                                  MP_LINE_TRANSFERRED | MP_LINE_PROBED};
 }
 
 /* A line costs at most what was sampled on it, unless probes charge it with stalls. */
 static bool can_be_listed(const struct mp_evidence *evidence, const struct mp_line *line)
 {
-    const struct mp_profile *profile = evidence->profile;
+    const struct mp_resolver *resolver = evidence->resolver;
     return !evidence->listed_only || !evidence->transfer_weight || line->flags & MP_LINE_PROBED ||
-           !~line->charges || mp_can_fold(profile, line->location) ||
-           mp_is_listed(profile, (double)(line->weight + line->charges), line->transfers,
-                        (double)profile->totals.weight);
+           !~line->charges || mp_can_fold(resolver, line->location) ||
+           mp_is_listed(&evidence->summary.totals, (double)(line->weight + line->charges),
+                        line->transfers, (double)evidence->summary.totals.weight);
 }
 
 static void nominate(struct mp_evidence *evidence, struct mp_line *line)
@@ -135,27 +143,29 @@ static void choose_candidates(struct mp_evidence *evidence)
 
 void mp_choose_candidates(struct mp_evidence *evidence)
 {
-    struct mp_profile *profile = evidence->profile;
-    struct mp_batch_queue queue = {add_sightings, &evidence->lines, sizeof(struct sighting)};
-    struct mp_step step;
+    struct mp_resolver *resolver = evidence->resolver;
+    struct mp_batch_queue queue = {add_batch, &evidence->lines, sizeof(struct line_access)};
+    MP_AUTO(mp_pass_deinit) struct mp_pass pass;
     uint64_t transfers = 0; /* where the hardware reports them, no pattern needs to be inferred */
-    for (mp_profile_begin(profile, &step); mp_profile_next(profile, &step);) {
-        const struct mp_sample *sample = step.sample;
-        if (!sample && step.record.note == MP_NOTE_PROBE && !evidence->without_probes)
-            survey_probe(profile, &queue, step.record.body);
-        if (!sample || !mp_adopt_nearby(&step) || mp_is_doubtful(sample))
+    mp_pass_init(&pass, evidence->query, MP_PASS_SUMMARY);
+    for (struct mp_step *step; (step = mp_pass_next(&pass));) {
+        const struct mp_sample *sample = step->sample;
+        if (!sample && step->record.note == MP_NOTE_PROBE && !evidence->without_probes)
+            queue_probe(evidence, &queue, step->record.body);
+        if (!sample || !mp_adopt_nearby(step) || mp_is_doubtful(sample))
             continue;
-        uint64_t location = mp_profile_locate(profile, step.space, sample->addr);
-        sight(profile, &queue, &step, location);
-        uint64_t room = profile->line_size - (location & (profile->line_size - 1));
+        uint64_t location = mp_resolver_locate(resolver, step->space, sample->addr);
+        queue_sample(evidence, &queue, step, location);
+        uint64_t room = evidence->line_size - (location & (evidence->line_size - 1));
         if (sample->extra.size > room)
-            sight(profile, &queue, &step,
-                  mp_profile_locate(profile, step.space, sample->addr + room));
-        transfers += step.source.transfer ? step.weight : 0;
+            queue_sample(evidence, &queue, step,
+                         mp_resolver_locate(resolver, step->space, sample->addr + room));
+        transfers += step->source.transfer ? step->weight : 0;
         if (!transfers && !(sample->extra.flags & MP_ACCESS_FRAME))
-            mp_stream_extend(&evidence->streams, &step, location);
+            mp_stream_extend(&evidence->streams, step, location);
     }
     mp_batch_queue_finish(&queue);
+    evidence->summary = pass.summary;
     evidence->transfer_weight = transfers;
     choose_candidates(evidence);
     if (transfers)

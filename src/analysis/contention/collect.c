@@ -2,9 +2,10 @@
 #include "analysis/contention/access_sources.h"
 #include "analysis/contention/evidence.h"
 #include "base/batch_queue.h"
+#include "base/prefetch.h"
 #include "profile/site.h"
 
-enum { AHEAD = 8, FILTER_BITS_PER_CANDIDATE = 16 };
+enum { FILTER_BITS_PER_CANDIDATE = 16 };
 
 /* A sample on one line, with all that depends on the machine's state at its time looked up. */
 struct visit {
@@ -27,33 +28,6 @@ struct collector {
     size_t filter_mask;
     _Alignas(64) bool in_pattern; /* the last visit was; only the thread that takes them knows */
 };
-
-struct mp_use *mp_evidence_use(struct mp_evidence *evidence, uint32_t candidate, uint64_t size,
-                               const struct mp_data_access *access, struct mp_use key)
-{
-    struct mp_candidate *owner = &evidence->candidates.at[candidate - 1];
-    uint64_t width = owner->stride ? owner->stride : evidence->profile->line_size;
-    uint32_t block = key.block;
-    owner->mapping = access->mapping;
-    key.candidate = candidate;
-    key.offset = (uint16_t)((access->location - owner->location) % width);
-    key.size = (uint16_t)MP_MIN(size, width - key.offset);
-    key.site = access->site;
-    key.caller = access->caller;
-    key.area = access->area;
-    key.block = owner->pattern ? block != 0 : block; /* a pattern may run over many blocks */
-    uint64_t words[MP_USE_KEY_SIZE / 8];
-    memcpy(words, &key, sizeof(words));
-    struct mp_use *use = mp_table_find(&evidence->uses, words);
-    if (!use) {
-        use = mp_table_insert(&evidence->uses, words);
-        *use = key;
-        use->location = access->location;
-        use->address = access->address;
-        use->first_block = block;
-    }
-    return use;
-}
 
 /*
  * Two threads meet in an array if one is between where the other was and is, at about that time.
@@ -92,7 +66,7 @@ static void add_to_line(struct mp_evidence *evidence, struct mp_candidate *candi
     mp_timeline_add(&candidate->timeline, &visit->moment);
     if (candidate->timeline.current.samples == 1 && candidate->timeline.previous.samples) {
         mp_runner_ask(evidence, last_tid, candidate);
-        const struct mp_topology *topology = &evidence->profile->header->topology;
+        const struct mp_topology *topology = &evidence->recording->header->topology;
         candidate->distances[mp_topology_distance(topology, last_cpu, visit->cpu)]++;
     }
     if (candidate->pattern) {
@@ -106,7 +80,7 @@ static uint32_t candidate_of(const struct mp_evidence *evidence, const struct vi
 {
     uint64_t location = visit->access.location;
     const struct mp_line *line =
-        mp_table_find_word(&evidence->lines, location & -evidence->profile->line_size);
+        mp_table_find_word(&evidence->lines, location & -evidence->line_size);
     const struct mp_stream *stream =
         evidence->patterns.count && !visit->spilled
             ? mp_table_find(&evidence->streams,
@@ -154,48 +128,69 @@ static struct mp_use *take_visit(struct collector *collector, const struct visit
     return use;
 }
 
-/* A visit leads through a slot and a line to a candidate. Each is fetched some visits ahead. */
-static void take_visits(void *context, const void *batch, size_t count)
+struct batch {
+    struct collector *collector;
+    const struct mp_evidence *evidence;
+    const struct visit *visits;
+};
+
+static inline uint64_t line_hash(const struct batch *batch, size_t index)
+{
+    return mp_hash(MP_KEY(batch->visits[index].access.location & -batch->evidence->line_size), 1);
+}
+
+static inline void prefetch_slot(void *context, size_t index)
+{
+    const struct batch *batch = context;
+    mp_table_prefetch_slot(&batch->evidence->lines, line_hash(batch, index));
+}
+
+static inline void prefetch_line(void *context, size_t index)
+{
+    const struct batch *batch = context;
+    mp_table_prefetch_entry(&batch->evidence->lines, line_hash(batch, index));
+}
+
+static inline void prefetch_candidate(void *context, size_t index)
+{
+    const struct batch *batch = context;
+    uint32_t number = candidate_of(batch->evidence, &batch->visits[index]);
+    for (size_t byte = 0; number && byte < sizeof(struct mp_candidate); byte += 64)
+        __builtin_prefetch((const char *)&batch->evidence->candidates.at[number - 1] + byte);
+}
+
+static inline void take_queued(void *context, size_t index)
+{
+    const struct batch *batch = context;
+    take_visit(batch->collector, &batch->visits[index]);
+}
+
+static void take_visits(void *context, const void *visits, size_t count)
 {
     struct collector *collector = context;
-    const struct mp_evidence *evidence = collector->evidence;
-    const struct visit *visits = batch;
-    const uint64_t mask = -evidence->profile->line_size;
-    for (size_t i = 0; i < count + 3 * AHEAD; i++) {
-        if (i < count)
-            mp_table_prefetch_slot(&evidence->lines,
-                                   mp_hash(MP_KEY(visits[i].access.location & mask), 1));
-        if (i - AHEAD < count)
-            mp_table_prefetch_entry(&evidence->lines,
-                                    mp_hash(MP_KEY(visits[i - AHEAD].access.location & mask), 1));
-        uint32_t index = i - 2 * AHEAD < count ? candidate_of(evidence, &visits[i - 2 * AHEAD]) : 0;
-        for (size_t byte = 0; index && byte < sizeof(struct mp_candidate); byte += 64)
-            __builtin_prefetch((const char *)&evidence->candidates.at[index - 1] + byte);
-        if (i >= 3 * AHEAD)
-            take_visit(collector, &visits[i - 3 * AHEAD]);
-    }
+    mp_prefetch_loop(&(struct batch){collector, collector->evidence, visits}, count, prefetch_slot,
+                     prefetch_line, prefetch_candidate, take_queued);
 }
 
 static size_t filter_bit(const struct collector *collector, uint64_t location)
 {
-    return mp_hash(MP_KEY(location & -collector->evidence->profile->line_size), 1) &
-           collector->filter_mask;
+    return mp_hash(MP_KEY(location & -collector->evidence->line_size), 1) & collector->filter_mask;
 }
 
 static void visit_line(struct collector *collector, const struct mp_step *step, uint64_t address)
 {
     struct mp_evidence *evidence = collector->evidence;
-    struct mp_profile *profile = evidence->profile;
+    struct mp_resolver *resolver = evidence->resolver;
     const struct mp_sample *sample = step->sample;
-    size_t bit = filter_bit(collector, mp_profile_locate(profile, step->space, address));
+    size_t bit = filter_bit(collector, mp_resolver_locate(resolver, step->space, address));
     if (!evidence->patterns.count && !(collector->filter[bit / 64] >> bit % 64 & 1))
         return;
-    uint64_t charge = mp_store_charge(profile, step);
+    uint64_t charge = mp_store_charge(evidence->recording, step);
     struct visit visit = {
         .moment = {sample->time, step->weight + charge, sample->tid, mp_effective_cpu(sample),
                    (mp_effective_op(&step->source) & MP_OP_STORE) != 0},
         .access =
-            mp_data_access_of(profile, step->space, sample->ip, sample->extra.callers, address),
+            mp_data_access_of(resolver, step->space, sample->ip, sample->extra.callers, address),
         .source = step->source,
         .comm = step->comm,
         .ip = sample->ip,
@@ -205,14 +200,14 @@ static void visit_line(struct collector *collector, const struct mp_step *step, 
         .routine = sample->extra.routine,
         .block = sample->extra.block,
         .size = sample->extra.size ? (uint32_t)(sample->addr + sample->extra.size - address) : 0,
-        .node = (int16_t)mp_profile_data_node(profile, sample),
+        .node = (int16_t)mp_recording_data_node(evidence->recording, sample),
         .flags = sample->extra.flags,
         .exact_ip = sample->misc & PERF_RECORD_MISC_EXACT_IP,
         .doubtful = mp_is_doubtful(sample),
         .skidded = sample->extra.nearby.addr,
         .spilled = address != sample->addr};
     /* Sources need the whole sample, and runners must be kept in step with the visits. */
-    if (!evidence->sources && profile->measure != MP_MEASURE_TIME) {
+    if (!evidence->sources && evidence->recording->measure != MP_MEASURE_TIME) {
         *(struct visit *)mp_batch_queue_next(&collector->queue) = visit;
         return;
     }
@@ -224,11 +219,11 @@ static void visit_line(struct collector *collector, const struct mp_step *step, 
 static void collect_sample(struct collector *collector, struct mp_step *step)
 {
     struct mp_evidence *evidence = collector->evidence;
-    const struct mp_profile *profile = evidence->profile;
+
     const struct mp_sample *sample = step->sample;
     if (evidence->sources)
         mp_sources_count(evidence->sources, sample);
-    if (profile->measure == MP_MEASURE_TIME)
+    if (evidence->recording->measure == MP_MEASURE_TIME)
         mp_runner_add(evidence, sample);
     if (sample->extra.flags & MP_ACCESS_STALL) {
         struct mp_stall_group *group = mp_table_get(
@@ -238,7 +233,7 @@ static void collect_sample(struct collector *collector, struct mp_step *step)
     if (!mp_adopt_nearby(step))
         return;
     visit_line(collector, step, sample->addr);
-    uint64_t room = profile->line_size - (sample->addr & (profile->line_size - 1));
+    uint64_t room = evidence->line_size - (sample->addr & (evidence->line_size - 1));
     if (sample->extra.size > room)
         visit_line(collector, step, sample->addr + room);
 }
@@ -253,7 +248,7 @@ static void collect_note(struct mp_evidence *evidence, struct mp_record *record)
         return;
     mp_note_take_words(&record->body, &suspect, sizeof(suspect));
     uint64_t candidate = mp_candidate_at(
-        evidence, mp_locate_in(evidence->profile, suspect.pid, suspect.tid, suspect.addr));
+        evidence, mp_locate_in(evidence->resolver, suspect.pid, suspect.tid, suspect.addr));
     if (candidate)
         mp_table_get(&evidence->links,
                      MP_KEY(candidate << 32 | (uint32_t)suspect.tid, (uint32_t)suspect.routine));
@@ -276,15 +271,16 @@ static void fill_filter(struct collector *collector)
 void mp_collect(struct mp_evidence *evidence)
 {
     struct collector collector = {evidence, {take_visits, &collector, sizeof(struct visit)}};
-    struct mp_step step;
+    MP_AUTO(mp_pass_deinit) struct mp_pass pass;
     fill_filter(&collector);
-    for (mp_profile_begin(evidence->profile, &step); mp_profile_next(evidence->profile, &step);) {
-        if (step.sample) {
-            collect_sample(&collector, &step);
+    mp_pass_init(&pass, evidence->query, 0);
+    for (struct mp_step *step; (step = mp_pass_next(&pass));) {
+        if (step->sample) {
+            collect_sample(&collector, step);
         } else if (!evidence->without_probes &&
-                   (step.record.note == MP_NOTE_PROBE || step.record.note == MP_NOTE_SUSPECT)) {
+                   (step->record.note == MP_NOTE_PROBE || step->record.note == MP_NOTE_SUSPECT)) {
             mp_batch_queue_finish(&collector.queue);
-            collect_note(evidence, &step.record);
+            collect_note(evidence, &step->record);
         }
     }
     mp_batch_queue_finish(&collector.queue);

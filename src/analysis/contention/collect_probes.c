@@ -55,16 +55,16 @@ static bool is_first_of_its_watch(const struct mp_probe *probe, const struct mp_
 static void add_hit(struct mp_evidence *evidence, uint32_t candidate, const struct mp_probe *probe,
                     const struct mp_transfer_rates *rates, const struct mp_hit *hit)
 {
-    struct mp_profile *profile = evidence->profile;
+    struct mp_resolver *resolver = evidence->resolver;
     const struct mp_watch *watch = &probe->watches[hit->watch];
     const struct mp_thread thread =
-        *mp_machine_thread(&profile->machine, (uint32_t)watch->pid, (uint32_t)watch->tid);
-    uint64_t line = watch->addr & -profile->line_size, address = MP_MAX(hit->addr, line);
+        *mp_machine_thread(&resolver->machine, (uint32_t)watch->pid, (uint32_t)watch->tid);
+    uint64_t line = watch->addr & -evidence->line_size, address = MP_MAX(hit->addr, line);
     if (!hit->op || hit->addr + hit->size <= address || !hit->size ||
-        address - line >= profile->line_size)
+        address - line >= evidence->line_size)
         return;
     struct mp_data_access access =
-        mp_data_access_of(profile, thread.space, hit->ip, hit->callers, address);
+        mp_data_access_of(resolver, thread.space, hit->ip, hit->callers, address);
     struct mp_use *use =
         mp_evidence_use(evidence, candidate, hit->addr + hit->size - address, &access,
                         (struct mp_use){.tid = (uint32_t)watch->tid,
@@ -77,7 +77,7 @@ static void add_hit(struct mp_evidence *evidence, uint32_t candidate, const stru
                                         .comm = thread.comm});
     use->hits++;
     use->contrasts +=
-        is_first_of_its_watch(probe, hit) && is_contrast(probe, rates, hit, profile->line_size);
+        is_first_of_its_watch(probe, hit) && is_contrast(probe, rates, hit, evidence->line_size);
     if (hit->op & MP_OP_STORE)
         mp_table_get(&evidence->links, MP_KEY((uint64_t)candidate << 32 | use->tid, use->routine));
 }
@@ -86,7 +86,7 @@ void mp_collect_probe(struct mp_evidence *evidence, const struct mp_probe *probe
 {
     const struct mp_watch *watch = probe->watches;
     uint32_t index = mp_candidate_at(
-        evidence, mp_locate_in(evidence->profile, watch->pid, watch->tid, watch->addr));
+        evidence, mp_locate_in(evidence->resolver, watch->pid, watch->tid, watch->addr));
     if (!index)
         return;
     struct mp_candidate *candidate = &evidence->candidates.at[index - 1];
@@ -105,7 +105,7 @@ void mp_collect_probe(struct mp_evidence *evidence, const struct mp_probe *probe
     candidate->confirmed |= __builtin_popcount(candidate->latest) >= POSITIVES_NEEDED;
     for (size_t i = 1; positive && i < rates.count; i++)
         if (rates.threads[i].cpu != rates.threads[0].cpu)
-            candidate->distances[mp_topology_distance(&evidence->profile->header->topology,
+            candidate->distances[mp_topology_distance(&evidence->recording->header->topology,
                                                       (uint32_t)rates.threads[0].cpu,
                                                       (uint32_t)rates.threads[i].cpu)]++;
     candidate->positive += positive;

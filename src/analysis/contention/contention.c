@@ -2,21 +2,8 @@
 
 #include "analysis/contention/access_sources.h"
 #include "analysis/contention/evidence.h"
-#include "analysis/report/keys.h"
+#include "base/radix_sort.h"
 #include "profile/site.h"
-
-static void evidence_deinit(struct mp_evidence *evidence)
-{
-    mp_table_deinit(&evidence->lines);
-    mp_table_deinit(&evidence->streams);
-    mp_table_deinit(&evidence->uses);
-    mp_table_deinit(&evidence->groups);
-    mp_table_deinit(&evidence->links);
-    mp_table_deinit(&evidence->runners);
-    mp_vec_deinit(&evidence->candidates);
-    mp_vec_deinit(&evidence->patterns);
-    mp_vec_deinit(&evidence->looks);
-}
 
 static int by_thread(const void *left, const void *right)
 {
@@ -30,37 +17,22 @@ static int by_candidate(const void *left, const void *right)
                       ((const struct mp_look *)right)->candidate);
 }
 
-enum { HAND_BITS = 8, HANDS = 1 << HAND_BITS };
-
-/* Sorts by candidate in place, a byte at a time, so that few places are written at once. */
-static void deal(struct mp_use *uses, size_t count, unsigned shift)
+/* Sorts the uses by candidate. Their table cannot be looked up after that. */
+static void sort_uses(struct mp_table *table)
 {
-    size_t next[HANDS + 1] = {0}, ends[HANDS];
-    for (size_t i = 0; i < count; i++)
-        next[(uses[i].candidate >> shift) % HANDS + 1]++;
-    for (size_t hand = 0; hand < HANDS; hand++)
-        ends[hand] = next[hand + 1] += next[hand];
-    for (size_t hand = 0, start = 0; hand < HANDS; start = ends[hand++]) {
-        while (next[hand] < ends[hand]) {
-            struct mp_use use = uses[next[hand]];
-            struct mp_use *slot = &uses[next[(use.candidate >> shift) % HANDS]++];
-            __builtin_prefetch(slot + 2);
-            __builtin_prefetch((char *)(slot + 2) + 64);
-            if (slot >= uses + ends[hand])
-                uses[next[hand]] = *slot;
-            *slot = use;
-        }
-        if (shift && ends[hand] > start)
-            deal(uses + start, ends[hand] - start, shift - MP_MIN(shift, HAND_BITS));
-    }
+    struct mp_use *uses = (struct mp_use *)table->entries;
+    mp_table_seal(table);
+    MP_AUTOFREE uint64_t *order = mp_resize(NULL, table->count, sizeof(*order));
+    for (size_t i = 0; i < table->count; i++)
+        order[i] = mp_sort_entry(uses[i].candidate, i);
+    mp_radix_sort(&order, table->count);
+    mp_reorder(uses, sizeof(*uses), order, table->count);
 }
 
-/* Deals the uses out to their candidates in place, which ends the table's use as one. */
-static void deal_uses(struct mp_evidence *evidence, struct mp_case *cases)
+/* Gives each candidate's case its uses and its probes. */
+static void fill_cases(struct mp_evidence *evidence, struct mp_case *cases)
 {
-    unsigned bits = 64 - (unsigned)__builtin_clzll(evidence->candidates.count | (HANDS - 1));
-    mp_table_seal(&evidence->uses);
-    deal((struct mp_use *)evidence->uses.entries, evidence->uses.count, bits - HAND_BITS);
+    sort_uses(&evidence->uses);
     mp_table_each (struct mp_use, use, &evidence->uses)
         if (!cases[use->candidate - 1].use_count++)
             cases[use->candidate - 1].uses = use;
@@ -99,14 +71,15 @@ struct bug {
 
 /* The same variable or allocation site, the same code and the same verdict. A line without a name
  * stands alone. */
-static struct bug *bug_of(struct mp_profile *profile, struct mp_table *bugs,
+static struct bug *bug_of(struct mp_resolver *resolver, struct mp_table *bugs,
                           const struct mp_case *c)
 {
     const struct mp_use *lead = c->uses;
     uint64_t object = c->candidate->location << 2 | 1, code = UINT32_MAX, offset;
     const struct mp_block *block =
-        mp_table_find(&profile->memory.blocks, MP_KEY(lead->first_block));
-    const char *symbol = block ? NULL : mp_location_symbol(profile, lead->location, &offset);
+        mp_table_find(&resolver->memory.blocks, MP_KEY(lead->first_block));
+    const char *symbol =
+        block ? NULL : mp_location_symbol(&resolver->machine, lead->location, &offset);
     if ((block || symbol) && !c->candidate->pattern)
         object = block ? (uint64_t)block->origin << 2 | 2 : (uintptr_t)symbol << 2;
     for (const struct mp_use *use = c->uses; use < c->uses + c->use_count; use++)
@@ -117,14 +90,13 @@ static struct bug *bug_of(struct mp_profile *profile, struct mp_table *bugs,
                         MP_KEY(object, (code == UINT32_MAX ? lead->site : code) << 8 | c->verdict));
 }
 
-static bool is_listed(const struct mp_profile *profile, enum mp_display display, double cost,
+static bool is_listed(const struct mp_totals *totals, enum mp_display display, double cost,
                       uint64_t transfers, double total)
 {
-    const struct mp_totals *totals = &profile->totals;
     uint64_t all = mp_displayed(display, totals->local_hitm + totals->remote_hitm,
                                 totals->remote_hitm, totals->peer);
     return display ? (double)transfers >= MP_LISTED_TRANSFERS * (double)all
-                   : mp_is_listed(profile, cost, transfers, total);
+                   : mp_is_listed(totals, cost, transfers, total);
 }
 
 /* Whether the bytes that are written in each element are clearly one thread's own. */
@@ -151,8 +123,9 @@ static bool stands(const struct mp_case *c)
            (c->verdict == MP_FALSE_SHARING && writes_apart(c));
 }
 
-static void list_cases(struct mp_profile *profile, const struct mp_contention_options *options,
-                       struct mp_case *cases, size_t count, double total, struct mp_contention *out)
+static void list_cases(const struct mp_evidence *evidence,
+                       const struct mp_contention_options *options, struct mp_case *cases,
+                       size_t count, double total, struct mp_contention *out)
 {
     MP_AUTO(mp_table_deinit) struct mp_table bugs = MP_TABLE(struct bug, 2);
     MP_AUTOVEC MP_VEC(struct {
@@ -163,7 +136,7 @@ static void list_cases(struct mp_profile *profile, const struct mp_contention_op
         if (!c->use_count || (c->cost <= 0 && !c->confirmed))
             continue;
         if (options->ranges_only) {
-            mp_case_judge(profile, c);
+            mp_case_judge(evidence, c);
             if (c->proven && stands(c) && c->cost * 4 >= c->weight)
                 mp_vec_push(&out->ranges, {c->candidate->location, c->candidate->span});
             continue;
@@ -173,26 +146,26 @@ static void list_cases(struct mp_profile *profile, const struct mp_contention_op
             out->undisplayed++;
             continue;
         }
-        if (!options->show_all && !mp_can_fold(profile, c->candidate->location) &&
-            !is_listed(profile, options->display, c->cost, transfers, total)) {
+        if (!options->show_all && !mp_can_fold(evidence->resolver, c->candidate->location) &&
+            !is_listed(&evidence->summary.totals, options->display, c->cost, transfers, total)) {
             out->minor++;
             out->minor_cost += c->cost / total;
             continue;
         }
-        mp_case_judge(profile, c);
+        mp_case_judge(evidence, c);
         if (!stands(c))
             continue;
-        struct bug *bug = bug_of(profile, &bugs, c);
+        struct bug *bug = bug_of(evidence->resolver, &bugs, c);
         bug->cost += c->cost;
         bug->transfers += transfers;
         bug->costliest = bug->costliest && bug->costliest->cost >= c->cost ? bug->costliest : c;
         mp_vec_push(&members, {c, mp_table_index(&bugs, bug)});
     }
     mp_table_each (struct bug, bug, &bugs) {
-        if (options->show_all ||
-            is_listed(profile, options->display, bug->cost, bug->transfers, total)) {
+        if (options->show_all || is_listed(&evidence->summary.totals, options->display, bug->cost,
+                                           bug->transfers, total)) {
             struct mp_finding finding =
-                mp_case_describe(profile, bug->costliest, total, &out->arena);
+                mp_case_describe(evidence, bug->costliest, total, &out->arena);
             finding.displayed = options->display ? bug->transfers : 0;
             if (options->coalesce)
                 mp_finding_coalesce(&finding, options->coalesce, &out->arena);
@@ -227,23 +200,17 @@ static uint64_t unexamined_transfers(const struct mp_evidence *evidence)
     return weight;
 }
 
-static void find(struct mp_profile *profile, const struct mp_contention_options *options,
-                 bool without_probes, struct mp_contention *out)
+/* Probes watch single lines, so they say nothing about a wider `line_size`. */
+static void find(const struct mp_query *query, const struct mp_contention_options *options,
+                 uint64_t line_size, struct mp_contention *out)
 {
-    MP_AUTO(evidence_deinit)
-    struct mp_evidence evidence = {.profile = profile,
-                                   .lines = MP_TABLE(struct mp_line, 1),
-                                   .streams = MP_TABLE(struct mp_stream, 2),
-                                   .uses = MP_TABLE(struct mp_use, MP_USE_KEY_SIZE / 8),
-                                   .groups = MP_TABLE(struct mp_stall_group, 1),
-                                   .links = MP_TABLE(struct mp_link, 2),
-                                   .runners = MP_TABLE(struct mp_runner, 1),
-                                   .without_probes = without_probes,
-                                   .listed_only = !options->show_all && !options->ranges_only &&
-                                                  !options->display};
+    MP_AUTO(mp_evidence_deinit) struct mp_evidence evidence;
+    mp_evidence_init(&evidence, query, line_size);
+    evidence.without_probes = line_size != evidence.recording->line_size;
+    evidence.listed_only = !options->show_all && !options->ranges_only && !options->display;
     MP_AUTO(mp_sources_deinit) struct mp_sources sources = {0};
     if (mp_sources_wanted(options)) {
-        mp_sources_init(&sources, profile, options);
+        mp_sources_init(&sources, query->resolver, line_size, options);
         evidence.sources = &sources;
     }
     mp_choose_candidates(&evidence);
@@ -252,31 +219,30 @@ static void find(struct mp_profile *profile, const struct mp_contention_options 
         mp_collect(&evidence);
     if (options->statistics)
         mp_sources_sum_all(&sources, &out->everywhere);
+    out->summary = evidence.summary;
     out->lines = out->everywhere.lines = evidence.lines.count;
     out->shared_lines = evidence.shared_lines;
     out->stores_charged = evidence.store_charges;
     mp_table_deinit(&evidence.lines);
 
     MP_AUTOFREE struct mp_case *cases = mp_zalloc(evidence.candidates.count, sizeof(*cases));
-    deal_uses(&evidence, cases);
+    fill_cases(&evidence, cases);
     mp_weigh(&evidence, cases, evidence.candidates.count);
-    double total = (double)MP_MAX(profile->totals.weight + evidence.store_charges, 1);
+    double total = (double)MP_MAX(out->summary.totals.weight + evidence.store_charges, 1);
     out->minor = evidence.passed_over;
     out->minor_cost = evidence.passed_over ? (double)unexamined_transfers(&evidence) / total : 0;
-    list_cases(profile, options, cases, evidence.candidates.count, total, out);
+    list_cases(&evidence, options, cases, evidence.candidates.count, total, out);
     mp_vec_sort(&out->findings, costliest_first);
 }
 
 /* Looks again as if lines were twice as long, and keeps what shows only then. */
-static void find_neighbours(struct mp_profile *profile, struct mp_contention *out)
+static void find_neighbours(const struct mp_query *query, struct mp_contention *out)
 {
     struct mp_contention wide = {.arena = out->arena};
-    uint64_t line_size = profile->line_size;
-    profile->line_size *= 2;
+    uint64_t line_size = out->summary.recording->line_size;
     struct mp_contention_options options = out->options;
     options.show_all = options.statistics = false;
-    find(profile, &options, true, &wide);
-    profile->line_size = line_size;
+    find(query, &options, 2 * line_size, &wide);
     mp_vec_each (pair, &wide.findings) {
         bool known = pair->verdict != MP_FALSE_SHARING;
         mp_vec_each (finding, &out->findings)
@@ -290,36 +256,38 @@ static void find_neighbours(struct mp_profile *profile, struct mp_contention *ou
     mp_vec_deinit(&wide.findings);
 }
 
-struct mp_error *mp_contention_find(struct mp_profile *profile,
+struct mp_error *mp_contention_find(const struct mp_query *query,
                                     const struct mp_contention_options *options,
                                     struct mp_contention *out)
 {
-    *out = (struct mp_contention){.options = *options};
-    if (!(profile->sample_type & PERF_SAMPLE_ADDR) || profile->measure == MP_MEASURE_PERIOD)
+    const struct mp_recording *recording = query->resolver->recording;
+    *out = (struct mp_contention){.summary.recording = recording, .options = *options};
+    if (!(recording->sample_type & PERF_SAMPLE_ADDR) || recording->measure == MP_MEASURE_PERIOD)
         return mp_error(
             MP_ERROR_UNSUPPORTED,
             "%s has no samples of memory accesses. Record with memprof record or perf c2c record.",
-            profile->reader.name);
-    const char *lack = options->call_graphs ? mp_key_lacks(PERF_SAMPLE_CALLCHAIN, profile) : NULL;
+            recording->file.name);
+    const char *lack =
+        options->call_graphs ? mp_recording_lacks(recording, PERF_SAMPLE_CALLCHAIN) : NULL;
     if (lack)
-        mp_reader_warn(&profile->reader, "-g shows nothing here: the recording has no %s.", lack);
-    lack = options->nodes ? mp_key_lacks(PERF_SAMPLE_CPU, profile) : NULL;
+        mp_warn(query->diagnostics, "-g shows nothing here: the recording has no %s.", lack);
+    lack = options->nodes ? mp_recording_lacks(recording, PERF_SAMPLE_CPU) : NULL;
     if (lack)
-        mp_reader_warn(&profile->reader, "-N shows nothing here: the recording has no %s.", lack);
-    find(profile, options, false, out);
+        mp_warn(query->diagnostics, "-N shows nothing here: the recording has no %s.", lack);
+    find(query, options, recording->line_size, out);
     if (options->double_lines)
-        find_neighbours(profile, out);
+        find_neighbours(query, out);
     return NULL;
 }
 
-const char *mp_contention_blindness(const struct mp_profile *profile, uint64_t least_samples)
+const char *mp_contention_blindness(const struct mp_summary *summary, uint64_t least_samples)
 {
-    const struct mp_totals *totals = &profile->totals;
+    const struct mp_totals *totals = &summary->totals;
     if (totals->samples < least_samples)
         return "it has too few samples. Let the program run for longer, or raise -F";
     if (totals->threads > 1 && totals->on_one_cpu)
         return "all its threads ran on one CPU, where nothing contends. Give it two or more";
-    if (profile->measure == MP_MEASURE_TIME
+    if (summary->recording->measure == MP_MEASURE_TIME
             ? 2 * (totals->addressed + totals->resolutions[MP_NO_ACCESS]) < totals->samples
             : totals->addressed < least_samples)
         return "too few of its samples have a data address. See memprof doctor";

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "mem/sharing.h"
-#include "profile/profile.h"
+#include "profile/pass.h"
 
 /* A line is listed if it has this part of the total as its cost, or of all reported transfers. */
 #define MP_LISTED_COST 0.01
@@ -155,6 +155,7 @@ struct mp_contention_options {
 };
 
 struct mp_contention {
+    struct mp_summary summary;
     struct mp_contention_options options;
     MP_VEC(struct mp_finding) findings;   /* costliest first */
     MP_VEC(struct mp_finding) neighbours; /* pairs of lines, neither of which is contended itself */
@@ -169,13 +170,13 @@ struct mp_contention {
 };
 
 /* Takes two passes. `out` needs mp_contention_deinit() even on failure. */
-struct mp_error *mp_contention_find(struct mp_profile *profile,
+struct mp_error *mp_contention_find(const struct mp_query *query,
                                     const struct mp_contention_options *options,
                                     struct mp_contention *out);
 void mp_contention_deinit(struct mp_contention *contention);
 
 /* Why finding nothing in a recording would mean nothing, or NULL. */
-const char *mp_contention_blindness(const struct mp_profile *profile, uint64_t least_samples);
+const char *mp_contention_blindness(const struct mp_summary *summary, uint64_t least_samples);
 
 /* Where its block was allocated, or NULL. */
 static inline const char *mp_access_origin(const struct mp_access *access)

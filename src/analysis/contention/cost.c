@@ -51,10 +51,10 @@ static double bound_by_samples(const struct mp_case *c)
 /* The part of the line's heat that the probed hand-overs can explain. */
 static double explained_by_probes(const struct mp_evidence *evidence, const struct mp_case *c)
 {
-    const struct mp_totals *totals = &evidence->profile->totals;
+    const struct mp_totals *totals = &evidence->summary.totals;
     double seconds = (double)MP_MAX(totals->last_time - totals->first_time, MP_MS) / 1e9;
     /* In CPUs kept busy. Sampled latencies are no time, so there the line may keep one busy. */
-    double load = evidence->profile->measure == MP_MEASURE_TIME
+    double load = evidence->recording->measure == MP_MEASURE_TIME
                       ? (c->weight + c->charged) / 1e9 / seconds
                       : 1;
     double explained = 0, time = 0;
@@ -161,7 +161,7 @@ static void weigh_samples(struct mp_case *c, bool timed)
 void mp_weigh(struct mp_evidence *evidence, struct mp_case *cases, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        weigh_samples(&cases[i], evidence->profile->measure == MP_MEASURE_TIME);
+        weigh_samples(&cases[i], evidence->recording->measure == MP_MEASURE_TIME);
     charge_stalls(evidence, cases, count);
     for (struct mp_case *c = cases; c < cases + count; c++) {
         if (!c->confirmed)

@@ -138,7 +138,11 @@ struct mp_runner {
 };
 
 struct mp_evidence {
-    struct mp_profile *profile;
+    const struct mp_query *query;
+    struct mp_resolver *resolver;         /* the query's */
+    const struct mp_recording *recording; /* the resolver's */
+    uint64_t line_size;                   /* the recording's, or twice that for adjacent lines */
+    struct mp_summary summary;            /* of the first pass */
     struct mp_table lines, streams, uses, groups, links, runners;
     MP_VEC(struct mp_candidate) candidates;
     MP_VEC(struct mp_pattern) patterns;
@@ -149,6 +153,10 @@ struct mp_evidence {
     uint64_t passed_over;     /* lines with such samples that could never be listed */
     bool without_probes, listed_only;
 };
+
+void mp_evidence_init(struct mp_evidence *evidence, const struct mp_query *query,
+                      uint64_t line_size);
+void mp_evidence_deinit(struct mp_evidence *evidence);
 
 /* A locked load is the first half of an atomic update. */
 static inline enum mp_op mp_effective_op(const struct mp_source *source)
@@ -182,19 +190,20 @@ static inline bool mp_is_doubtful(const struct mp_sample *sample)
     return sample->extra.nearby.addr && !sample->extra.nearby.certain;
 }
 
-static inline uint64_t mp_store_charge(const struct mp_profile *profile, const struct mp_step *step)
+static inline uint64_t mp_store_charge(const struct mp_recording *recording,
+                                       const struct mp_step *step)
 {
-    bool charged = (profile->measure == MP_MEASURE_LATENCY) & mp_has_latencies(profile) &
+    bool charged = (recording->measure == MP_MEASURE_LATENCY) & mp_has_latencies(recording) &
                    (step->source.op == MP_OP_STORE) & !step->sample->weight;
     return charged *
            ((step->source.level == MP_LEVEL_L1 ? MP_STORE_HIT_CHARGE : MP_STORE_MISS_CHARGE) -
             step->weight);
 }
 
-static inline bool mp_is_listed(const struct mp_profile *profile, double cost, uint64_t transfers,
+static inline bool mp_is_listed(const struct mp_totals *totals, double cost, uint64_t transfers,
                                 double total)
 {
-    const struct mp_totals *totals = &profile->totals;
+
     return cost >= MP_LISTED_COST * total ||
            (transfers && (double)transfers >=
                              MP_LISTED_TRANSFERS *
@@ -202,9 +211,10 @@ static inline bool mp_is_listed(const struct mp_profile *profile, double cost, u
 }
 
 /* Whether a line may have a name, and so be one bug with others. */
-static inline bool mp_can_fold(const struct mp_profile *profile, uint64_t location)
+static inline bool mp_can_fold(const struct mp_resolver *resolver, uint64_t location)
 {
-    return profile->memory.blocks.count || mp_granule_of(&profile->machine, location)->image.binary;
+    return resolver->memory.blocks.count ||
+           mp_granule_of(&resolver->machine, location)->image.binary;
 }
 
 void mp_choose_candidates(struct mp_evidence *evidence);
@@ -217,7 +227,7 @@ void mp_collect_probe(struct mp_evidence *evidence, const struct mp_probe *probe
 uint32_t mp_candidate_at(const struct mp_evidence *evidence, uint64_t location);
 struct mp_use *mp_evidence_use(struct mp_evidence *evidence, uint32_t candidate, uint64_t size,
                                const struct mp_data_access *access, struct mp_use key);
-uint64_t mp_locate_in(struct mp_profile *profile, uint64_t pid, uint64_t tid, uint64_t address);
+uint64_t mp_locate_in(struct mp_resolver *resolver, uint64_t pid, uint64_t tid, uint64_t address);
 
 /* Call it for every timer sample, before adding that to any timeline. */
 void mp_runner_add(struct mp_evidence *evidence, const struct mp_sample *sample);
@@ -246,7 +256,7 @@ struct mp_case {
 void mp_weigh(struct mp_evidence *evidence, struct mp_case *cases, size_t count);
 
 /* Fills in the verdict, and puts the weightiest use first. */
-void mp_case_judge(struct mp_profile *profile, struct mp_case *c);
-struct mp_finding mp_case_describe(struct mp_profile *profile, struct mp_case *c, double total,
-                                   struct mp_arena *arena);
+void mp_case_judge(const struct mp_evidence *evidence, struct mp_case *c);
+struct mp_finding mp_case_describe(const struct mp_evidence *evidence, struct mp_case *c,
+                                   double total, struct mp_arena *arena);
 void mp_case_add_to(const struct mp_case *c, double total, struct mp_finding *finding);

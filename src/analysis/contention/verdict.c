@@ -2,34 +2,23 @@
 #include "analysis/contention/access_sources.h"
 #include "analysis/contention/advice.h"
 #include "analysis/contention/evidence.h"
-#include "base/file.h"
+
 #include "profile/site.h"
 
 /* Advice is drawn from this many accesses at most. */
 enum { MAX_ADVISED = 128 };
 
 /* A hardware sample says neither how wide its access is, nor that a load went on to store. */
-static void refine_use(struct mp_profile *profile, struct mp_use *use, uint64_t width)
+static void refine_use(struct mp_resolver *resolver, struct mp_use *use, uint64_t width)
 {
     struct mp_insn insn;
-    if (!use->exact_ip || !mp_site_decode(mp_site_at(profile, use->site), &insn) ||
+    if (!use->exact_ip || !mp_site_decode(mp_site_at(&resolver->sites, use->site), &insn) ||
         insn.operand_count != 1)
         return;
     if (!use->size)
         use->size = (uint16_t)MP_MIN(insn.operands[0].size, width - use->offset);
     if (insn.operands[0].op == MP_OP_MODIFY)
         use->op = MP_OP_MODIFY;
-}
-
-static bool is_lock_function(const char *name)
-{
-    static const char *const families[] = {
-        "pthread_mutex_", "pthread_rwlock_", "pthread_cond_", "lll_", "sem_", "barrier_wait"};
-    for (size_t i = 0; name && i < MP_COUNT(families); i++)
-        if (strstr(name, families[i]) && (name[0] == '_' || mp_starts_with(name, "pthread_") ||
-                                          mp_starts_with(name, families[i])))
-            return true;
-    return false;
 }
 
 static int weightiest_first(const void *left, const void *right)
@@ -82,12 +71,13 @@ static void adopt_blocks(struct mp_case *c)
 }
 
 /* Hand-overs are counted by the hardware where it can, else by the time lost, else by the hits. */
-void mp_case_judge(struct mp_profile *profile, struct mp_case *c)
+void mp_case_judge(const struct mp_evidence *evidence, struct mp_case *c)
 {
+    struct mp_resolver *resolver = evidence->resolver;
     const struct mp_candidate *candidate = c->candidate;
     struct mp_line_access touches[MP_MAX_LINE_ACCESSES];
     uint64_t transfers = 0;
-    if (profile->memory.blocks.count) {
+    if (resolver->memory.blocks.count) {
         qsort(c->uses, c->use_count, sizeof(*c->uses), weightiest_first);
         adopt_blocks(c);
     }
@@ -97,20 +87,20 @@ void mp_case_judge(struct mp_profile *profile, struct mp_case *c)
         c->use_count--; /* absorbed, or on a path that may never have been taken */
     size_t count = MP_MIN(c->use_count, MP_MAX_LINE_ACCESSES);
     for (size_t i = 0; i < c->use_count; i++) {
-        refine_use(profile, &c->uses[i],
-                   candidate->stride ? candidate->stride : profile->line_size);
+        refine_use(resolver, &c->uses[i],
+                   candidate->stride ? candidate->stride : evidence->line_size);
         transfers += c->uses[i].transfers;
     }
     for (size_t i = 0; i < count; i++) {
         struct mp_use *use = &c->uses[i];
-        struct mp_site *site = mp_site_at(profile, use->site);
+        struct mp_site *site = mp_site_at(&resolver->sites, use->site);
         touches[i] = (struct mp_line_access){
             use->tid,
             use->offset,
             use->size,
             use->op,
             use->locked,
-            is_lock_function(mp_site_function(site)),
+            mp_site_roles(site) & MP_FUNCTION_LOCK,
             site->in_c_library,
             use->samples,
             use->hits,
@@ -124,11 +114,11 @@ void mp_case_judge(struct mp_profile *profile, struct mp_case *c)
         c->uses[i].verdict = (uint8_t)touches[i].verdict;
 }
 
-static struct mp_access describe_use(struct mp_profile *profile, const struct mp_use *use,
+static struct mp_access describe_use(struct mp_resolver *resolver, const struct mp_use *use,
                                      double total)
 {
-    struct mp_site *site = mp_site_at(profile, use->site),
-                   *users = use->caller ? mp_site_at(profile, use->caller - 1) : site;
+    struct mp_site *site = mp_site_at(&resolver->sites, use->site),
+                   *users = use->caller ? mp_site_at(&resolver->sites, use->caller - 1) : site;
     const struct mp_frame *frame = mp_site_frame(users, true);
     const char *function = frame && frame->function ? frame->function : mp_site_function(users);
     const char *own = mp_site_function(site);
@@ -145,7 +135,7 @@ static struct mp_access describe_use(struct mp_profile *profile, const struct mp
                               .inferred = use->inferred * 2 > use->samples && !use->hits,
                               .verdict = use->verdict,
                               .lock_code =
-                                  is_lock_function(own) || (own && strstr(own, "pthread_spin_")),
+                                  mp_site_roles(site) & (MP_FUNCTION_LOCK | MP_FUNCTION_SPIN_LOCK),
                               .address = use->address,
                               .ip = use->ip,
                               .samples = use->samples,
@@ -156,8 +146,8 @@ static struct mp_access describe_use(struct mp_profile *profile, const struct mp
                               .comm = use->comm,
                               .symbol = library ? own : function,
                               .caller = library && use->caller ? function : NULL,
-                              .srcline = mp_frame_text(profile, frame),
-                              .dso = mp_site_dso(profile, site)};
+                              .srcline = mp_frame_text(&resolver->sites, frame),
+                              .dso = mp_site_dso(&resolver->sites, site)};
 }
 
 static int by_offset(const void *left, const void *right)
@@ -198,32 +188,33 @@ static void share_names(struct mp_finding *finding, struct mp_data_name *data, s
 }
 
 /* The accesses of a pattern stand for every element, not for the one that was sampled first. */
-static const char *without_index(struct mp_profile *profile, const char *name)
+static const char *without_index(struct mp_resolver *resolver, const char *name)
 {
     const char *open = name ? strchr(name, '[') : NULL, *close = open ? strchr(open, ']') : NULL;
-    return close ? mp_profile_text(profile, "%.*s[*%s", (int)(open - name), name, close) : name;
+    return close ? mp_resolver_text(resolver, "%.*s[*%s", (int)(open - name), name, close) : name;
 }
 
-static void set_names(struct mp_profile *profile, const struct mp_finding *finding,
+static void set_names(struct mp_resolver *resolver, const struct mp_finding *finding,
                       struct mp_access *access, struct mp_data_name *data_name)
 {
-    access->data = finding->span ? without_index(profile, data_name->name) : data_name->name;
+    access->data = finding->span ? without_index(resolver, data_name->name) : data_name->name;
     access->type =
-        data_name->typed ? mp_type_name(&profile->machine.search.strings, &data_name->type) : NULL;
+        data_name->typed ? mp_type_name(&resolver->machine.search.strings, &data_name->type) : NULL;
     access->origin = data_name->origin;
     access->global =
         data_name->storage == MP_STORAGE_GLOBAL || data_name->storage == MP_STORAGE_THREAD_LOCAL;
 }
 
-static void name_accesses(struct mp_profile *profile, const struct mp_case *c,
+static void name_accesses(const struct mp_evidence *evidence, const struct mp_case *c,
                           struct mp_finding *finding, struct mp_arena *arena)
 {
+    struct mp_resolver *resolver = evidence->resolver;
     size_t advised = MP_MIN(c->use_count, MAX_ADVISED);
     MP_AUTOFREE struct mp_data_name *data = mp_resize(NULL, advised + 1, sizeof(*data));
     for (size_t i = 0; i < c->use_count; i++) {
         const struct mp_use *use = &c->uses[i];
         struct mp_data_name *data_name = &data[MP_MIN(i, advised)];
-        mp_data_name_find(profile,
+        mp_data_name_find(resolver,
                           &(struct mp_data_access){
                               use->location, use->address, c->candidate->mapping, use->site,
                               use->caller, use->first_block, use->area, use->size, use->locked},
@@ -235,22 +226,23 @@ static void name_accesses(struct mp_profile *profile, const struct mp_case *c,
         data_name->start += data_name->size ? shift : 0;
         data_name->typed_start += shift;
         if (i >= advised)
-            set_names(profile, finding, &finding->accesses[i], data_name);
+            set_names(resolver, finding, &finding->accesses[i], data_name);
     }
     share_names(finding, data, advised);
     for (size_t i = 0; i < advised; i++)
-        set_names(profile, finding, &finding->accesses[i], &data[i]);
-    mp_advise(profile, finding, data, advised, arena);
+        set_names(resolver, finding, &finding->accesses[i], &data[i]);
+    mp_advise(resolver, evidence->line_size, finding, data, advised, arena);
 }
 
-struct mp_finding mp_case_describe(struct mp_profile *profile, struct mp_case *c, double total,
-                                   struct mp_arena *arena)
+struct mp_finding mp_case_describe(const struct mp_evidence *evidence, struct mp_case *c,
+                                   double total, struct mp_arena *arena)
 {
+    struct mp_resolver *resolver = evidence->resolver;
     const struct mp_candidate *candidate = c->candidate;
     struct mp_finding finding = {
-        .address = mp_location_address(&profile->machine, candidate->location),
+        .address = mp_location_address(&resolver->machine, candidate->location),
         .location = candidate->location,
-        .pid = mp_granule_of(&profile->machine, candidate->location)->pid,
+        .pid = mp_granule_of(&resolver->machine, candidate->location)->pid,
         .node = candidate->node,
         .verdict = c->verdict,
         .distance = usual_distance(candidate),
@@ -260,13 +252,13 @@ struct mp_finding mp_case_describe(struct mp_profile *profile, struct mp_case *c
         .accesses = mp_arena_alloc(arena, c->use_count * sizeof(struct mp_access))};
     qsort(c->uses, c->use_count, sizeof(*c->uses), by_offset);
     for (size_t i = 0; i < c->use_count; i++) {
-        finding.accesses[i] = describe_use(profile, &c->uses[i], total);
+        finding.accesses[i] = describe_use(resolver, &c->uses[i], total);
         if (c->sources)
             mp_sources_describe(c->sources, &c->uses[i], &finding.accesses[i], arena);
         finding.sizes_unknown |= !c->uses[i].size;
     }
     mp_case_add_to(c, total, &finding);
-    name_accesses(profile, c, &finding, arena);
+    name_accesses(evidence, c, &finding, arena);
     return finding;
 }
 

@@ -30,13 +30,14 @@ struct group {
 
 typedef MP_VEC(struct mp_footprint *) uses;
 
-static uint64_t object_of(struct mp_profile *profile, const struct mp_step *step, uint64_t location)
+static uint64_t object_of(struct mp_resolver *resolver, const struct mp_step *step,
+                          uint64_t location)
 {
     const struct mp_block *block =
-        mp_table_find(&profile->memory.blocks, MP_KEY(step->sample->extra.block));
+        mp_table_find(&resolver->memory.blocks, MP_KEY(step->sample->extra.block));
     uint64_t offset;
-    const char *symbol = block ? NULL : mp_location_symbol(profile, location, &offset);
-    const struct mp_map *map = mp_machine_map(&profile->machine, step->space, step->sample->addr);
+    const char *symbol = block ? NULL : mp_location_symbol(&resolver->machine, location, &offset);
+    const struct mp_map *map = mp_machine_map(&resolver->machine, step->space, step->sample->addr);
     /* One site may allocate both a small table and a huge one. */
     return block ? (uint64_t)block->origin << 8 |
                        (uint64_t)__builtin_clzll(block->size | 1) / 2 << 2 | 1
@@ -45,13 +46,13 @@ static uint64_t object_of(struct mp_profile *profile, const struct mp_step *step
                     : 0;
 }
 
-static void add_use(struct mp_profile *profile, struct mp_levels *levels, const struct group *group,
-                    const struct mp_timed_access *own, size_t count)
+static void add_use(struct mp_resolver *resolver, struct mp_levels *levels,
+                    const struct group *group, const struct mp_timed_access *own, size_t count)
 {
-    struct mp_footprint *use =
-        mp_vec_push(&levels->uses, {own->time, own[count - 1].time, .low = UINT64_MAX,
-                                    .size = mp_working_set(own, count, profile->line_size),
-                                    .tid = (uint32_t)group->tid, .cpu = group->cpu});
+    struct mp_footprint *use = mp_vec_push(
+        &levels->uses, {own->time, own[count - 1].time, .low = UINT64_MAX,
+                        .size = mp_working_set(own, count, resolver->recording->line_size),
+                        .tid = (uint32_t)group->tid, .cpu = group->cpu});
     double time = (double)MP_MAX(use->last_time - use->first_time, 1);
     for (size_t i = 0; i < count && use->size; i++) {
         use->low = MP_MIN(use->low, own[i].address);
@@ -61,7 +62,7 @@ static void add_use(struct mp_profile *profile, struct mp_levels *levels, const 
 }
 
 /* Judges the oldest pending sightings: up to a change of code, and `most` of them at most. */
-static void close_phase(struct mp_profile *profile, struct mp_levels *levels, struct group *group,
+static void close_phase(struct mp_resolver *resolver, struct mp_levels *levels, struct group *group,
                         size_t most)
 {
     struct mp_timed_access *pending = group->pending.at;
@@ -79,39 +80,41 @@ static void close_phase(struct mp_profile *profile, struct mp_levels *levels, st
                 mp_table_get(&levels->hot, MP_KEY(phase.use, pending[i].address / phase.stretch));
         }
         if (own.count)
-            add_use(profile, levels, group, own.at, own.count);
+            add_use(resolver, levels, group, own.at, own.count);
     }
     group->pending.count -= count;
     memmove(pending, pending + count, group->pending.count * sizeof(*pending));
 }
 
-static void collect(struct mp_profile *profile, struct mp_levels *levels)
+static void collect(const struct mp_query *query, struct mp_levels *levels)
 {
-    struct mp_step step;
-    for (mp_profile_begin(profile, &step); mp_profile_next(profile, &step);) {
-        const struct mp_sample *sample = step.sample;
+    struct mp_resolver *resolver = query->resolver;
+    MP_AUTO(mp_pass_deinit) struct mp_pass pass;
+    mp_pass_init(&pass, query, 0);
+    for (struct mp_step *step; (step = mp_pass_next(&pass));) {
+        const struct mp_sample *sample = step->sample;
         if (!sample || !sample->addr)
             continue;
-        uint64_t location = mp_profile_locate(profile, step.space, sample->addr);
+        uint64_t location = mp_resolver_locate(resolver, step->space, sample->addr);
         struct group *group =
-            mp_table_get(&levels->groups, MP_KEY(sample->tid, object_of(profile, &step, location)));
+            mp_table_get(&levels->groups, MP_KEY(sample->tid, object_of(resolver, step, location)));
         group->cpu = sample->cpu;
         /* While a host holds up the CPU, both timers expire, and then sample one stop twice. */
         struct mp_timed_access *last =
             group->pending.count ? &group->pending.at[group->pending.count - 1] : NULL;
         if (last && last->address == location && last->ip == sample->ip &&
             sample->time - last->time < SAME_STOP_NS) {
-            last->weight += step.weight;
+            last->weight += step->weight;
             continue;
         }
-        mp_vec_push(&group->pending, {location, sample->time, sample->ip, step.weight});
+        mp_vec_push(&group->pending, {location, sample->time, sample->ip, step->weight});
         /* Waiting for twice as many leaves enough for the last phase. */
         if (group->pending.count == (size_t)2 * PHASE_SIGHTINGS)
-            close_phase(profile, levels, group, PHASE_SIGHTINGS);
+            close_phase(resolver, levels, group, PHASE_SIGHTINGS);
     }
     mp_table_each (struct group, group, &levels->groups) {
         while (group->pending.count)
-            close_phase(profile, levels, group, SIZE_MAX);
+            close_phase(resolver, levels, group, SIZE_MAX);
         mp_vec_deinit(&group->pending);
     }
 }
@@ -220,18 +223,18 @@ static void assign_levels(const struct mp_topology *topology, struct mp_levels *
     }
 }
 
-void mp_levels_infer(struct mp_profile *profile)
+void mp_levels_infer(struct mp_levels *levels, const struct mp_query *query)
 {
-    if (profile->levels || profile->measure != MP_MEASURE_TIME)
+    const struct mp_recording *recording = query->resolver->recording;
+    if (levels->known || recording->measure != MP_MEASURE_TIME)
         return;
-    struct mp_levels *levels = mp_zalloc(1, sizeof(*levels));
-    *levels = (struct mp_levels){MP_TABLE(struct group, 2), MP_TABLE(uint64_t[2], 2),
+    *levels = (struct mp_levels){true, MP_TABLE(struct group, 2), MP_TABLE(uint64_t[2], 2),
                                  MP_TABLE(uint64_t, 1)};
-    /* What a filter leaves out still shares the caches. */
-    __auto_type filter = profile->filter;
-    profile->filter = NULL;
+    struct mp_query unfiltered = *query;
+    unfiltered.filter = NULL;
+
     MP_AUTO(mp_contention_deinit) struct mp_contention contention;
-    free(mp_contention_find(profile, &(struct mp_contention_options){.ranges_only = true},
+    free(mp_contention_find(&unfiltered, &(struct mp_contention_options){.ranges_only = true},
                             &contention));
     mp_vec_each (range, &contention.ranges) {
         if (range->span)
@@ -239,17 +242,12 @@ void mp_levels_infer(struct mp_profile *profile)
         else
             mp_table_get(&levels->contended, &range->location);
     }
-    collect(profile, levels);
-    assign_levels(&profile->header->topology, levels);
-    profile->filter = filter;
-    profile->levels = levels;
-    profile->counted = false;
+    collect(&unfiltered, levels);
+    assign_levels(&recording->header->topology, levels);
 }
 
-void mp_levels_destroy(struct mp_levels *levels)
+void mp_levels_deinit(struct mp_levels *levels)
 {
-    if (!levels)
-        return;
     mp_table_each (struct group, group, &levels->groups)
         mp_vec_deinit(&group->phases);
     mp_vec_deinit(&levels->uses);
@@ -257,21 +255,22 @@ void mp_levels_destroy(struct mp_levels *levels)
     mp_table_deinit(&levels->hot);
     mp_table_deinit(&levels->contended);
     mp_vec_deinit(&levels->patterns);
-    free(levels);
 }
 
-struct mp_inference mp_levels_lookup(struct mp_profile *profile, const struct mp_step *step)
+struct mp_inference mp_levels_lookup(const struct mp_levels *levels, struct mp_resolver *resolver,
+                                     const struct mp_step *step)
 {
-    const struct mp_levels *levels = profile->levels;
+
     const struct mp_sample *sample = step->sample;
-    if (!sample->addr)
+    if (!levels->known || !sample->addr)
         return (struct mp_inference){0};
-    uint64_t location = mp_profile_locate(profile, step->space, sample->addr);
-    bool contended = mp_table_find(&levels->contended, MP_KEY(location & -profile->line_size));
+    uint64_t location = mp_resolver_locate(resolver, step->space, sample->addr);
+    bool contended =
+        mp_table_find(&levels->contended, MP_KEY(location & -resolver->recording->line_size));
     mp_vec_each (pattern, &levels->patterns)
         contended |= location - pattern->location < pattern->span;
     const struct group *group =
-        mp_table_find(&levels->groups, MP_KEY(sample->tid, object_of(profile, step, location)));
+        mp_table_find(&levels->groups, MP_KEY(sample->tid, object_of(resolver, step, location)));
     if (contended || !group)
         return (struct mp_inference){.contended = contended};
     size_t rank = mp_vec_rank(&group->phases, start, sample->time);

@@ -1,5 +1,5 @@
-/* The sort keys that decode something: a tracepoint's payload, or the code between two branches. */
-#include "analysis/report/keys.h"
+#include "analysis/report/decoded_keys.h"
+
 #include "perfdata/tracepoint.h"
 #include "profile/site.h"
 
@@ -27,13 +27,14 @@ uint64_t mp_trace_of(struct mp_key_context *context, const struct mp_step *step)
         context->formats = MP_TABLE(struct known_format, 1);
     struct known_format *known = mp_table_get(&context->formats, MP_KEY(event->attr.config));
     if (!known->sought)
-        known->format = mp_trace_format_find(&context->profile->reader, known->id, &context->arena);
+        known->format =
+            mp_trace_format_find(&context->resolver->recording->file, known->id, &context->arena);
     known->sought = true;
     if (!known->format.count || !mp_left(&step->sample->raw))
         return (uintptr_t)event->name;
     MP_AUTOVEC mp_bytes text = {0};
     mp_trace_describe(&known->format, step->sample->raw, &text);
-    return (uintptr_t)mp_intern_n(&context->profile->machine.search.strings, (const char *)text.at,
+    return (uintptr_t)mp_intern_n(&context->resolver->machine.search.strings, (const char *)text.at,
                                   text.count);
 }
 
@@ -56,34 +57,35 @@ static uint64_t count_instructions(struct mp_site site, const struct mp_site *la
 /* A branch's cycles are those of the block that it ends, and that the branch before it entered. */
 uint64_t mp_ipc_of(struct mp_key_context *context, const struct mp_step *step)
 {
-    struct mp_profile *profile = context->profile;
-    uint32_t first = mp_site_find(profile, step->space, step->branch.to);
-    const struct mp_symbol *symbol = mp_site_symbol(mp_site_at(profile, first));
+    struct mp_resolver *resolver = context->resolver;
+    uint32_t first = mp_site_find(&resolver->sites, step->space, step->branch.to);
+    const struct mp_symbol *symbol = mp_site_symbol(mp_site_at(&resolver->sites, first));
     uint64_t address;
-    if (!symbol || !mp_site_address(mp_site_at(profile, first), &address))
+    if (!symbol || !mp_site_address(mp_site_at(&resolver->sites, first), &address))
         return UINT64_MAX;
     uint32_t function =
-        mp_site_find(profile, step->space, step->branch.to - (address - symbol->start));
+        mp_site_find(&resolver->sites, step->space, step->branch.to - (address - symbol->start));
     /* The counter stops at its greatest value. */
     if (!context->next_branch.cycles || context->next_branch.cycles == UINT16_MAX)
         return function;
-    uint32_t last = mp_site_find(profile, step->space, context->next_branch.from);
+    uint32_t last = mp_site_find(&resolver->sites, step->space, context->next_branch.from);
     if (!context->blocks.key_words)
         context->blocks = MP_TABLE(struct block, 2);
     struct block *block = mp_table_get(&context->blocks, MP_KEY(first, last));
     if (!block->counted)
-        block->instructions =
-            count_instructions(*mp_site_at(profile, first), mp_site_at(profile, last));
+        block->instructions = count_instructions(*mp_site_at(&resolver->sites, first),
+                                                 mp_site_at(&resolver->sites, last));
     block->counted = true;
-    mp_site_at(profile, function)->instructions += block->instructions;
-    mp_site_at(profile, function)->cycles += block->instructions ? context->next_branch.cycles : 0;
+    mp_site_at(&resolver->sites, function)->instructions += block->instructions;
+    mp_site_at(&resolver->sites, function)->cycles +=
+        block->instructions ? context->next_branch.cycles : 0;
     return function;
 }
 
-void mp_print_ipc(struct mp_profile *profile, uint64_t function, struct mp_key_text *out)
+void mp_print_ipc(struct mp_resolver *resolver, uint64_t function, struct mp_key_text *out)
 {
     const struct mp_site *site =
-        function == UINT64_MAX ? NULL : mp_site_at(profile, (uint32_t)function);
+        function == UINT64_MAX ? NULL : mp_site_at(&resolver->sites, (uint32_t)function);
     if (site && site->cycles)
         snprintf(out->buffer, sizeof(out->buffer), "%.2f",
                  (double)site->instructions / (double)site->cycles);

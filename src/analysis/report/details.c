@@ -1,5 +1,4 @@
-/* What only some reports keep for a row: the spread of its latencies, and its call chains. */
-#include "analysis/report/grouping.h"
+#include "analysis/report/details.h"
 
 enum { CHAINS_PER_ROW = 8 };
 
@@ -27,11 +26,11 @@ void mp_details_deinit(struct mp_grouping *grouping)
 void mp_details_add(struct mp_report *report, size_t row, const struct mp_step *step)
 {
     struct mp_grouping *grouping = report->grouping;
-    if (report->options.percentiles && report->profile->measure == MP_MEASURE_LATENCY)
+    if (report->options.percentiles && report->summary.recording->measure == MP_MEASURE_LATENCY)
         ((struct tally *)mp_table_get(&grouping->latencies, MP_KEY(row, step->sample->weight)))
             ->count++;
     uint64_t path =
-        report->options.call_graphs ? mp_chain_path(&grouping->frames, report->profile, step) : 0;
+        report->options.call_graphs ? mp_chain_path(&grouping->frames, report->resolver, step) : 0;
     if (path)
         ((struct tally *)mp_table_get(&grouping->paths, MP_KEY(row, path)))->count += step->weight;
 }

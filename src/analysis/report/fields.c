@@ -1,6 +1,6 @@
 #include "analysis/report/fields.h"
 
-#include "analysis/report/keys.h"
+#include "profile/recording.h"
 
 #include <strings.h>
 

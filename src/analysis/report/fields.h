@@ -1,7 +1,7 @@
 /* Output fields: what a report sums up for each row, beside its samples and weight. */
 #pragma once
 
-#include "profile/profile.h"
+#include "profile/step.h"
 
 enum mp_field_kind {
     MP_SHARE_OF_EVENT,

@@ -38,20 +38,11 @@ static inline struct mp_sums *mp_sums_of(const struct mp_table *rows, size_t ind
     return (struct mp_sums *)((uint64_t *)mp_table_at(rows, index) + rows->key_words);
 }
 
-/* What only some reports keep for a row. */
-struct mp_detail {
-    uint64_t row;
-    struct mp_spread spread;
-    struct mp_chain *chains;
-    size_t chain_count;
-};
-
-void mp_details_init(struct mp_grouping *grouping);
-void mp_details_add(struct mp_report *report, size_t row, const struct mp_step *step);
-void mp_details_finish(struct mp_report *report);
-void mp_details_deinit(struct mp_grouping *grouping);
-
-/* Fills in the order and the number of rows. */
-void mp_rank_rows(struct mp_report *report);
-/* Makes a key that of the row that holds it in a hierarchy. */
-void mp_cut_key(const struct mp_report *report, uint64_t *key, size_t depth);
+/* Turns a row's key into that of its ancestor at `depth` in a hierarchy. */
+static inline void mp_cut_key(const struct mp_report *report, uint64_t *key, size_t depth)
+{
+    const struct mp_grouping *grouping = report->grouping;
+    memcpy((uint16_t *)key + 1, &(uint16_t){(uint16_t)depth}, sizeof(uint16_t));
+    memset((uint8_t *)key + grouping->offsets[depth], 0,
+           (size_t)grouping->rows.key_words * 8 - grouping->offsets[depth]);
+}

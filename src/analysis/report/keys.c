@@ -1,13 +1,16 @@
 #include "analysis/report/keys.h"
 
-#include "analysis/report/grouping.h"
+#include "analysis/report/data_keys.h"
+#include "analysis/report/decoded_keys.h"
 #include "base/clock.h"
 #include "base/digits.h"
 #include "base/file.h"
+#include "profile/call_chain.h"
 #include "profile/site.h"
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <strings.h>
 
 #define VALUE(name, expression)                                                                    \
     static uint64_t name(struct mp_key_context *context, const struct mp_step *step)               \
@@ -28,8 +31,8 @@ VALUE(time_of, step->sample->time - step->sample->time % context->time_slice)
 VALUE(ip_of, step->sample->ip)
 VALUE(nothing_of, (uintptr_t)(step ? "-" : NULL))
 VALUE(tlb_miss_of, step->source.tlb_miss)
-VALUE(from_of, mp_site_find(context->profile, step->space, step->branch.from))
-VALUE(to_of, mp_site_find(context->profile, step->space, step->branch.to))
+VALUE(from_of, mp_site_find(&context->resolver->sites, step->space, step->branch.from))
+VALUE(to_of, mp_site_find(&context->resolver->sites, step->space, step->branch.to))
 VALUE(mispredict_of, (uintptr_t)(step->branch.mispredicted ? "Y"
                                  : step->branch.predicted  ? "N"
                                                            : "N/A"))
@@ -41,17 +44,17 @@ VALUE(tgid_of, (uint64_t)step->sample->pid << 32 | step->sample->pid)
 /* The top bits of a data source are unused, and mark what was inferred in its place. */
 #define INFERRED (UINT64_C(1) << 63)
 #define CONTENDED (INFERRED | MP_LEVEL_COUNT)
-VALUE(level_of, step->inferred.contended ? CONTENDED
-                : step->inferred.level   ? INFERRED | step->inferred.level
-                                         : step->sample->data_src & ~INFERRED)
-VALUE(snoop_of, step->inferred.contended ? CONTENDED : step->sample->data_src & ~INFERRED)
+VALUE(level_of, context->inferred.contended ? CONTENDED
+                : context->inferred.level   ? INFERRED | context->inferred.level
+                                            : step->sample->data_src & ~INFERRED)
+VALUE(snoop_of, context->inferred.contended ? CONTENDED : step->sample->data_src & ~INFERRED)
 
 static uint64_t parent_of(struct mp_key_context *context, const struct mp_step *step)
 {
-    struct mp_chain_walk walk = mp_chain_walk_of(context->profile, step);
+    struct mp_chain_walk walk = mp_chain_walk_of(context->resolver, step);
     for (uint64_t ip; mp_chain_next(&walk, &ip);) {
-        const char *name = mp_site_function(
-            mp_site_at(context->profile, mp_site_find(context->profile, step->space, ip)));
+        const char *name = mp_site_function(mp_site_at(
+            &context->resolver->sites, mp_site_find(&context->resolver->sites, step->space, ip)));
         uint64_t *verdict = name ? mp_table_get(&context->texts, MP_KEY(0, (uintptr_t)name)) : NULL;
         if (verdict && !verdict[2])
             verdict[2] = regexec(&context->parent, name, 0, NULL, 0) == 0 ? 1 : 2;
@@ -65,9 +68,11 @@ VALUE(cpu_of, (int32_t)step->sample->cpu)
 VALUE(latency_of, step->sample->weight)
 VALUE(physical_of, step->sample->phys_addr)
 VALUE(page_size_of, step->sample->data_page_size)
-VALUE(socket_of, mp_topology_locate(&context->profile->header->topology, step->sample->cpu).socket)
-VALUE(node_of, mp_topology_locate(&context->profile->header->topology, step->sample->cpu).node)
-VALUE(data_node_of, mp_profile_data_node(context->profile, step->sample))
+VALUE(socket_of,
+      mp_topology_locate(&context->resolver->recording->header->topology, step->sample->cpu).socket)
+VALUE(node_of,
+      mp_topology_locate(&context->resolver->recording->header->topology, step->sample->cpu).node)
+VALUE(data_node_of, mp_recording_data_node(context->resolver->recording, step->sample))
 
 VALUE(data_of, mp_data_aspect(context, step, MP_DATA_NAME))
 VALUE(object_of, mp_data_aspect(context, step, MP_DATA_OBJECT))
@@ -79,23 +84,24 @@ VALUE(allocation_of, mp_data_aspect(context, step, MP_DATA_SITE))
 static uint64_t site_of(struct mp_key_context *context, const struct mp_step *step)
 {
     if (!context->has_site)
-        context->site = mp_site_find(context->profile, step->space, step->sample->ip);
+        context->site = mp_site_find(&context->resolver->sites, step->space, step->sample->ip);
     context->has_site = true;
     return context->site;
 }
 
 static uint64_t location_of(struct mp_key_context *context, const struct mp_step *step)
 {
-    return step->sample->addr ? mp_profile_locate(context->profile, step->space, step->sample->addr)
-                              : 0;
+    return step->sample->addr
+               ? mp_resolver_locate(context->resolver, step->space, step->sample->addr)
+               : 0;
 }
 
-VALUE(line_of, location_of(context, step) & -context->profile->line_size)
+VALUE(line_of, location_of(context, step) & -context->resolver->recording->line_size)
 
 static uint64_t data_map_of(struct mp_key_context *context, const struct mp_step *step)
 {
     struct mp_map *map =
-        mp_machine_map(&context->profile->machine, step->space, step->sample->addr);
+        mp_machine_map(&context->resolver->machine, step->space, step->sample->addr);
     const struct mp_binary *binary = mp_space_image(step->space, map, step->sample->addr).binary;
     return (uintptr_t)(binary ? binary->path : map && step->sample->addr ? map->path : NULL);
 }
@@ -103,17 +109,17 @@ static uint64_t data_map_of(struct mp_key_context *context, const struct mp_step
 /* As in perf, a thread goes by the last name that it had. */
 VALUE(tid_of, (uint64_t)step->sample->pid << 32 | step->sample->tid)
 
-static void print_thread(struct mp_profile *profile, uint64_t value, struct mp_key_text *out)
+static void print_thread(struct mp_resolver *resolver, uint64_t value, struct mp_key_text *out)
 {
     const char *comm =
-        mp_machine_thread(&profile->machine, (uint32_t)(value >> 32), (uint32_t)value)->comm;
-    out->text = mp_profile_text(profile, "%d:%s", (int)(uint32_t)value, comm);
+        mp_machine_thread(&resolver->machine, (uint32_t)(value >> 32), (uint32_t)value)->comm;
+    out->text = mp_resolver_text(resolver, "%d:%s", (int)(uint32_t)value, comm);
 }
 
 #define SOURCE_FIELD(name, field)                                                                  \
-    static const char *name(struct mp_profile *profile, uint64_t value)                            \
+    static const char *name(struct mp_resolver *resolver, uint64_t value)                          \
     {                                                                                              \
-        return mp_profile_text(profile, "%s", mp_source_describe(value, field).text);              \
+        return mp_resolver_text(resolver, "%s", mp_source_describe(value, field).text);            \
     }
 
 SOURCE_FIELD(name_op, MP_FIELD_OP)
@@ -124,84 +130,84 @@ SOURCE_FIELD(name_locked, MP_FIELD_LOCKED)
 SOURCE_FIELD(name_blocked, MP_FIELD_BLOCKED)
 SOURCE_FIELD(name_region, MP_FIELD_REGION)
 
-static const char *name_mem(struct mp_profile *profile, uint64_t value)
+static const char *name_mem(struct mp_resolver *resolver, uint64_t value)
 {
     static const char *const inferred[] = {
         [MP_LEVEL_L1] = "~L1",          [MP_LEVEL_L2] = "~L2",   [MP_LEVEL_L3] = "~L3",
         [MP_LEVEL_OTHER_CACHE] = "~L4", [MP_LEVEL_RAM] = "~RAM", [MP_LEVEL_COUNT] = "~HitM"};
-    return value & INFERRED ? inferred[value & ~INFERRED] : name_sampled_level(profile, value);
+    return value & INFERRED ? inferred[value & ~INFERRED] : name_sampled_level(resolver, value);
 }
 
-static const char *name_snoop(struct mp_profile *profile, uint64_t value)
+static const char *name_snoop(struct mp_resolver *resolver, uint64_t value)
 {
-    return value & INFERRED ? "~HitM" : name_sampled_snoop(profile, value);
+    return value & INFERRED ? "~HitM" : name_sampled_snoop(resolver, value);
 }
 
-static const char *name_transaction(struct mp_profile *profile, uint64_t flags)
+static const char *name_transaction(struct mp_resolver *resolver, uint64_t flags)
 {
     static const char *const names[] = {"EL",    "TX",  "SYNC",      "ASYNC",
                                         "RETRY", "CON", "CAP-WRITE", "CAP-READ"};
     const char *text = flags && !(flags & (PERF_TXN_SYNC | PERF_TXN_ASYNC)) ? " NEITHER" : "";
     for (size_t i = MP_COUNT(names); i-- > 0;)
-        text = flags >> i & 1 ? mp_profile_text(profile, " %s%s", names[i], text) : text;
+        text = flags >> i & 1 ? mp_resolver_text(resolver, " %s%s", names[i], text) : text;
     if (flags >> PERF_TXN_ABORT_SHIFT)
-        text = mp_profile_text(profile, "%s :%" PRIx64, text, flags >> PERF_TXN_ABORT_SHIFT);
-    return mp_profile_text(profile, "%s", *text ? text + 1 : "N/A");
+        text = mp_resolver_text(resolver, "%s :%" PRIx64, text, flags >> PERF_TXN_ABORT_SHIFT);
+    return mp_resolver_text(resolver, "%s", *text ? text + 1 : "N/A");
 }
 
-static const char *name_cgroup(struct mp_profile *profile, uint64_t id)
+static const char *name_cgroup(struct mp_resolver *resolver, uint64_t id)
 {
-    const char *path = mp_machine_cgroup(&profile->machine, id);
+    const char *path = mp_machine_cgroup(&resolver->machine, id);
     return path ? path : id ? "unknown" : "N/A";
 }
 
-static const char *name_namespace(struct mp_profile *profile, uint64_t value)
+static const char *name_namespace(struct mp_resolver *resolver, uint64_t value)
 {
-    return mp_profile_text(profile, "%" PRIu64 "/0x%" PRIx64, value >> 48, value << 16 >> 16);
+    return mp_resolver_text(resolver, "%" PRIu64 "/0x%" PRIx64, value >> 48, value << 16 >> 16);
 }
 
-static const char *name_symbol_size(struct mp_profile *profile, uint64_t site)
+static const char *name_symbol_size(struct mp_resolver *resolver, uint64_t site)
 {
-    const struct mp_symbol *symbol = mp_site_symbol(mp_site_at(profile, (uint32_t)site));
-    return symbol ? mp_profile_text(profile, "%" PRIu64, symbol->size) : "unknown";
+    const struct mp_symbol *symbol = mp_site_symbol(mp_site_at(&resolver->sites, (uint32_t)site));
+    return symbol ? mp_resolver_text(resolver, "%" PRIu64, symbol->size) : "unknown";
 }
 
 static uint64_t map_size_of(struct mp_key_context *context, const struct mp_step *step)
 {
     const struct mp_map *map =
-        mp_machine_map(&context->profile->machine, step->space, step->sample->ip);
+        mp_machine_map(&context->resolver->machine, step->space, step->sample->ip);
     return map ? map->end - map->start : 0;
 }
 
-static const char *name_map_size(struct mp_profile *profile, uint64_t size)
+static const char *name_map_size(struct mp_resolver *resolver, uint64_t size)
 {
-    return mp_profile_text(profile, size ? "%" PRIu64 : "unknown", size);
+    return mp_resolver_text(resolver, size ? "%" PRIu64 : "unknown", size);
 }
 
-static const char *name_dso(struct mp_profile *profile, uint64_t site)
+static const char *name_dso(struct mp_resolver *resolver, uint64_t site)
 {
-    return mp_site_dso(profile, mp_site_at(profile, (uint32_t)site));
+    return mp_site_dso(&resolver->sites, mp_site_at(&resolver->sites, (uint32_t)site));
 }
 
-static const char *name_map(struct mp_profile *profile, uint64_t path)
+static const char *name_map(struct mp_resolver *resolver, uint64_t path)
 {
-    return mp_map_name(profile, (const char *)(uintptr_t)path);
+    return mp_map_name(&resolver->sites, (const char *)(uintptr_t)path);
 }
 
-static const char *name_symbol(struct mp_profile *profile, uint64_t index)
+static const char *name_symbol(struct mp_resolver *resolver, uint64_t index)
 {
-    return mp_site_label(profile, (uint32_t)index);
+    return mp_site_label(&resolver->sites, (uint32_t)index);
 }
 
-static const char *name_symbol_offset(struct mp_profile *profile, uint64_t index)
+static const char *name_symbol_offset(struct mp_resolver *resolver, uint64_t index)
 {
-    struct mp_site *site = mp_site_at(profile, (uint32_t)index);
+    struct mp_site *site = mp_site_at(&resolver->sites, (uint32_t)index);
     const struct mp_symbol *symbol = mp_site_symbol(site);
     uint64_t address;
     if (!symbol || !mp_site_address(site, &address))
-        return name_symbol(profile, index);
-    return mp_profile_text(profile, "%s+0x%" PRIx64, mp_site_function(site),
-                           address - symbol->start);
+        return name_symbol(resolver, index);
+    return mp_resolver_text(resolver, "%s+0x%" PRIx64, mp_site_function(site),
+                            address - symbol->start);
 }
 
 /* No code has an address with these upper bits. They mark a site, which has a name. */
@@ -210,97 +216,99 @@ static const char *name_symbol_offset(struct mp_profile *profile, uint64_t index
 static uint64_t instruction_of(struct mp_key_context *context, const struct mp_step *step)
 {
     uint64_t site = site_of(context, step), ip = step->sample->ip;
-    bool named = mp_site_symbol(mp_site_at(context->profile, (uint32_t)site));
+    bool named = mp_site_symbol(mp_site_at(&context->resolver->sites, (uint32_t)site));
     return named || ip >> 32 == NAMED_SITE >> 32 ? NAMED_SITE | site : ip;
 }
 
-static const char *name_instruction(struct mp_profile *profile, uint64_t value)
+static const char *name_instruction(struct mp_resolver *resolver, uint64_t value)
 {
-    return value >> 32 == NAMED_SITE >> 32 ? name_symbol_offset(profile, (uint32_t)value)
-                                           : mp_profile_text(profile, "0x%016" PRIx64, value);
+    return value >> 32 == NAMED_SITE >> 32 ? name_symbol_offset(resolver, (uint32_t)value)
+                                           : mp_resolver_text(resolver, "0x%016" PRIx64, value);
 }
 
-static const char *name_srcline(struct mp_profile *profile, uint64_t index)
+static const char *name_srcline(struct mp_resolver *resolver, uint64_t index)
 {
-    struct mp_site *site = mp_site_at(profile, (uint32_t)index);
-    const char *line = mp_frame_text(profile, mp_site_frame(site, false));
+    struct mp_site *site = mp_site_at(&resolver->sites, (uint32_t)index);
+    const char *line = mp_frame_text(&resolver->sites, mp_site_frame(site, false));
     if (line || mp_site_symbol(site))
-        return line ? line : name_symbol_offset(profile, index);
-    return mp_profile_text(profile, "%s[%" PRIx64 "]", name_dso(profile, index), site->offset);
+        return line ? line : name_symbol_offset(resolver, index);
+    return mp_resolver_text(resolver, "%s[%" PRIx64 "]", name_dso(resolver, index), site->offset);
 }
 
-static const char *name_user_srcline(struct mp_profile *profile, uint64_t index)
+static const char *name_user_srcline(struct mp_resolver *resolver, uint64_t index)
 {
-    const char *line =
-        mp_frame_text(profile, mp_site_frame(mp_site_at(profile, (uint32_t)index), true));
-    return line ? line : name_dso(profile, index);
+    const char *line = mp_frame_text(
+        &resolver->sites, mp_site_frame(mp_site_at(&resolver->sites, (uint32_t)index), true));
+    return line ? line : name_dso(resolver, index);
 }
 
-static const char *name_srcfile(struct mp_profile *profile, uint64_t index)
+static const char *name_srcfile(struct mp_resolver *resolver, uint64_t index)
 {
-    const struct mp_frame *frame = mp_site_frame(mp_site_at(profile, (uint32_t)index), false);
-    return mp_profile_text(profile, "%s", frame ? mp_basename(frame->file) : "[unknown]");
+    const struct mp_frame *frame =
+        mp_site_frame(mp_site_at(&resolver->sites, (uint32_t)index), false);
+    return mp_resolver_text(resolver, "%s", frame ? mp_basename(frame->file) : "[unknown]");
 }
 
-static void print_number(struct mp_profile *profile, uint64_t value, struct mp_key_text *out)
+static void print_number(struct mp_resolver *resolver, uint64_t value, struct mp_key_text *out)
 {
-    (void)profile;
+    (void)resolver;
     snprintf(out->buffer, sizeof(out->buffer), value == UINT64_MAX ? "N/A" : "%" PRIu64, value);
 }
 
-static void print_address(struct mp_profile *profile, uint64_t value, struct mp_key_text *out)
+static void print_address(struct mp_resolver *resolver, uint64_t value, struct mp_key_text *out)
 {
-    (void)profile;
+    (void)resolver;
     if (value)
         *mp_put_hex(out->buffer, value) = '\0';
     else
         out->text = "N/A";
 }
 
-static void print_time(struct mp_profile *profile, uint64_t value, struct mp_key_text *out)
+static void print_time(struct mp_resolver *resolver, uint64_t value, struct mp_key_text *out)
 {
-    (void)profile;
+    (void)resolver;
     snprintf(out->buffer, sizeof(out->buffer), "%" PRIu64 ".%06" PRIu64, value / MP_SECOND,
              value % MP_SECOND / MP_US);
 }
 
-static void print_reported(struct mp_profile *profile, uint64_t value, struct mp_key_text *out)
+static void print_reported(struct mp_resolver *resolver, uint64_t value, struct mp_key_text *out)
 {
-    out->text = value ? "Yes" : profile->measure == MP_MEASURE_LATENCY ? "No" : "N/A";
+    out->text = value ? "Yes" : resolver->recording->measure == MP_MEASURE_LATENCY ? "No" : "N/A";
 }
 
-static void print_page_size(struct mp_profile *profile, uint64_t value, struct mp_key_text *out)
+static void print_page_size(struct mp_resolver *resolver, uint64_t value, struct mp_key_text *out)
 {
-    (void)profile;
+    (void)resolver;
     int unit = value >> 30 ? 3 : value >> 20 ? 2 : value >> 10 ? 1 : 0;
     snprintf(out->buffer, sizeof(out->buffer), value ? "%" PRIu64 "%c" : "N/A", value >> 10 * unit,
              "BKMG"[unit]);
 }
 
-static void print_data(struct mp_profile *profile, uint64_t location, struct mp_key_text *out)
+static void print_data(struct mp_resolver *resolver, uint64_t location, struct mp_key_text *out)
 {
     uint64_t offset;
-    const char *symbol = location ? mp_location_symbol(profile, location, &offset) : NULL;
+    const char *symbol =
+        location ? mp_location_symbol(&resolver->machine, location, &offset) : NULL;
     if (symbol)
-        out->text = mp_profile_text(profile, "%s+0x%" PRIx64, symbol, offset);
+        out->text = mp_resolver_text(resolver, "%s+0x%" PRIx64, symbol, offset);
     else
-        print_address(profile, location ? mp_location_address(&profile->machine, location) : 0,
+        print_address(resolver, location ? mp_location_address(&resolver->machine, location) : 0,
                       out);
 }
 
 /* The address, so that it can be found in c2c, and the first global on the line. */
-static void print_line(struct mp_profile *profile, uint64_t location, struct mp_key_text *out)
+static void print_line(struct mp_resolver *resolver, uint64_t location, struct mp_key_text *out)
 {
-    print_address(profile, location ? mp_location_address(&profile->machine, location) : 0, out);
-    if (!location || !mp_granule_of(&profile->machine, location)->image.binary)
+    print_address(resolver, location ? mp_location_address(&resolver->machine, location) : 0, out);
+    if (!location || !mp_granule_of(&resolver->machine, location)->image.binary)
         return;
     uint64_t offset = 0;
     const char *symbol = NULL;
-    for (uint64_t byte = 0; byte < profile->line_size && !symbol; byte += 4)
-        symbol = mp_location_symbol(profile, location + byte, &offset);
+    for (uint64_t byte = 0; byte < resolver->recording->line_size && !symbol; byte += 4)
+        symbol = mp_location_symbol(&resolver->machine, location + byte, &offset);
     if (symbol)
-        out->text = mp_profile_text(profile, offset ? "%s %s+0x%" PRIx64 : "%s %s", out->buffer,
-                                    symbol, offset);
+        out->text = mp_resolver_text(resolver, offset ? "%s %s+0x%" PRIx64 : "%s %s", out->buffer,
+                                     symbol, offset);
 }
 
 #define CACHE_SOURCE (PERF_SAMPLE_DATA_SRC | MP_NEEDS_HARDWARE)
@@ -392,3 +400,21 @@ const struct mp_key mp_keys[] = {
 };
 
 const size_t mp_key_count = MP_COUNT(mp_keys);
+
+struct mp_error *mp_key_find(const char *name, const struct mp_key **key)
+{
+    *key = NULL;
+    for (const struct mp_key *each = mp_keys; each < mp_keys + mp_key_count; each++)
+        if (strcasecmp(each->name, name) == 0 ||
+            (!*key && *name && strncasecmp(each->name, name, strlen(name)) == 0))
+            *key = each;
+    if (*key)
+        return NULL;
+    MP_AUTOVEC mp_bytes names = {0};
+    for (size_t i = 0; i < mp_key_count; i++) {
+        mp_put(&names, mp_keys[i].name, strlen(mp_keys[i].name));
+        mp_put(&names, i + 1 < mp_key_count ? ", " : ".", 2);
+    }
+    return mp_error(MP_ERROR_USAGE, "there is no sort key '%s'. Choose from: %s", name,
+                    (const char *)names.at);
+}

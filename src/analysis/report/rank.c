@@ -1,7 +1,6 @@
-/* Puts a report's rows in order. */
-#include "analysis/report/grouping.h"
+#include "analysis/report/rank.h"
 
-enum { DIGIT_BITS = 11, DIGITS = 1 << DIGIT_BITS };
+#include "base/radix_sort.h"
 
 static uint16_t head_of(const struct mp_table *rows, size_t row, size_t which)
 {
@@ -32,36 +31,15 @@ static uint64_t rank_of(const struct mp_report *report, size_t row)
     return *counter;
 }
 
-/* Each item is a sort key above a row's index. Stable, and by the bits in which any keys differ. */
-static void radix_sort(uint64_t **items, size_t count)
-{
-    uint64_t differing = 0, *from = *items, *to = mp_resize(NULL, count, sizeof(*to));
-    for (size_t i = 0; i < count; i++)
-        differing |= from[i] ^ from[0];
-    for (unsigned shift = 32; shift < 64; shift += DIGIT_BITS) {
-        size_t starts[DIGITS + 1] = {0};
-        if (!(differing >> shift & (DIGITS - 1)))
-            continue;
-        for (size_t i = 0; i < count; i++)
-            starts[(from[i] >> shift & (DIGITS - 1)) + 1]++;
-        for (size_t digit = 0; digit < DIGITS; digit++)
-            starts[digit + 1] += starts[digit];
-        for (size_t i = 0; i < count; i++)
-            to[starts[from[i] >> shift & (DIGITS - 1)]++] = from[i];
-        *items = to;
-        to = from;
-        from = *items;
-    }
-    free(to);
-}
-
+/* The highest rank first. With `wide` ranks, a second round sorts by their upper 32 bits. */
 static void sort_by_rank(const struct mp_report *report, uint64_t **items, size_t count, bool wide)
 {
-    radix_sort(items, count);
+    mp_radix_sort(items, count);
     for (size_t i = 0; wide && i < count; i++)
-        (*items)[i] = ~rank_of(report, (uint32_t)(*items)[i]) >> 32 << 32 | (uint32_t)(*items)[i];
+        (*items)[i] =
+            mp_sort_entry((uint32_t)(~rank_of(report, (uint32_t)(*items)[i]) >> 32), (*items)[i]);
     if (wide)
-        radix_sort(items, count);
+        mp_radix_sort(items, count);
 }
 
 /* Threads each row under the one that holds it, and lists them depth first. */
@@ -106,7 +84,8 @@ void mp_rank_rows(struct mp_report *report)
         mp_table_seal(rows);
     MP_AUTOFREE uint64_t *items = mp_resize(NULL, rows->count, sizeof(*items));
     MP_AUTOFREE uint16_t *groups = mp_resize(NULL, rows->count, sizeof(*groups));
-    MP_AUTOFREE size_t *starts = mp_zalloc(report->profile->groups.count + 1, sizeof(*starts));
+    MP_AUTOFREE size_t *starts =
+        mp_zalloc(report->summary.recording->groups.count + 1, sizeof(*starts));
     size_t count = 0;
     bool wide = false;
     for (size_t row = 0; row < rows->count; row++) {
@@ -115,7 +94,7 @@ void mp_rank_rows(struct mp_report *report)
         groups[row] = head_of(rows, row, 0);
         wide |= rank > UINT32_MAX;
         if ((double)weight >= options->least_share * (double)report->groups[groups[row]].weight) {
-            items[count++] = ~rank << 32 | row;
+            items[count++] = mp_sort_entry((uint32_t)~rank, row);
             starts[groups[row] + 1]++;
         }
     }
@@ -123,13 +102,13 @@ void mp_rank_rows(struct mp_report *report)
     MP_AUTOFREE uint32_t *nested = options->hierarchy ? mp_zalloc(count, sizeof(*nested)) : NULL;
     if (nested)
         count = nest(report, items, count, nested);
-    for (size_t group = 0; group < report->profile->groups.count; group++)
+    for (size_t group = 0; group < report->summary.recording->groups.count; group++)
         starts[group + 1] =
             starts[group] + (options->most_rows ? MP_MIN(starts[group + 1], options->most_rows)
                                                 : starts[group + 1]);
-    report->row_count = starts[report->profile->groups.count];
+    report->row_count = starts[report->summary.recording->groups.count];
     grouping->order = mp_zalloc(report->row_count, sizeof(*grouping->order));
-    MP_AUTOFREE size_t *taken = mp_zalloc(report->profile->groups.count, sizeof(*taken));
+    MP_AUTOFREE size_t *taken = mp_zalloc(report->summary.recording->groups.count, sizeof(*taken));
     for (size_t i = 0; i < count; i++) {
         uint32_t row = nested ? nested[i] : (uint32_t)items[i];
         size_t at = starts[groups[row]] + taken[groups[row]]++;

@@ -1,10 +1,25 @@
-#include "analysis/latency/levels.h"
-#include "analysis/report/grouping.h"
+#include "analysis/report/report.h"
+#include "analysis/report/details.h"
+#include "analysis/report/rank.h"
+#include "base/prefetch.h"
 
 #include <math.h>
 
 enum { KEY_HEAD = 4, MAX_CHILDREN = 256 };
 #define LOG_SCALE 65536.0
+
+struct mp_error *mp_report_add_key(struct mp_report_options *options, const char *name)
+{
+    const struct mp_key *key;
+    MP_TRY(mp_key_find(name, &key));
+    for (size_t i = 0; i < options->key_count; i++)
+        if (options->keys[i] == key)
+            return NULL;
+    if (options->key_count == MP_MAX_KEYS)
+        return mp_error(MP_ERROR_USAGE, "a report takes at most %d sort keys.", MP_MAX_KEYS);
+    options->keys[options->key_count++] = key;
+    return NULL;
+}
 
 static size_t key_size(const struct mp_key *key)
 {
@@ -20,7 +35,7 @@ static void lay_out(struct mp_report *report)
         grouping->offsets[i] = (uint16_t)size;
         size += key_size(options->keys[i]);
         report->working_sets |= options->keys[i]->infers == MP_INFERS_LEVEL &&
-                                report->profile->measure == MP_MEASURE_TIME;
+                                report->summary.recording->measure == MP_MEASURE_TIME;
     }
     for (size_t i = 0; i < options->field_count; i++) {
         if (options->fields[i]->children)
@@ -40,7 +55,7 @@ static void make_key(struct mp_report *report, const struct mp_step *step, uint6
     uint8_t *bytes = (uint8_t *)key;
     key[grouping->key_words - 1] = 0;
     memcpy(bytes,
-           (uint16_t[]){(uint16_t)report->profile->uses.at[step->sample->event].group,
+           (uint16_t[]){(uint16_t)report->summary.recording->roles.at[step->sample->event].group,
                         (uint16_t)options->key_count},
            KEY_HEAD);
     mp_key_context_focus(&grouping->context, step);
@@ -51,14 +66,6 @@ static void make_key(struct mp_report *report, const struct mp_step *step, uint6
         else
             memcpy(bytes + grouping->offsets[i], &value, sizeof(value));
     }
-}
-
-void mp_cut_key(const struct mp_report *report, uint64_t *key, size_t depth)
-{
-    const struct mp_grouping *grouping = report->grouping;
-    memcpy((uint16_t *)key + 1, &(uint16_t){(uint16_t)depth}, sizeof(uint16_t));
-    memset((uint8_t *)key + grouping->offsets[depth], 0,
-           (size_t)grouping->rows.key_words * 8 - grouping->offsets[depth]);
 }
 
 static size_t add_weight(struct mp_table *rows, const uint64_t *key, uint64_t hash, uint64_t weight,
@@ -72,25 +79,46 @@ static size_t add_weight(struct mp_table *rows, const uint64_t *key, uint64_t ha
     return (size_t)((char *)entry - rows->entries);
 }
 
-/* With a million rows, each lookup misses the cache. Looking ahead lets those misses overlap. */
-static void add_batch(void *context, const void *batch, size_t count)
+/* Each item is a row's key, followed by a weight that is 0 for a sample without a latency. */
+struct batch {
+    struct mp_table *rows;
+    const uint64_t *items;
+    size_t key_words;
+    uint64_t hashes[64]; /* of the items between the first stage and the last */
+};
+
+static inline const uint64_t *item_at(const struct batch *batch, size_t index)
 {
-    enum { AHEAD = 16, RING = 4 * AHEAD };
+    return batch->items + index * (batch->key_words + 1);
+}
+
+static inline void prefetch_slot(void *context, size_t index)
+{
+    struct batch *batch = context;
+    uint64_t hash = mp_hash(item_at(batch, index), batch->key_words);
+    batch->hashes[index % MP_COUNT(batch->hashes)] = hash;
+    mp_table_prefetch_slot(batch->rows, hash);
+}
+
+static inline void prefetch_row(void *context, size_t index)
+{
+    const struct batch *batch = context;
+    mp_table_prefetch_entry(batch->rows, batch->hashes[index % MP_COUNT(batch->hashes)]);
+}
+
+static inline void add_queued(void *context, size_t index)
+{
+    const struct batch *batch = context;
+    const uint64_t *item = item_at(batch, index), weight = item[batch->key_words];
+    add_weight(batch->rows, item, batch->hashes[index % MP_COUNT(batch->hashes)], MP_MAX(weight, 1),
+               !weight);
+}
+
+static void add_batch(void *context, const void *items, size_t count)
+{
     struct mp_table *rows = context;
-    const size_t words = rows->key_words + 1;
-    const uint64_t *items = batch;
-    uint64_t hashes[RING] = {0};
-    for (size_t i = 0; i < count + 2 * AHEAD; i++) {
-        if (i < count)
-            mp_table_prefetch_slot(rows, hashes[i % RING] = mp_hash(items + i * words, words - 1));
-        if (i - AHEAD < count)
-            mp_table_prefetch_entry(rows, hashes[(i - AHEAD) % RING]);
-        size_t due = i - 2 * AHEAD;
-        if (due < count) {
-            uint64_t weight = items[due * words + words - 1];
-            add_weight(rows, items + due * words, hashes[due % RING], MP_MAX(weight, 1), !weight);
-        }
-    }
+    mp_prefetch_loop(&(struct batch){rows, items, rows->key_words}, count, prefetch_slot,
+                     prefetch_row, NULL, add_queued);
 }
 
 static void add_with_counters(struct mp_report *report, const struct mp_step *step,
@@ -105,8 +133,9 @@ static void add_with_counters(struct mp_report *report, const struct mp_step *st
          counters += report->options.fields[i++]->count)
         if (report->options.fields[i]->add)
             report->options.fields[i]->add(step, counters);
-    if (report->working_sets && step->inferred.working_set)
-        *counters += (uint64_t)(log2((double)step->inferred.working_set) * LOG_SCALE);
+    if (report->working_sets && report->grouping->context.inferred.working_set)
+        *counters +=
+            (uint64_t)(log2((double)report->grouping->context.inferred.working_set) * LOG_SCALE);
     mp_details_add(report, row, step);
 }
 
@@ -116,7 +145,7 @@ static void add_to_callers(struct mp_report *report, const struct mp_step *step)
     struct mp_table *rows = &report->grouping->rows;
     struct mp_step caller = *step;
     struct mp_sample *sample = &caller.record.sample;
-    struct mp_chain_walk walk = mp_chain_walk_of(report->profile, step);
+    struct mp_chain_walk walk = mp_chain_walk_of(report->resolver, step);
     size_t credited[MAX_CHILDREN], count = 0;
     caller.sample = sample;
     do {
@@ -136,7 +165,7 @@ static void add_item(struct mp_report *report, const struct mp_step *step)
     struct mp_grouping *grouping = report->grouping;
     const struct mp_report_options *options = &report->options;
     struct mp_group_total *total =
-        &report->groups[report->profile->uses.at[step->sample->event].group];
+        &report->groups[report->summary.recording->roles.at[step->sample->event].group];
 
     total->samples++;
     total->weight += step->weight;
@@ -174,56 +203,68 @@ static void add_branches(struct mp_report *report, struct mp_step *step)
     step->weight = weight;
 }
 
-static struct mp_error *prepare(struct mp_profile *profile, const struct mp_report_options *options,
-                                struct mp_report *report)
+static struct mp_error *prepare(const struct mp_query *query, struct mp_levels *levels,
+                                const struct mp_report_options *options, struct mp_report *report)
 {
-    *report = (struct mp_report){profile, *options,
-                                 mp_zalloc(profile->groups.count, sizeof(*report->groups)),
+    const struct mp_recording *recording = query->resolver->recording;
+    *report = (struct mp_report){query->resolver,
+                                 {recording},
+                                 *options,
+                                 mp_zalloc(recording->groups.count, sizeof(*report->groups)),
                                  .grouping = mp_zalloc(1, sizeof(*report->grouping))};
     lay_out(report);
     report->grouping->queue = (struct mp_batch_queue){
         add_batch, &report->grouping->rows, (report->grouping->key_words + 1) * sizeof(uint64_t)};
     mp_details_init(report->grouping);
-    MP_TRY(mp_key_context_init(&report->grouping->context, profile, options->parent,
+    MP_TRY(mp_key_context_init(&report->grouping->context, query->resolver, options->parent,
                                options->time_slice));
     for (size_t i = 0; i < options->key_count; i++) {
-        const char *lack = mp_key_lacks(options->keys[i]->needs, profile);
+        const char *lack = mp_recording_lacks(recording, options->keys[i]->needs);
         if (lack && !options->most_rows)
-            mp_reader_warn(&profile->reader, "%s says nothing here: the recording has no %s.",
-                           options->keys[i]->name, lack);
+            mp_warn(query->diagnostics, "%s says nothing here: the recording has no %s.",
+                    options->keys[i]->name, lack);
         if (options->keys[i]->infers)
-            mp_levels_infer(profile);
+            mp_levels_infer(levels, query);
         report->grouping->context.branches |= options->keys[i]->needs == PERF_SAMPLE_BRANCH_STACK;
     }
     for (size_t i = 0; i < options->field_count; i++) {
-        const char *lack = mp_key_lacks(options->fields[i]->needs, profile);
+        const char *lack = mp_recording_lacks(recording, options->fields[i]->needs);
         if (lack && !options->most_rows)
-            mp_reader_warn(&profile->reader, "%s says nothing here: the recording has no %s.",
-                           options->fields[i]->name, lack);
+            mp_warn(query->diagnostics, "%s says nothing here: the recording has no %s.",
+                    options->fields[i]->name, lack);
     }
     if ((options->call_graphs || report->grouping->children_at) &&
-        mp_key_lacks(PERF_SAMPLE_CALLCHAIN, profile))
-        mp_reader_warn(&profile->reader, "the recording has no %s.",
-                       mp_key_lacks(PERF_SAMPLE_CALLCHAIN, profile));
+        mp_recording_lacks(recording, PERF_SAMPLE_CALLCHAIN))
+        mp_warn(query->diagnostics, "the recording has no %s.",
+                mp_recording_lacks(recording, PERF_SAMPLE_CALLCHAIN));
     return NULL;
 }
 
-struct mp_error *mp_report_build(struct mp_profile *profile,
+struct mp_error *mp_report_build(const struct mp_query *query, struct mp_levels *levels,
                                  const struct mp_report_options *options, struct mp_report *reports,
                                  size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        MP_TRY(prepare(profile, &options[i], &reports[i]));
-    struct mp_step step;
-    for (mp_profile_begin(profile, &step); mp_profile_next(profile, &step);)
-        for (struct mp_report *report = reports; step.sample && report < reports + count;
-             report++) {
+        MP_TRY(prepare(query, levels, &options[i], &reports[i]));
+    MP_AUTO(mp_pass_deinit) struct mp_pass pass;
+    mp_pass_init(&pass, query, MP_PASS_SUMMARY);
+    for (struct mp_step *step; (step = mp_pass_next(&pass));) {
+        if (!step->sample)
+            continue;
+        struct mp_inference inferred = levels->known
+                                           ? mp_levels_lookup(levels, query->resolver, step)
+                                           : (struct mp_inference){0};
+        for (struct mp_report *report = reports; report < reports + count; report++) {
+            report->grouping->context.inferred = inferred;
             if (report->grouping->context.branches)
-                add_branches(report, &step);
+                add_branches(report, step);
             else
-                add_item(report, &step);
+                add_item(report, step);
         }
+    }
     for (struct mp_report *report = reports; report < reports + count; report++) {
+        report->summary = pass.summary;
+        report->inferred = levels->known;
         mp_batch_queue_finish(&report->grouping->queue);
         mp_details_finish(report);
         mp_rank_rows(report);
@@ -269,9 +310,10 @@ void mp_report_row(const struct mp_report *report, size_t index, struct mp_row *
     }
     row->samples = sums->samples;
     row->weight = sums->weight;
-    row->latency = report->profile->measure == MP_MEASURE_LATENCY && !grouping->context.branches
-                       ? sums->weight - sums->unweighed
-                       : 0;
+    row->latency =
+        report->summary.recording->measure == MP_MEASURE_LATENCY && !grouping->context.branches
+            ? sums->weight - sums->unweighed
+            : 0;
     row->share = (double)sums->weight / (double)report->groups[row->group].weight;
     row->counters = (const uint64_t *)(sums + 1);
     uint64_t logs = report->working_sets ? row->counters[grouping->counter_count - 1] : 0;

@@ -20,6 +20,9 @@ struct mp_report_options {
     uint64_t time_slice;
 };
 
+/* Adds the sort key of this name, unless the options have it already. */
+struct mp_error *mp_report_add_key(struct mp_report_options *options, const char *name);
+
 /* Percentiles are by nearest rank. Bucket i counts latencies below 2 to the power of i + 1; the
  * last, the rest. */
 struct mp_spread {
@@ -54,16 +57,21 @@ struct mp_group_total {
 };
 
 struct mp_report {
-    struct mp_profile *profile;
+    struct mp_resolver *resolver; /* for mp_key_print() */
+    struct mp_summary summary;
     struct mp_report_options options;
-    struct mp_group_total *groups; /* parallel to the profile's */
+    struct mp_group_total *groups; /* parallel to the recording's */
     size_t row_count;
     bool working_sets;
+    bool inferred; /* some of its values are inferred levels */
     struct mp_grouping *grouping;
 };
 
-/* Builds several reports in one pass. Each needs mp_report_deinit(), even on failure. */
-struct mp_error *mp_report_build(struct mp_profile *profile,
+/*
+ * Builds several reports in one pass. Each needs mp_report_deinit(), even on failure. `levels` are
+ * inferred if a key needs them, and can serve later reports of the same query.
+ */
+struct mp_error *mp_report_build(const struct mp_query *query, struct mp_levels *levels,
                                  const struct mp_report_options *options, struct mp_report *reports,
                                  size_t count);
 void mp_report_deinit(struct mp_report *report);
@@ -84,28 +92,5 @@ static inline double mp_field_share(const struct mp_report *report, const struct
 /* Latency as it was sampled, where that is the measure. */
 static inline uint64_t mp_row_weight(const struct mp_report *report, const struct mp_row *row)
 {
-    return report->profile->measure == MP_MEASURE_LATENCY ? row->latency : row->weight;
+    return report->summary.recording->measure == MP_MEASURE_LATENCY ? row->latency : row->weight;
 }
-
-/* The first screen of a memory recording. */
-enum {
-    MP_OVERVIEW_LEVELS,
-    MP_OVERVIEW_OBJECTS,
-    MP_OVERVIEW_CODE,
-    MP_OVERVIEW_TLB,
-    MP_OVERVIEW_PARTS
-};
-
-enum { MP_OVERVIEW_ROWS = 5 }; /* that fit a screen */
-
-struct mp_overview {
-    struct mp_report parts[MP_OVERVIEW_PARTS];
-    uint64_t ldlat;         /* loads faster than this were never sampled; 0 if none */
-    double small_page_cost; /* the part of load latency that missed the TLB on pages not known to be
-                               huge */
-};
-
-/* `rows` is the most that each event gets, of objects and of code. */
-struct mp_error *mp_overview_build(struct mp_profile *profile, size_t rows,
-                                   struct mp_overview *overview);
-void mp_overview_deinit(struct mp_overview *overview);

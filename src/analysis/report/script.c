@@ -27,7 +27,7 @@ VALUE(pid, (int32_t)step->sample->pid)
 VALUE(tid, (int32_t)step->sample->tid)
 VALUE(size, step->sample->extra.size)
 VALUE(event, (uintptr_t)step->record.event->name)
-VALUE(resolution, context->profile->measure != MP_MEASURE_TIME ? 0
+VALUE(resolution, context->resolver->recording->measure != MP_MEASURE_TIME ? 0
                   : step->sample->extra.flags & MP_ACCESS_INFERRED
                       ? (uintptr_t) "inferred"
                       : (uintptr_t)mp_resolution_name(step->sample->extra.resolution))
@@ -39,18 +39,18 @@ VALUE(translation_lat, step->sample->trace.translation)
 static uint64_t flags_of(struct mp_key_context *context, const struct mp_step *step)
 {
     uint32_t flags = step->sample->trace.flags;
-    struct mp_strings *strings = &context->profile->machine.search.strings;
+    struct mp_strings *strings = &context->resolver->machine.search.strings;
     return flags ? (uintptr_t)mp_intern(strings, mp_trace_flags_describe(flags).text) : 0;
 }
 
 /* Innermost first, with semicolons between. */
 static uint64_t callchain_of(struct mp_key_context *context, const struct mp_step *step)
 {
-    struct mp_chain_walk walk = mp_chain_walk_of(context->profile, step);
+    struct mp_chain_walk walk = mp_chain_walk_of(context->resolver, step);
     context->scratch.count = 0;
     for (uint64_t ip; mp_chain_next(&walk, &ip);) {
-        const char *name =
-            mp_site_label(context->profile, mp_site_find(context->profile, step->space, ip));
+        const char *name = mp_site_label(&context->resolver->sites,
+                                         mp_site_find(&context->resolver->sites, step->space, ip));
         mp_put(&context->scratch, ";", context->scratch.count > 0);
         mp_put(&context->scratch, name, strlen(name));
     }
@@ -135,32 +135,37 @@ struct mp_error *mp_script_add_column(struct mp_script *script, const char *name
     return NULL;
 }
 
-struct mp_error *mp_script_begin(struct mp_script *script, struct mp_profile *profile)
+struct mp_error *mp_script_prepare(struct mp_script *script, const struct mp_query *query)
 {
+    struct mp_resolver *resolver = query->resolver;
     for (const struct mp_column *column = script->columns; column < script->columns + script->count;
          column++) {
-        const char *lack = mp_key_lacks(column->key ? column->key->needs : column->needs, profile);
+        const char *lack = mp_recording_lacks(resolver->recording,
+                                              column->key ? column->key->needs : column->needs);
         if (lack && column->chosen)
-            mp_reader_warn(&profile->reader, "%s says nothing here: the recording has no %s.",
-                           column->name, lack);
+            mp_warn(query->diagnostics, "%s says nothing here: the recording has no %s.",
+                    column->name, lack);
         if (column->key && column->key->infers)
-            mp_levels_infer(profile);
+            mp_levels_infer(&script->levels, query);
     }
-    MP_TRY(mp_key_context_init(&script->context, profile, NULL, 0));
-    profile->every_sample = true;
-    mp_profile_begin(profile, &script->step);
-    return NULL;
+    return mp_key_context_init(&script->context, resolver, NULL, 0);
+}
+
+void mp_script_begin(struct mp_script *script, const struct mp_query *query)
+{
+    mp_pass_init(&script->pass, query, MP_PASS_SUMMARY | MP_PASS_ALL_EVENTS);
 }
 
 bool mp_script_next(struct mp_script *script)
 {
     struct mp_key_context *context = &script->context;
-    struct mp_step *step = &script->step;
+    const struct mp_step *step;
     do {
-        if (!mp_profile_next(context->profile, step))
+        if (!(step = mp_pass_next(&script->pass)))
             return false;
     } while (!step->sample);
     mp_key_context_focus(context, step);
+    context->inferred = mp_levels_lookup(&script->levels, context->resolver, step);
     for (size_t i = 0; i < script->count; i++) {
         const struct mp_column *column = &script->columns[i];
         struct mp_cell *cell = &script->cells[i];
@@ -172,7 +177,7 @@ bool mp_script_next(struct mp_script *script)
              !(column->zero_is_null || (column->value == ip_of && step->record.event->decoded))) &&
             (!column->decoded || column->decoded >> step->record.event->decoded & 1);
         if (column->key)
-            mp_key_print(column->key, context->profile,
+            mp_key_print(column->key, context->resolver,
                          column->key->name_value
                              ? (uintptr_t)mp_key_value_text(context, (uint32_t)cell->number)
                              : cell->number,
@@ -185,5 +190,7 @@ bool mp_script_next(struct mp_script *script)
 
 void mp_script_deinit(struct mp_script *script)
 {
+    mp_pass_deinit(&script->pass);
+    mp_levels_deinit(&script->levels);
     mp_key_context_deinit(&script->context);
 }

@@ -37,13 +37,18 @@ struct mp_script {
     struct mp_cell cells[MP_MAX_COLUMNS]; /* of the current sample */
 
     struct mp_key_context context;
-    struct mp_step step;
+    struct mp_levels levels;
+    struct mp_pass pass;
 };
 
 /* Takes a sample's own field, or any sort key but those of branches. */
 struct mp_error *mp_script_add_column(struct mp_script *script, const char *name, bool chosen);
 struct mp_error *mp_script_remove_column(struct mp_script *script, const char *name);
 
-struct mp_error *mp_script_begin(struct mp_script *script, struct mp_profile *profile);
+/* Warns of columns that the recording cannot fill, and infers levels if a column needs them. */
+struct mp_error *mp_script_prepare(struct mp_script *script, const struct mp_query *query);
+/* Starts the pass. */
+void mp_script_begin(struct mp_script *script, const struct mp_query *query);
+/* Fills in the cells for the next sample. False at the end. */
 bool mp_script_next(struct mp_script *script);
 void mp_script_deinit(struct mp_script *script);

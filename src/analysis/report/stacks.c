@@ -11,11 +11,11 @@ enum { MAX_DEPTH = 256 };
 
 static uint64_t place_of(struct mp_stacks *stacks, struct mp_space *space, uint64_t ip)
 {
-    struct mp_profile *profile = stacks->context.profile;
-    uint32_t index = mp_site_find(profile, space, ip);
+    struct mp_resolver *resolver = stacks->context.resolver;
+    uint32_t index = mp_site_find(&resolver->sites, space, ip);
     struct mp_place *place = mp_table_get(&stacks->places, MP_KEY(index));
     if (!place->count) {
-        struct mp_site *site = mp_site_at(profile, index);
+        struct mp_site *site = mp_site_at(&resolver->sites, index);
         struct mp_frames frames = {.count = 1};
         uint64_t address;
         if (mp_site_address(site, &address))
@@ -25,10 +25,10 @@ static uint64_t place_of(struct mp_stacks *stacks, struct mp_space *space, uint6
                 frames.at[i].function =
                     mp_site_function(site)
                         ? mp_site_function(site)
-                        : mp_profile_text(profile, "%s+%s", mp_site_dso(profile, site),
-                                          mp_site_label(profile, index));
+                        : mp_resolver_text(resolver, "%s+%s", mp_site_dso(&resolver->sites, site),
+                                           mp_site_label(&resolver->sites, index));
         size_t size = frames.count * sizeof(*frames.at);
-        *place = (struct mp_place){index, ip, mp_site_dso(profile, site), frames.count,
+        *place = (struct mp_place){index, ip, mp_site_dso(&resolver->sites, site), frames.count,
                                    memcpy(mp_arena_alloc(&stacks->arena, size), frames.at, size)};
     }
     return mp_table_index(&stacks->places, place);
@@ -36,7 +36,7 @@ static uint64_t place_of(struct mp_stacks *stacks, struct mp_space *space, uint6
 
 static uint64_t call_of(struct mp_stacks *stacks, const struct mp_step *step)
 {
-    struct mp_chain_walk walk = mp_chain_walk_of(stacks->context.profile, step);
+    struct mp_chain_walk walk = mp_chain_walk_of(stacks->context.resolver, step);
     uint64_t ips[MAX_DEPTH], call = 0;
     size_t depth = 0;
     while (depth < MAX_DEPTH && mp_chain_next(&walk, &ips[depth]))
@@ -52,42 +52,46 @@ static uint64_t call_of(struct mp_stacks *stacks, const struct mp_step *step)
     return call - 1;
 }
 
-struct mp_error *mp_stacks_build(struct mp_profile *profile,
+struct mp_error *mp_stacks_build(const struct mp_query *query,
                                  const struct mp_report_options *options, struct mp_stacks *stacks)
 {
+    struct mp_resolver *resolver = query->resolver;
+    MP_AUTO(mp_levels_deinit) struct mp_levels levels = {0};
     const uint32_t words = HEAD + (uint32_t)options->key_count;
     stacks->options = *options;
     stacks->places = MP_TABLE(struct mp_place, 1);
     stacks->calls = MP_TABLE(struct mp_call, 2);
     stacks->rows = (struct mp_table){words, (words + SUMS) * 8};
-    MP_TRY(mp_key_context_init(&stacks->context, profile, options->parent, options->time_slice));
+    MP_TRY(mp_key_context_init(&stacks->context, resolver, options->parent, options->time_slice));
     for (size_t i = 0; i < options->key_count; i++) {
         if (options->keys[i]->needs == PERF_SAMPLE_BRANCH_STACK)
             return mp_error(MP_ERROR_USAGE,
                             "%s is a key of branches, and cannot label a call stack. Leave it out.",
                             options->keys[i]->name);
         if (options->keys[i]->infers)
-            mp_levels_infer(profile);
+            mp_levels_infer(&levels, query);
     }
-    if (mp_key_lacks(PERF_SAMPLE_CALLCHAIN, profile))
-        mp_reader_warn(&profile->reader,
-                       "the stacks hold only inlined calls: the recording has no %s.",
-                       mp_key_lacks(PERF_SAMPLE_CALLCHAIN, profile));
-    struct mp_step step;
-    for (mp_profile_begin(profile, &step); mp_profile_next(profile, &step);) {
-        if (!step.sample)
+    if (mp_recording_lacks(resolver->recording, PERF_SAMPLE_CALLCHAIN))
+        mp_warn(query->diagnostics, "the stacks hold only inlined calls: the recording has no %s.",
+                mp_recording_lacks(resolver->recording, PERF_SAMPLE_CALLCHAIN));
+    MP_AUTO(mp_pass_deinit) struct mp_pass pass;
+    mp_pass_init(&pass, query, MP_PASS_SUMMARY);
+    for (struct mp_step *step; (step = mp_pass_next(&pass));) {
+        if (!step->sample)
             continue;
-        uint64_t key[HEAD + MP_MAX_KEYS] = {call_of(stacks, &step),
-                                            profile->uses.at[step.sample->event].group,
-                                            (uintptr_t)step.comm};
-        mp_key_context_focus(&stacks->context, &step);
+        uint64_t key[HEAD + MP_MAX_KEYS] = {
+            call_of(stacks, step), resolver->recording->roles.at[step->sample->event].group,
+            (uintptr_t)step->comm};
+        mp_key_context_focus(&stacks->context, step);
+        stacks->context.inferred = mp_levels_lookup(&levels, resolver, step);
         for (size_t i = 0; i < options->key_count; i++)
             key[HEAD + i] = mp_key_value(&stacks->context, options->keys[i]);
         uint64_t *sums = (uint64_t *)mp_table_get(&stacks->rows, key) + words;
         sums[SAMPLES]++;
-        sums[WEIGHT] += step.weight;
-        sums[LATENCY] += step.sample->weight;
+        sums[WEIGHT] += step->weight;
+        sums[LATENCY] += step->sample->weight;
     }
+    stacks->summary = pass.summary;
     return NULL;
 }
 
@@ -105,7 +109,7 @@ void mp_stacks_row(const struct mp_stacks *stacks, size_t index, struct mp_stack
         uint64_t value = label->name_value ? (uintptr_t)mp_key_value_text(&stacks->context,
                                                                           (uint32_t)key[HEAD + i])
                                            : key[HEAD + i];
-        mp_key_print(label, stacks->context.profile, value, &stack->labels[i]);
+        mp_key_print(label, stacks->context.resolver, value, &stack->labels[i]);
     }
 }
 

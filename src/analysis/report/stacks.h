@@ -27,6 +27,7 @@ struct mp_stack {
 };
 
 struct mp_stacks {
+    struct mp_summary summary;
     struct mp_key_context context;
     struct mp_report_options options;
     struct mp_table places, calls, rows;
@@ -34,7 +35,7 @@ struct mp_stacks {
 };
 
 /* Zero `stacks` first. It needs mp_stacks_deinit() even on failure. */
-struct mp_error *mp_stacks_build(struct mp_profile *profile,
+struct mp_error *mp_stacks_build(const struct mp_query *query,
                                  const struct mp_report_options *options, struct mp_stacks *stacks);
 void mp_stacks_row(const struct mp_stacks *stacks, size_t index, struct mp_stack *stack);
 void mp_stacks_deinit(struct mp_stacks *stacks);

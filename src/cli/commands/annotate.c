@@ -1,4 +1,6 @@
-#include "cli/cli.h"
+#include "cli/commands/table.h"
+#include "cli/job.h"
+#include "cli/options/values.h"
 
 static struct mp_error *run(struct mp_arguments *arguments, char **words)
 {
@@ -10,10 +12,10 @@ static struct mp_error *run(struct mp_arguments *arguments, char **words)
             MP_ERROR_USAGE,
             "memprof annotate takes one function. Put quotes around a name with spaces.");
     MP_TRY(mp_job_load(&job, arguments, (char *[]){NULL}));
-    MP_TRY(mp_annotate(&job.profile, *words ? mp_trim(*words) : NULL, &annotation));
+    MP_TRY(mp_annotate(&job.query, *words ? mp_trim(*words) : NULL, &annotation));
     MP_TRY(mp_job_open_output(&job));
-    job.format->annotation(job.out, &job.profile, &annotation);
-    return mp_job_finish(&job);
+    job.format->annotation(job.out, &annotation);
+    return mp_job_finish(&job, &annotation.summary);
 }
 
 const struct mp_command mp_command_annotate = {

@@ -1,4 +1,9 @@
-#include "cli/cli.h"
+#include "cli/commands/table.h"
+#include "cli/gate_status.h"
+#include "cli/job.h"
+#include "cli/options/gate.h"
+#include "cli/options/record.h"
+#include "cli/options/values.h"
 
 #include <strings.h>
 
@@ -10,16 +15,16 @@ static struct mp_error *run(struct mp_arguments *arguments, char **words)
     arguments->record.call_chains |= arguments->contention.call_graphs;
     MP_TRY(mp_gate_prepare(arguments));
     MP_TRY(mp_job_load(&job, arguments, words));
-    MP_TRY(mp_contention_find(&job.profile, &arguments->contention, &contention));
-    mp_gate_judge(&arguments->gate, &job.profile, &contention);
+    MP_TRY(mp_contention_find(&job.query, &arguments->contention, &contention));
+    mp_gate_judge(&arguments->gate, &contention);
     if (job.format->html) {
-        MP_TRY(mp_job_draw(&job, &contention, NULL));
+        MP_TRY(mp_job_write_html(&job, &contention, NULL));
     } else {
         MP_TRY(mp_job_open_output(&job));
-        job.format->contention(job.out, &job.profile, &contention);
-        MP_TRY(mp_job_finish(&job));
+        job.format->contention(job.out, &contention);
+        MP_TRY(mp_job_finish(&job, &contention.summary));
     }
-    arguments->status = mp_gate_tell(&arguments->gate, &contention, &job);
+    arguments->status = mp_gate_tell(&arguments->gate, &contention, job.command_status);
     return NULL;
 }
 

@@ -1,4 +1,6 @@
-#include "cli/cli.h"
+#include "cli/commands/table.h"
+#include "cli/job.h"
+#include "cli/options/values.h"
 
 struct comparison {
     struct mp_job jobs[MP_SIDES];
@@ -22,15 +24,16 @@ static void comparison_destroy(struct comparison **at)
 static struct mp_error *analyse(struct comparison *comparison, struct mp_arguments *arguments,
                                 int side)
 {
-    struct mp_profile *profile = comparison->diff.profiles[side] = &comparison->jobs[side].profile;
-    MP_TRY(mp_job_load(&comparison->jobs[side], arguments, (char *[]){NULL}));
-    if (profile->measure != comparison->jobs[MP_OLD].profile.measure)
+    struct mp_job *job = &comparison->jobs[side];
+    MP_TRY(mp_job_load(job, arguments, (char *[]){NULL}));
+    if (job->recording->measure != comparison->jobs[MP_OLD].recording->measure)
         return mp_error(MP_ERROR_UNSUPPORTED,
                         "the two recordings measure different things, so their shares cannot be "
                         "compared. Record both with the same engine.");
     if (arguments->report.key_count)
-        return mp_report_build(profile, &arguments->report, &comparison->reports[side], 1);
-    return mp_contention_find(profile, &arguments->contention, &comparison->contentions[side]);
+        return mp_report_build(&job->query, &job->levels, &arguments->report,
+                               &comparison->reports[side], 1);
+    return mp_contention_find(&job->query, &arguments->contention, &comparison->contentions[side]);
 }
 
 static struct mp_error *run(struct mp_arguments *arguments, char **words)
@@ -43,7 +46,7 @@ static struct mp_error *run(struct mp_arguments *arguments, char **words)
     for (int side = 0; side < MP_SIDES; side++)
         MP_TRY(mp_job_init(&comparison->jobs[side], arguments));
     mp_vec_each (name, &arguments->sort)
-        MP_TRY(mp_add_key(&arguments->report, *name));
+        MP_TRY(mp_report_add_key(&arguments->report, *name));
     for (int side = 0; side < MP_SIDES; side++) {
         arguments->input = words[side];
         MP_TRY(analyse(comparison, arguments, side));
@@ -55,8 +58,8 @@ static struct mp_error *run(struct mp_arguments *arguments, char **words)
     MP_TRY(mp_job_open_output(job));
     comparison->reports[MP_OLD].options.shorten = job->screen.terminal && job->screen.for_people;
     job->format->diff(job->out, &comparison->diff);
-    struct mp_error *error = mp_job_finish(job);
-    mp_job_tell_warnings(&comparison->jobs[MP_OLD]);
+    struct mp_error *error = mp_job_finish(job, comparison->diff.summaries[MP_NEW]);
+    mp_job_tell_warnings(&comparison->jobs[MP_OLD], comparison->diff.summaries[MP_OLD]);
     return error;
 }
 

@@ -1,6 +1,9 @@
 #include "base/clock.h"
 #include "base/file.h"
-#include "cli/cli.h"
+#include "cli/commands/table.h"
+#include "cli/job.h"
+#include "cli/options/record.h"
+#include "cli/options/values.h"
 #include "output/numbers.h"
 #include "record/recorder.h"
 
@@ -81,10 +84,10 @@ static struct mp_error *record_and_judge(struct mp_record_options options, const
     options.output = path;
     options.no_heap = true;
     MP_TRY(mp_record(&options, &outcome));
-    MP_AUTO(mp_profile_deinit) struct mp_profile profile;
+    MP_AUTO(mp_job_deinit) struct mp_job job = {0};
     MP_AUTO(mp_contention_deinit) struct mp_contention contention = {0};
-    MP_TRY(mp_profile_init(&profile, path, NULL, NULL));
-    MP_TRY(mp_contention_find(&profile, &(struct mp_contention_options){0}, &contention));
+    MP_TRY(mp_job_open(&job, path, NULL, NULL));
+    MP_TRY(mp_contention_find(&job.query, &(struct mp_contention_options){0}, &contention));
     diagnosis->tested = true;
     diagnosis->found = contention.findings.count && is_the_known_bug(contention.findings.at);
     diagnosis->outcome =
@@ -138,7 +141,7 @@ static struct mp_error *run(struct mp_arguments *arguments, char **words)
     arguments->status = test(&arguments->record, &diagnosis) ? MP_EXIT_DONE : MP_EXIT_FAILED;
     MP_TRY(mp_job_open_output(&job));
     job.format->diagnosis(job.out, &diagnosis);
-    return mp_job_finish(&job);
+    return mp_job_finish(&job, NULL);
 }
 
 static const struct mp_option options[] = {

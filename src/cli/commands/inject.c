@@ -1,5 +1,8 @@
 #include "analysis/inject.h"
-#include "cli/cli.h"
+#include "cli/commands/table.h"
+#include "cli/job.h"
+#include "cli/options/values.h"
+#include "cli/tell.h"
 #include "output/numbers.h"
 #include "record/destination.h"
 
@@ -7,7 +10,7 @@ static struct mp_error *run(struct mp_arguments *arguments, char **words)
 {
     MP_AUTO(mp_job_deinit) struct mp_job job = {0};
     MP_AUTO(mp_destination_deinit) struct mp_destination destination = {.fd = -1};
-    uint64_t samples = 0;
+    struct mp_summary summary;
     if (*words)
         return mp_error(MP_ERROR_USAGE,
                         "memprof inject takes no '%s'. Name the recording with -i, "
@@ -18,11 +21,12 @@ static struct mp_error *run(struct mp_arguments *arguments, char **words)
                         "memprof inject needs a place for its result. Give -o FILE.");
     MP_TRY(mp_job_init(&job, arguments));
     MP_TRY(mp_job_load(&job, arguments, words));
-    MP_TRY(mp_inject_check(&job.profile));
+    MP_TRY(mp_inject_check(&job.recording->file));
     MP_TRY(mp_destination_init(&destination, arguments->output));
-    MP_TRY(mp_inject(&job.profile, destination.fd, destination.name, destination.pipe, &samples));
+    MP_TRY(mp_inject(&job.query, destination.fd, destination.name, destination.pipe, &summary));
     MP_TRY(mp_destination_claim(&destination));
-    mp_job_tell_warnings(&job);
+    mp_job_tell_warnings(&job, &summary);
+    uint64_t samples = summary.totals.samples;
     mp_tell("wrote %s decoded sample%s to %s.", mp_count(samples).text, mp_plural(samples),
             destination.name);
     return NULL;

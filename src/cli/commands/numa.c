@@ -1,4 +1,5 @@
-#include "cli/cli.h"
+#include "cli/commands/table.h"
+#include "cli/job.h"
 
 static struct mp_error *run(struct mp_arguments *arguments, char **words)
 {
@@ -8,11 +9,11 @@ static struct mp_error *run(struct mp_arguments *arguments, char **words)
     arguments->record.first_touch = true;
     MP_TRY(mp_job_load(&job, arguments, words));
     if (job.format->html)
-        return mp_job_draw(&job, NULL, NULL);
-    MP_TRY(mp_numa_build(&job.profile, &numa));
+        return mp_job_write_html(&job, NULL, NULL);
+    MP_TRY(mp_numa_build(&job.query, &numa));
     MP_TRY(mp_job_open_output(&job));
-    job.format->numa(job.out, &job.profile, &numa);
-    return mp_job_finish(&job);
+    job.format->numa(job.out, &numa);
+    return mp_job_finish(&job, &numa.summary);
 }
 
 const struct mp_command mp_command_numa = {

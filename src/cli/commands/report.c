@@ -1,21 +1,12 @@
 #include "base/clock.h"
-#include "cli/cli.h"
+#include "cli/commands/table.h"
+#include "cli/job.h"
+#include "cli/options/filter.h"
+#include "cli/options/record.h"
+#include "cli/options/values.h"
 
 #include <ctype.h>
 #include <strings.h>
-
-struct mp_error *mp_add_key(struct mp_report_options *options, const char *name)
-{
-    const struct mp_key *key;
-    MP_TRY(mp_key_find(name, &key));
-    for (size_t i = 0; i < options->key_count; i++)
-        if (options->keys[i] == key)
-            return NULL;
-    if (options->key_count == MP_MAX_KEYS)
-        return mp_error(MP_ERROR_USAGE, "a report takes at most %d sort keys.", MP_MAX_KEYS);
-    options->keys[options->key_count++] = key;
-    return NULL;
-}
 
 static void add_field(struct mp_report_options *options, const struct mp_field *field)
 {
@@ -28,7 +19,7 @@ static void add_field(struct mp_report_options *options, const struct mp_field *
 static struct mp_error *add_keys(struct mp_report_options *options, const char *const *names)
 {
     for (; *names; names++)
-        MP_TRY(mp_add_key(options, *names));
+        MP_TRY(mp_report_add_key(options, *names));
     return NULL;
 }
 
@@ -57,7 +48,7 @@ static struct mp_error *choose_columns(struct mp_arguments *arguments)
         const char *name = *each + (**each == '+');
         const struct mp_field *field = field_named(name, true);
         if (!field) {
-            MP_TRY(mp_add_key(options, name));
+            MP_TRY(mp_report_add_key(options, name));
             continue;
         }
         mp_vec_push(&more, field->name);
@@ -81,7 +72,7 @@ static struct mp_error *choose_columns(struct mp_arguments *arguments)
         if (field)
             add_field(options, field);
         else
-            MP_TRY(mp_add_key(options, name));
+            MP_TRY(mp_report_add_key(options, name));
     }
     mp_vec_each (name, &more)
         add_field(options, mp_field_find(*name));
@@ -94,7 +85,7 @@ static struct mp_error *choose_columns(struct mp_arguments *arguments)
 }
 
 static struct mp_error *add_default_keys(struct mp_arguments *arguments,
-                                         const struct mp_profile *profile)
+                                         const struct mp_recording *recording)
 {
     static const char *const like_perf_mem[] = {"local_weight", "mem",       "symbol", "dso",
                                                 "symbol_daddr", "dso_daddr", "snoop",  "tlb",
@@ -102,45 +93,47 @@ static struct mp_error *add_default_keys(struct mp_arguments *arguments,
     static const char *const branches[] = {"comm",      "dso_from", "symbol_from",
                                            "symbol_to", "cycles",   NULL};
     static const char *const code[] = {"comm", "dso", "symbol", NULL};
-    bool latency = mp_has_latencies(profile);
+    bool latency = mp_has_latencies(recording);
     MP_TRY(add_keys(&arguments->report, arguments->branch_mode     ? branches
                                         : arguments->like_perf_mem ? like_perf_mem + !latency
                                                                    : code));
-    return arguments->record.physical ? mp_add_key(&arguments->report, "phys_daddr") : NULL;
+    return arguments->record.physical ? mp_report_add_key(&arguments->report, "phys_daddr") : NULL;
 }
 
 /* The usual keys come first if none was chosen, or if a + asks for them. */
 static struct mp_error *complete_keys(struct mp_arguments *arguments,
-                                      const struct mp_profile *profile)
+                                      const struct mp_recording *recording)
 {
     struct mp_report_options *options = &arguments->report, chosen = *options;
     if (chosen.key_count &&
         !adds_to_usual(arguments->sort.count ? &arguments->sort : &arguments->fields))
         return NULL;
     options->key_count = 0;
-    MP_TRY(add_default_keys(arguments, profile));
+    MP_TRY(add_default_keys(arguments, recording));
     for (size_t i = 0; i < chosen.key_count; i++)
-        MP_TRY(mp_add_key(options, chosen.keys[i]->name));
+        MP_TRY(mp_report_add_key(options, chosen.keys[i]->name));
     return NULL;
 }
 
-static bool wants_overview(const struct mp_arguments *arguments, const struct mp_profile *profile)
+static bool wants_overview(const struct mp_arguments *arguments,
+                           const struct mp_recording *recording)
 {
     const struct mp_report_options *options = &arguments->report;
-    return profile->measure != MP_MEASURE_PERIOD && !options->key_count && !options->field_count &&
-           !options->call_graphs && !options->hierarchy && !options->separator &&
-           !arguments->like_perf_mem && !arguments->branch_mode;
+    return recording->measure != MP_MEASURE_PERIOD && !options->key_count &&
+           !options->field_count && !options->call_graphs && !options->hierarchy &&
+           !options->separator && !arguments->like_perf_mem && !arguments->branch_mode;
 }
 
 static struct mp_error *write_stacks(struct mp_job *job, struct mp_report_options *options)
 {
     MP_AUTO(mp_stacks_deinit) struct mp_stacks stacks = {0};
-    if (job->format->labelled && !options->key_count && job->profile.measure != MP_MEASURE_PERIOD)
+    if (job->format->labelled && !options->key_count &&
+        job->recording->measure != MP_MEASURE_PERIOD)
         MP_TRY(add_keys(options, (const char *const[]){"mem", "data", "object", "op", NULL}));
-    MP_TRY(mp_stacks_build(&job->profile, options, &stacks));
+    MP_TRY(mp_stacks_build(&job->query, options, &stacks));
     MP_TRY(mp_job_open_output(job));
     job->format->stacks(job->out, &stacks);
-    return mp_job_finish(job);
+    return mp_job_finish(job, &stacks.summary);
 }
 
 static struct mp_error *run(struct mp_arguments *arguments, char **words)
@@ -155,35 +148,28 @@ static struct mp_error *run(struct mp_arguments *arguments, char **words)
     MP_TRY(mp_job_load(&job, arguments, words));
     if (job.format->stacks)
         return write_stacks(&job, &arguments->report);
-    if (job.format->html && wants_overview(arguments, &job.profile))
-        return mp_job_draw(&job, NULL, NULL);
+    if (job.format->html && wants_overview(arguments, job.recording))
+        return mp_job_write_html(&job, NULL, NULL);
+    const struct mp_summary *summary = NULL;
     if (arguments->header_only) {
         MP_TRY(mp_job_open_output(&job));
-    } else if (wants_overview(arguments, &job.profile) && job.format->overview) {
-        MP_TRY(mp_overview_build(&job.profile, MP_OVERVIEW_ROWS, &overview));
+    } else if (wants_overview(arguments, job.recording) && job.format->overview) {
+        MP_TRY(mp_overview_build(&job.query, &job.levels, MP_OVERVIEW_ROWS, &overview));
         MP_TRY(mp_job_open_output(&job));
         job.format->overview(job.out, &overview);
+        summary = &overview.parts[0].summary;
     } else {
-        MP_TRY(complete_keys(arguments, &job.profile));
-        MP_TRY(mp_report_build(&job.profile, &arguments->report, &report, 1));
+        MP_TRY(complete_keys(arguments, job.recording));
+        MP_TRY(mp_report_build(&job.query, &job.levels, &arguments->report, &report, 1));
         if (job.format->html)
-            return mp_job_draw(&job, NULL, &report);
+            return mp_job_write_html(&job, NULL, &report);
         MP_TRY(mp_job_open_output(&job));
         report.options.shorten =
             job.screen.terminal && job.screen.for_people && !report.options.separator;
         job.format->report(job.out, &report);
+        summary = &report.summary;
     }
-    return mp_job_finish(&job);
-}
-
-struct mp_error *mp_parse_fields(struct mp_arguments *arguments, const struct mp_option *option,
-                                 char *text)
-{
-    const char *first = mp_trim(text);
-    if (*first >= '0' && *first <= '9')
-        return mp_error(MP_ERROR_USAGE,
-                        "-F chooses the fields here. For the sampling rate, use --freq %s.", first);
-    return mp_parse_list(arguments, option, text);
+    return mp_job_finish(&job, summary);
 }
 
 /* -t is the separator in perf report, and the operation in perf mem. */

@@ -1,5 +1,9 @@
 
-#include "cli/cli.h"
+#include "cli/commands/table.h"
+#include "cli/job.h"
+#include "cli/options/filter.h"
+#include "cli/options/values.h"
+#include "cli/tell.h"
 
 /* `decoded` has a bit for each kind of event that a trace yields. */
 static struct mp_error *choose_columns(struct mp_script *script,
@@ -36,12 +40,14 @@ static struct mp_error *run(struct mp_arguments *arguments, char **words)
         arguments->record.call_chains |= script.columns[i].needs == PERF_SAMPLE_CALLCHAIN;
     MP_TRY(mp_job_load(&job, arguments, words));
     unsigned decoded = 0;
-    mp_vec_each (event, &job.profile.header->events.list)
+    mp_vec_each (event, &job.recording->header->events.list)
         decoded |= 1U << event->decoded;
     script.count = 0;
     MP_TRY(choose_columns(&script, arguments, for_people, decoded));
-    MP_TRY(mp_script_begin(&script, &job.profile));
+    MP_TRY(mp_script_prepare(&script, &job.query));
     MP_TRY(mp_job_open_output(&job));
+    mp_script_begin(&script, &job.query);
+    const struct mp_summary *summary = &script.pass.summary;
     if (!arguments->header_only) {
         const struct mp_script_writer *writer = job.format->script;
         void *state = writer->begin(job.out, &script);
@@ -49,10 +55,10 @@ static struct mp_error *run(struct mp_arguments *arguments, char **words)
             writer->row(state, &script);
         writer->end(state);
     }
-    if (job.profile.totals.lost)
+    if (summary->totals.lost)
         mp_tell("warning: %llu records were lost while recording.",
-                (unsigned long long)job.profile.totals.lost);
-    return mp_job_finish(&job);
+                (unsigned long long)summary->totals.lost);
+    return mp_job_finish(&job, summary);
 }
 
 static const struct mp_option options[] = {

@@ -1,4 +1,6 @@
-#include "cli/cli.h"
+#include "cli/commands/table.h"
+#include "cli/job.h"
+#include "cli/options/values.h"
 
 static struct mp_error *run(struct mp_arguments *arguments, char **words)
 {
@@ -10,8 +12,8 @@ static struct mp_error *run(struct mp_arguments *arguments, char **words)
                         *words);
     MP_TRY(arguments->input ? mp_job_load(&job, arguments, words) : mp_topology_discover(&here));
     MP_TRY(mp_job_open_output(&job));
-    job.format->topology(job.out, arguments->input ? &job.profile.header->topology : &here);
-    return mp_job_finish(&job);
+    job.format->topology(job.out, arguments->input ? &job.recording->header->topology : &here);
+    return mp_job_finish(&job, NULL);
 }
 
 static const struct mp_option options[] = {

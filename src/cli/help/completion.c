@@ -1,5 +1,7 @@
-/* Completion for bash and zsh, made from the tables of commands, options and their values. */
-#include "cli/cli.h"
+#include "cli/help/completion.h"
+
+#include "cli/options/record.h"
+#include "output/formats.h"
 #include "record/engines/engine.h"
 
 /* The values that an option takes, each after a space; empty if they are no fixed set. */

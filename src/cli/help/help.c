@@ -1,29 +1,8 @@
-/* The help, made from the tables of commands and options. */
-#include "cli/cli.h"
+#include "cli/help/help.h"
 
-#include <strings.h>
+#include "cli/commands/table.h"
 
 enum { HELP_COLUMN = 30 };
-
-const struct mp_command *const mp_commands[] = {&mp_command_record,
-                                                &mp_command_c2c,
-                                                &mp_command_report,
-                                                &mp_command_annotate,
-                                                &mp_command_numa,
-                                                &mp_command_script,
-                                                &mp_command_diff,
-                                                &mp_command_inject,
-                                                &mp_command_topology,
-                                                &mp_command_doctor,
-                                                NULL};
-
-const struct mp_command *mp_command_find(const char *name)
-{
-    const struct mp_command *const *command = mp_commands;
-    while (*command && (!name || strcasecmp((*command)->name, name) != 0))
-        command++;
-    return *command;
-}
 
 /* A command may give a filter a letter of its own, in a row without help. */
 static void list_table(const struct mp_command *command, const struct mp_option *table,

@@ -1,6 +1,7 @@
-/* The man pages, made from the tables of commands, options and sort keys. */
+#include "cli/help/manual.h"
+
 #include "base/version.h"
-#include "cli/cli.h"
+#include "cli/commands/table.h"
 
 /* One line of text, which cannot be taken for a request. */
 static void put_line(FILE *out, const char *text)

@@ -1,6 +1,8 @@
-/* The options that narrow a report. Those that also name a target share its fields. */
+#include "cli/options/filter.h"
+
 #include "base/clock.h"
-#include "cli/cli.h"
+#include "cli/options/record.h"
+#include "cli/options/values.h"
 
 #include <ctype.h>
 

@@ -1,7 +1,6 @@
-/* The options of the CI gate, and what it says on standard error. */
-#include "cli/cli.h"
-#include "output/numbers.h"
-#include "output/run_figures.h"
+#include "cli/options/gate.h"
+
+#include "cli/options/values.h"
 
 #include <strings.h>
 
@@ -79,43 +78,4 @@ struct mp_error *mp_gate_prepare(struct mp_arguments *arguments)
         gate->least_cost = DEFAULT_LEAST_COST;
     options->show_all |= gate->least_cost < MP_LISTED_COST;
     return NULL;
-}
-
-int mp_gate_tell(struct mp_gate *gate, const struct mp_contention *contention,
-                 const struct mp_job *job)
-{
-    enum { MOST_TOLD = 10 };
-    size_t told = 0;
-    mp_vec_each (rule, &gate->suppressions)
-        if (!rule->used)
-            mp_tell("the suppression at %s matched no finding.", rule->place);
-    if (!gate->verdicts)
-        return MP_EXIT_DONE;
-    mp_vec_each (finding, &contention->findings) {
-        if (!finding->fails || told++ >= MOST_TOLD)
-            continue;
-        const char *rule = mp_gate_suggest(gate, finding);
-        mp_tell("gate failed: #%zu is %s, and costs up to %s.%s%s",
-                (size_t)(finding - contention->findings.at) + 1, mp_verdict_name(finding->verdict),
-                mp_percent(finding->cost).text,
-                rule ? " To accept it, put this in a file for --suppressions: " : "",
-                rule ? rule : "");
-    }
-    if (gate->outcome == MP_GATE_TRIPPED)
-        return MP_EXIT_GATE;
-    if (job->command_status || gate->outcome == MP_GATE_UNDECIDED) {
-        mp_tell("the gate cannot judge this run: %s.",
-                job->command_status ? "the command failed" : gate->reason);
-        return MP_EXIT_FAILED;
-    }
-    double busy = mp_few_busy_cpus(&job->profile);
-    if (job->profile.totals.threads < 2)
-        mp_tell("warning: only one thread was sampled, and it takes two to contend.");
-    else if (busy > 0)
-        mp_tell(
-            "warning: the threads kept only %.1f CPUs busy, so they had little chance to contend.",
-            busy);
-    mp_tell("gate passed: no finding of that kind costs %g%% or more, unless it is accepted.",
-            100 * gate->least_cost);
-    return MP_EXIT_DONE;
 }

@@ -1,6 +1,7 @@
-/* The options of recording, in perf's spelling. */
+#include "cli/options/record.h"
+
 #include "base/clock.h"
-#include "cli/cli.h"
+#include "cli/options/values.h"
 #include "record/recorder.h"
 
 #include <ctype.h>
@@ -252,4 +253,18 @@ struct mp_error *mp_check_record_options(const struct mp_record_options *options
                                                               : NULL;
     return clash ? mp_error(MP_ERROR_USAGE, "%s contradict each other. Give one of them.", clash)
                  : NULL;
+}
+
+bool mp_is_count(const char *text)
+{
+    return *text && !text[strspn(text, "0123456789")];
+}
+
+struct mp_error *mp_parse_count(struct mp_arguments *arguments, char *text)
+{
+    const struct mp_option *count = mp_record_options;
+    while (count->letter != 'c')
+        count++;
+    arguments->record_option = count->name;
+    return count->parse(arguments, count, text);
 }

@@ -1,6 +1,6 @@
 /* The options for decoding a hardware trace, in perf's spelling. */
 #include "base/clock.h"
-#include "cli/cli.h"
+#include "cli/options/values.h"
 
 #include <ctype.h>
 #include <errno.h>

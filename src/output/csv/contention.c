@@ -1,4 +1,7 @@
-#include "output/csv/contention.h"
+/*
+ * The contention report as CSV: a row for each access, which repeats the figures of its cache line.
+ */
+#include "output/csv/writers.h"
 
 #include "base/digits.h"
 #include "output/sheet.h"
@@ -43,22 +46,22 @@ static void put_access(struct mp_sheet *sheet, const struct mp_finding *finding,
     mp_sheet_end_row(sheet);
 }
 
-static void print_statistics(FILE *out, const struct mp_profile *profile,
+static void print_statistics(FILE *out, const struct mp_summary *summary,
                              const struct mp_contention *contention)
 {
     fputs("count,everywhere,contended\n", out);
     for (const struct mp_statistic *row = mp_statistic_rows; row->name; row++)
-        if (mp_statistic_is_known(profile, row))
+        if (mp_statistic_is_known(summary, row))
             fprintf(out, "%s,%" PRIu64 ",%" PRIu64 "\n", row->name,
                     mp_statistic_value(&contention->everywhere, row),
                     mp_statistic_value(&contention->listed, row));
 }
 
-void mp_contention_csv(FILE *out, const struct mp_profile *profile,
-                       const struct mp_contention *contention)
+void mp_contention_csv(FILE *out, const struct mp_contention *contention)
 {
+    const struct mp_summary *summary = &contention->summary;
     if (contention->options.statistics) {
-        print_statistics(out, profile, contention);
+        print_statistics(out, summary, contention);
         return;
     }
     MP_AUTOFREE struct mp_sheet *sheet = mp_zalloc(1, sizeof(*sheet));

@@ -1,4 +1,5 @@
-#include "output/csv/diff.h"
+/* A diff as CSV: a row for each difference, however small. */
+#include "output/csv/writers.h"
 
 #include "output/diff_sheet.h"
 #include "output/sheet.h"

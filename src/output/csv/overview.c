@@ -1,4 +1,5 @@
-#include "output/csv/overview.h"
+/* The overview as CSV: one table, whose first column names the part that a row belongs to. */
+#include "output/csv/writers.h"
 
 #include "output/sheet.h"
 
@@ -15,7 +16,7 @@ static void put_row(struct mp_sheet *sheet, const char *part, const struct mp_re
 {
     const struct mp_spread spread = row->spread ? *row->spread : (struct mp_spread){0};
     mp_sheet_text(sheet, part, false);
-    mp_sheet_text(sheet, report->profile->groups.at[row->group], false);
+    mp_sheet_text(sheet, report->summary.recording->groups.at[row->group], false);
     mp_sheet_share(sheet, row->share);
     mp_sheet_number(sheet, row->samples);
     mp_sheet_number(sheet, mp_row_weight(report, row));
@@ -27,7 +28,7 @@ static void put_row(struct mp_sheet *sheet, const char *part, const struct mp_re
     for (size_t k = 0; k < 2; k++) {
         struct mp_key_text cell = {.text = ""};
         if (k < report->options.key_count)
-            mp_key_print(report->options.keys[k], report->profile, row->values[k], &cell);
+            mp_key_print(report->options.keys[k], report->resolver, row->values[k], &cell);
         mp_sheet_text(sheet, cell.text, false);
     }
     mp_sheet_end_row(sheet);

@@ -1,4 +1,5 @@
-#include "output/csv/script.h"
+/* Samples as CSV: a row of titles, and then a row for each sample. */
+#include "output/csv/writers.h"
 
 #include "output/script_sheet.h"
 #include "output/sheet.h"

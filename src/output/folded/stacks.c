@@ -36,7 +36,7 @@ static int by_text(const void *left, const void *right)
 
 void mp_stacks_folded(FILE *out, const struct mp_stacks *stacks)
 {
-    const struct mp_profile *profile = stacks->context.profile;
+    const struct mp_summary *summary = &stacks->summary;
     MP_AUTO(mp_strings_deinit) struct mp_strings texts = {0};
     MP_AUTO(mp_table_deinit) struct mp_table lines = MP_TABLE(struct line, 1);
     MP_AUTOVEC mp_bytes text = {0};
@@ -51,7 +51,7 @@ void mp_stacks_folded(FILE *out, const struct mp_stacks *stacks)
         mp_stacks_row(stacks, i, &stack);
         text.count = 0;
         if (events)
-            add_frame(&text, profile->groups.at[stack.group], false);
+            add_frame(&text, summary->recording->groups.at[stack.group], false);
         add_frame(&text, stack.comm, false);
         add_calls(&text, stacks, stack.call);
         for (size_t k = 0; k < stacks->options.key_count; k++)
@@ -60,7 +60,7 @@ void mp_stacks_folded(FILE *out, const struct mp_stacks *stacks)
         ((struct line *)mp_table_get(&lines, &key))->weight += stack.weight;
     }
     mp_table_sort(&lines, by_text);
-    uint64_t unit = profile->measure == MP_MEASURE_TIME ? MP_US : 1;
+    uint64_t unit = summary->recording->measure == MP_MEASURE_TIME ? MP_US : 1;
     mp_table_each (struct line, line, &lines)
         fprintf(out, "%s %" PRIu64 "\n", line->text, (line->weight + unit / 2) / unit);
 }

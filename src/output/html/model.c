@@ -111,7 +111,7 @@ static void write_rows(struct mp_json *json, const char *name, const struct mp_r
         mp_json_text(json, NULL, report->options.keys[i]->name);
     mp_json_close(json, ']');
     mp_json_open(json, "rows", '[');
-    size_t room = (MOST_ROWS >> halvings) / report->profile->groups.count + 1, taken = 0;
+    size_t room = (MOST_ROWS >> halvings) / report->summary.recording->groups.count + 1, taken = 0;
     for (size_t i = 0, group = 0; i < report->row_count; i++) {
         struct mp_row row;
         mp_report_row(report, i, &row);
@@ -133,9 +133,9 @@ static void write_remarks(struct mp_json *json, const struct mp_html_model *mode
     MP_AUTOFREE char *text = NULL;
     size_t size;
     FILE *out = mp_open_text(&text, &size);
-    mp_summary_text(out, model->profile);
+    mp_summary_text(out, model->summary);
     if (model->contention) {
-        mp_contention_print_remarks(out, model->profile, model->contention);
+        mp_contention_print_remarks(out, model->summary, model->contention);
         mp_overview_print_remarks(out, &model->overview);
     }
     fclose(out);
@@ -144,7 +144,7 @@ static void write_remarks(struct mp_json *json, const struct mp_html_model *mode
         mp_json_text(json, NULL, line);
     mp_json_close(json, ']');
     mp_json_open(json, "warnings", '[');
-    mp_vec_each (warning, &model->profile->reader.warnings)
+    mp_vec_each (warning, &model->diagnostics->warnings)
         mp_json_text(json, NULL, *warning);
     mp_json_close(json, ']');
 }
@@ -152,14 +152,14 @@ static void write_remarks(struct mp_json *json, const struct mp_html_model *mode
 void mp_html_model_write(FILE *out, const struct mp_html_model *model, unsigned halvings)
 {
     static const char *const parts[] = {"levels", "objects", "code", "tlb"};
-    const struct mp_profile *profile = model->profile;
+    const struct mp_summary *summary = model->summary;
     struct mp_json json = {out, .longest_text = LONGEST_TEXT >> MP_MIN(halvings, 5),
                            .in_html = true};
     mp_json_open(&json, NULL, '{');
-    mp_json_text(&json, "name", mp_basename(profile->reader.name));
-    mp_json_text(&json, "measure", mp_measure_phrase(profile));
-    mp_json_number(&json, "line_size", profile->line_size);
-    mp_recording_write(&json, "recording", profile);
+    mp_json_text(&json, "name", mp_basename(summary->recording->file.name));
+    mp_json_text(&json, "measure", mp_measure_phrase(summary));
+    mp_json_number(&json, "line_size", summary->recording->line_size);
+    mp_recording_write(&json, "recording", summary);
     write_remarks(&json, model);
     write_findings(&json, model->contention ? model->contention : &(struct mp_contention){0},
                    halvings);
@@ -175,7 +175,7 @@ void mp_html_model_write(FILE *out, const struct mp_html_model *model, unsigned 
     numa.threads.count = 0;
     mp_json_open(&json, "numa", '{');
     if (model->contention)
-        mp_numa_write(&json, profile, &numa);
+        mp_numa_write(&json, summary, &numa);
     mp_json_close(&json, '}');
     mp_json_close(&json, '}');
 }

@@ -1,12 +1,13 @@
-#include "output/json/annotation.h"
+/* A function's instructions and their samples as JSON. */
+#include "output/json/writers.h"
 
 #include "output/json/encoder.h"
 #include "output/json/summary.h"
 
-void mp_annotation_json(FILE *out, const struct mp_profile *profile,
-                        const struct mp_annotation *annotation)
+void mp_annotation_json(FILE *out, const struct mp_annotation *annotation)
 {
-    struct mp_json json = mp_summary_json(out, profile);
+    const struct mp_summary *summary = &annotation->summary;
+    struct mp_json json = mp_summary_json(out, summary);
     const char *srcline = NULL, *source = NULL;
     mp_json_text(&json, "symbol", annotation->function);
     mp_json_text(&json, "dso", annotation->binary);

@@ -1,4 +1,5 @@
-#include "output/json/contention.h"
+/* The contention report as JSON. */
+#include "output/json/writers.h"
 
 #include "output/json/encoder.h"
 #include "output/json/finding.h"
@@ -27,32 +28,32 @@ static void write_totals(struct mp_json *json, const struct mp_totals *totals,
     mp_json_close(json, '}');
 }
 
-static void write_counts(struct mp_json *json, const struct mp_profile *profile, const char *key,
+static void write_counts(struct mp_json *json, const struct mp_summary *summary, const char *key,
                          const struct mp_statistics *counts)
 {
     mp_json_open(json, key, '{');
     for (const struct mp_statistic *row = mp_statistic_rows; row->name; row++)
-        mp_json_number_if(json, row->name, mp_statistic_is_known(profile, row),
+        mp_json_number_if(json, row->name, mp_statistic_is_known(summary, row),
                           mp_statistic_value(counts, row));
     mp_json_close(json, '}');
 }
 
-static void write_statistics(struct mp_json *json, const struct mp_profile *profile,
+static void write_statistics(struct mp_json *json, const struct mp_summary *summary,
                              const struct mp_contention *contention)
 {
     mp_json_open(json, "stats", '{');
-    write_counts(json, profile, "everywhere", &contention->everywhere);
-    write_counts(json, profile, "contended", &contention->listed);
+    write_counts(json, summary, "everywhere", &contention->everywhere);
+    write_counts(json, summary, "contended", &contention->listed);
     mp_json_close(json, '}');
 }
 
-void mp_contention_json(FILE *out, const struct mp_profile *profile,
-                        const struct mp_contention *contention)
+void mp_contention_json(FILE *out, const struct mp_contention *contention)
 {
-    struct mp_json json = mp_summary_json(out, profile);
-    write_totals(&json, &profile->totals, contention);
+    const struct mp_summary *summary = &contention->summary;
+    struct mp_json json = mp_summary_json(out, summary);
+    write_totals(&json, &summary->totals, contention);
     if (contention->options.statistics)
-        write_statistics(&json, profile, contention);
+        write_statistics(&json, summary, contention);
     mp_json_open(&json, "lines", '[');
     mp_vec_each (finding, &contention->findings)
         mp_finding_write_with_options(&json, NULL, finding, &contention->options);

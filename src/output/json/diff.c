@@ -1,4 +1,5 @@
-#include "output/json/diff.h"
+/* A diff as JSON. */
+#include "output/json/writers.h"
 
 #include "output/differences.h"
 #include "output/json/document.h"
@@ -42,7 +43,7 @@ void mp_diff_json(FILE *out, const struct mp_diff *diff)
     mp_count_changes(diff, counts);
     struct mp_json json = mp_json_open_document(out);
     for (int side = 0; side < MP_SIDES; side++)
-        mp_recording_write(&json, mp_side_names[side], diff->profiles[side]);
+        mp_recording_write(&json, mp_side_names[side], diff->summaries[side]);
     mp_json_open(&json, "counts", '{');
     for (int change = 0; change <= MP_CHANGE_NONE; change++)
         mp_json_number(&json, mp_change_name(change), counts[change]);

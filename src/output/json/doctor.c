@@ -1,4 +1,5 @@
-#include "output/json/doctor.h"
+/* The diagnosis of `memprof doctor` as JSON. */
+#include "output/json/writers.h"
 
 #include "output/json/document.h"
 #include "output/json/encoder.h"

@@ -47,10 +47,10 @@ static void write_object(struct mp_json *json, const struct mp_numa *numa,
     mp_json_close(json, '}');
 }
 
-void mp_numa_write(struct mp_json *json, const struct mp_profile *profile,
+void mp_numa_write(struct mp_json *json, const struct mp_summary *summary,
                    const struct mp_numa *numa)
 {
-    const struct mp_topology *topology = &profile->header->topology;
+    const struct mp_topology *topology = &summary->recording->header->topology;
     mp_topology_write_nodes(json, topology);
     write_sides(json, numa, &numa->local, &numa->remote);
     mp_json_number(json, "unknown_samples", numa->unknown.samples);
@@ -84,9 +84,10 @@ void mp_numa_write(struct mp_json *json, const struct mp_profile *profile,
     mp_json_close(json, ']');
 }
 
-void mp_numa_json(FILE *out, const struct mp_profile *profile, const struct mp_numa *numa)
+void mp_numa_json(FILE *out, const struct mp_numa *numa)
 {
-    struct mp_json json = mp_summary_json(out, profile);
-    mp_numa_write(&json, profile, numa);
+    const struct mp_summary *summary = &numa->summary;
+    struct mp_json json = mp_summary_json(out, summary);
+    mp_numa_write(&json, summary, numa);
     mp_json_close(&json, '}');
 }

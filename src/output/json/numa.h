@@ -7,7 +7,7 @@
 #include <stdio.h>
 
 /* Writes the report's members into the open object. */
-void mp_numa_write(struct mp_json *json, const struct mp_profile *profile,
+void mp_numa_write(struct mp_json *json, const struct mp_summary *summary,
                    const struct mp_numa *numa);
 
-void mp_numa_json(FILE *out, const struct mp_profile *profile, const struct mp_numa *numa);
+void mp_numa_json(FILE *out, const struct mp_numa *numa);

@@ -1,4 +1,5 @@
-#include "output/json/overview.h"
+/* The overview as JSON. */
+#include "output/json/writers.h"
 
 #include "output/json/encoder.h"
 #include "output/json/report.h"
@@ -8,7 +9,7 @@
 void mp_overview_json(FILE *out, const struct mp_overview *overview)
 {
     static const char *const names[] = {"rows", "objects", "code", "tlb"};
-    struct mp_json json = mp_summary_json(out, overview->parts[0].profile);
+    struct mp_json json = mp_summary_json(out, &overview->parts[0].summary);
     for (size_t i = 0; i < MP_OVERVIEW_PARTS; i++)
         mp_report_write_rows(&json, names[i], &overview->parts[i]);
     mp_json_number_if(&json, "ldlat", overview->ldlat, overview->ldlat);

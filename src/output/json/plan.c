@@ -1,4 +1,5 @@
-#include "output/json/plan.h"
+/* The events that a recording would open, as JSON. */
+#include "output/json/writers.h"
 
 #include "output/json/document.h"
 #include "output/json/encoder.h"

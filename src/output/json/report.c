@@ -67,14 +67,14 @@ void mp_row_write(struct mp_json *json, const struct mp_report *report, const st
 {
     const struct mp_report_options *options = &report->options;
     mp_json_open(json, NULL, '{');
-    mp_json_text(json, "event", report->profile->groups.at[row->group]);
+    mp_json_text(json, "event", report->summary.recording->groups.at[row->group]);
     mp_json_real(json, "share", row->share);
     mp_json_number(json, "samples", row->samples);
     mp_json_number(json, "weight", mp_row_weight(report, row));
     for (size_t k = 0; k < options->key_count; k++) {
         struct mp_key_text cell = {.text = NULL};
         if (k < row->depth)
-            mp_key_print(options->keys[k], report->profile, row->values[k], &cell);
+            mp_key_print(options->keys[k], report->resolver, row->values[k], &cell);
         /* The name "weight" is taken by the row's own weight, so that key gets another name. */
         mp_json_text(
             json, strcmp(options->keys[k]->name, "weight") ? options->keys[k]->name : "weight_key",
@@ -105,7 +105,7 @@ void mp_report_write_rows(struct mp_json *json, const char *name, const struct m
 
 void mp_report_json(FILE *out, const struct mp_report *report)
 {
-    struct mp_json json = mp_summary_json(out, report->profile);
+    struct mp_json json = mp_summary_json(out, &report->summary);
     mp_report_write_rows(&json, "rows", report);
     mp_json_close(&json, '}');
 }

@@ -1,4 +1,5 @@
-#include "output/json/script.h"
+/* Samples as JSON Lines: one object for each sample, on a line of its own. */
+#include "output/json/writers.h"
 
 #include "output/json/encoder.h"
 

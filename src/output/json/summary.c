@@ -1,30 +1,30 @@
 #include "output/json/summary.h"
 
 #include "output/json/document.h"
-#include "output/run_figures.h"
+#include "profile/summary.h"
 
-void mp_recording_write(struct mp_json *json, const char *key, const struct mp_profile *profile)
+void mp_recording_write(struct mp_json *json, const char *key, const struct mp_summary *summary)
 {
     static const char *const measures[] = {"user_time", "latency", "period"};
     static const char *const probing[] = {NULL, "on", "off", "refused", "taken"};
-    const struct mp_totals *totals = &profile->totals;
-    const struct mp_run *run = &profile->run;
-    bool timed = run->user || run->system, soft = profile->measure == MP_MEASURE_TIME;
+    const struct mp_totals *totals = &summary->totals;
+    const struct mp_run *run = &summary->run;
+    bool timed = run->user || run->system, soft = summary->recording->measure == MP_MEASURE_TIME;
     mp_json_open(json, key, '{');
-    mp_json_text(json, "engine", profile->header->engine);
+    mp_json_text(json, "engine", summary->recording->header->engine);
     mp_json_number(json, "samples", totals->samples);
     mp_json_number(json, "lost", totals->lost);
     mp_json_number(json, "throttled", totals->throttles);
     mp_json_number(json, "threads", totals->threads);
-    mp_json_text(json, "measure", measures[profile->measure]);
-    mp_json_real(json, "seconds", (double)mp_profile_duration(profile) / 1e9);
+    mp_json_text(json, "measure", measures[summary->recording->measure]);
+    mp_json_real(json, "seconds", (double)mp_summary_duration(summary) / 1e9);
     mp_json_real_if(json, "user_seconds", timed, (double)run->user / 1e9);
     mp_json_real_if(json, "system_seconds", timed, (double)run->system / 1e9);
     mp_json_real_if(json, "waiting_seconds", timed, (double)mp_waiting_time(run) / 1e9);
-    mp_json_bool(json, "waits_dominate", mp_waits_dominate(profile));
+    mp_json_bool(json, "waits_dominate", mp_waits_dominate(summary));
     mp_json_number(json, "with_address", totals->addressed);
     mp_json_number(json, "inferred", totals->inferred);
-    mp_json_number(json, "unresolved", mp_unresolved(profile));
+    mp_json_number(json, "unresolved", mp_unresolved(summary));
     mp_json_open(json, "resolution", '{');
     for (int i = 0; soft && i < MP_RESOLUTION_COUNT; i++)
         mp_json_number(json, mp_resolution_name(i), totals->resolutions[i]);
@@ -44,9 +44,9 @@ void mp_recording_write(struct mp_json *json, const char *key, const struct mp_p
     mp_json_close(json, '}');
 }
 
-struct mp_json mp_summary_json(FILE *out, const struct mp_profile *profile)
+struct mp_json mp_summary_json(FILE *out, const struct mp_summary *summary)
 {
     struct mp_json json = mp_json_open_document(out);
-    mp_recording_write(&json, "recording", profile);
+    mp_recording_write(&json, "recording", summary);
     return json;
 }

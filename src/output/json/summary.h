@@ -2,11 +2,11 @@
 #pragma once
 
 #include "output/json/encoder.h"
-#include "profile/profile.h"
+#include "profile/summary.h"
 
 #include <stdio.h>
 
-void mp_recording_write(struct mp_json *json, const char *key, const struct mp_profile *profile);
+void mp_recording_write(struct mp_json *json, const char *key, const struct mp_summary *summary);
 
 /* Opens a document, and writes "recording". The caller closes the outermost object. */
-struct mp_json mp_summary_json(FILE *out, const struct mp_profile *profile);
+struct mp_json mp_summary_json(FILE *out, const struct mp_summary *summary);

@@ -3,7 +3,7 @@
 #include "output/formats.h"
 #include "output/names.h"
 #include "output/numbers.h"
-#include "output/run_figures.h"
+#include "profile/summary.h"
 
 #include <zlib.h>
 
@@ -136,26 +136,28 @@ static void put_code(struct encoder *encoder, const struct mp_stacks *stacks)
  * Writes the sample types, and returns the number of weight columns. The periods of different
  * events cannot be added up, so if the weights are periods, each event gets its own column.
  */
-static size_t put_types(struct encoder *encoder, const struct mp_profile *profile)
+static size_t put_types(struct encoder *encoder, const struct mp_summary *summary)
 {
-    bool timed = profile->measure == MP_MEASURE_TIME, apart = profile->measure == MP_MEASURE_PERIOD;
-    const char *first = apart ? profile->groups.at[0] : timed ? "cpu" : "latency";
+    bool timed = summary->recording->measure == MP_MEASURE_TIME,
+         apart = summary->recording->measure == MP_MEASURE_PERIOD;
+    const char *first = apart ? summary->recording->groups.at[0] : timed ? "cpu" : "latency";
     const char *unit = apart ? "count" : timed ? "nanoseconds" : "cycles";
     put_texts(encoder, &encoder->profile, SAMPLE_TYPE, "samples", "count");
     put_texts(encoder, &encoder->profile, SAMPLE_TYPE, first, unit);
     /* Parca and Pyroscope name a kind of profile after its period's type. */
     put_texts(encoder, &encoder->profile, PERIOD_TYPE, first, unit);
     put_number(&encoder->profile, PERIOD,
-               profile->totals.weight / MP_MAX(profile->totals.samples, 1));
-    for (size_t i = 1; apart && i < profile->groups.count; i++)
-        put_texts(encoder, &encoder->profile, SAMPLE_TYPE, profile->groups.at[i], "count");
+               summary->totals.weight / MP_MAX(summary->totals.samples, 1));
+    for (size_t i = 1; apart && i < summary->recording->groups.count; i++)
+        put_texts(encoder, &encoder->profile, SAMPLE_TYPE, summary->recording->groups.at[i],
+                  "count");
     put_number(&encoder->profile, DEFAULT_TYPE, string_of(encoder, first));
-    return apart ? profile->groups.count : 1;
+    return apart ? summary->recording->groups.count : 1;
 }
 
 static void put_samples(struct encoder *encoder, const struct mp_stacks *stacks, size_t columns)
 {
-    const struct mp_profile *profile = stacks->context.profile;
+    const struct mp_summary *summary = &stacks->summary;
     mp_bytes *message = &encoder->message;
     for (size_t i = 0; i < stacks->rows.count; i++) {
         struct mp_stack stack;
@@ -163,7 +165,8 @@ static void put_samples(struct encoder *encoder, const struct mp_stacks *stacks,
         for (const struct mp_call *call = stack.call; call; call = mp_caller_of(stacks, call))
             put_number(message, SAMPLE_LOCATION, call->place + 1);
         put_number(message, SAMPLE_VALUE, stack.samples);
-        uint64_t weight = profile->measure == MP_MEASURE_LATENCY ? stack.latency : stack.weight;
+        uint64_t weight =
+            summary->recording->measure == MP_MEASURE_LATENCY ? stack.latency : stack.weight;
         for (size_t column = 0; column < columns; column++)
             put_number(message, SAMPLE_VALUE, columns == 1 || column == stack.group ? weight : 0);
         put_texts(encoder, message, SAMPLE_LABEL, "thread", stack.comm);
@@ -197,18 +200,18 @@ static void write_gzip(FILE *out, mp_bytes *bytes)
 
 void mp_stacks_pprof(FILE *out, const struct mp_stacks *stacks)
 {
-    const struct mp_profile *profile = stacks->context.profile;
+    const struct mp_summary *summary = &stacks->summary;
     struct encoder encoder = {.numbers = MP_TABLE(uint64_t, 1),
                               .functions = MP_TABLE(uint64_t[2], 2),
                               .mappings = MP_TABLE(uint64_t[2], 2)};
     MP_AUTOFREE char *comment =
         mp_format("memprof: %s samples, %s lost, %s unresolved. Labels with a ~ are inferred.",
-                  mp_count(profile->totals.samples).text, mp_count(profile->totals.lost).text,
-                  mp_count(mp_unresolved(profile)).text);
+                  mp_count(summary->totals.samples).text, mp_count(summary->totals.lost).text,
+                  mp_count(mp_unresolved(summary)).text);
     string_of(&encoder, "");
-    put_samples(&encoder, stacks, put_types(&encoder, profile));
+    put_samples(&encoder, stacks, put_types(&encoder, summary));
     put_code(&encoder, stacks);
-    put_number(&encoder.profile, DURATION, mp_profile_duration(profile));
+    put_number(&encoder.profile, DURATION, mp_summary_duration(summary));
     put_number(&encoder.profile, COMMENT, string_of(&encoder, comment));
     write_gzip(out, &encoder.profile);
     mp_vec_deinit(&encoder.profile);

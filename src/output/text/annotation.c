@@ -1,4 +1,5 @@
-#include "output/text/annotation.h"
+/* A function's instructions as text, each with its samples and the data that it accessed. */
+#include "output/text/writers.h"
 
 #include "output/names.h"
 #include "output/numbers.h"
@@ -62,9 +63,9 @@ static void print_instruction(FILE *out, const struct layout *layout,
     fputc('\n', out);
 }
 
-void mp_annotation_text(FILE *out, const struct mp_profile *profile,
-                        const struct mp_annotation *annotation)
+void mp_annotation_text(FILE *out, const struct mp_annotation *annotation)
 {
+    const struct mp_summary *summary = &annotation->summary;
     struct layout layout = {.stores = annotation->store_share > 0, .address_width = 7};
     mp_vec_each (line, &annotation->instructions) {
         layout.cycles |= line->timed != 0;
@@ -72,10 +73,10 @@ void mp_annotation_text(FILE *out, const struct mp_profile *profile,
             MP_MAX(layout.address_width, snprintf(NULL, 0, "%" PRIx64, line->address));
     }
     layout.margin = 16 + 7 * (layout.stores + layout.cycles);
-    mp_summary_text(out, profile);
+    mp_summary_text(out, summary);
     fputc('\n', out);
     mp_paragraph(out, 0, "%s in %s: %s of %s%s%s%s, %s sample%s", annotation->function,
-                 annotation->binary, mp_percent(annotation->share).text, mp_measure_phrase(profile),
+                 annotation->binary, mp_percent(annotation->share).text, mp_measure_phrase(summary),
                  layout.stores ? " in loads and " : "",
                  layout.stores ? mp_percent(annotation->store_share).text : "",
                  layout.stores ? " of stores" : "", mp_count(annotation->samples).text,

@@ -1,7 +1,6 @@
 #include "output/text/contention.h"
 
 #include "output/numbers.h"
-#include "output/run_figures.h"
 #include "output/statistics.h"
 #include "output/text/accesses.h"
 #include "output/text/finding.h"
@@ -9,13 +8,14 @@
 #include "output/text/paragraph.h"
 #include "output/text/parallel_print.h"
 #include "output/text/summary.h"
+#include "profile/summary.h"
 
 #include <inttypes.h>
 
 enum { FINDINGS_AT_ONCE = 2048 };
 
 struct listing {
-    const struct mp_profile *profile;
+    const struct mp_summary *summary;
     const struct mp_contention *contention;
 };
 
@@ -23,14 +23,14 @@ static void print_findings(FILE *out, const void *context, size_t first, size_t 
 {
     const struct listing *listing = context;
     for (size_t i = first; i < end; i++)
-        mp_finding_print(out, listing->profile, &listing->contention->findings.at[i],
+        mp_finding_print(out, listing->summary, &listing->contention->findings.at[i],
                          &listing->contention->options, i + 1, false);
 }
 
-static void print_no_findings(FILE *out, const struct mp_profile *profile,
+static void print_no_findings(FILE *out, const struct mp_summary *summary,
                               const struct mp_contention *contention)
 {
-    const struct mp_totals *totals = &profile->totals;
+    const struct mp_totals *totals = &summary->totals;
     const char *why = totals->threads < 2
                           ? "Only one thread was sampled, and it takes two to contend."
                       : !contention->shared_lines
@@ -41,9 +41,9 @@ static void print_no_findings(FILE *out, const struct mp_profile *profile,
         mp_paragraph(out, 0,
                      "Too few samples to judge. Let the program run for half a second or more, or "
                      "raise -F.");
-    else if (mp_contention_blindness(profile, 0))
+    else if (mp_contention_blindness(summary, 0))
         mp_paragraph(out, 0, "No contention found, but this run could not show any: %s.",
-                     mp_contention_blindness(profile, 0));
+                     mp_contention_blindness(summary, 0));
     else if (contention->minor_cost >= MP_LISTED_COST)
         mp_paragraph(out, 0,
                      "Contention is spread thinly: none of the %s cache lines sampled stands out. "
@@ -54,20 +54,20 @@ static void print_no_findings(FILE *out, const struct mp_profile *profile,
                      "No contention found on the %s cache line%s sampled, with %s probe%s. %s",
                      mp_count(contention->lines).text, mp_plural(contention->lines),
                      mp_count(totals->probes).text, mp_plural(totals->probes), why);
-    if (!mp_contention_blindness(profile, MP_FEW_SAMPLES) && mp_few_busy_cpus(profile) > 0)
+    if (!mp_contention_blindness(summary, MP_FEW_SAMPLES) && mp_few_busy_cpus(summary) > 0)
         mp_paragraph(out, 0,
                      "The threads kept only %.1f CPUs busy, so they had little chance to contend. "
                      "If other work crowded the machine, record again.",
-                     mp_few_busy_cpus(profile));
+                     mp_few_busy_cpus(summary));
 }
 
-static void print_caveats(FILE *out, const struct mp_profile *profile,
+static void print_caveats(FILE *out, const struct mp_summary *summary,
                           const struct mp_contention *contention)
 {
     static const char *const causes[] = {[MP_PROBING_OFF] = "were turned off",
                                          [MP_PROBING_REFUSED] = "were refused by the kernel",
                                          [MP_PROBING_TAKEN] = "were all taken, as by a debugger"};
-    uint64_t probing = profile->run.probing;
+    uint64_t probing = summary->run.probing;
     if (probing < MP_COUNT(causes) && causes[probing]) {
         fputc('\n', out);
         mp_paragraph(
@@ -83,7 +83,8 @@ static void print_caveats(FILE *out, const struct mp_profile *profile,
             "%s line%s with signs of contention had no %s sample%s. Leave out -d to see all.",
             mp_count(contention->undisplayed).text, mp_plural(contention->undisplayed),
             mp_display_title(contention->options.display),
-            profile->measure == MP_MEASURE_TIME ? ", which only a hardware engine gives" : "");
+            summary->recording->measure == MP_MEASURE_TIME ? ", which only a hardware engine gives"
+                                                           : "");
     }
     if (contention->minor)
         fprintf(out, "\n%s more line%s too little to list (%s in all): see --show-all.\n",
@@ -96,13 +97,13 @@ static void print_caveats(FILE *out, const struct mp_profile *profile,
                 MP_STORE_MISS_CHARGE, MP_STORE_HIT_CHARGE);
 }
 
-static void print_statistics(FILE *out, const struct mp_profile *profile,
+static void print_statistics(FILE *out, const struct mp_summary *summary,
                              const struct mp_contention *contention)
 {
     struct mp_grid grid;
     mp_grid_init(&grid, "lrr", "count of,everywhere,on contended lines");
     for (const struct mp_statistic *row = mp_statistic_rows; row->name; row++) {
-        if (!mp_statistic_is_known(profile, row) ||
+        if (!mp_statistic_is_known(summary, row) ||
             (!mp_statistic_value(&contention->everywhere, row) && *row->label == ' '))
             continue;
         mp_grid_add(&grid, "%s", row->label);
@@ -113,33 +114,33 @@ static void print_statistics(FILE *out, const struct mp_profile *profile,
     mp_grid_print(&grid, out, 0);
 }
 
-void mp_contention_print_remarks(FILE *out, const struct mp_profile *profile,
+void mp_contention_print_remarks(FILE *out, const struct mp_summary *summary,
                                  const struct mp_contention *contention)
 {
     if (!contention->findings.count && !contention->undisplayed)
-        print_no_findings(out, profile, contention);
-    print_caveats(out, profile, contention);
+        print_no_findings(out, summary, contention);
+    print_caveats(out, summary, contention);
 }
 
-void mp_contention_text(FILE *out, const struct mp_profile *profile,
-                        const struct mp_contention *contention)
+void mp_contention_text(FILE *out, const struct mp_contention *contention)
 {
-    const struct mp_totals *totals = &profile->totals;
-    mp_summary_text(out, profile);
+    const struct mp_summary *summary = &contention->summary;
+    const struct mp_totals *totals = &summary->totals;
+    mp_summary_text(out, summary);
     if (contention->options.statistics) {
-        print_statistics(out, profile, contention);
+        print_statistics(out, summary, contention);
         return;
     }
-    if (profile->measure == MP_MEASURE_LATENCY)
+    if (summary->recording->measure == MP_MEASURE_LATENCY)
         mp_paragraph(out, 0,
                      "%s loads, %s stores, %s locked. HITM: %s local, %s remote. From a peer: %s.",
                      mp_count(totals->loads).text, mp_count(totals->stores).text,
                      mp_count(totals->locked).text, mp_count(totals->local_hitm).text,
                      mp_count(totals->remote_hitm).text, mp_count(totals->peer).text);
-    mp_print_in_parallel(out, print_findings, &(struct listing){profile, contention},
+    mp_print_in_parallel(out, print_findings, &(struct listing){summary, contention},
                          contention->findings.count, FINDINGS_AT_ONCE);
     if (!contention->findings.count && !contention->undisplayed)
-        print_no_findings(out, profile, contention);
+        print_no_findings(out, summary, contention);
     if (contention->neighbours.count) {
         fputc('\n', out);
         mp_paragraph(out, 0,
@@ -147,10 +148,10 @@ void mp_contention_text(FILE *out, const struct mp_profile *profile,
                      "-byte pair. That costs only where a "
                      "prefetcher fetches such pairs, and usually far less than the bound. Time a "
                      "fix to find out.",
-                     2 * profile->line_size);
+                     2 * summary->recording->line_size);
     }
     for (size_t i = 0; i < contention->neighbours.count; i++)
-        mp_finding_print(out, profile, &contention->neighbours.at[i], &contention->options,
+        mp_finding_print(out, summary, &contention->neighbours.at[i], &contention->options,
                          contention->findings.count + i + 1, true);
-    print_caveats(out, profile, contention);
+    print_caveats(out, summary, contention);
 }

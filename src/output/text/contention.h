@@ -8,8 +8,7 @@
 #include <stdio.h>
 
 /* Prints only the remarks: why there are no findings, if there are none, and the caveats. */
-void mp_contention_print_remarks(FILE *out, const struct mp_profile *profile,
+void mp_contention_print_remarks(FILE *out, const struct mp_summary *summary,
                                  const struct mp_contention *contention);
 
-void mp_contention_text(FILE *out, const struct mp_profile *profile,
-                        const struct mp_contention *contention);
+void mp_contention_text(FILE *out, const struct mp_contention *contention);

@@ -1,13 +1,14 @@
-#include "output/text/diff.h"
+/* A diff as text: a count of the changes, a table of them, and the two runs side by side. */
+#include "output/text/writers.h"
 
 #include "output/diff_sheet.h"
 #include "output/differences.h"
 #include "output/numbers.h"
-#include "output/run_figures.h"
 #include "output/sheet.h"
 #include "output/text/grid.h"
 #include "output/text/paragraph.h"
 #include "output/wording.h"
+#include "profile/summary.h"
 
 #include <math.h>
 
@@ -16,24 +17,24 @@ static void print_runs(FILE *out, const struct mp_diff *diff)
     struct mp_grid grid;
     mp_grid_init(&grid, "lrrrrrs", " ,run time,user time,samples,lost,unresolved,recording");
     for (int side = 0; side < MP_SIDES; side++) {
-        const struct mp_profile *profile = diff->profiles[side];
+        const struct mp_summary *summary = diff->summaries[side];
         mp_grid_add(&grid, "%s", mp_side_names[side]);
-        mp_grid_add(&grid, "%s", mp_seconds(mp_profile_duration(profile)).text);
-        mp_grid_add(&grid, "%s", profile->run.user ? mp_seconds(profile->run.user).text : "");
-        mp_grid_add(&grid, "%s", mp_count(profile->totals.samples).text);
-        mp_grid_add(&grid, "%s", mp_count(profile->totals.lost).text);
-        mp_grid_add(&grid, "%s", mp_count(mp_unresolved(profile)).text);
-        mp_grid_add(&grid, "%s", profile->reader.name);
+        mp_grid_add(&grid, "%s", mp_seconds(mp_summary_duration(summary)).text);
+        mp_grid_add(&grid, "%s", summary->run.user ? mp_seconds(summary->run.user).text : "");
+        mp_grid_add(&grid, "%s", mp_count(summary->totals.samples).text);
+        mp_grid_add(&grid, "%s", mp_count(summary->totals.lost).text);
+        mp_grid_add(&grid, "%s", mp_count(mp_unresolved(summary)).text);
+        mp_grid_add(&grid, "%s", summary->recording->file.name);
     }
     mp_grid_print(&grid, out, 0);
-    double old = (double)mp_profile_duration(diff->profiles[MP_OLD]);
+    double old = (double)mp_summary_duration(diff->summaries[MP_OLD]);
     if (old > 0)
         fprintf(out,
                 "\nThe new run took %.2f times as long. That is one run of each: repeat them "
                 "before you trust it.\n",
-                (double)mp_profile_duration(diff->profiles[MP_NEW]) / old);
-    double before = mp_busy_cpus(diff->profiles[MP_OLD]),
-           after = mp_busy_cpus(diff->profiles[MP_NEW]);
+                (double)mp_summary_duration(diff->summaries[MP_NEW]) / old);
+    double before = mp_busy_cpus(diff->summaries[MP_OLD]),
+           after = mp_busy_cpus(diff->summaries[MP_NEW]);
     if (MP_MIN(before, after) > 0 && MP_MIN(before, after) < 0.8 * MP_MAX(before, after))
         mp_paragraph(
             out, 0,
@@ -128,7 +129,7 @@ static void print_answer(FILE *out, const struct mp_diff *diff)
     mp_count_changes(diff, counts);
     bool blind = false;
     for (int side = 0; side < MP_SIDES && !diff->options; side++) {
-        const char *why = mp_contention_blindness(diff->profiles[side], MP_FEW_SAMPLES);
+        const char *why = mp_contention_blindness(diff->summaries[side], MP_FEW_SAMPLES);
         if (why)
             mp_paragraph(out, 0, "The %s recording cannot be judged: %s.", mp_side_names[side],
                          why);
@@ -157,7 +158,7 @@ static void print_legend(FILE *out, const struct mp_diff *diff)
     fputc('\n', out);
     mp_paragraph(out, 0, "%s are of each run's own %s.%s",
                  diff->options ? "Shares" : "Costs are upper bounds, and",
-                 mp_measure_phrase(diff->profiles[MP_NEW]),
+                 mp_measure_phrase(diff->summaries[MP_NEW]),
                  overruled ? " A share that moved is unchanged if the time behind it did not."
                            : "");
     fputc('\n', out);

@@ -1,4 +1,5 @@
-#include "output/text/doctor.h"
+/* The diagnosis of `memprof doctor` as text. */
+#include "output/text/writers.h"
 
 #include "output/text/paragraph.h"
 

@@ -131,7 +131,7 @@ static void print_explanation(FILE *out, const struct mp_finding *finding)
                      "Where the size is unknown (-?), the verdict rests on start offsets alone.");
 }
 
-void mp_finding_print(FILE *out, const struct mp_profile *profile, const struct mp_finding *finding,
+void mp_finding_print(FILE *out, const struct mp_summary *summary, const struct mp_finding *finding,
                       const struct mp_contention_options *options, size_t rank, bool neighbours)
 {
     static const char *const distances[] = {"", ", between SMT siblings", ", within one L3",
@@ -141,7 +141,7 @@ void mp_finding_print(FILE *out, const struct mp_profile *profile, const struct 
     MP_AUTO(mp_arena_deinit) struct mp_arena arena = {0};
     int used = fprintf(out, "\n#%-2zu %s  up to %s of %s", rank,
                        neighbours ? "ADJACENT LINES" : titles[finding->verdict],
-                       mp_percent(finding->cost).text, mp_measure_phrase(profile));
+                       mp_percent(finding->cost).text, mp_measure_phrase(summary));
     if (finding->object) {
         const char *object =
             mp_shorten(&arena, mp_clean(&arena, finding->object), MP_PAGE_WIDTH - INDENT);
@@ -175,7 +175,7 @@ void mp_finding_print(FILE *out, const struct mp_profile *profile, const struct 
     mp_accesses_print(out, finding, options, INDENT);
     fputc('\n', out);
     print_nodes(out, finding);
-    print_layout(out, finding, profile->line_size);
+    print_layout(out, finding, summary->recording->line_size);
     print_origins(out, finding);
     print_explanation(out, finding);
     if (finding->accepted)

@@ -9,5 +9,5 @@
 #include <stdio.h>
 
 /* `neighbours` says that the finding is about adjacent lines, not about one shared line. */
-void mp_finding_print(FILE *out, const struct mp_profile *profile, const struct mp_finding *finding,
+void mp_finding_print(FILE *out, const struct mp_summary *summary, const struct mp_finding *finding,
                       const struct mp_contention_options *options, size_t rank, bool neighbours);

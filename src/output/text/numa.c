@@ -1,4 +1,8 @@
-#include "output/text/numa.h"
+/*
+ * The NUMA report as text: the traffic between nodes, and the objects and threads with the most
+ * remote accesses.
+ */
+#include "output/text/writers.h"
 
 #include "output/numbers.h"
 #include "output/text/grid.h"
@@ -83,19 +87,20 @@ static void print_threads(FILE *out, const struct mp_numa *numa)
     mp_grid_print(&grid, out, 2);
 }
 
-void mp_numa_text(FILE *out, const struct mp_profile *profile, const struct mp_numa *numa)
+void mp_numa_text(FILE *out, const struct mp_numa *numa)
 {
+    const struct mp_summary *summary = &numa->summary;
     MP_AUTO(mp_arena_deinit) struct mp_arena arena = {0};
-    if (profile->header->topology.nodes.count == 1) {
+    if (summary->recording->header->topology.nodes.count == 1) {
         fputs("The recorded machine has one NUMA node, so every access is local.\n", out);
         return;
     }
-    mp_summary_text(out, profile);
+    mp_summary_text(out, summary);
     fputc('\n', out);
     if (numa->unknown.samples)
         mp_paragraph(out, 0, "Left out: %s sample%s with an address and no known node.%s",
                      mp_count(numa->unknown.samples).text, mp_plural(numa->unknown.samples),
-                     profile->header->ours
+                     summary->recording->header->ours
                          ? " The kernel tells a page's node only while the page is mapped."
                          : " perf stores nodes only with --phys-data and --sample-cpu.");
     if (!numa->local.samples && !numa->remote.samples) {
@@ -112,8 +117,8 @@ void mp_numa_text(FILE *out, const struct mp_profile *profile, const struct mp_n
                  "Shares are of the %s on data whose node is known. Remote means that the page "
                  "lies on another node; "
                  "the access may still have hit a cache.",
-                 mp_measure_phrase(profile));
-    print_matrix(out, &profile->header->topology, numa);
+                 mp_measure_phrase(summary));
+    print_matrix(out, &summary->recording->header->topology, numa);
     for (size_t i = 0; i < MP_MIN(numa->objects.count, MOST_LISTED); i++)
         print_object(out, numa, &numa->objects.at[i], i + 1);
     if (numa->objects.count > MOST_LISTED)

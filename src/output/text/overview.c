@@ -61,7 +61,7 @@ static void print_part(FILE *out, const struct mp_report *report, uint32_t group
         for (size_t k = 0; k < strlen(layout); k++) {
             struct mp_key_text cell = {.text = ""};
             if (k < report->options.key_count)
-                mp_key_print(report->options.keys[k], report->profile, row.values[k], &cell);
+                mp_key_print(report->options.keys[k], report->resolver, row.values[k], &cell);
             mp_grid_add(&grid, "%s", cell.text);
         }
     }
@@ -84,7 +84,7 @@ static void print_histograms(FILE *out, const struct mp_report *levels, uint32_t
         uint64_t counts[LAST + 1] = {0};
         for (size_t k = 0; k < MP_HISTOGRAM_BUCKETS; k++)
             counts[MP_MIN(MP_MAX(k, FIRST), LAST)] += row.spread->histogram[k];
-        mp_key_print(levels->options.keys[0], levels->profile, row.values[0], &name);
+        mp_key_print(levels->options.keys[0], levels->resolver, row.values[0], &name);
         mp_grid_add(&grid, "%s", name.text);
         for (size_t k = FIRST; k <= LAST; k++)
             mp_grid_add(&grid, "%s", counts[k] ? mp_count(counts[k]).text : "");
@@ -100,7 +100,7 @@ static void print_tlb(FILE *out, const struct mp_report *tlb, uint32_t group)
         struct mp_row row;
         struct mp_key_text size;
         mp_report_row(tlb, i, &row);
-        mp_key_print(tlb->options.keys[1], tlb->profile, row.values[1], &size);
+        mp_key_print(tlb->options.keys[1], tlb->resolver, row.values[1], &size);
         if (row.values[0])
             fprintf(out, "  TLB misses on %s%s: %s sample%s, %s of the total.\n",
                     row.values[1] ? size.text : "",
@@ -111,7 +111,6 @@ static void print_tlb(FILE *out, const struct mp_report *tlb, uint32_t group)
 
 void mp_overview_print_remarks(FILE *out, const struct mp_overview *overview)
 {
-    const struct mp_profile *profile = overview->parts[0].profile;
     if (mp_huge_pages_may_help(overview))
         mp_paragraph(
             out, 0,
@@ -125,7 +124,7 @@ void mp_overview_print_remarks(FILE *out, const struct mp_overview *overview)
                      " cycles were sampled (ldlat), so most cache hits are missing, and these "
                      "latencies are higher than the program's.",
                      overview->ldlat);
-    if (profile->levels)
+    if (overview->parts[0].inferred)
         mp_paragraph(
             out, 0,
             "Values with a ~ are inferred: a level from the working set, HitM from "
@@ -135,9 +134,9 @@ void mp_overview_print_remarks(FILE *out, const struct mp_overview *overview)
 void mp_overview_text(FILE *out, const struct mp_overview *overview)
 {
     const struct mp_report *parts = overview->parts, *levels = &parts[MP_OVERVIEW_LEVELS];
-    const struct mp_profile *profile = levels->profile;
-    mp_summary_text(out, profile);
-    for (uint32_t group = 0; group < profile->groups.count; group++) {
+    const struct mp_summary *summary = &levels->summary;
+    mp_summary_text(out, summary);
+    for (uint32_t group = 0; group < summary->recording->groups.count; group++) {
         if (!levels->groups[group].samples)
             continue;
         mp_report_print_heading(out, levels, group);

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "analysis/report/report.h"
+#include "analysis/report/overview.h"
 
 #include <stdio.h>
 

@@ -1,4 +1,5 @@
-#include "output/text/plan.h"
+/* The events that a recording would open, as text. */
+#include "output/text/writers.h"
 
 #include "output/text/grid.h"
 

@@ -46,7 +46,8 @@ static size_t print_event(FILE *out, const struct mp_report *report, size_t firs
     uint32_t group = row.group;
     table->report = report;
     table->has_latency = report->groups[group].latency &&
-                         report->profile->measure == MP_MEASURE_LATENCY && !counts_branches(report);
+                         report->summary.recording->measure == MP_MEASURE_LATENCY &&
+                         !counts_branches(report);
     table->sheet.out = out;
     table->sheet.shorten = report->options.shorten;
     table->sheet.separator = report->options.separator;
@@ -70,16 +71,16 @@ static size_t print_event(FILE *out, const struct mp_report *report, size_t firs
 
 void mp_report_print_heading(FILE *out, const struct mp_report *report, uint32_t group)
 {
-    const struct mp_profile *profile = report->profile;
+    const struct mp_summary *summary = &report->summary;
     static const char *const nouns[][2] = {{"sample", "samples"}, {"branch", "branches"}};
     const struct mp_group_total *total = &report->groups[group];
     bool counted = total->weight == total->samples,
-         cycles =
-             profile->measure == MP_MEASURE_LATENCY && total->latency && !counts_branches(report);
+         cycles = summary->recording->measure == MP_MEASURE_LATENCY && total->latency &&
+                  !counts_branches(report);
     fputc('\n', out);
-    mp_paragraph(out, 0, "%s: %s %s. Shares are of %s%s.", profile->groups.at[group],
+    mp_paragraph(out, 0, "%s: %s %s. Shares are of %s%s.", summary->recording->groups.at[group],
                  mp_count(total->samples).text, nouns[counts_branches(report)][total->samples != 1],
-                 counted ? "their number" : mp_measure_phrase(profile),
+                 counted ? "their number" : mp_measure_phrase(summary),
                  cycles ? "; latencies are in cycles" : "");
     fputc('\n', out);
 }
@@ -92,8 +93,8 @@ static void print_prose(FILE *out, const struct mp_report *report, size_t index)
 {
     struct mp_row row;
     if (!index)
-        mp_summary_text(out, report->profile);
-    if (!index && report->profile->levels)
+        mp_summary_text(out, &report->summary);
+    if (!index && report->inferred)
         mp_paragraph(
             out, 0,
             "Values with a ~ are inferred: a level from the working set, HitM from contention.");

@@ -1,4 +1,5 @@
-#include "output/text/script.h"
+/* Samples as text: one line each, in columns of fixed widths. */
+#include "output/text/writers.h"
 
 #include "output/script_sheet.h"
 #include "output/sheet.h"
@@ -10,7 +11,7 @@
 static uint8_t text_width(const struct mp_script *script, const struct mp_column *column)
 {
     size_t width = strcmp(column->name, "flags") == 0 ? strlen("tr end syscall") : 0;
-    mp_vec_each (event, &script->context.profile->header->events.list)
+    mp_vec_each (event, &script->context.resolver->recording->header->events.list)
         if (event->decoded && strcmp(column->name, "event") == 0)
             width = MP_MAX(width, strlen(event->name));
     return (uint8_t)width;

@@ -2,20 +2,20 @@
 
 #include "output/formats.h"
 #include "output/numbers.h"
-#include "output/run_figures.h"
 #include "output/text/paragraph.h"
 #include "output/wording.h"
-#include "profile/tracing.h"
+#include "profile/summary.h"
+#include "profile/trace_warnings.h"
 
-static void print_times(FILE *out, const struct mp_profile *profile)
+static void print_times(FILE *out, const struct mp_summary *summary)
 {
-    const struct mp_run *run = &profile->run;
+    const struct mp_run *run = &summary->run;
     if (!run->user && !run->system)
         return;
     fprintf(out, "Shares are of %s. Thread time: %s user, %s system, %s waiting.\n",
-            mp_measure_phrase(profile), mp_seconds(run->user).text, mp_seconds(run->system).text,
+            mp_measure_phrase(summary), mp_seconds(run->user).text, mp_seconds(run->system).text,
             mp_seconds(mp_waiting_time(run)).text);
-    if (mp_waits_dominate(profile))
+    if (mp_waits_dominate(summary))
         mp_paragraph(out, 0,
                      "Waits dominate this run: threads went to sleep %s times, as on a contended "
                      "lock, and %s of "
@@ -24,13 +24,13 @@ static void print_times(FILE *out, const struct mp_profile *profile)
                      mp_percent((double)run->system / (double)(run->user + run->system)).text);
 }
 
-static void print_resolution(FILE *out, const struct mp_profile *profile)
+static void print_resolution(FILE *out, const struct mp_summary *summary)
 {
-    const struct mp_totals *totals = &profile->totals;
-    if (profile->measure == MP_MEASURE_LATENCY && totals->addressed < totals->samples)
+    const struct mp_totals *totals = &summary->totals;
+    if (summary->recording->measure == MP_MEASURE_LATENCY && totals->addressed < totals->samples)
         fprintf(out, "%s of the samples have no data address.\n",
                 mp_count(totals->samples - totals->addressed).text);
-    if (profile->measure != MP_MEASURE_TIME || !totals->samples)
+    if (summary->recording->measure != MP_MEASURE_TIME || !totals->samples)
         return;
     int commonest = MP_NO_ACCESS + 1;
     for (int i = commonest; i < MP_RESOLUTION_COUNT; i++)
@@ -42,31 +42,31 @@ static void print_resolution(FILE *out, const struct mp_profile *profile)
     mp_paragraph(out, 0, "Samples: %s with an address%s, %s touch no data, %s unresolved%s.",
                  mp_count(totals->addressed).text, totals->inferred ? inferred : "",
                  mp_count(totals->resolutions[MP_NO_ACCESS]).text,
-                 mp_count(mp_unresolved(profile)).text, mp_unresolved(profile) ? why : "");
+                 mp_count(mp_unresolved(summary)).text, mp_unresolved(summary) ? why : "");
 }
 
-void mp_summary_text(FILE *out, const struct mp_profile *profile)
+void mp_summary_text(FILE *out, const struct mp_summary *summary)
 {
-    const struct mp_totals *totals = &profile->totals;
-    const char *engine = profile->header->engine;
+    const struct mp_totals *totals = &summary->totals;
+    const char *engine = summary->recording->header->engine;
     mp_paragraph(out, 0, "%s sample%s, %s, %s thread%s.%s%s%s", mp_count(totals->samples).text,
-                 mp_plural(totals->samples), mp_seconds(mp_profile_duration(profile)).text,
+                 mp_plural(totals->samples), mp_seconds(mp_summary_duration(summary)).text,
                  mp_count(totals->threads).text, mp_plural(totals->threads),
                  engine ? " Engine: " : "", engine ? engine : "",
-                 profile->measure == MP_MEASURE_TIME
+                 summary->recording->measure == MP_MEASURE_TIME
                      ? " (timer samples and watchpoints; see `memprof doctor`)"
                      : "");
-    if (profile->filter)
+    if (summary->filtered)
         fputs("These are the samples that pass the filters, and shares are of them alone.\n", out);
-    print_times(out, profile);
-    print_resolution(out, profile);
+    print_times(out, summary);
+    print_resolution(out, summary);
     if (totals->lost)
         mp_paragraph(
             out, 0, "%s records were lost while recording (%s). Use a larger -m or a lower -F.",
             mp_count(totals->lost).text,
             mp_percent((double)totals->lost / ((double)totals->lost + (double)totals->samples))
                 .text);
-    MP_AUTOFREE char *losses = mp_tracing_losses(&totals->trace);
+    MP_AUTOFREE char *losses = mp_trace_losses_text(&totals->trace);
     if (losses)
         mp_paragraph(out, 0, "%s", losses);
     if (totals->throttles)

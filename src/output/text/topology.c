@@ -1,4 +1,5 @@
-#include "output/text/topology.h"
+/* A machine's CPUs, caches and NUMA nodes as text. */
+#include "output/text/writers.h"
 
 #include "base/table.h"
 #include "output/numbers.h"

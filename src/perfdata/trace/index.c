@@ -1,5 +1,6 @@
-/* Finds the packets of a recording, and sorts them into queues of chunks that never overlap. */
-#include "perfdata/trace/trace.h"
+#include "perfdata/trace/index.h"
+
+#include "perfdata/trace/decoder.h"
 #include "topology/cpuset.h"
 
 enum { MOST_QUEUES = 65536, RELEASE_STEP = 16 << 20, PADDING = 8 };

@@ -18,8 +18,8 @@ enum { LONGEST_SILENCE = 1 << 20 };
 
 struct decoder {
     struct mp_pt_samples samples;
-    struct mp_traces *traces;
-    struct mp_queue *queue;
+    const struct mp_traces *traces;
+    struct mp_queue_cursor *cursor;
     struct pt_config config;
     size_t next_chunk;
 
@@ -66,10 +66,11 @@ static void configure(struct pt_config *config, const struct mp_traces *traces)
     pt_cpu_errata(&config->errata, &config->cpu);
 }
 
-static void *create(struct mp_traces *traces, struct mp_queue *queue)
+static void *create(struct mp_queue_cursor *cursor)
 {
+    const struct mp_traces *traces = cursor->decoding->traces;
     struct decoder *decoder = mp_zalloc(1, sizeof(*decoder));
-    *decoder = (struct decoder){{traces, queue}, traces, queue};
+    *decoder = (struct decoder){{traces, cursor}, traces, cursor};
     configure(&decoder->config, traces);
     return decoder;
 }
@@ -88,11 +89,8 @@ static int read_code(uint8_t *to, size_t size, const struct pt_asid *asid, uint6
 {
     (void)asid;
     struct decoder *decoder = context;
-    struct mp_traces *traces = decoder->traces;
-    const struct mp_queue *queue = decoder->queue;
-    struct mp_who thread =
-        mp_schedule_who(&traces->schedule, queue->cpu, queue->time, 0, queue->tid);
-    size_t got = traces->itrace.read_code(traces->itrace.context, thread, ip, to, size);
+    const struct mp_code_source *code = &decoder->cursor->decoding->code;
+    size_t got = code->read(code->context, mp_queue_thread(decoder->cursor, 0), ip, to, size);
     return got ? (int)got : -pte_nomap;
 }
 
@@ -115,19 +113,19 @@ static void open_query(struct decoder *decoder, uint64_t start, uint64_t end, ui
 
 static bool open_chunk(struct decoder *decoder)
 {
-    struct mp_traces *traces = decoder->traces;
-    struct mp_queue *queue = decoder->queue;
-    if (decoder->next_chunk == queue->chunks.count)
+    const struct mp_traces *traces = decoder->traces;
+    struct mp_queue_cursor *cursor = decoder->cursor;
+    if (decoder->next_chunk == cursor->queue->chunks.count)
         return false;
-    const struct mp_chunk *chunk = &queue->chunks.at[decoder->next_chunk++];
+    const struct mp_chunk *chunk = &cursor->queue->chunks.at[decoder->next_chunk++];
     if (!mp_left(&chunk->packets))
         return true;
     if (decoder->config.begin && !chunk->in_sample && !traces->snapshots)
         mp_pt_break_off(&decoder->samples, MP_TRACED_GAP, 0);
-    queue->tid = chunk->tid;
+    cursor->tid = chunk->tid;
     if (!traces->timed)
-        mp_queue_reach(queue, chunk->time);
-    traces->decoded_bytes += mp_left(&chunk->packets);
+        mp_queue_reach(cursor, chunk->time);
+    cursor->decoding->bytes += mp_left(&chunk->packets);
     decoder->config.begin = (uint8_t *)chunk->packets.at; /* which a decoder only reads */
     decoder->config.end = (uint8_t *)chunk->packets.end;
     bool has_flow = (traces->attr.config & (PASS_THROUGH | BRANCHES)) != PASS_THROUGH;
@@ -146,7 +144,7 @@ static bool open_chunk(struct decoder *decoder)
 
 static void tell_failure(struct decoder *decoder, int status, uint64_t ip, uint64_t bytes)
 {
-    struct mp_trace_losses *losses = &decoder->traces->running;
+    struct mp_trace_losses *losses = &decoder->cursor->decoding->losses;
     bool in_packets = status == -pte_bad_opc || status == -pte_bad_packet;
     losses->undecodable++;
     losses->undecodable_bytes += bytes;
@@ -277,8 +275,8 @@ static bool step(void *context)
 {
     struct decoder *decoder = context;
     struct mp_pt_samples *samples = &decoder->samples;
-    struct mp_queue *queue = decoder->queue;
-    for (const uint64_t since = queue->time; !mp_pt_give(samples) && queue->time == since;) {
+    struct mp_queue_cursor *cursor = decoder->cursor;
+    for (const uint64_t since = cursor->time; !mp_pt_give(samples) && cursor->time == since;) {
         if (decoder->query)
             step_query(decoder);
         else if (decoder->flow)

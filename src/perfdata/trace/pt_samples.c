@@ -12,8 +12,8 @@ bool mp_pt_give(struct mp_pt_samples *samples)
     while (samples->given < samples->made.count) {
         const struct mp_traced *sample = &samples->made.at[samples->given++];
         if (samples->traces->events[sample->what]) {
-            samples->queue->sample = *sample;
-            return samples->queue->ready = true;
+            samples->cursor->sample = *sample;
+            return samples->cursor->ready = true;
         }
     }
     samples->given = samples->made.count = 0;
@@ -25,7 +25,7 @@ void mp_pt_take_time(struct mp_pt_samples *samples, uint64_t ticks)
     if (!samples->traces->timed || ticks == samples->ticks)
         return;
     samples->ticks = ticks;
-    mp_queue_reach(samples->queue, mp_trace_time(&samples->traces->clock, ticks));
+    mp_queue_reach(samples->cursor, mp_trace_time(&samples->traces->clock, ticks));
 }
 
 static void add_branch(struct mp_pt_samples *samples, uint64_t from, uint64_t to, uint32_t flags)
@@ -94,7 +94,7 @@ static bool is_due(struct mp_pt_samples *samples)
     const struct mp_itrace *itrace = &samples->traces->itrace;
     if (itrace->unit == MP_PERIOD_INSTRUCTIONS || !itrace->period)
         return samples->instructions >= itrace->period;
-    uint64_t now = itrace->unit == MP_PERIOD_TICKS ? samples->ticks : samples->queue->time;
+    uint64_t now = itrace->unit == MP_PERIOD_TICKS ? samples->ticks : samples->cursor->time;
     if (now < samples->next_due)
         return false;
     samples->next_due = now - now % itrace->period + itrace->period;
@@ -185,7 +185,7 @@ void mp_pt_take_event(struct mp_pt_samples *samples, const struct pt_event *even
         break;
     case ptev_tsx: take_transaction(samples, event, of->tsx.ip & known); break;
     case ptev_overflow:
-        samples->traces->running.overflows++;
+        samples->cursor->decoding->losses.overflows++;
         mp_pt_break_off(samples, MP_TRACED_OVERFLOW, of->overflow.ip & known);
         break;
     case ptev_ptwrite: take_ptwrite(samples, of->ptwrite.ip & known, of->ptwrite.payload); break;

@@ -1,14 +1,14 @@
 /* Turns what libipt finds, instruction by instruction and event by event, into samples. */
 #pragma once
 
-#include "perfdata/trace/trace.h"
+#include "perfdata/trace/decoder.h"
 
 #include <intel-pt.h>
 
 /* Zero it, and fill in the first two members. */
 struct mp_pt_samples {
-    struct mp_traces *traces;
-    struct mp_queue *queue;
+    const struct mp_traces *traces;
+    struct mp_queue_cursor *cursor;
     bool salvaging; /* the flow is lost, and the events come from the packets alone */
 
     MP_VEC(struct mp_traced) made;

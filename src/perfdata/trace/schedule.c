@@ -88,28 +88,29 @@ void mp_schedule_apply(struct mp_schedule *schedule, const struct mp_record *rec
         add_turn(schedule, turns, turn);
 }
 
-void mp_schedule_rewind(struct mp_schedule *schedule)
-{
-    mp_vec_each (turns, &schedule->cpus)
-        turns->current = 0;
-}
-
-struct mp_who mp_schedule_who(struct mp_schedule *schedule, uint32_t cpu, uint64_t time,
-                              uint32_t context, uint32_t owner)
+struct mp_who mp_schedule_find(const struct mp_schedule *schedule, size_t *turn, uint32_t cpu,
+                               uint64_t time, uint32_t context, uint32_t owner)
 {
     /* The hardware's thread id is that of the first pid namespace, so it may mean nothing here. */
     const struct process_of *known =
         context ? mp_table_find_word(&schedule->processes, context) : NULL;
     if (known)
         return (struct mp_who){known->pid, context};
-    struct mp_turns *turns = cpu < schedule->cpus.count ? &schedule->cpus.at[cpu] : NULL;
+    const struct mp_turns *turns = cpu < schedule->cpus.count ? &schedule->cpus.at[cpu] : NULL;
     if (turns && turns->list.count) {
-        while (turns->current + 1 < turns->list.count &&
-               turns->list.at[turns->current + 1].since <= time)
-            turns->current++;
-        return turns->list.at[turns->current].runner;
+        while (*turn + 1 < turns->list.count && turns->list.at[*turn + 1].since <= time)
+            ++*turn;
+        return turns->list.at[*turn].runner;
     }
     uint32_t tid = context ? context : owner;
     known = mp_table_find_word(&schedule->processes, tid);
     return (struct mp_who){known ? known->pid : tid, tid};
+}
+
+struct mp_who mp_schedule_who(struct mp_schedule *schedule, uint32_t cpu, uint64_t time,
+                              uint32_t context, uint32_t owner)
+{
+    size_t unused = 0,
+           *turn = cpu < schedule->cpus.count ? &schedule->cpus.at[cpu].current : &unused;
+    return mp_schedule_find(schedule, turn, cpu, time, context, owner);
 }

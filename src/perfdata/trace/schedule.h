@@ -23,8 +23,12 @@ void mp_schedule_apply(struct mp_schedule *schedule, const struct mp_record *rec
 
 /*
  * Who was running. `context` is the thread that the trace names, or 0; `owner` is the thread that
- * the buffer belongs to, or MP_NO_TASK. For each CPU, ask in time order.
+ * the buffer belongs to, or MP_NO_TASK. For each CPU, ask in time order, with a `turn` of its
+ * own that starts at 0.
  */
+struct mp_who mp_schedule_find(const struct mp_schedule *schedule, size_t *turn, uint32_t cpu,
+                               uint64_t time, uint32_t context, uint32_t owner);
+
+/* The same for a schedule that still grows, which keeps each CPU's `turn` itself. */
 struct mp_who mp_schedule_who(struct mp_schedule *schedule, uint32_t cpu, uint64_t time,
                               uint32_t context, uint32_t owner);
-void mp_schedule_rewind(struct mp_schedule *schedule);

@@ -1,12 +1,12 @@
 /* Makes samples of the SPE records in a queue. */
+#include "perfdata/trace/decoder.h"
 #include "perfdata/trace/spe_packets.h"
-#include "perfdata/trace/trace.h"
 
 enum { TIMESTAMPS = 1, OLD_INFO_WORDS = 2, NOT_TAKEN = 1 << 6, MISPREDICTED = 1 << 7 };
 
 struct decoder {
-    struct mp_traces *traces;
-    struct mp_queue *queue;
+    const struct mp_traces *traces;
+    struct mp_queue_cursor *cursor;
     enum mp_arm_family family;
     size_t next_chunk, next_places;
     const uint8_t *start;
@@ -50,39 +50,41 @@ static enum mp_arm_family family_of(const struct mp_traces *traces, uint32_t cpu
     return count || !cpuid ? all : mp_arm_family_of(strtoull(cpuid, NULL, 16));
 }
 
-static void *create(struct mp_traces *traces, struct mp_queue *queue)
+static void *create(struct mp_queue_cursor *cursor)
 {
+    const struct mp_traces *traces = cursor->decoding->traces;
     struct decoder *decoder = mp_zalloc(1, sizeof(*decoder));
-    *decoder = (struct decoder){
-        traces, queue, queue->midr ? mp_arm_family_of(queue->midr) : family_of(traces, queue->cpu)};
+    *decoder = (struct decoder){traces, cursor,
+                                cursor->queue->midr ? mp_arm_family_of(cursor->queue->midr)
+                                                    : family_of(traces, cursor->queue->cpu)};
     return decoder;
 }
 
 static bool open_chunk(struct decoder *decoder)
 {
-    struct mp_queue *queue = decoder->queue;
-    if (decoder->next_chunk == queue->chunks.count)
+    struct mp_queue_cursor *cursor = decoder->cursor;
+    if (decoder->next_chunk == cursor->queue->chunks.count)
         return false;
-    const struct mp_chunk *chunk = &queue->chunks.at[decoder->next_chunk++];
+    const struct mp_chunk *chunk = &cursor->queue->chunks.at[decoder->next_chunk++];
     decoder->packets = chunk->packets;
     decoder->start = chunk->start;
     decoder->next_places = chunk->first_places;
     decoder->places = (struct mp_cursor){0};
-    decoder->traces->decoded_bytes += mp_left(&chunk->packets);
-    queue->tid = chunk->tid;
+    cursor->decoding->bytes += mp_left(&chunk->packets);
+    cursor->tid = chunk->tid;
     if (!decoder->traces->timed)
-        mp_queue_reach(queue, chunk->time);
+        mp_queue_reach(cursor, chunk->time);
     return true;
 }
 
 static struct mp_trace_place find_place(struct decoder *decoder)
 {
-    const struct mp_queue *queue = decoder->queue;
+    const struct mp_queue_cursor *cursor = decoder->cursor;
     const size_t end = (size_t)(decoder->record.end - decoder->start);
     while (mp_left(&decoder->places) ||
-           decoder->next_places < queue->chunks.at[decoder->next_chunk - 1].end_places) {
+           decoder->next_places < cursor->queue->chunks.at[decoder->next_chunk - 1].end_places) {
         if (!mp_left(&decoder->places))
-            decoder->places = queue->places.at[decoder->next_places++];
+            decoder->places = cursor->queue->places.at[decoder->next_places++];
         struct mp_cursor rest = decoder->places;
         struct mp_trace_place place = {.end = mp_u32(&rest)};
         if (place.end > end)
@@ -100,13 +102,13 @@ static bool make_sample(struct decoder *decoder)
 {
     const struct mp_traces *traces = decoder->traces;
     const struct mp_spe_record *record = &decoder->record;
-    struct mp_traced *sample = &decoder->queue->sample;
+    struct mp_traced *sample = &decoder->cursor->sample;
     *sample = (struct mp_traced){.ip = record->ip,
                                  .period = MP_MAX(traces->attr.sample_period, 1),
                                  .context = record->context,
                                  .kernel = record->kernel};
     if (traces->timed && record->ticks)
-        mp_queue_reach(decoder->queue, mp_trace_time(&traces->clock, record->ticks));
+        mp_queue_reach(decoder->cursor, mp_trace_time(&traces->clock, record->ticks));
     if (record->kind == MP_SPE_ACCESS) {
         sample->what = MP_DECODED_MEMORY;
         sample->addr = record->addr;
@@ -129,23 +131,23 @@ static bool make_sample(struct decoder *decoder)
 static bool step(void *context)
 {
     struct decoder *decoder = context;
-    struct mp_traces *traces = decoder->traces;
-    struct mp_queue *queue = decoder->queue;
-    while (!queue->ready) {
+    const struct mp_traces *traces = decoder->traces;
+    struct mp_queue_cursor *cursor = decoder->cursor;
+    while (!cursor->ready) {
         struct mp_spe_damage damage = {0};
         if (!decoder->held && !mp_left(&decoder->packets) && !open_chunk(decoder))
             return false;
         if (!decoder->held)
             decoder->held = mp_spe_next(&decoder->packets, &decoder->record, &damage);
-        traces->running.undecodable += damage.stretches;
-        traces->running.undecodable_bytes += damage.bytes;
+        cursor->decoding->losses.undecodable += damage.stretches;
+        cursor->decoding->losses.undecodable_bytes += damage.bytes;
         if (damage.stretches && traces->events[MP_DECODED_ERROR]) {
-            queue->sample = (struct mp_traced){MP_DECODED_ERROR, .period = 1,
-                                               .trace.flags = MP_TRACED_BAD_PACKET};
-            queue->ready = true;
+            cursor->sample = (struct mp_traced){MP_DECODED_ERROR, .period = 1,
+                                                .trace.flags = MP_TRACED_BAD_PACKET};
+            cursor->ready = true;
         } else if (decoder->held) {
             decoder->held = false;
-            queue->ready = make_sample(decoder);
+            cursor->ready = make_sample(decoder);
         }
     }
     return true;

@@ -1,6 +1,8 @@
 #include "perfdata/trace/trace.h"
 
 #include "base/file.h"
+#include "perfdata/trace/decoder.h"
+#include "perfdata/trace/index.h"
 
 enum {
     EVERY_FIELD = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_PERIOD,
@@ -40,13 +42,6 @@ enum mp_decoded mp_decoded_of(const struct mp_event *event)
             strcmp(event->name, decoded_events[what].name) == 0)
             return what;
     return MP_DECODED_NONE;
-}
-
-uint64_t mp_trace_info(const struct mp_traces *traces, size_t word)
-{
-    struct mp_cursor words = traces->info;
-    mp_take_array(&words, word, 8);
-    return mp_u64(&words);
 }
 
 static void add_events(struct mp_traces *traces, unsigned wanted)
@@ -100,31 +95,13 @@ struct mp_error *mp_traces_init(struct mp_traces *traces, struct mp_header *head
     unsigned wanted = traces->decoder->prepare(traces);
     MP_TRY(mp_traces_index(traces, streams, stream_count, release, context));
     add_events(traces, wanted);
-    traces->losses = traces->reported;
+
     return NULL;
-}
-
-void mp_traces_choose_event(struct mp_traces *traces, uint64_t type)
-{
-    mp_vec_each (event, &traces->header->events.list)
-        if (event->attr.type == type)
-            traces->attr = event->attr;
-}
-
-static void stop_decoders(struct mp_traces *traces)
-{
-    mp_table_each (struct mp_queue, queue, &traces->queues) {
-        if (queue->decoder)
-            traces->decoder->destroy(queue->decoder);
-        queue->decoder = NULL;
-    }
-
-    mp_vec_deinit(&traces->heap);
 }
 
 void mp_traces_deinit(struct mp_traces *traces)
 {
-    stop_decoders(traces);
+
     mp_table_each (struct mp_queue, queue, &traces->queues) {
         mp_vec_deinit(&queue->chunks);
         mp_vec_deinit(&queue->cuts);
@@ -133,109 +110,6 @@ void mp_traces_deinit(struct mp_traces *traces)
     mp_table_deinit(&traces->queues);
     mp_schedule_deinit(&traces->schedule);
     mp_input_unmap(&traces->joined);
-}
-
-void mp_traces_rewind(struct mp_traces *traces)
-{
-    stop_decoders(traces);
-    traces->running = traces->reported;
-    mp_schedule_rewind(&traces->schedule);
-    mp_table_each (struct mp_queue, queue, &traces->queues) {
-        queue->time = 0;
-        queue->ready = false;
-        if (!queue->chunks.count)
-            continue;
-        queue->decoder = traces->decoder->create(traces, queue);
-        mp_vec_push(&traces->heap, queue);
-    }
-}
-
-static bool before(const struct mp_queue *a, const struct mp_queue *b)
-{
-    return a->time < b->time || (a->time == b->time && a < b);
-}
-
-static void replace_top(struct mp_traces *traces, struct mp_queue *queue)
-{
-    struct mp_queue **heap = traces->heap.at;
-    size_t at = 0, count = traces->heap.count;
-    for (size_t child; (child = 2 * at + 1) < count; at = child) {
-        child += child + 1 < count && before(heap[child + 1], heap[child]);
-        if (!before(heap[child], queue))
-            break;
-        heap[at] = heap[child];
-    }
-    heap[at] = queue;
-}
-
-/* A branch is also a stack of one, so that the keys of branches apply. */
-static struct mp_cursor branch_stack(struct mp_traces *traces, const struct mp_traced *branch)
-{
-    uint32_t flags = branch->trace.flags;
-    bool judged = traces->kind == MP_TRACE_SPE;
-    traces->branch =
-        (struct perf_branch_entry){.from = branch->ip,
-                                   .to = branch->addr,
-                                   .mispred = (flags & MP_TRACED_MISPREDICTED) != 0,
-                                   .predicted = judged && !(flags & MP_TRACED_MISPREDICTED),
-                                   .in_tx = (flags & MP_TRACED_IN_TX) != 0,
-                                   .abort = (flags & MP_TRACED_KINDS) == MP_TRACED_TX_ABORT};
-    return mp_cursor(&traces->branch, sizeof(traces->branch), false);
-}
-
-static void hand_over(struct mp_traces *traces, const struct mp_queue *queue,
-                      struct mp_record *record)
-{
-    const struct mp_traced *traced = &queue->sample;
-    struct mp_sample *sample = &record->sample;
-    if (record->sample_type != UINT64_MAX) /* which no event of the file can be parsed by */
-        *sample = (struct mp_sample){0};
-    record->sample_type = UINT64_MAX;
-    struct mp_who runner =
-        mp_schedule_who(&traces->schedule, queue->cpu, queue->time, traced->context, queue->tid);
-    sample->pid = runner.pid;
-    sample->tid = runner.tid;
-    sample->cpu = queue->cpu;
-    sample->time = traces->timed ? queue->time : 0;
-    sample->event = traces->events[traced->what];
-    sample->misc = PERF_RECORD_MISC_EXACT_IP |
-                   (traced->kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER);
-    sample->ip = traced->ip;
-    sample->addr = traced->addr;
-    sample->phys_addr = traced->phys_addr;
-    sample->data_src = traced->data_src;
-    sample->period = traced->period;
-    sample->weight = traced->weight;
-    sample->trace = traced->trace;
-    sample->extra.block = traced->place.block;
-    sample->extra.node = (int16_t)(traced->place.end ? traced->place.node : -1);
-    sample->branches =
-        traced->what == MP_DECODED_BRANCH ? branch_stack(traces, traced) : (struct mp_cursor){0};
-    record->kind = MP_RECORD_SAMPLE;
-    record->type = PERF_RECORD_SAMPLE;
-    record->misc = sample->misc;
-    record->time = sample->time;
-    record->event = &traces->header->events.list.at[sample->event];
-    record->start = NULL;
-    record->body = (struct mp_cursor){0};
-}
-
-bool mp_traces_next(struct mp_traces *traces, uint64_t limit, struct mp_record *record)
-{
-    while (traces->heap.count && (traces->heap.at[0]->time < limit || limit == UINT64_MAX)) {
-        struct mp_queue *queue = traces->heap.at[0];
-        if (queue->ready) {
-            queue->ready = false;
-            hand_over(traces, queue, record);
-            return true;
-        }
-        if (!traces->decoder->step(queue->decoder))
-            queue = traces->heap.at[--traces->heap.count];
-        replace_top(traces, queue);
-    }
-    if (!traces->heap.count)
-        traces->losses = traces->running;
-    return false;
 }
 
 struct mp_trace_flags_text mp_trace_flags_describe(uint32_t flags)

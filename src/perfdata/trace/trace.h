@@ -1,6 +1,6 @@
 /*
  * Hardware traces: packets from the AUX area, which turn into samples only when they are decoded.
- * Each CPU or thread has a queue of them, and the queues are merged by time.
+ * Each CPU or thread has a queue of them. This is their index, which decoding does not change.
  */
 #pragma once
 
@@ -21,11 +21,6 @@ struct mp_itrace {
     enum mp_period_unit unit;
     uint64_t period;      /* between instruction samples */
     enum mp_op addresses; /* take PTWRITE payloads for the addresses of such accesses */
-
-    /* Copies code as the thread has it mapped now, and tells how many bytes. */
-    size_t (*read_code)(void *context, struct mp_who thread, uint64_t address, uint8_t *to,
-                        size_t size);
-    void *context;
 };
 
 /* Turns the counter of a trace into the time of the other records. */
@@ -52,17 +47,6 @@ struct mp_chunk {
     size_t first_places, end_places; /* in the queue's */
 };
 
-/* A sample, before it has a thread. */
-struct mp_traced {
-    enum mp_decoded what;
-    uint64_t ip, addr, phys_addr, data_src, period;
-    struct mp_trace_fields trace;
-    struct mp_trace_place place;
-    uint32_t context;
-    uint16_t weight;
-    bool kernel;
-};
-
 struct mp_queue {
     uint64_t key;
     uint32_t cpu;
@@ -70,12 +54,6 @@ struct mp_queue {
     MP_VEC(struct mp_chunk) chunks;
     MP_VEC(uint64_t) cuts;           /* offsets at which the kernel ran out of room */
     MP_VEC(struct mp_cursor) places; /* the bodies of notes */
-
-    void *decoder;
-    uint32_t tid;  /* of the chunk in hand */
-    uint64_t time; /* that the decoder has reached */
-    bool ready;
-    struct mp_traced sample;
 };
 
 /* What is missing from the decoded samples. It is also a note. */
@@ -96,30 +74,10 @@ struct mp_traces {
     bool timed, snapshots, per_cpu;
     struct mp_table queues;
     struct mp_input joined;
-    uint32_t events[MP_DECODED_COUNT];       /* their indices, or 0 */
-    struct mp_trace_losses reported, losses; /* by the kernel; in all, once a pass is through */
-
-    struct mp_trace_losses running;
+    uint32_t events[MP_DECODED_COUNT]; /* their indices, or 0 */
+    struct mp_trace_losses reported;   /* by the kernel */
     struct mp_schedule schedule;
-    MP_VEC(struct mp_queue *) heap;
-    struct perf_branch_entry branch;
-    size_t decoded_bytes; /* for the caller to reset */
 };
-
-struct mp_trace_decoder {
-    /* Completes the traces' settings, and tells which events it will yield. */
-    unsigned (*prepare)(struct mp_traces *traces);
-    bool joins; /* a packet may begin in one chunk and end in the next */
-    void *(*create)(struct mp_traces *traces, struct mp_queue *queue);
-    /*
-     * Sets the queue's `sample` and `ready`, or only moves its `time`: the other records catch up
-     * before the next call. False at the end.
-     */
-    bool (*step)(void *decoder);
-    void (*destroy)(void *decoder);
-};
-
-extern const struct mp_trace_decoder mp_decoder_spe, mp_decoder_pt;
 
 /* With `kind` and `info` set: finds the packets, and adds the decoded events to the header. */
 struct mp_error *mp_traces_init(struct mp_traces *traces, struct mp_header *header,
@@ -127,22 +85,12 @@ struct mp_error *mp_traces_init(struct mp_traces *traces, struct mp_header *head
                                 void (*release)(void *context), void *context);
 void mp_traces_deinit(struct mp_traces *traces);
 
-void mp_traces_rewind(struct mp_traces *traces);
-/* The next sample, if it is older than `limit`. At UINT64_MAX, all are. */
-bool mp_traces_next(struct mp_traces *traces, uint64_t limit, struct mp_record *record);
-
-/* For mp_traces_init(). */
-struct mp_error *mp_traces_index(struct mp_traces *traces, const struct mp_cursor *streams,
-                                 size_t stream_count, void (*release)(void *context),
-                                 void *context);
-
-/* For decoders. */
-uint64_t mp_trace_info(const struct mp_traces *traces, size_t word);
-void mp_traces_choose_event(struct mp_traces *traces, uint64_t type);
-
-static inline void mp_queue_reach(struct mp_queue *queue, uint64_t time)
+/* A word of AUXTRACE_INFO, or 0 if there are fewer. */
+static inline uint64_t mp_trace_info(const struct mp_traces *traces, size_t word)
 {
-    queue->time = MP_MAX(queue->time, time);
+    struct mp_cursor words = traces->info;
+    mp_take_array(&words, word, 8);
+    return mp_u64(&words);
 }
 
 /* What an event is, if it is a decoded one that was written to a file. */

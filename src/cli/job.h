@@ -1,0 +1,43 @@
+/* What the reporting commands share: opening the recording, and writing the result. */
+#pragma once
+
+#include "cli/options/option.h"
+#include "output/formats.h"
+
+/* Zero it first. It must not move. */
+struct mp_job {
+    const struct mp_format *format;
+    struct mp_screen screen;
+    bool header;
+    FILE *out;
+
+    /* These are set by mp_job_load(). */
+    const struct mp_recording *recording;
+    struct mp_query query; /* to give to analyses */
+    struct mp_resolver resolver;
+    struct mp_diagnostics diagnostics;
+    struct mp_levels levels;
+    int command_status; /* of the command that it recorded */
+    bool progress_shown;
+};
+
+/* Finds the format. Do this, and every other check, before anything is recorded. */
+struct mp_error *mp_job_init(struct mp_job *job, const struct mp_arguments *arguments);
+void mp_job_deinit(struct mp_job *job);
+
+/* Records if there is something to record, and opens the recording. `arguments` must outlive it. */
+struct mp_error *mp_job_load(struct mp_job *job, struct mp_arguments *arguments, char **words);
+
+/* Only opens a recording, with no filter. `search` and `itrace` may be NULL. */
+struct mp_error *mp_job_open(struct mp_job *job, const char *path, const struct mp_search *search,
+                             const struct mp_itrace *itrace);
+
+struct mp_error *mp_job_open_output(struct mp_job *job);
+
+/* Closes the output, and tells the warnings. `summary` is the result's, or NULL if it has none. */
+struct mp_error *mp_job_finish(struct mp_job *job, const struct mp_summary *summary);
+void mp_job_tell_warnings(struct mp_job *job, const struct mp_summary *summary);
+
+/* Writes the HTML page, and finishes. It looks for contention itself if `contention` is NULL. */
+struct mp_error *mp_job_write_html(struct mp_job *job, const struct mp_contention *contention,
+                                   const struct mp_report *report);

@@ -1,0 +1,9 @@
+/* Parses a command's arguments by its tables of options. */
+#pragma once
+
+#include "cli/command.h"
+
+/* Gives the words after the options. argv[0] is the command's name. */
+struct mp_error *mp_parse_arguments(const struct mp_command *command, char **argv,
+                                    struct mp_arguments *arguments, char ***words);
+void mp_arguments_deinit(struct mp_arguments *arguments);

@@ -1,0 +1,33 @@
+/*
+ * A perf.data file of any layout, opened: its header is parsed and its records are mapped. Nothing
+ * changes it after that, so any number of readers can go through it, also on several threads.
+ */
+#pragma once
+
+#include "base/diagnostics.h"
+#include "perfdata/header.h"
+#include "perfdata/input.h"
+#include "perfdata/trace/trace.h"
+
+struct mp_perf_file {
+    const char *name; /* for messages */
+    struct mp_header header;
+    struct mp_traces traces;
+    struct mp_diagnostics diagnostics; /* of opening it */
+
+    MP_VEC(struct mp_input) inputs;
+    MP_VEC(struct mp_cursor) streams; /* of records; a directory has one for each file */
+    size_t size;                      /* of all streams */
+    bool cut;                         /* it ends before its header says it does */
+};
+
+/*
+ * "-" is standard input. `path` must outlive the file, which must not move, and needs
+ * mp_perf_file_deinit() even on failure.
+ */
+struct mp_error *mp_perf_file_init(struct mp_perf_file *file, const char *path,
+                                   const struct mp_itrace *itrace);
+void mp_perf_file_deinit(struct mp_perf_file *file);
+
+/* Gives the pages that were read back to the kernel, so that a large file takes little memory. */
+void mp_perf_file_release(const struct mp_perf_file *file);

@@ -1,0 +1,201 @@
+#include "profile/pass.h"
+
+/* For Intel PT. Kernel code is refused: the kernel patches itself, so no file holds what ran. */
+static size_t read_code(void *context, struct mp_who thread, uint64_t address, uint8_t *to,
+                        size_t size)
+{
+    struct mp_machine *machine = context;
+    struct mp_space *space = mp_machine_thread(machine, thread.pid, thread.tid)->space;
+    struct mp_map *map = address >> 63 ? NULL : mp_machine_map(machine, space, address);
+    if (!map || !map->binary)
+        return 0;
+    map->binary->wanted = true;
+    if (!mp_binary_open(map->binary) || !map->binary->bytes)
+        return 0;
+    struct mp_cursor file = mp_cursor(map->binary->bytes, map->binary->size, false);
+    mp_take(&file, address - map->start + map->offset);
+    size = MP_MIN(size, MP_MIN(mp_left(&file), map->end - address));
+    mp_copy(&file, to, size);
+    return size;
+}
+
+void mp_pass_init(struct mp_pass *pass, const struct mp_query *query, unsigned flags)
+{
+    struct mp_resolver *resolver = query->resolver;
+    *pass = (struct mp_pass){.summary = {resolver->recording, .filtered = query->filter},
+                             .query = *query,
+                             .flags = flags};
+    const struct mp_source none = mp_source_classify(0);
+    for (size_t i = 0; i < MP_COUNT(pass->sources); i++)
+        pass->sources[i].source = none;
+    mp_resolver_rewind(resolver);
+    mp_reader_init(&pass->reader, &resolver->recording->file,
+                   (struct mp_code_source){read_code, &resolver->machine}, query->progress);
+}
+
+void mp_pass_deinit(struct mp_pass *pass)
+{
+    mp_reader_deinit(&pass->reader);
+    mp_vec_deinit(&pass->filtered_sites);
+}
+
+static void count_sample(struct mp_totals *totals, const struct mp_step *step)
+{
+    const struct mp_sample *sample = step->sample;
+    const struct mp_source *source = &step->source;
+    if (!totals->samples++) {
+        totals->first_time = sample->time;
+        totals->first_cpu = sample->cpu;
+        totals->on_one_cpu = sample->cpu != MP_NO_CPU;
+    }
+    totals->on_one_cpu &= sample->cpu == totals->first_cpu;
+    totals->last_time = sample->time;
+    totals->weight += step->weight;
+    totals->loads += (source->op & MP_OP_LOAD) != 0;
+    totals->levels[source->level] += (source->op & MP_OP_LOAD) != 0;
+    totals->stores += source->op == MP_OP_STORE;
+    totals->modifies += source->op == MP_OP_MODIFY;
+    totals->locked += source->locked;
+    totals->local_hitm += source->transfer == MP_TRANSFER_HITM && !source->remote;
+    totals->remote_hitm += source->transfer == MP_TRANSFER_HITM && source->remote;
+    totals->peer += source->transfer == MP_TRANSFER_PEER;
+    totals->resolutions[sample->extra.resolution]++;
+    totals->addressed += sample->addr != 0;
+    totals->inferred += sample->extra.flags & MP_ACCESS_INFERRED;
+}
+
+static void count_other(struct mp_pass *pass, const struct mp_record *record)
+{
+    struct mp_totals *totals = &pass->summary.totals;
+    struct mp_cursor body = record->body;
+    switch (record->kind) {
+    case MP_RECORD_LOST: pass->lost_records += record->count; break;
+    case MP_RECORD_LOST_SAMPLES: pass->lost_samples += record->count; break;
+    case MP_RECORD_THROTTLE: totals->throttles++; break;
+    case MP_RECORD_DAMAGED:
+        if (!totals->damaged++)
+            mp_warn(pass->query.diagnostics, "some records are malformed, and were left out.");
+        break;
+    case MP_RECORD_NOTE:
+        totals->probes += record->note == MP_NOTE_PROBE;
+        if (record->note == MP_NOTE_TRACE_LOSSES)
+            mp_note_take_words(&body, &totals->trace, sizeof(totals->trace));
+        if (record->note == MP_NOTE_RUN)
+            mp_note_take_words(&body, &pass->summary.run, sizeof(pass->summary.run));
+        break;
+    default: break;
+    }
+    /* perf repeats the count of lost records in the second form when it finishes. */
+    totals->lost = MP_MAX(pass->lost_records, pass->lost_samples);
+}
+
+/*
+ * The recorder cannot ask about a block that is freed, or whose process has ended. But a block that
+ * has a mapping to itself is the same for as long as the kernel reports no new mapping there.
+ */
+static void carry_block(struct mp_pass *pass, struct mp_step *step)
+{
+    struct mp_resolver *resolver = pass->query.resolver;
+    enum { OWN_MAPPING = 128 << 10, PAGE = 4096, CHUNK_HEADER = 16 };
+    enum { ALWAYS_MAPPED = 32 << 20 }; /* so also when it is aligned, and no header shows it */
+    struct mp_sample *sample = &step->record.sample;
+    const struct mp_map *map = mp_machine_map(&resolver->machine, step->space, sample->addr);
+    const struct mp_block *block =
+        mp_table_find(&resolver->memory.blocks, MP_KEY(sample->extra.block));
+    const size_t room = MP_COUNT(pass->mapped_blocks);
+    if (block && map && map->path[0] != '[' && block->size >= OWN_MAPPING &&
+        (block->address % PAGE == CHUNK_HEADER || block->size >= ALWAYS_MAPPED)) {
+        pass->mapped_blocks[block->id % room].map = map;
+        pass->mapped_blocks[block->id % room].block = sample->extra.block;
+    }
+    for (size_t i = 0; i < room && map && !sample->extra.block; i++) {
+        block = pass->mapped_blocks[i].map == map
+                    ? mp_table_find(&resolver->memory.blocks, MP_KEY(pass->mapped_blocks[i].block))
+                    : NULL;
+        if (block && sample->addr - block->address < block->size)
+            sample->extra.block = (uint32_t)block->id;
+    }
+}
+
+/* Fills in the rest of the step, and tells whether the pass yields it. */
+static bool prepare_sample(struct mp_pass *pass, struct mp_step *step)
+{
+    struct mp_resolver *resolver = pass->query.resolver;
+    const struct mp_recording *recording = pass->summary.recording;
+    const struct mp_sample *sample = step->sample = &step->record.sample;
+    const struct mp_event_role *role = &recording->roles.at[sample->event];
+    bool ordinary = !role->ignored && !role->faults;
+    if (!ordinary && !(pass->flags & MP_PASS_ALL_EVENTS))
+        return false;
+
+    struct mp_thread *thread = mp_machine_thread(&resolver->machine, sample->pid, sample->tid);
+    step->space = thread->space;
+    if (mp_is_guest_mode(mp_sample_mode(sample)))
+        step->space = mp_machine_guest(&resolver->machine, sample->pid);
+    step->comm = thread->comm;
+    step->cgroup_namespace = thread->cgroup_namespace;
+
+    __auto_type cached = &pass->sources[mp_hash(&sample->data_src, 1) % MP_COUNT(pass->sources)];
+    if (cached->data_src != sample->data_src) {
+        cached->data_src = sample->data_src;
+        cached->source = mp_source_classify(sample->data_src);
+    }
+    step->source = cached->source;
+    uint64_t weight = recording->measure == MP_MEASURE_LATENCY ? sample->weight : sample->period;
+    step->weight = MP_MAX(weight, 1);
+    if (resolver->memory.blocks.count && sample->addr)
+        carry_block(pass, step);
+
+    if (pass->query.filter &&
+        !mp_filter_accepts(pass->query.filter, &resolver->sites, &pass->filtered_sites, step))
+        return false;
+    if (pass->flags & MP_PASS_SUMMARY && ordinary) {
+        count_sample(&pass->summary.totals, step);
+        pass->summary.totals.threads += !thread->sampled;
+        thread->sampled = true;
+    }
+    return true;
+}
+
+static void finish(struct mp_pass *pass)
+{
+    if (pass->summary.recording->file.traces.decoder)
+        pass->summary.totals.trace = mp_reader_trace_losses(&pass->reader);
+    mp_diagnostics_merge(pass->query.diagnostics, &pass->reader.diagnostics);
+}
+
+static inline struct mp_record *next_record(struct mp_pass *pass)
+{
+    struct mp_record *record = &pass->step.record;
+    if (!mp_reader_next(&pass->reader, record)) {
+        finish(pass);
+        return NULL;
+    }
+    if (record->kind != MP_RECORD_SAMPLE)
+        mp_machine_apply(&pass->query.resolver->machine, record);
+    return record;
+}
+
+const struct mp_record *mp_pass_next_record(struct mp_pass *pass)
+{
+    return next_record(pass);
+}
+
+struct mp_step *mp_pass_next(struct mp_pass *pass)
+{
+    struct mp_step *step = &pass->step;
+    for (const struct mp_record *record; (record = next_record(pass));) {
+        if (record->kind == MP_RECORD_SAMPLE) {
+            if (prepare_sample(pass, step))
+                return step;
+            continue;
+        }
+        count_other(pass, record);
+        if (record->kind == MP_RECORD_NOTE) {
+            mp_memory_map_apply(&pass->query.resolver->memory, record);
+            step->sample = NULL;
+            return step;
+        }
+    }
+    return NULL;
+}

@@ -1,0 +1,52 @@
+#include "profile/resolver.h"
+
+#include "base/file.h"
+
+void mp_resolver_init(struct mp_resolver *resolver, const struct mp_recording *recording,
+                      const struct mp_search *search)
+{
+    resolver->recording = recording;
+    mp_machine_init(&resolver->machine);
+    if (search)
+        resolver->machine.search = *search;
+    resolver->machine.search.release = recording->header->release;
+    mp_sites_init(&resolver->sites, &resolver->machine);
+    mp_memory_map_init(&resolver->memory, &resolver->sites);
+}
+
+void mp_resolver_deinit(struct mp_resolver *resolver)
+{
+    mp_memory_map_deinit(&resolver->memory);
+    mp_sites_deinit(&resolver->sites);
+    mp_machine_deinit(&resolver->machine);
+}
+
+void mp_resolver_rewind(struct mp_resolver *resolver)
+{
+    mp_machine_rewind(&resolver->machine);
+    mp_memory_map_rewind(&resolver->memory);
+    mp_vec_each (entry, &resolver->recording->header->build_ids)
+        mp_machine_set_build_id(&resolver->machine, entry->path, &entry->id);
+}
+
+void mp_resolver_check_binaries(const struct mp_resolver *resolver,
+                                struct mp_diagnostics *diagnostics)
+{
+    enum { MOST_NAMED = 5 };
+    size_t count = 0;
+    mp_table_each (struct mp_binary_entry, entry, &resolver->machine.binaries) {
+        const struct mp_binary *binary = entry->binary;
+        bool changed = binary->state == MP_BINARY_CHANGED;
+        if (!binary->wanted || (binary->path[0] != '/' && !changed) ||
+            mp_starts_with(binary->path, "/tmp/perf-") || strstr(binary->path, "libmemprof-heap") ||
+            (!changed && binary->state != MP_BINARY_MISSING) || ++count > MOST_NAMED)
+            continue;
+        bool has_id = binary->id.size && binary->id.size != MP_CHECKSUM_SIZE;
+        mp_warn(diagnostics,
+                "no names from %s: %s%s%s. Point --symfs at a copy of the recorded files.",
+                binary->path, changed ? "it is not the file that was recorded" : "it is missing",
+                has_id ? ", build-id " : "", has_id ? mp_build_id_text(&binary->id).text : "");
+    }
+    if (count > MOST_NAMED)
+        mp_warn(diagnostics, "no names from %zu more binaries either.", count - MOST_NAMED);
+}

@@ -1,0 +1,16 @@
+/* What a pass yields: a sample with the state of its thread at that time, or a note. */
+#pragma once
+
+#include "mem/source.h"
+#include "symbols/machine.h"
+
+struct mp_step {
+    struct mp_record record;        /* a sample or a note */
+    const struct mp_sample *sample; /* NULL for a note */
+    struct mp_space *space;
+    const char *comm;
+    struct mp_source source;
+    uint64_t weight; /* by the recording's measure, and at least 1 */
+    uint64_t cgroup_namespace;
+    struct mp_branch branch; /* free for a caller that goes through the sample's branches */
+};

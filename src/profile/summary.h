@@ -1,0 +1,50 @@
+/* What a whole pass counted: the figures that every report opens with. */
+#pragma once
+
+#include "profile/recording.h"
+
+/* Of the samples that pass the filter. A modify is counted among the loads, and so only once. */
+struct mp_totals {
+    uint64_t samples, weight, lost, throttles, damaged, threads;
+    uint64_t loads, stores, modifies, locked, local_hitm, remote_hitm, peer;
+    uint64_t levels[MP_LEVEL_COUNT]; /* of the loads */
+    uint64_t resolutions[MP_RESOLUTION_COUNT], addressed, inferred, probes;
+    uint64_t first_time, last_time;
+    struct mp_trace_losses trace;
+    uint32_t first_cpu;
+    bool on_one_cpu;
+};
+
+struct mp_summary {
+    const struct mp_recording *recording;
+    struct mp_totals totals;
+    struct mp_run run; /* zeros unless memprof recorded it, to the end */
+    bool filtered;
+};
+
+/*
+ * In nanoseconds: the run's wall time if that was recorded, or else the time from the first sample
+ * to the last.
+ */
+uint64_t mp_summary_duration(const struct mp_summary *summary);
+
+/*
+ * How many CPUs the threads kept busy on average. It is 0 if that is unknown, or if there was only
+ * one thread.
+ */
+double mp_busy_cpus(const struct mp_summary *summary);
+
+/*
+ * Returns mp_busy_cpus() if that is so low that the threads can seldom have run at the same time,
+ * and 0 otherwise.
+ */
+double mp_few_busy_cpus(const struct mp_summary *summary);
+
+/* The number of samples that may have been memory accesses, but have no address. */
+uint64_t mp_unresolved(const struct mp_summary *summary);
+
+/* The nanoseconds that threads existed without running, summed over the threads. */
+uint64_t mp_waiting_time(const struct mp_run *run);
+
+/* Whether the run looks as if its threads mostly slept on locks. */
+bool mp_waits_dominate(const struct mp_summary *summary);
