@@ -46,6 +46,7 @@ enum event {
     WAS_SNOOPED,
 };
 
+/* The data source for each family and each code of the Data source packet; 0 if undefined. */
 static const uint64_t origins[][19] = {
     [MP_ARM_COMMON] =
         {
@@ -102,7 +103,10 @@ enum mp_arm_family mp_arm_family_of(uint64_t midr)
                                                  : MP_ARM_UNKNOWN;
 }
 
-/* The event bits mean the same on every core. The outermost level that has one set decides. */
+/*
+ * Finds the cache level from the event bits, which mean the same on every core. The outermost level
+ * that has a bit set decides, except that a load stops at its first hit.
+ */
 static uint64_t level_by_events(uint64_t events, bool store)
 {
     static const struct {
@@ -119,7 +123,7 @@ static uint64_t level_by_events(uint64_t events, bool store)
             found = caches[i].level | HIT;
         if (!store && !(found & HIT) && events & BIT(RECENTLY_FETCHED))
             found = FILL_BUFFER | HIT;
-        if (!store && found & HIT) /* a load is served by the first that has its line */
+        if (!store && found & HIT) /* the first cache that has the line serves a load */
             break;
     }
     return found;

@@ -1,4 +1,4 @@
-/* What Arm's statistical profiling says of an access, as a data source like any other. */
+/* Translates a record of Arm's Statistical Profiling Extension into a perf data source. */
 #pragma once
 
 #include <stdbool.h>
@@ -15,4 +15,5 @@ struct mp_arm_access {
     bool has_code, store, locked;
 };
 
+/* Returns a value in the format of PERF_SAMPLE_DATA_SRC. */
 uint64_t mp_arm_source(enum mp_arm_family family, const struct mp_arm_access *access);

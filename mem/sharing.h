@@ -1,4 +1,4 @@
-/* Tells false sharing from true, given who touched which bytes of a contended line. */
+/* Tells false sharing from true, given which threads accessed which bytes of a contended line. */
 #pragma once
 
 #include "mem/source.h"
@@ -12,15 +12,20 @@ struct mp_line_access {
     enum mp_op op;
     bool locked;
     bool lock_code;    /* made by a lock's own functions */
-    bool library_code; /* made by the C library, which may be such a function without a name */
+    bool library_code; /* made by the C library, so perhaps by a lock function without a symbol */
     uint64_t samples, hits;
-    uint64_t contrasts;      /* probes in which another core used the line, but not these bytes */
-    double blame;            /* its part in the line's hand-overs, in any unit */
-    enum mp_verdict verdict; /* filled in: what its own hand-overs are */
+    /* The number of probes in which another core accessed the line, but not these bytes. */
+    uint64_t contrasts;
+    double blame;            /* its part in the line's transfers, in any unit */
+    enum mp_verdict verdict; /* output: the kind of sharing behind its own transfers */
 };
 
 enum { MP_MAX_LINE_ACCESSES = 512 }; /* the work is quadratic */
 
-enum mp_verdict mp_sharing_judge(struct mp_line_access *touches, size_t count);
+/*
+ * Returns the verdict on the line, and sets that of each access. `count` is at most
+ * MP_MAX_LINE_ACCESSES.
+ */
+enum mp_verdict mp_sharing_judge(struct mp_line_access *accesses, size_t count);
 
 const char *mp_verdict_name(enum mp_verdict verdict);

@@ -5,7 +5,8 @@
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
-enum { NA = 1, HIT = 2, MISS = 4 }; /* NA opens every set of flags; HIT and MISS, level and TLB */
+/* NA is the first bit of every set of flags. HIT and MISS follow it for the level and the TLB. */
+enum { NA = 1, HIT = 2, MISS = 4 };
 enum { OP_LOAD = 2, OP_STORE = 4 };
 enum { SNOOP_HITM = 0x10, SNOOP_PEER = 0x40 };
 enum { LOCKED = 2 };
@@ -79,7 +80,7 @@ static const struct named_level old_levels[] = {
 
 static bool is_remote(const struct fields *f)
 {
-    /* AMD and POWER call a neighbouring core's cache remote, and say "same node" beside it. */
+    /* AMD and POWER call a neighbouring core's cache remote, but set `hops` to "same node". */
     if (f->hops)
         return f->hops != HOPS_SAME_NODE;
     /* Kernels that fill in the level number also fill in the remote bit. */
@@ -90,7 +91,7 @@ static enum mp_level level_of(const struct fields *f, bool remote)
 {
     if (f->old_level & MISS && !(f->old_level & HIT))
         return MP_LEVEL_MISS;
-    /* Intel numbers one kind of remote memory L3. The old flag is the right one. */
+    /* Intel gives one kind of remote memory the level number of L3. Its old flag is correct. */
     if (f->old_level & OLD_REMOTE_RAM)
         return MP_LEVEL_REMOTE_RAM;
     enum mp_level level = numbered_levels[f->number].level;
@@ -126,13 +127,16 @@ uint64_t mp_source_encode(enum mp_op op, bool locked)
     return (op ? operation : NA) | NA << 5 | NA << 19 | lock << 24 | NA << 26;
 }
 
-/* The place of `value` in a list that ends with 0, which takes all the rest. */
-static unsigned place_in(const uint8_t *list, unsigned value, bool flags)
+/*
+ * The index of the first entry that `value` equals or, with `flags`, has all the bits of. The list
+ * ends with 0, which matches any other value.
+ */
+static unsigned index_in(const uint8_t *list, unsigned value, bool flags)
 {
-    unsigned place = 0;
-    while (list[place] && !(flags ? (value & list[place]) == list[place] : value == list[place]))
-        place++;
-    return place;
+    unsigned index = 0;
+    while (list[index] && !(flags ? (value & list[index]) == list[index] : value == list[index]))
+        index++;
+    return index;
 }
 
 unsigned mp_source_column(uint64_t data_src, enum mp_breakdown breakdown)
@@ -146,11 +150,11 @@ unsigned mp_source_column(uint64_t data_src, enum mp_breakdown breakdown)
     unsigned number = f.number ? f.number : numbers[level_of(&f, is_remote(&f))];
     switch (breakdown) {
     case MP_BY_OPERATION:
-        return place_in((const uint8_t[]){OP_LOAD, OP_STORE, OP_LOAD | OP_STORE, 8, 16, 0},
+        return index_in((const uint8_t[]){OP_LOAD, OP_STORE, OP_LOAD | OP_STORE, 8, 16, 0},
                         f.op & ~1U, false);
-    case MP_BY_CACHE: return place_in((const uint8_t[]){1, 2, 3, 4, 12, 5, 0}, number, false);
-    case MP_BY_MEMORY: return place_in((const uint8_t[]){13, 6, 8, 9, 10, 14, 0}, number, false);
-    case MP_BY_SNOOP: return place_in((const uint8_t[]){4, SNOOP_HITM, 8, 0}, f.snoop, true);
+    case MP_BY_CACHE: return index_in((const uint8_t[]){1, 2, 3, 4, 12, 5, 0}, number, false);
+    case MP_BY_MEMORY: return index_in((const uint8_t[]){13, 6, 8, 9, 10, 14, 0}, number, false);
+    case MP_BY_SNOOP: return index_in((const uint8_t[]){4, SNOOP_HITM, 8, 0}, f.snoop, true);
     default:
         return f.tlb & HIT    ? (bits(f.tlb, 3, 2) == 1   ? 0
                                  : bits(f.tlb, 3, 2) == 2 ? 1

@@ -2,9 +2,11 @@
 
 #include "base/memory.h"
 
-/* In nanoseconds: hits that come faster cannot be told from the traps' own time. */
+/* In nanoseconds. A shorter gap between hits is lost in the time that the traps themselves take. */
 enum { SHORTEST_GAP = 50 };
-/* Hits that lie further apart fell in different turns, as when a hypervisor runs one CPU at a time.
+/*
+ * In nanoseconds. Two threads whose hits lie further apart than this did not run at the same time,
+ * as happens when a hypervisor runs one CPU at a time.
  */
 enum { LONGEST_PAUSE = 1000000 };
 
@@ -29,7 +31,7 @@ void mp_probe_transfer_rates(const struct mp_probe *probe, struct mp_transfer_ra
         hits[probe->hits[i].watch]++;
     for (const struct mp_hit *hit = probe->hits; hit < probe->hits + probe->hit_count; hit++) {
         const struct mp_watch *watch = &probe->watches[hit->watch];
-        /* A lone hit may be the only one in a second, however soon it came. */
+        /* A single hit gives no rate: however soon it came, it may be the only one in a second. */
         double rate = hits[hit->watch] < 2
                           ? 0
                           : 1e9 / ((double)MP_MAX(watch->gap, SHORTEST_GAP) * hits[hit->watch]);
@@ -52,7 +54,10 @@ void mp_probe_transfer_rates(const struct mp_probe *probe, struct mp_transfer_ra
             accesses += together && other->cpu != thread->cpu ? other->accesses : 0;
             writes += together && other->cpu != thread->cpu ? other->writes : 0;
         }
-        /* It loses the line to each write of another core, and its right to write to each read. */
+        /*
+         * A thread must fetch the line after each write by another core, and must regain ownership
+         * to write after each read by one. It cannot fetch more often than it accesses.
+         */
         thread->fetches =
             MP_MIN(thread->accesses, writes + MP_MIN(thread->writes, accesses - writes));
         out->fetches += thread->fetches;

@@ -1,9 +1,9 @@
-/* What one probe says about a line: how often each thread had to fetch it from another core. */
+/* Estimates from one probe how often each thread had to fetch a line from another core. */
 #pragma once
 
 #include "mem/probe.h"
 
-/* Per second. A line that changes hands less often costs under 1% of one thread's time. */
+/* Transfers per second. A line that is transferred less often costs under 1% of a thread's time. */
 #define MP_BUSY_RATE 40e3
 
 struct mp_transfer_rates {
@@ -13,10 +13,11 @@ struct mp_transfer_rates {
         double accesses, writes, fetches; /* per second */
         uint64_t first, last;             /* the times of its hits */
     } threads[MP_MAX_WATCHES];
-    double fetches;  /* of all threads */
-    bool positive;   /* the line changed hands often */
-    bool conclusive; /* it did, or every thread had its chance */
-    bool active;     /* some thread was busy with the line */
+    double fetches; /* of all threads */
+    bool positive;  /* `fetches` reached MP_BUSY_RATE */
+    /* The probe is positive, or else all threads ran at the same time and none lacked a CPU. */
+    bool conclusive;
+    bool active; /* some thread's accesses reached MP_BUSY_RATE */
 };
 
 void mp_probe_transfer_rates(const struct mp_probe *probe, struct mp_transfer_rates *out);

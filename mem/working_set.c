@@ -5,15 +5,21 @@
 
 #include <math.h>
 
-enum { LEAST_SIGHTINGS = 8, LEAST_PHASE = 24, ENOUGH_REPEATS = 16, MOST_TRIPLES = 64 };
-enum { SMALLEST_STRETCH = 4 << 10, LARGEST_STRETCH = 1 << 20, HOT_SIGHTINGS = 4 };
+enum { MIN_ACCESSES = 8, MIN_PHASE = 24, ENOUGH_REPEATS = 16, MAX_TRIPLES = 64 };
+enum { SMALLEST_STRETCH = 4 << 10, LARGEST_STRETCH = 1 << 20, HOT_ACCESSES = 4 };
 /*
- * Nanoseconds for each line that a walk advances, in its accesses and in all of its loop. One
- * prefetched pass stays below either of the first pair. Reuse takes both of the second.
+ * Thresholds in nanoseconds for each cache line that a walk through memory advances, counting
+ * either the time in its accesses or that of its whole loop. A walk at or below either ONE_PASS
+ * value is a single prefetched pass. One that reaches both REUSE values is reusing its data.
  */
-enum { ONE_USE_IN_ACCESSES = 8, ONE_USE_IN_LOOP = 50, REUSE_IN_ACCESSES = 15, REUSE_IN_LOOP = 150 };
+enum {
+    ONE_PASS_IN_ACCESSES = 8,
+    ONE_PASS_IN_LOOP = 50,
+    REUSE_IN_ACCESSES = 15,
+    REUSE_IN_LOOP = 150
+};
 
-struct tally {
+struct pair {
     uint64_t key, value;
 };
 
@@ -28,13 +34,13 @@ static uint64_t median(uint64_t *values, size_t count)
     return values[count / 2];
 }
 
-static uint64_t apart(uint64_t a, uint64_t b)
+static uint64_t distance(uint64_t a, uint64_t b)
 {
     return a < b ? b - a : a - b;
 }
 
 /* Draws from N units are expected to find N * (1 - exp(-draws / N)) of them. This solves for N. */
-static double units_for(double draws, double found)
+static double estimate_units(double draws, double found)
 {
     double low = found, high = draws * draws;
     while (high > low * 1.001) {
@@ -44,13 +50,16 @@ static double units_for(double draws, double found)
     return low;
 }
 
-/* A unit counts as used in full, so the smallest one that is met again often assumes least. */
-static uint64_t by_repeats(const struct mp_timed_access *sightings, size_t count,
-                           uint64_t line_size)
+/*
+ * Estimates the total size from how often accesses fall in the same unit of memory. A unit is
+ * assumed to be used in full, so this takes the smallest unit that has enough repeats.
+ */
+static uint64_t size_from_repeats(const struct mp_timed_access *accesses, size_t count,
+                                  uint64_t line_size)
 {
     MP_AUTOFREE uint64_t *addresses = mp_zalloc(count, sizeof(*addresses));
     for (size_t i = 0; i < count; i++)
-        addresses[i] = sightings[i].address & -line_size;
+        addresses[i] = accesses[i].address & -line_size;
     qsort(addresses, count, sizeof(*addresses), by_value);
     uint64_t span = addresses[count - 1] - addresses[0] + line_size;
     size_t enough = MP_MIN(MP_MAX(count / 8, ENOUGH_REPEATS), count / 2);
@@ -59,47 +68,53 @@ static uint64_t by_repeats(const struct mp_timed_access *sightings, size_t count
         for (size_t i = 1; i < count; i++)
             repeats += addresses[i] / unit == addresses[i - 1] / unit;
         if (repeats >= enough)
-            return (uint64_t)MP_MIN(
-                (double)span, units_for((double)count, (double)(count - repeats)) * (double)unit);
+            return (uint64_t)MP_MIN((double)span,
+                                    estimate_units((double)count, (double)(count - repeats)) *
+                                        (double)unit);
     }
     return span;
 }
 
 /*
- * The size of the window that a walk drags along. Of three sightings in a row, the middle one
- * misses the line through the other two by about 0.3 of it. The closest triples suffer least from
- * changes of pace. `uneven` says that they are closer than a timer with one period would put them.
+ * The size of the moving window within which a walk accesses memory. Of three successive accesses,
+ * the middle one deviates from the straight line (of address against time) through the other two by
+ * about 0.3 of that size. The triples that are closest in time are used, since changes of speed
+ * affect them least. Sets `uneven` if they are closer than a timer with a fixed period would put
+ * them.
  */
-static uint64_t window_of(const struct mp_timed_access *sightings, size_t count, bool *uneven)
+static uint64_t window_size(const struct mp_timed_access *accesses, size_t count, bool *uneven)
 {
-    MP_AUTOFREE struct tally *triples = mp_zalloc(count, sizeof(*triples));
+    MP_AUTOFREE struct pair *triples = mp_zalloc(count, sizeof(*triples));
     for (size_t i = 0; i + 2 < count; i++) {
-        const struct mp_timed_access *at = &sightings[i];
+        const struct mp_timed_access *at = &accesses[i];
         uint64_t time = MP_MAX(at[2].time - at[0].time, 1);
         double expected = (double)(int64_t)(at[2].address - at[0].address) *
                           (double)(at[1].time - at[0].time) / (double)time;
-        double miss = fabs((double)(int64_t)(at[1].address - at[0].address) - expected);
-        triples[i] = (struct tally){time, (uint64_t)MP_MIN(miss / 0.3, 0x1p60)};
+        double deviation = fabs((double)(int64_t)(at[1].address - at[0].address) - expected);
+        triples[i] = (struct pair){time, (uint64_t)MP_MIN(deviation / 0.3, 0x1p60)};
     }
     qsort(triples, count - 2, sizeof(*triples), by_value);
-    uint64_t windows[MOST_TRIPLES];
-    size_t used = MP_MIN(MP_MIN(MP_MAX(count / 8, LEAST_PHASE), MOST_TRIPLES), count - 2);
+    uint64_t windows[MAX_TRIPLES];
+    size_t used = MP_MIN(MP_MIN(MP_MAX(count / 8, MIN_PHASE), MAX_TRIPLES), count - 2);
     for (size_t i = 0; i < used; i++)
         windows[i] = triples[i].value;
     *uneven = triples[used / 2].key * 4 < triples[(count - 2) / 2].key * 3;
     return median(windows, used);
 }
 
-/* The bytes that the window passed over. A leap passes over nothing. */
-static double ground_covered(const struct mp_timed_access *sightings, size_t count, uint64_t window)
+/*
+ * The bytes that the window moved across. A jump far beyond the usual step is not counted at its
+ * length, since the memory in between was not accessed.
+ */
+static double bytes_covered(const struct mp_timed_access *accesses, size_t count, uint64_t window)
 {
     MP_AUTOFREE uint64_t *steps = mp_zalloc(count, sizeof(*steps));
     for (size_t i = 1; i < count; i++)
-        steps[i - 1] = apart(sightings[i - 1].address, sightings[i].address);
+        steps[i - 1] = distance(accesses[i - 1].address, accesses[i].address);
     double longest = MP_MAX(8.0 * (double)median(steps, count - 1), 2.0 * (double)window),
            covered = (double)window;
     for (size_t i = 1, anchor = 0; i < count; i++) {
-        uint64_t moved = apart(sightings[anchor].address, sightings[i].address);
+        uint64_t moved = distance(accesses[anchor].address, accesses[i].address);
         if (moved > 2 * window) {
             covered += (double)moved > longest + 2.0 * (double)window ? longest / 2 : (double)moved;
             anchor = i;
@@ -108,70 +123,73 @@ static double ground_covered(const struct mp_timed_access *sightings, size_t cou
     return covered;
 }
 
-uint64_t mp_working_set(const struct mp_timed_access *sightings, size_t count, uint64_t line_size)
+uint64_t mp_working_set(const struct mp_timed_access *accesses, size_t count, uint64_t line_size)
 {
-    if (count < LEAST_SIGHTINGS)
+    if (count < MIN_ACCESSES)
         return 0;
     bool uneven;
-    uint64_t whole = by_repeats(sightings, count, line_size),
-             window = MP_MAX(window_of(sightings, count, &uneven), line_size);
+    uint64_t whole = size_from_repeats(accesses, count, line_size),
+             window = MP_MAX(window_size(accesses, count, &uneven), line_size);
     if (window > whole / 4)
         return whole;
-    double covered = ground_covered(sightings, count, window), lines = covered / (double)line_size;
-    double in_accesses = 0, in_loop = (double)(sightings[count - 1].time - sightings[0].time);
+    double covered = bytes_covered(accesses, count, window), lines = covered / (double)line_size;
+    double in_accesses = 0, in_loop = (double)(accesses[count - 1].time - accesses[0].time);
     for (size_t i = 0; i < count; i++)
-        in_accesses += (double)sightings[i].weight;
-    if (in_accesses <= ONE_USE_IN_ACCESSES * lines || in_loop <= ONE_USE_IN_LOOP * lines)
+        in_accesses += (double)accesses[i].weight;
+    if (in_accesses <= ONE_PASS_IN_ACCESSES * lines || in_loop <= ONE_PASS_IN_LOOP * lines)
         return whole;
-    /* Like a wheel in a film, a fast sweep that keeps step with the timer seems to creep. */
+    /* Aliasing: a fast sweep whose period is close to the timer's looks like a slow one. */
     bool may_be_aliased = !uneven && covered > 2.0 * (double)whole;
     return in_accesses >= REUSE_IN_ACCESSES * lines && in_loop >= REUSE_IN_LOOP * lines &&
-                   !may_be_aliased && count >= LEAST_PHASE
+                   !may_be_aliased && count >= MIN_PHASE
                ? window
                : 0;
 }
 
-size_t mp_first_phase(const struct mp_timed_access *sightings, size_t count)
+size_t mp_first_phase(const struct mp_timed_access *accesses, size_t count)
 {
-    if (count < (size_t)2 * LEAST_PHASE)
+    if (count < (size_t)2 * MIN_PHASE)
         return count;
-    MP_AUTO(mp_table_deinit) struct mp_table last = MP_TABLE(struct tally, 1);
+    MP_AUTO(mp_table_deinit) struct mp_table last = MP_TABLE(struct pair, 1);
     for (size_t i = 0; i < count; i++)
-        ((struct tally *)mp_table_get(&last, &sightings[i].ip))->value = i;
+        ((struct pair *)mp_table_get(&last, &accesses[i].ip))->value = i;
     size_t reach = 0, ended = 0;
-    for (size_t i = 0; i + LEAST_PHASE < count; i++) {
-        size_t own = ((struct tally *)mp_table_find(&last, &sightings[i].ip))->value;
+    for (size_t i = 0; i + MIN_PHASE < count; i++) {
+        size_t own = ((struct pair *)mp_table_find(&last, &accesses[i].ip))->value;
         reach = MP_MAX(reach, own);
         ended += own == i;
         /* Instructions that are seen once or twice each may be missing later by chance. */
-        if (reach == i && i + 1 >= LEAST_SIGHTINGS && ended * 4 <= i + 1)
+        if (reach == i && i + 1 >= MIN_ACCESSES && ended * 4 <= i + 1)
             return i + 1;
     }
     return count;
 }
 
-static bool split_by(const struct mp_timed_access *sightings, size_t count, uint64_t stretch,
+static bool split_by(const struct mp_timed_access *accesses, size_t count, uint64_t stretch,
                      bool *hot)
 {
-    MP_AUTO(mp_table_deinit) struct mp_table seen = MP_TABLE(struct tally, 1);
+    MP_AUTO(mp_table_deinit) struct mp_table seen = MP_TABLE(struct pair, 1);
     for (size_t i = 0; i < count; i++)
-        ((struct tally *)mp_table_get(&seen, MP_KEY(sightings[i].address / stretch)))->value++;
+        ((struct pair *)mp_table_get(&seen, MP_KEY(accesses[i].address / stretch)))->value++;
     size_t lone = 0, busy = 0;
     for (size_t i = 0; i < count; i++) {
-        const struct tally *own = mp_table_find(&seen, MP_KEY(sightings[i].address / stretch));
-        hot[i] = own->value >= HOT_SIGHTINGS;
+        const struct pair *own = mp_table_find(&seen, MP_KEY(accesses[i].address / stretch));
+        hot[i] = own->value >= HOT_ACCESSES;
         lone += own->value == 1;
         busy += hot[i];
     }
-    /* An even spread that left so many alone, or so many crowded, would put more in between. */
+    /*
+     * A uniform distribution cannot give both many lone accesses and many hot ones without giving
+     * more that are in between.
+     */
     size_t between = count - lone - busy;
-    return busy >= LEAST_SIGHTINGS && lone >= LEAST_SIGHTINGS && between < lone && between < busy;
+    return busy >= MIN_ACCESSES && lone >= MIN_ACCESSES && between < lone && between < busy;
 }
 
-uint64_t mp_split_hot(const struct mp_timed_access *sightings, size_t count, bool *hot)
+uint64_t mp_split_hot(const struct mp_timed_access *accesses, size_t count, bool *hot)
 {
     for (uint64_t stretch = SMALLEST_STRETCH; stretch <= LARGEST_STRETCH; stretch *= 4)
-        if (split_by(sightings, count, stretch, hot))
+        if (split_by(accesses, count, stretch, hot))
             return stretch;
     return 0;
 }

@@ -7,19 +7,24 @@
 
 struct mp_timed_access {
     uint64_t address, time, ip;
-    uint64_t weight; /* the nanoseconds that it stands for */
+    uint64_t weight; /* the nanoseconds of run time that the sample represents */
 };
 
-/* The sightings given to all of these are one thread's, in time order. */
+/* Each function here takes the accesses of one thread, in time order. */
 
-/* In bytes, or 0 if the evidence is thin. */
-uint64_t mp_working_set(const struct mp_timed_access *sightings, size_t count, uint64_t line_size);
-
-/* How many sightings come before other code takes over for good; `count` if none does. */
-size_t mp_first_phase(const struct mp_timed_access *sightings, size_t count);
+/* The working set in bytes, or 0 if the accesses are too few or too ambiguous to tell. */
+uint64_t mp_working_set(const struct mp_timed_access *accesses, size_t count, uint64_t line_size);
 
 /*
- * A few stretches may draw many of the sightings while the rest are spread far and wide, so that no
- * one figure fits. If so, marks the sightings on them and gives the size of a stretch; else 0.
+ * The number of accesses in the first phase, which ends where none of its instructions appears
+ * again. Returns `count` if there is only one phase.
  */
-uint64_t mp_split_hot(const struct mp_timed_access *sightings, size_t count, bool *hot);
+size_t mp_first_phase(const struct mp_timed_access *accesses, size_t count);
+
+/*
+ * Detects a skewed distribution, which no single size describes: a few stretches (aligned blocks of
+ * addresses) get many of the accesses, and the rest are widely spread. If so, sets hot[i] for the
+ * accesses in those stretches and returns the size of a stretch. Otherwise returns 0, and `hot`
+ * holds nothing of use. `hot` has `count` elements.
+ */
+uint64_t mp_split_hot(const struct mp_timed_access *accesses, size_t count, bool *hot);

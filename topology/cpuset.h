@@ -1,4 +1,4 @@
-/* Sets of CPUs, and their usual spelling: "0-3,8". */
+/* Sets of CPUs, and their usual text form: "0-3,8". */
 #pragma once
 
 #include "base/memory.h"
@@ -22,7 +22,7 @@ static inline void mp_cpuset_add(struct mp_cpuset *set, uint32_t cpu)
 
 unsigned mp_cpuset_count(const struct mp_cpuset *set);
 
-/* White space is ignored. Fails on anything else that is no list of CPUs below MP_MAX_CPUS. */
+/* Ignores white space. Fails unless the text is a list of CPUs below MP_MAX_CPUS. */
 bool mp_cpuset_parse(struct mp_cpuset *set, const char *text);
 
 /* The caller frees the text. */

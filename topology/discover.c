@@ -71,7 +71,7 @@ static void add_nodes(struct mp_topology *topology, hwloc_topology_t machine)
     for (hwloc_obj_t at = NULL; (at = hwloc_get_next_obj_by_type(machine, type, at));) {
         struct mp_node node = {at->os_index, at->attr->numanode.local_memory, cpus_of(at)};
         if (several) {
-            /* To a node without CPUs, hwloc gives the ones nearest to it. */
+            /* hwloc gives a node without CPUs those nearest to it, so remove other nodes' CPUs. */
             for (uint32_t cpu = 0; cpu < topology->cpus.count; cpu++)
                 if (mp_cpuset_has(&node.cpus, cpu) && numa_node_of_cpu((int)cpu) != (int)node.id)
                     node.cpus.words[cpu / 64] ^= UINT64_C(1) << cpu % 64;

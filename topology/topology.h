@@ -36,7 +36,7 @@ struct mp_node_distance {
     uint64_t from, to, distance;
 };
 
-/* A zeroed topology knows nothing, and every query on it says so. */
+/* A zeroed topology is valid, and queries on it answer "unknown". It owns its vectors. */
 struct mp_topology {
     MP_VEC(struct mp_cpu) cpus; /* by CPU number */
     MP_VEC(struct mp_node) nodes;
@@ -47,11 +47,14 @@ struct mp_topology {
     uint32_t cpus_online, line_size;
 };
 
-/* Fills a zeroed topology with this machine's. */
+/* Fills a zeroed topology with this machine's. The caller owns the error, if there is one. */
 struct mp_error *mp_topology_discover(struct mp_topology *topology);
 void mp_topology_deinit(struct mp_topology *topology);
 
-/* For those who fill a topology in. `cpu` is below MP_MAX_CPUS. */
+/*
+ * These build a topology. mp_topology_cpu() adds the entry if needed, and its result is valid until
+ * another CPU is added. `cpu` is below MP_MAX_CPUS. Sort the memory after the last block.
+ */
 struct mp_cpu *mp_topology_cpu(struct mp_topology *topology, uint32_t cpu);
 void mp_topology_add_node(struct mp_topology *topology, const struct mp_node *node);
 void mp_topology_add_block(struct mp_topology *topology, uint32_t node, uint64_t block);
@@ -72,14 +75,14 @@ enum mp_distance {
 
 enum mp_distance mp_topology_distance(const struct mp_topology *topology, uint32_t one,
                                       uint32_t other);
-/* Call it once the caches are in. */
+/* Sets each CPU's `last_cache`. Call it after all CPUs and caches have been added. */
 void mp_topology_link_caches(struct mp_topology *topology);
 
-/* As the firmware gives it, where 10 is local; 0 if unknown. */
+/* The NUMA distance as the firmware gives it, where 10 is local; 0 if unknown. */
 unsigned mp_topology_node_distance(const struct mp_topology *topology, uint32_t from, uint32_t to);
 
-/* The node that holds a physical address (0 if unknown), or -1. */
+/* The node that holds a physical address, or -1. Pass 0 for an address that is unknown. */
 int mp_topology_memory_node(const struct mp_topology *topology, uint64_t physical);
 
-/* Asks the kernel which node holds a page of a living process. Gives -1 if it does not say. */
+/* Asks the kernel which node holds a page of a running process. Returns -1 if it cannot tell. */
 int mp_page_node(int pid, uint64_t address);

@@ -4,15 +4,18 @@
 
 enum { MAX_EDGES = 16, MAX_SKIPPED = 32, STALL_WINDOW = 3, SKID = 4 };
 
-static bool may_go(const struct mp_routine *routine, const struct mp_insn *branch,
-                   const struct mp_regs *regs, bool taken)
+static bool branch_may_go(const struct mp_routine *routine, const struct mp_insn *branch,
+                          const struct mp_regs *regs, bool taken)
 {
     bool holds;
     return branch->flow != MP_FLOW_BRANCH ||
            !routine->arch->condition_holds(branch, regs, &holds) || holds == taken;
 }
 
-/* What the last branch tested still tells how it went, unless an instruction has changed it. */
+/*
+ * Whether control can have passed from `insn` to the next instruction. The sampled flags and
+ * registers still show which way the last branch went, unless an instruction has changed them.
+ */
 static bool may_fall_through(const struct mp_routine *routine, struct mp_insn insn,
                              const struct mp_regs *regs)
 {
@@ -24,10 +27,13 @@ static bool may_fall_through(const struct mp_routine *routine, struct mp_insn in
         if (!mp_routine_sole_predecessor(routine, insn.address, &insn))
             return true;
     }
-    return may_go(routine, &insn, &unchanged, false);
+    return branch_may_go(routine, &insn, &unchanged, false);
 }
 
-/* A compare and its branch finish as one. */
+/*
+ * The core fuses a compare with the branch after it, so a sample after the branch belongs to the
+ * compare if that accesses memory.
+ */
 static struct mp_insn unfuse(const struct mp_routine *routine, const struct mp_insn *insn)
 {
     struct mp_insn first;
@@ -87,7 +93,7 @@ static struct mp_blame describe(const struct mp_routine *routine, const struct m
     return blame;
 }
 
-/* An instruction that has yet to run finds its registers as they were sampled. */
+/* For an instruction that has yet to run, whose registers are therefore the sampled ones. */
 static struct mp_blame describe_pending(const struct mp_routine *routine,
                                         const struct mp_stop *stop, struct mp_insn insn,
                                         size_t operand)
@@ -114,7 +120,9 @@ static bool waits_for_stores(const struct mp_insn *insn)
            (insn->operand_count && insn->operands[0].op & MP_OP_STORE);
 }
 
-/* Earlier stores make an atomic or a fence wait, and hold up any store once their buffer is full.
+/*
+ * Whether the time may be due to earlier stores. They make an atomic or a fence wait, and they hold
+ * up any store once the store buffer is full.
  */
 static bool may_be_stalled(const struct mp_routine *routine, uint64_t blamed, uint64_t next)
 {
@@ -143,7 +151,7 @@ static struct mp_nearby nearby_access(const struct mp_insn *insn, uint64_t addre
                               certain};
 }
 
-/* The closest access before `last`. The frame's own slots are passed over: they do not stall. */
+/* The closest access before `last`. Slots of the stack frame are skipped, as they do not stall. */
 static struct mp_nearby skidded_from(const struct mp_routine *routine, const struct mp_stop *stop,
                                      const struct mp_insn *last, uint64_t ip)
 {
@@ -161,6 +169,10 @@ static struct mp_nearby skidded_from(const struct mp_routine *routine, const str
     return (struct mp_nearby){0};
 }
 
+/*
+ * The ways by which control can have reached the sampled address: how many there are, how many end
+ * in an access, and how many are a loop's backward branch, with the first of each kind.
+ */
 struct paths {
     size_t count, accessing, loops;
     struct mp_insn access, loop;
@@ -190,7 +202,7 @@ static struct mp_blame choose_path(const struct mp_routine *routine, const struc
     const struct mp_edge *edges = mp_routine_edges(routine, stop->ip, &count);
     for (size_t i = 0; i < MP_MIN(count, MAX_EDGES); i++)
         if (mp_routine_at(routine, routine->start + edges[i].source, &branch) &&
-            may_go(routine, &branch, &stop->regs, true))
+            branch_may_go(routine, &branch, &stop->regs, true))
             add_path(&paths, routine, &branch,
                      branch.flow == MP_FLOW_BRANCH && branch.address >= stop->ip);
 
@@ -206,7 +218,7 @@ static struct mp_blame choose_path(const struct mp_routine *routine, const struc
     struct mp_blame blame = describe(routine, stop, &paths.access, paths.access.operands);
     if (paths.count == 1)
         return blame;
-    /* At the head of a loop the way round is the likely one, and its access did just happen. */
+    /* At the head of a loop, the backward branch is the likely path, so its access is blamed. */
     if (paths.loops == 1 && paths.accessing == 1 && paths.loop.address == paths.access.address) {
         blame.flags |= MP_ACCESS_INFERRED;
         return blame;
@@ -217,8 +229,8 @@ static struct mp_blame choose_path(const struct mp_routine *routine, const struc
 }
 
 /*
- * An outline atomic returns straight after its access, so a sample can slip out to the caller. The
- * call then stands for the access, whose address is still in its register.
+ * An outline atomic returns straight after its access, so the sample can land in the caller. The
+ * call is then blamed for the access, whose address is still in its register.
  */
 static bool blame_outline(const struct mp_routine *routine, const struct mp_stop *stop,
                           struct mp_blame *blame)
@@ -240,9 +252,10 @@ static bool blame_outline(const struct mp_routine *routine, const struct mp_stop
 }
 
 /*
- * Where the stalled instruction may be the next one as well as the last. Both accesses are real, so
- * the doubt is only over whose time this is. If either could have stalled, they take turns: then a
- * contended line is seen whichever way the core behaves, and probes can clear its neighbour.
+ * For cores on which the stalled instruction may be either the last or the next. Both accesses
+ * really happen, so the only doubt is which one the time belongs to. If either could have stalled,
+ * one is picked at random. A contended line is then seen whichever way the core behaves, and probes
+ * can show that the other access is harmless.
  */
 static struct mp_blame choose_side(const struct mp_routine *routine, const struct mp_stop *stop,
                                    struct mp_blame last, const struct mp_insn *next)
@@ -251,14 +264,14 @@ static struct mp_blame choose_side(const struct mp_routine *routine, const struc
         return last;
     struct mp_blame pending = describe_pending(routine, stop, *next, 0);
     bool made = last.resolution != MP_NO_ACCESS && last.resolution != MP_UNKNOWN_PATH;
-    bool rival = made ? !(last.flags & MP_ACCESS_FRAME) : last.nearby.certain;
+    bool last_may_stall = made ? !(last.flags & MP_ACCESS_FRAME) : last.nearby.certain;
     struct mp_insn atomic;
     /* The flag that an outline atomic tests is never written, and must not get half of its time. */
     if (next->locked && mp_outline_atomic(routine->arch, routine->code, routine->start, &atomic))
-        rival &= made;
+        last_may_stall &= made;
     if (pending.flags & MP_ACCESS_FRAME)
         return made || last.nearby.addr ? last : pending;
-    if (!rival || (!made && last.nearby.addr == pending.address))
+    if (!last_may_stall || (!made && last.nearby.addr == pending.address))
         return pending;
     struct mp_blame chosen = stop->coin ? pending : last;
     if (chosen.resolution == MP_RESOLVED && last.address != pending.address)

@@ -1,7 +1,8 @@
 /*
- * From a thread that was stopped between two instructions to the access that it had just made.
- * On x86 an interrupt waits for a stalled instruction to finish, so the sampled address is the next
- * one. An Arm core may abandon it instead, so there the access about to be made counts too.
+ * Finds the memory access to blame for a sample or a watchpoint hit, given a thread that was
+ * stopped between two instructions. On x86 an interrupt waits for a stalled instruction to finish,
+ * so the sampled address is that of the next one. An Arm core may abandon the stalled instruction
+ * instead, so there the access about to be made is a candidate too.
  */
 #pragma once
 
@@ -9,9 +10,14 @@
 #include "perfdata/sample.h"
 
 /* How far a value read from the program's memory can be trusted to be the one at the sample. */
-enum mp_trust { MP_TRUST_NONE, MP_TRUST_LATER, MP_TRUST_STEADY, MP_TRUST_SAMPLED };
+enum mp_trust {
+    MP_TRUST_NONE,    /* it could not be read */
+    MP_TRUST_LATER,   /* it was read after the sample, and may have changed */
+    MP_TRUST_STEADY,  /* it was read after the sample, with evidence that it has not changed */
+    MP_TRUST_SAMPLED, /* it is part of the sample */
+};
 
-/* A stopped thread. */
+/* A stopped thread. The callbacks read its memory and code, and are passed `context`. */
 struct mp_stop {
     uint64_t ip;
     struct mp_regs regs;
@@ -19,7 +25,7 @@ struct mp_stop {
     enum mp_trust (*read)(void *context, uint64_t address, unsigned size, uint64_t *value);
     uint64_t (*thread_pointer)(void *context);                 /* 0 if unknown */
     struct mp_cursor (*code)(void *context, uint64_t address); /* empty if there is none */
-    bool coin; /* unrelated to the program: it settles which of two accesses gets a sample */
+    bool coin; /* a random bit that chooses between two accesses that may both have stalled */
 };
 
 struct mp_blame {
@@ -40,8 +46,8 @@ struct mp_blame mp_blame_hit(const struct mp_routine *routine, const struct mp_s
                              uint64_t word);
 
 /*
- * The address of an operand of `insn`, and how sure that is. The stop came just after `last`, which
- * is `insn` itself or follows it in a straight line.
+ * Recovers the address of an operand of `insn`, and returns how far it can be trusted. The thread
+ * stopped just after `last`, which is `insn` itself or follows it in straight-line code.
  */
 enum mp_trust mp_recover_address(const struct mp_routine *routine, const struct mp_stop *stop,
                                  const struct mp_insn *last, const struct mp_insn *insn,

@@ -1,31 +1,5 @@
 #include "code/insn.h"
 
-#include <elf.h>
-
-const struct mp_arch *mp_arch_find(unsigned machine)
-{
-    return machine == EM_X86_64 ? &mp_arch_x86_64 : machine == EM_AARCH64 ? &mp_arch_arm64 : NULL;
-}
-
-const struct mp_arch *mp_arch_native(void)
-{
-#ifdef __x86_64__
-    return &mp_arch_x86_64;
-#elif defined(__aarch64__) && defined(__AARCH64EL__)
-    return &mp_arch_arm64;
-#else
-    return NULL;
-#endif
-}
-
-uint8_t mp_arch_from_dwarf(const struct mp_arch *arch, unsigned number)
-{
-    for (uint8_t reg = 0; reg < arch->reg_count; reg++)
-        if (arch->dwarf_regs[reg] == number)
-            return reg;
-    return MP_NO_REG;
-}
-
 struct mp_effect mp_insn_effect(const struct mp_insn *insn, uint8_t reg)
 {
     struct mp_effect effect = insn->effect;

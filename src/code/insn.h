@@ -1,4 +1,7 @@
-/* Machine instructions, reduced to what decides which memory they touch. */
+/*
+ * Machine instructions, reduced to what decides which memory they access, and the architectures
+ * that decode them.
+ */
 #pragma once
 
 #include "base/cursor.h"
@@ -10,7 +13,7 @@ enum { MP_REGS = 32, MP_NO_REG = 0xff };
 struct mp_regs {
     uint64_t value[MP_REGS];
     uint32_t known;                 /* a bit for each */
-    uint64_t flags, thread_pointer; /* the latter 0 if unknown */
+    uint64_t flags, thread_pointer; /* `thread_pointer` is 0 if unknown */
 };
 
 /* base + index * scale + displacement, where the index may be a narrow register. */
@@ -24,7 +27,7 @@ struct mp_sum {
 struct mp_operand {
     struct mp_sum sum;
     enum mp_op op;
-    uint16_t size;             /* 0 if a mask decides */
+    uint16_t size;             /* 0 if a mask or a predicate selects the bytes */
     bool thread_local, narrow; /* relative to the thread pointer; cut to 32 bits */
     bool tagged;               /* the top byte is no part of the address */
     bool opaque;               /* the address depends on a register that is not sampled */
@@ -56,17 +59,20 @@ struct mp_insn {
     uint8_t length, operand_count;
     enum mp_flow flow;
     uint16_t condition;
-    uint32_t writes; /* a bit for each register */
+    uint32_t writes; /* a bit for each register that it writes */
     int32_t stack_change;
     uint8_t stored_reg; /* the register that a plain store stores, or MP_NO_REG */
-    uint8_t counter; /* the register that counts a repeated string operation down, or MP_NO_REG */
+    /* The register that counts a repeated string operation down, or MP_NO_REG. */
+    uint8_t counter;
     uint8_t target_reg;  /* the register that holds a computed target, or MP_NO_REG */
     uint8_t stepped_reg; /* a base that is written back with `step` added, or MP_NO_REG */
     int16_t step;
     bool paired;        /* each half of the operand has a register of its own */
-    uint8_t second_reg; /* that of the upper half, or MP_NO_REG */
+    uint8_t second_reg; /* the register of the upper half, or MP_NO_REG */
     bool exclusive;     /* half of an atomic operation, which starts again after any trap */
-    bool sets_flags, fuses /* with a branch that follows */, locked, fence, padding;
+    bool sets_flags;
+    bool fuses; /* the core may fuse it with a branch that follows */
+    bool locked, fence, padding;
     struct mp_operand operands[2]; /* the one to blame comes first */
     struct mp_effect effect;
 };
@@ -80,16 +86,19 @@ struct mp_arch {
     bool samples_either_side;  /* an interrupt may abandon a stalled instruction, or wait for it */
     bool builds_addresses;     /* a global's address takes several instructions */
     bool outlines_atomics;     /* compilers call a function for an atomic operation */
-    bool fixed_frames;         /* the stack pointer stands still between prologue and epilogue */
+    bool fixed_frames;         /* the stack pointer is constant between prologue and epilogue */
     uint64_t sampled_regs;     /* for sample_regs_user */
     const uint8_t *dwarf_regs; /* DWARF's number for each register */
 
+    /* Decodes the instruction at the start of `bytes`. Fails if it is invalid or incomplete. */
     bool (*decode)(struct mp_cursor bytes, uint64_t address, struct mp_insn *insn);
-    /* Fails if the sampled registers cannot tell. */
+    /* Evaluates a branch's condition. Fails if the sampled registers do not decide it. */
     bool (*condition_holds)(const struct mp_insn *branch, const struct mp_regs *regs, bool *holds);
-    /* From a sample's words to registers, and the instruction pointer. */
+    /* Reads the registers of a sample into `regs`, and returns the instruction pointer. */
     uint64_t (*load_regs)(struct mp_cursor sampled, struct mp_regs *regs);
-    /* The instruction as text, which the caller frees, and the fixed address that it names, or 0.
+    /*
+     * Returns the instruction as text, which the caller frees. Sets `named` to the fixed address
+     * that the instruction refers to, or 0.
      */
     char *(*format)(struct mp_cursor bytes, uint64_t address, uint64_t *named);
 };
@@ -138,9 +147,10 @@ static inline unsigned mp_insn_element(const struct mp_insn *insn)
     return insn->operands[0].size >> insn->paired;
 }
 
-/* What the instruction makes of `reg`. The result's own `reg` is MP_NO_REG if that is not known. */
+/* The instruction's effect on `reg`. The result's `reg` is MP_NO_REG if the effect is unknown. */
 struct mp_effect mp_insn_effect(const struct mp_insn *insn, uint8_t reg);
 
+/* Extends the low `size` bytes of `value` to 64 bits. A size of 0 means all 8. */
 uint64_t mp_extend(uint64_t value, unsigned size, bool is_signed);
 
 /* These fail if they need a register that is not known. */

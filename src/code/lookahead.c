@@ -14,7 +14,7 @@ struct slot {
     bool known;
 };
 
-/* One way through the code. Every branch is taken both ways, and no instruction twice. */
+/* One path through the code. Every branch is followed both ways, and no instruction twice. */
 struct path {
     uint64_t ip;
     struct mp_regs regs;
@@ -25,10 +25,11 @@ struct path {
     uint64_t returns[MAX_CALLS];
 };
 
+/* A node of the graph of instructions that the paths have reached. */
 struct step {
     uint64_t key;
-    uint16_t next[2]; /* steps, plus one */
-    uint16_t anchor;  /* itself, or the call that it is in */
+    uint16_t next[2]; /* the indices of the steps that follow, plus one; 0 for none */
+    uint16_t anchor;  /* its own index, or that of the outermost call that it is in */
 };
 
 struct walk {
@@ -44,8 +45,8 @@ struct walk {
     struct path paths[MAX_PATHS];
 };
 
-/* Notes the way to the path's instruction, and tells whether that is new. */
-static bool visit(struct walk *walk, struct path *path)
+/* Adds the edge to the path's instruction to the graph. Returns whether the instruction is new. */
+static bool record_step(struct walk *walk, struct path *path)
 {
     uint64_t key =
         path->ip ^
@@ -170,8 +171,9 @@ static struct path *fork_path(struct walk *walk, const struct path *path, uint64
 }
 
 /*
- * Looks into the callee on a path of its own, and goes on as if it had returned. The registers
- * stay, since a compiler keeps values in those that it knows the callee to leave alone.
+ * Follows the callee on a path of its own, and continues this path as if it had returned. The
+ * registers are kept, since a compiler keeps values in those that it knows the callee to leave
+ * alone.
  */
 static void call(struct walk *walk, struct path *path, const struct mp_insn *insn, uint64_t target)
 {
@@ -183,22 +185,26 @@ static void call(struct walk *walk, struct path *path, const struct mp_insn *ins
     path->regs.value[walk->arch->stack_pointer] -= (uint64_t)(int64_t)insn->stack_change;
 }
 
-/* If some way leads back to the start, the stores off that loop are not the ones being repeated. */
+/*
+ * If some path leads back to the sampled instruction, the thread is in a loop, and only the stores
+ * on that loop are kept, since only they are being repeated.
+ */
 static void choose_stores(const struct walk *walk, struct mp_foreseen *out)
 {
-    bool returns[MAX_STEPS + 1] = {false}; /* by step, plus one */
+    bool loops_back[MAX_STEPS + 1] = {false}; /* by step, plus one */
     for (bool changed = true; changed;) {
         changed = false;
         for (size_t i = walk->step_count; i-- > 0;) {
             const uint16_t *next = walk->steps[i].next;
-            bool does = next[0] == 1 || next[1] == 1 || returns[next[0]] || returns[next[1]];
-            changed |= does != returns[i + 1];
-            returns[i + 1] = does;
+            bool reaches =
+                next[0] == 1 || next[1] == 1 || loops_back[next[0]] || loops_back[next[1]];
+            changed |= reaches != loops_back[i + 1];
+            loops_back[i + 1] = reaches;
         }
     }
     out->count = 0;
     for (size_t i = 0; i < walk->store_count && out->count < MP_MAX_FORESEEN; i++) {
-        bool wanted = !returns[1] || returns[walk->steps[walk->stores[i].step].anchor + 1];
+        bool wanted = !loops_back[1] || loops_back[walk->steps[walk->stores[i].step].anchor + 1];
         for (size_t k = 0; k < out->count; k++)
             wanted &= out->at[k].address / 64 != walk->stores[i].address / 64;
         if (wanted) {
@@ -216,7 +222,7 @@ void mp_look_ahead(const struct mp_arch *arch, const struct mp_stop *stop, struc
         struct path path = walk.paths[0];
         memmove(walk.paths, walk.paths + 1, --walk.path_count * sizeof(path));
         struct mp_insn insn;
-        while (path.ip && visit(&walk, &path) &&
+        while (path.ip && record_step(&walk, &path) &&
                arch->decode(stop->code(stop->context, path.ip), path.ip, &insn)) {
             uint64_t computed = execute(&walk, &path, &insn),
                      target = insn.target ? insn.target : computed;

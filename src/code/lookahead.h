@@ -16,4 +16,5 @@ struct mp_foreseen {
     } at[MP_MAX_FORESEEN];
 };
 
+/* Finds at most one store for each cache line. Stores to the stack are left out. */
 void mp_look_ahead(const struct mp_arch *arch, const struct mp_stop *stop, struct mp_foreseen *out);

@@ -1,4 +1,7 @@
-/* The address of an instruction that has overwritten a register of its own operand. */
+/*
+ * Recovers the address that an instruction accessed, even if a register of its operand has been
+ * overwritten since, by undoing or repeating the instructions before the stop.
+ */
 #include "code/blame.h"
 
 enum { MAX_HISTORY = 24, MAX_STEPS = 96 };
@@ -90,6 +93,10 @@ static bool adds_constant(const struct mp_effect *effect, uint8_t reg)
            !effect->loads && effect->mask == UINT64_MAX;
 }
 
+/*
+ * The value of `reg` before the instruction history->at[age]. It undoes later additions of
+ * constants if nothing else wrote the register, and otherwise repeats the instruction that set it.
+ */
 static bool value_before(struct history *history, size_t age, uint8_t reg, uint64_t *value)
 {
     if (++history->steps > MAX_STEPS)
@@ -118,17 +125,23 @@ static bool is_whole_load(const struct mp_insn *insn)
            effect->sum.base == MP_NO_REG && effect->sum.index == MP_NO_REG;
 }
 
-/* Memory read later may have changed. It has not if the result still leads to the loaded value. */
+/*
+ * Memory that is read after the sample may have changed. An address derived from it is confirmed if
+ * it still holds the value that the instruction loaded.
+ */
 static bool explains_result(const struct mp_stop *stop, const struct mp_insn *insn,
                             uint64_t address)
 {
-    uint64_t there, loaded = is_whole_load(insn) ? stop->regs.value[insn->effect.reg] : 0;
-    return loaded > UINT16_MAX && stop->read(stop->context, address, 8, &there) != MP_TRUST_NONE &&
-           there == loaded;
+    uint64_t current, loaded = is_whole_load(insn) ? stop->regs.value[insn->effect.reg] : 0;
+    return loaded > UINT16_MAX &&
+           stop->read(stop->context, address, 8, &current) != MP_TRUST_NONE && current == loaded;
 }
 
-/* Whether a load feeds its own next round of a loop, with nothing else changing its registers. */
-static bool chases_itself(const struct mp_routine *routine, const struct mp_insn *load)
+/*
+ * Whether a load's result is its own address register in the next iteration of a loop, with nothing
+ * else changing its registers.
+ */
+static bool is_pointer_chase(const struct mp_routine *routine, const struct mp_insn *load)
 {
     const struct mp_sum *sum = &load->operands[0].sum;
     uint32_t used = (sum->base == MP_NO_REG ? 0 : 1U << sum->base) |
@@ -150,7 +163,7 @@ static bool chases_itself(const struct mp_routine *routine, const struct mp_insn
     return false;
 }
 
-static bool extend(struct history *history, const struct mp_routine *routine)
+static bool extend_history(struct history *history, const struct mp_routine *routine)
 {
     bool more = history->count < MAX_HISTORY &&
                 mp_routine_sole_predecessor(routine, history->at[history->count - 1].address,
@@ -170,7 +183,7 @@ enum mp_trust mp_recover_address(const struct mp_routine *routine, const struct 
     history.steps = 0;
     history.trust = MP_TRUST_SAMPLED;
     while (history.at[history.count - 1].address != insn->address)
-        if (!extend(&history, routine))
+        if (!extend_history(&history, routine))
             return MP_TRUST_NONE;
     size_t age = history.count - 1;
     if (address_before(&history, age, operand, address))
@@ -181,7 +194,7 @@ enum mp_trust mp_recover_address(const struct mp_routine *routine, const struct 
         *address -= operand->size;
         return MP_TRUST_STEADY;
     }
-    while (extend(&history, routine))
+    while (extend_history(&history, routine))
         continue;
     if (address_before(&history, age, operand, address)) {
         if (history.trust > MP_TRUST_LATER)
@@ -190,8 +203,8 @@ enum mp_trust mp_recover_address(const struct mp_routine *routine, const struct 
             return MP_TRUST_STEADY;
     }
     /* In a pointer chase, the next address is as good a sample as the last. */
-    if (!age && chases_itself(routine, insn) && mp_operand_address(operand, &stop->regs, address) &&
-        *address > UINT16_MAX)
+    if (!age && is_pointer_chase(routine, insn) &&
+        mp_operand_address(operand, &stop->regs, address) && *address > UINT16_MAX)
         return MP_TRUST_STEADY;
     return MP_TRUST_NONE;
 }

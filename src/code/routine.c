@@ -42,7 +42,10 @@ void mp_routine_init(struct mp_routine *routine, const struct mp_arch *arch, uin
 bool mp_routine_init_around(struct mp_routine *routine, const struct mp_arch *arch, uint64_t start,
                             struct mp_cursor code, uint64_t address)
 {
-    /* For each offset: the last instruction on the way from there to `address`, or -1. */
+    /*
+     * For each offset: where the last instruction starts when decoding from there to `address`, or
+     * -1 if that decoding misses `address`.
+     */
     size_t goal = address - start;
     MP_AUTOFREE int *last = mp_zalloc(goal + 1, sizeof(*last));
     const struct mp_routine whole = {.arch = arch, .start = start, .code = code};
@@ -51,7 +54,7 @@ bool mp_routine_init_around(struct mp_routine *routine, const struct mp_arch *ar
         struct mp_insn insn;
         size_t next = decode_at(&whole, offset, &insn) ? offset + insn.length : SIZE_MAX;
         last[offset] = next > goal ? -1 : next == goal ? (int)offset : last[next];
-        /* A start close to the goal has had no time to fall into step. */
+        /* An offset close to the goal gets no vote: its decoding has had no time to converge. */
         if (last[offset] < 0 || goal - offset < (size_t)2 * arch->max_length)
             continue;
         size_t length = goal - (size_t)last[offset];

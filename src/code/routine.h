@@ -11,7 +11,9 @@ struct mp_edge {
     uint32_t target, source; /* offsets */
 };
 
-/* Hot instructions are asked for again and again. Zero it when any code that it has seen is freed.
+/*
+ * A cache of decoded instructions, since hot ones are decoded again and again. It points into their
+ * code, so zero it when any of that code is freed.
  */
 struct mp_insn_cache {
     struct {
@@ -26,7 +28,7 @@ struct mp_routine {
     uint64_t start;
     struct mp_cursor code; /* not owned */
     bool computed_jumps;   /* so any instruction may be a target */
-    bool guessed;          /* the start is no known boundary */
+    bool guessed;          /* the start was guessed, so the boundaries may be wrong */
     MP_VEC(struct { uint32_t offset; }) boundaries;
     MP_VEC(struct mp_edge) edges; /* by target */
 };
@@ -35,21 +37,22 @@ void mp_routine_init(struct mp_routine *routine, const struct mp_arch *arch, uin
                      struct mp_cursor code);
 
 /*
- * For code without known bounds: a routine around `address`, from the bytes at `start`. Decoding
- * from different starts soon falls into step, so this takes what most starts agree on, if any.
+ * For code without known bounds: builds a routine around `address` from the bytes at `start`.
+ * Decoding from different offsets soon converges on the same boundaries, so this takes those that
+ * most offsets agree on, and fails if there is no clear majority.
  */
 bool mp_routine_init_around(struct mp_routine *routine, const struct mp_arch *arch, uint64_t start,
                             struct mp_cursor code, uint64_t address);
 void mp_routine_deinit(struct mp_routine *routine);
 
-/* These fail unless `address` is a boundary with such an instruction. */
+/* These decode the instruction that starts or ends at `address`. They fail if there is none. */
 bool mp_routine_at(const struct mp_routine *routine, uint64_t address, struct mp_insn *insn);
 bool mp_routine_before(const struct mp_routine *routine, uint64_t address, struct mp_insn *insn);
 
-/* The branches that lead to an address. */
+/* The branches that lead to an address. The routine owns the array. */
 const struct mp_edge *mp_routine_edges(const struct mp_routine *routine, uint64_t address,
                                        size_t *count);
 
-/* The instruction before `address`, if that is the only way there. */
+/* The instruction before `address`, if control can reach `address` only from there. */
 bool mp_routine_sole_predecessor(const struct mp_routine *routine, uint64_t address,
                                  struct mp_insn *insn);

@@ -1,4 +1,4 @@
-/* From an address to its map, its binary and its location. */
+/* Looks up an address: its map, its binary and its location. */
 #include "symbols/machine.h"
 
 #include <sys/mman.h>
@@ -38,7 +38,10 @@ static struct mp_image image_of_code(const struct mp_map *code)
     return (struct mp_image){code->binary, code->start - address};
 }
 
-/* Where pages may be larger, segments lie far apart, and other maps get the room between them. */
+/*
+ * A binary that is linked for large pages has wide gaps between its segments, and the kernel may
+ * put unrelated maps there.
+ */
 static bool lies_in_gap(struct mp_image image, const struct mp_map *map)
 {
     mp_vec_each (segment, &image.binary->segments)
@@ -48,7 +51,10 @@ static bool lies_in_gap(struct mp_image image, const struct mp_map *map)
     return image.binary->segments.count;
 }
 
-/* Data and bss are placed by the code's load address: their own file offsets are ambiguous. */
+/*
+ * Finds the image that a map belongs to. Data and bss take theirs from a nearby map of code,
+ * because their own file offsets are ambiguous.
+ */
 static struct mp_image find_image(const struct mp_space *space, const struct mp_map *map)
 {
     if (map->binary || map->backing)
@@ -80,7 +86,7 @@ struct mp_image mp_space_image(const struct mp_space *space, struct mp_map *map,
         map->image = find_image(space, map);
     map->image_known = true;
     const struct mp_binary *binary = map->image.binary;
-    /* By whole cache lines, so that the last line of the bss has one location. */
+    /* Compare whole cache lines, so that the last line of the bss is not split between granules. */
     uint64_t line = (address - map->image.bias) & ~(uint64_t)255;
     return binary && line + 256 > binary->extent.start && line < binary->extent.end
                ? map->image

@@ -1,6 +1,7 @@
 #include "symbols/machine.h"
 
 #include "base/file.h"
+#include "symbols/dwarf/scopes.h"
 
 #include <inttypes.h>
 #include <sys/mman.h>
@@ -47,8 +48,10 @@ void mp_machine_rewind(struct mp_machine *machine)
 void mp_machine_deinit(struct mp_machine *machine)
 {
     mp_machine_rewind(machine);
-    mp_table_each (struct mp_binary_entry, entry, &machine->binaries)
+    mp_table_each (struct mp_binary_entry, entry, &machine->binaries) {
+        mp_debug_destroy(entry->binary->debug);
         mp_binary_deinit(entry->binary);
+    }
     mp_table_deinit(&machine->binaries);
     mp_table_deinit(&machine->granules);
     mp_table_deinit(&machine->cgroups);
@@ -56,7 +59,8 @@ void mp_machine_deinit(struct mp_machine *machine)
     mp_arena_deinit(&machine->arena);
 }
 
-static void renew(struct mp_machine *machine, struct mp_space *space)
+/* Empties an address space and gives it a new id. */
+static void reset_space(struct mp_machine *machine, struct mp_space *space)
 {
     mp_vec_deinit(&space->maps);
     *space = (struct mp_space){.id = ++machine->spaces, .pid = space->pid};
@@ -69,7 +73,7 @@ static struct mp_space *space_of(struct mp_machine *machine, uint64_t pid)
     if (!process->space) {
         process->space = mp_arena_alloc(&machine->arena, sizeof(*process->space));
         process->space->pid = (uint32_t)pid;
-        renew(machine, process->space);
+        reset_space(machine, process->space);
     }
     return process->space;
 }
@@ -81,8 +85,8 @@ struct mp_space *mp_machine_guest(struct mp_machine *machine, uint32_t pid)
     return space;
 }
 
-static __attribute__((noinline)) struct mp_thread *meet_thread(struct mp_machine *machine,
-                                                               uint32_t pid, uint32_t tid)
+static __attribute__((noinline)) struct mp_thread *find_or_add_thread(struct mp_machine *machine,
+                                                                      uint32_t pid, uint32_t tid)
 {
     struct mp_thread *thread = mp_table_get(&machine->threads, MP_KEY(tid));
     if (!thread->space || thread->space->pid != pid)
@@ -102,7 +106,7 @@ struct mp_thread *mp_machine_thread(struct mp_machine *machine, uint32_t pid, ui
                                    : NULL;
     if (thread && thread->tid == tid && thread->space->pid == pid)
         return thread;
-    thread = meet_thread(machine, pid, tid);
+    thread = find_or_add_thread(machine, pid, tid);
     *index = (uint32_t)mp_table_index(&machine->threads, thread);
     return thread;
 }
@@ -164,8 +168,8 @@ static bool has_file(const char *path)
            strcmp(path, "[vdso]") == 0 || mp_is_kernel_path(path);
 }
 
-static struct mp_map_slot piece_of(struct mp_machine *machine, const struct mp_map *whole,
-                                   uint64_t start, uint64_t end)
+static struct mp_map_slot slice_map(struct mp_machine *machine, const struct mp_map *whole,
+                                    uint64_t start, uint64_t end)
 {
     struct mp_map *map = mp_arena_alloc(&machine->arena, sizeof(*map));
     *map = (struct mp_map){start,
@@ -178,6 +182,7 @@ static struct mp_map_slot piece_of(struct mp_machine *machine, const struct mp_m
     return (struct mp_map_slot){start, map};
 }
 
+/* Adds a copy of `map`, and trims or removes the maps that it overlaps. */
 static void insert_map(struct mp_machine *machine, struct mp_space *space, const struct mp_map *map)
 {
     size_t first = mp_vec_rank(&space->maps, start, map->start);
@@ -193,10 +198,10 @@ static void insert_map(struct mp_machine *machine, struct mp_space *space, const
         low->binary == map->binary)
         return; /* allocators map one range again and again */
     if (low && low->start < map->start)
-        pieces[count++] = piece_of(machine, low, low->start, map->start);
-    pieces[count++] = piece_of(machine, map, map->start, map->end);
+        pieces[count++] = slice_map(machine, low, low->start, map->start);
+    pieces[count++] = slice_map(machine, map, map->start, map->end);
     if (high && high->end > map->end)
-        pieces[count++] = piece_of(machine, high, map->end, high->end);
+        pieces[count++] = slice_map(machine, high, map->end, high->end);
 
     size_t tail = space->maps.count - end;
     mp_vec_extend(&space->maps, count);
@@ -229,7 +234,10 @@ static void apply_mapping(struct mp_machine *machine, const struct mp_mapping *m
     struct mp_space *space = kernel ? &machine->kernel : space_of(machine, mapping->pid);
     if (!space->program)
         space->program = map.binary;
-    /* A file's name changes when it is deleted. Only System V segments need theirs. */
+    /*
+     * A shared object is identified by device and inode, because a file's name changes when it is
+     * deleted. The name is used only where there is no inode, as for some System V segments.
+     */
     uint64_t name = mapping->inode ? 0 : (uintptr_t)map.path;
     if (mapping->flags & MAP_SHARED && map.path[0] == '/' && map.path[1] != '/')
         map.backing = mp_hash(MP_KEY((uint64_t)mapping->major << 32 | mapping->minor,
@@ -247,7 +255,7 @@ static void apply_fork(struct mp_machine *machine, const struct mp_task *task, b
         child->comm = parent.comm;
     if (task->pid == task->parent_pid || task->pid != task->tid || existing)
         return;
-    renew(machine, child->space);
+    reset_space(machine, child->space);
     child->space->program = parent.space->program;
     mp_vec_each (slot, &parent.space->maps)
         mp_vec_push(&child->space->maps, *slot);
@@ -271,7 +279,9 @@ void mp_machine_apply(struct mp_machine *machine, const struct mp_record *record
         mp_machine_thread(machine, record->mapping.pid, record->mapping.tid)->cgroup_namespace =
             (uint64_t)record->mapping.major << 48 | record->mapping.inode << 16 >> 16;
         break;
-    case MP_RECORD_EXEC: renew(machine, space_of(machine, task->pid)); __attribute__((fallthrough));
+    case MP_RECORD_EXEC:
+        reset_space(machine, space_of(machine, task->pid));
+        __attribute__((fallthrough));
     case MP_RECORD_COMM:
         mp_machine_thread(machine, task->pid, task->tid)->comm =
             mp_intern(&machine->search.strings, task->name);

@@ -1,6 +1,7 @@
 /*
- * The threads and address spaces of a machine, as they are at one moment of a recording. Feed it
- * the records in time order. Maps, binaries and locations outlive that moment, and a rewind.
+ * The threads and address spaces of a machine, as they are at one point in a recording. Apply the
+ * records in time order. The machine owns everything that it returns. Maps, binaries and locations
+ * stay valid until mp_machine_deinit(), even after later records or a rewind.
  */
 #pragma once
 
@@ -15,11 +16,11 @@ struct mp_image {
 struct mp_map {
     uint64_t start, end, offset;
     const char *path;         /* interned */
-    struct mp_binary *binary; /* for code that has a file */
-    uint64_t backing;         /* names the object behind a shared mapping, else 0 */
+    struct mp_binary *binary; /* set for executable mappings of a file */
+    uint64_t backing;         /* identifies the object behind a shared mapping, else 0 */
     uint32_t prot;
 
-    /* Found on first use. */
+    /* Caches, filled by mp_space_image() and mp_machine_locate(). */
     bool image_known;
     struct mp_image image;
     uint64_t granule_key[2];
@@ -48,7 +49,10 @@ struct mp_thread {
     bool sampled;              /* for the caller to set */
 };
 
-/* 4 GiB of one address space or shared object, or the part of that which holds one image. */
+/*
+ * An aligned 4 GiB of one address space or shared memory object. Each image in that range has a
+ * granule of its own. The high 32 bits of a location select a granule.
+ */
 struct mp_granule {
     uint64_t owner, high;
     struct mp_image image;
@@ -63,7 +67,7 @@ struct mp_machine {
     struct mp_table threads, processes, binaries, build_ids, granules, cgroups;
     struct mp_space kernel;
     uint64_t spaces;
-    uint32_t recent_threads[256]; /* where to look first, by the low bits of a thread id */
+    uint32_t recent_threads[256]; /* a cache of indices into `threads`, by a thread id's low bits */
     struct mp_arena arena;
 };
 
@@ -82,13 +86,16 @@ void mp_machine_apply(struct mp_machine *machine, const struct mp_record *record
 void mp_machine_set_build_id(struct mp_machine *machine, const char *path,
                              const struct mp_build_id *id);
 
-/* Never NULL, and valid until the next call that changes the machine or names another thread. */
+/*
+ * Finds or adds a thread. The result is valid until the next call that changes the machine or asks
+ * for another thread.
+ */
 struct mp_thread *mp_machine_thread(struct mp_machine *machine, uint32_t pid, uint32_t tid);
 
-/* The addresses of the virtual machine that a process runs. No map of the host applies to them. */
+/* The address space of the virtual machine that a process runs. The host's maps do not apply. */
 struct mp_space *mp_machine_guest(struct mp_machine *machine, uint32_t pid);
 
-/* NULL if unknown. */
+/* The path of a cgroup, or NULL if it is unknown. */
 const char *mp_machine_cgroup(const struct mp_machine *machine, uint64_t id);
 
 /* The map file in which a process's JIT compiler may have listed its code. */
@@ -101,9 +108,10 @@ struct mp_map *mp_machine_map(struct mp_machine *machine, struct mp_space *space
 struct mp_image mp_space_image(const struct mp_space *space, struct mp_map *map, uint64_t address);
 
 /*
- * A location names a byte of memory in one number: shared memory has one location wherever it is
- * mapped, and private memory of two processes has two. Its low 32 bits count bytes, so it can be
- * rounded to a cache line. It is never 0.
+ * Returns the location of an address. A location identifies a byte of memory in one number: shared
+ * memory has the same location wherever it is mapped, and private memory has a different one in
+ * each process. Its low 32 bits count bytes, so it can be rounded to a cache line. It is never 0.
+ * `map` may be NULL.
  */
 uint64_t mp_machine_locate(struct mp_machine *machine, struct mp_space *space, struct mp_map *map,
                            uint64_t address);

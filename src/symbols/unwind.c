@@ -9,7 +9,7 @@ enum { MAX_RULES = 1 << 17 };
 struct rule {
     uint64_t binary, address;
     bool tried, valid, outermost;
-    uint8_t base, return_reg; /* the latter if the return address is still in a register */
+    uint8_t base, return_reg; /* `return_reg` holds the return address if it is not saved */
     int32_t size, return_at;
     int16_t saved_at[MP_REGS]; /* 0 if the register is unchanged */
 };
@@ -28,9 +28,9 @@ void mp_unwinder_deinit(struct mp_unwinder *unwinder)
 /* Gives 0 unless the register was saved at a fixed distance from the caller's stack pointer. */
 static int32_t saved_offset(Dwarf_Frame *frame, int dwarf_reg)
 {
-    Dwarf_Op room[3], *ops;
+    Dwarf_Op buffer[3], *ops;
     size_t count;
-    bool saved = dwarf_frame_register(frame, dwarf_reg, room, &ops, &count) == 0 && count == 2 &&
+    bool saved = dwarf_frame_register(frame, dwarf_reg, buffer, &ops, &count) == 0 && count == 2 &&
                  ops[0].atom == DW_OP_call_frame_cfa && ops[1].atom == DW_OP_plus_uconst;
     return saved ? (int32_t)ops[1].number : 0;
 }
@@ -71,7 +71,10 @@ static struct rule rule_at(struct mp_unwinder *unwinder, struct mp_image image, 
         if (rule->valid)
             return *rule;
     }
-    /* Generated code, and functions that realign their stack, keep a frame pointer. */
+    /*
+     * Without a usable rule, follow the frame pointer. Generated code keeps one, and so do
+     * functions that realign their stack.
+     */
     struct rule chain = {.base = arch->frame_pointer, .size = 16, .return_at = -8};
     chain.saved_at[arch->frame_pointer] = -16;
     return chain;
@@ -85,12 +88,13 @@ static bool read_stack(struct mp_cursor stack, uint64_t offset, uint64_t *value)
 }
 
 size_t mp_unwind(struct mp_unwinder *unwinder, struct mp_space *space, uint64_t ip,
-                 struct mp_regs regs, struct mp_cursor stack, uint64_t *returns, size_t most)
+                 struct mp_regs regs, struct mp_cursor stack, uint64_t *returns, size_t capacity)
 {
     const struct mp_arch *arch = unwinder->arch;
     const uint64_t top = regs.value[arch->stack_pointer];
     size_t count = 0;
-    for (struct mp_map *map = mp_machine_map(unwinder->machine, space, ip); map && count < most;) {
+    for (struct mp_map *map = mp_machine_map(unwinder->machine, space, ip);
+         map && count < capacity;) {
         /* A return address may lie just past the end of the function that made the call. */
         struct rule rule = rule_at(unwinder, mp_space_image(space, map, ip), ip - (count > 0));
         uint64_t caller = regs.value[rule.base] + (uint64_t)(int64_t)rule.size, value;
@@ -102,7 +106,10 @@ size_t mp_unwind(struct mp_unwinder *unwinder, struct mp_space *space, uint64_t 
             ip = regs.value[rule.return_reg];
         else if (!read_stack(stack, caller + (uint64_t)(int64_t)rule.return_at - top, &ip))
             break;
-        /* An epilogue has restored a register whose slot now lies above the stack. */
+        /*
+         * In an epilogue, a register's slot may already be popped, and so outside the copy of the
+         * stack. The register has then been restored, and keeps its value.
+         */
         for (uint8_t reg = 0; reg < arch->reg_count; reg++)
             if (rule.saved_at[reg] &&
                 read_stack(stack, caller + (uint64_t)(int64_t)rule.saved_at[reg] - top, &value))

@@ -1,4 +1,6 @@
-/* Call chains from sampled registers and a copy of the stack, for code without frame pointers too.
+/*
+ * Finds call chains from sampled registers and a copy of the stack. It reads .eh_frame, so code
+ * without frame pointers works too.
  */
 #pragma once
 
@@ -11,11 +13,14 @@ struct mp_unwinder {
     struct mp_table rules;
 };
 
+/* The unwinder borrows `machine`, which must outlive it. */
 void mp_unwinder_init(struct mp_unwinder *unwinder, struct mp_machine *machine,
                       const struct mp_arch *arch);
 void mp_unwinder_deinit(struct mp_unwinder *unwinder);
 
-/* Gives the return addresses, innermost first, and their number. `stack` starts at the stack
- * pointer. */
+/*
+ * Writes up to `capacity` return addresses, innermost first, and returns their number. `stack`
+ * starts at the stack pointer.
+ */
 size_t mp_unwind(struct mp_unwinder *unwinder, struct mp_space *space, uint64_t ip,
-                 struct mp_regs regs, struct mp_cursor stack, uint64_t *returns, size_t most);
+                 struct mp_regs regs, struct mp_cursor stack, uint64_t *returns, size_t capacity);

@@ -1,9 +1,10 @@
-/* arm64: the top of the decoder, branches and system instructions, and the sampled registers. */
+/* The top level of the arm64 decoder, and its branches and system instructions. */
 #include "code/arm64/decode.h"
 
-#include <elf.h>
-
-/* A branch's `condition`. The kernel does not sample the flags, so those on them have none. */
+/*
+ * The fields of a branch's `condition`. It is 0 for a branch that tests the flags, which the kernel
+ * does not sample.
+ */
 enum { TESTED_REG = 31, TESTED_BIT_SHIFT = 5, IF_SET = 1 << 11, ON_BIT = 1 << 12 };
 enum { ON_WORD = 1 << 13, ON_DOUBLEWORD = 1 << 14 };
 
@@ -23,7 +24,7 @@ static void decode_computed_branch(uint32_t word, struct mp_insn *insn)
         insn->flow == MP_FLOW_RETURN && authenticates ? MP_ARM64_LR : mp_arm64_reg(word, 5);
 }
 
-/* Pointer authentication hides among the hints, so that older cores pass over it. */
+/* Pointer authentication is encoded as hints, so that older cores ignore it. */
 static void decode_hint(uint32_t word, struct mp_insn *insn)
 {
     enum { NOP, STRIP_LR = 7, SIGN_X17 = 8, SIGN_LR = 24, CHECK_LR = 28, CHECK_FEATURE = 40 };
@@ -87,8 +88,8 @@ static void decode_control(uint32_t word, struct mp_insn *insn)
                          mp_arm64_offset(MP_NO_REG, (int64_t)(insn->address + 4)), UINT64_MAX);
 }
 
-/* Any aligned word is an instruction, so data among the code hides nothing that follows it. */
-static bool decode(struct mp_cursor bytes, uint64_t address, struct mp_insn *insn)
+/* Every aligned word decodes, so data among the code does not hide the instructions after it. */
+bool mp_arm64_decode(struct mp_cursor bytes, uint64_t address, struct mp_insn *insn)
 {
     if (mp_left(&bytes) < 4 || address % 4)
         return false;
@@ -114,7 +115,7 @@ static bool decode(struct mp_cursor bytes, uint64_t address, struct mp_insn *ins
     return true;
 }
 
-static bool condition_holds(const struct mp_insn *insn, const struct mp_regs *regs, bool *holds)
+bool mp_arm64_condition_holds(const struct mp_insn *insn, const struct mp_regs *regs, bool *holds)
 {
     unsigned condition = insn->condition;
     uint8_t reg = mp_arm64_reg(condition & TESTED_REG, 0);
@@ -126,39 +127,3 @@ static bool condition_holds(const struct mp_insn *insn, const struct mp_regs *re
     *holds = (reg != MP_NO_REG && regs->value[reg] & mask) == ((condition & IF_SET) != 0);
     return true;
 }
-
-/* The kernel's order: x0 to x30, sp, pc. */
-static uint64_t load_regs(struct mp_cursor sampled, struct mp_regs *regs)
-{
-    *regs = (struct mp_regs){0};
-    for (unsigned reg = 0; reg <= MP_ARM64_SP; reg++)
-        mp_regs_set(regs, (uint8_t)reg, mp_u64(&sampled));
-    uint64_t ip = mp_u64(&sampled);
-    if (sampled.failed)
-        regs->known = 0;
-    return ip;
-}
-
-const struct mp_arch mp_arch_arm64 = {
-    .machine = EM_AARCH64,
-    .reg_count = 32,
-    .stack_pointer = MP_ARM64_SP,
-    .frame_pointer = MP_ARM64_FP,
-    .argument_reg = 0,
-    .result_reg = 0,
-    .max_length = 4,
-    .code_mask = MP_ARM64_CODE_MASK,
-    .traps_before = true,
-    .samples_either_side = true,
-    .builds_addresses = true,
-    .outlines_atomics = true,
-    .fixed_frames = true,
-    .sampled_regs = (UINT64_C(1) << 33) - 1,
-    .dwarf_regs =
-        (const uint8_t[MP_REGS]){0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11, 12, 13, 14, 15,
-                                 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31},
-    .decode = decode,
-    .condition_holds = condition_holds,
-    .load_regs = load_regs,
-    .format = mp_arm64_format,
-};

@@ -81,4 +81,7 @@ void mp_arm64_decode_simd(uint32_t word, struct mp_insn *insn);
 void mp_arm64_decode_sve(uint32_t word, struct mp_insn *insn);
 void mp_arm64_decode_sme(uint32_t word, struct mp_insn *insn);
 
+/* The functions of mp_arch_arm64. struct mp_arch describes them. */
+bool mp_arm64_decode(struct mp_cursor bytes, uint64_t address, struct mp_insn *insn);
+bool mp_arm64_condition_holds(const struct mp_insn *insn, const struct mp_regs *regs, bool *holds);
 char *mp_arm64_format(struct mp_cursor bytes, uint64_t address, uint64_t *named);

@@ -15,7 +15,7 @@
 #if defined(CS_API_MAJOR) && CS_API_MAJOR < 6
 #define FIND(library, name) ((__typeof__(name) *)dlsym(library, #name))
 
-static char *ask_capstone(const uint8_t *bytes, uint64_t address)
+static char *format_with_capstone(const uint8_t *bytes, uint64_t address)
 {
     MP_AUTOFREE char *name = mp_format("libcapstone.so.%d", CS_API_MAJOR);
     void *library = dlopen(name, RTLD_LAZY | RTLD_NODELETE);
@@ -35,7 +35,7 @@ static char *ask_capstone(const uint8_t *bytes, uint64_t address)
     return text;
 }
 #else
-static char *ask_capstone(const uint8_t *bytes, uint64_t address)
+static char *format_with_capstone(const uint8_t *bytes, uint64_t address)
 {
     (void)bytes;
     (void)address;
@@ -96,7 +96,7 @@ char *mp_arm64_format(struct mp_cursor bytes, uint64_t address, uint64_t *named)
     MP_AUTO(mp_arena_deinit) struct mp_arena arena = {0};
     struct mp_insn insn;
     *named = 0;
-    if (!mp_arch_arm64.decode(bytes, address, &insn))
+    if (!mp_arm64_decode(bytes, address, &insn))
         return mp_format("(bad)");
     uint32_t word = mp_arm64_word(bytes.at);
     const struct mp_regs none = {0};
@@ -104,6 +104,6 @@ char *mp_arm64_format(struct mp_cursor bytes, uint64_t address, uint64_t *named)
         *named = insn.target;
     if (insn.operand_count && insn.operands[0].op == MP_OP_MODIFY)
         return format_atomic(&arena, word, insn.operands);
-    char *text = ask_capstone(bytes.at, address);
+    char *text = format_with_capstone(bytes.at, address);
     return text ? text : format_raw(&arena, word, &insn);
 }

@@ -11,7 +11,7 @@ static uint64_t ones(unsigned count)
     return count >= 64 ? UINT64_MAX : (UINT64_C(1) << count) - 1;
 }
 
-/* Those that set the flags have the zero register where the others have the stack pointer. */
+/* Register 31 is the zero register if the instruction sets the flags, else the stack pointer. */
 static uint8_t destination(uint32_t word, bool sets_flags)
 {
     return sets_flags ? mp_arm64_reg(word, 0) : mp_arm64_reg_or_sp(word, 0);

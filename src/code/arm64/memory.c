@@ -30,7 +30,7 @@ static struct mp_sum indexed(uint32_t word, struct mp_insn *insn, enum indexing 
     return base_plus(word, indexing == POST_INDEX ? 0 : offset);
 }
 
-/* An encoding that is newer than this decoder may touch any memory, and any register. */
+/* An encoding that is newer than this decoder may access any memory, and write any register. */
 static void unknown(struct mp_insn *insn)
 {
     mp_arm64_access(insn, MP_OP_NONE, 0, mp_arm64_offset(MP_NO_REG, 0))->opaque = true;
@@ -182,7 +182,7 @@ static void decode_single(uint32_t word, struct mp_insn *insn)
         unknown(insn);
     } else if (form == 0) {
         decode_atomic(word, insn);
-    } else { /* ldraa and ldrab: the base bears a signature, whose width the kernel chose */
+    } else { /* ldraa and ldrab: the base has a signature, whose width the kernel chose */
         mp_arm64_access(insn, MP_OP_LOAD, 8, base_plus(word, 0))->opaque = true;
         mp_arm64_write(insn, mp_arm64_reg(word, 0));
         mp_arm64_write(insn, form == 3 ? mp_arm64_reg_or_sp(word, 5) : MP_NO_REG);
@@ -216,8 +216,9 @@ static void decode_structure(uint32_t word, struct mp_insn *insn)
 }
 
 /*
- * memcpy and memset as three instructions. Only the first finds plain addresses in its registers:
- * it leaves them in one of two forms, and the flags, which are not sampled, say which.
+ * The memcpy and memset instructions, which come in groups of three. Only the first has plain
+ * addresses in its registers. It leaves them in one of two forms, and the flags that say which are
+ * not sampled.
  */
 static void decode_block(uint32_t word, struct mp_insn *insn)
 {

@@ -1,6 +1,6 @@
 #include "code/arm64/outline_atomics.h"
 
-enum { MOST_STEPS = 24 };
+enum { MAX_STEPS = 24 };
 
 struct reader {
     const struct mp_arch *arch;
@@ -13,7 +13,7 @@ struct reader {
 
 static bool advance(struct reader *reader)
 {
-    if (reader->steps++ == MOST_STEPS ||
+    if (reader->steps++ == MAX_STEPS ||
         !reader->arch->decode(reader->code, reader->address, &reader->insn))
         return false;
     mp_take(&reader->code, reader->insn.length);

@@ -8,8 +8,8 @@
 #include "code/insn.h"
 
 /*
- * Gives the LSE instruction, if such a function starts at `address`. Either way through it then
- * accesses that operand, and leaves its base register as it was.
+ * If an outline atomic starts at `address`, returns its LSE instruction in `atomic`. Both paths
+ * through the function access that instruction's operand, and leave its base register unchanged.
  */
 bool mp_outline_atomic(const struct mp_arch *arch, struct mp_cursor code, uint64_t address,
                        struct mp_insn *atomic);

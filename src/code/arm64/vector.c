@@ -39,7 +39,10 @@ static void unresolved(struct mp_insn *insn, enum mp_op op)
     mp_arm64_access(insn, op, 0, mp_arm64_offset(MP_NO_REG, 0))->opaque = true;
 }
 
-/* A load's type is two fields, of which the first is the size in memory unless it is signed. */
+/*
+ * The binary logarithm of an element's size in memory, from the two fields of a load's type. The
+ * first field gives it directly, unless the load extends the sign.
+ */
 static unsigned element_scale(unsigned first, unsigned second)
 {
     return second >= first ? first : 3 - first;

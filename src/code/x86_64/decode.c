@@ -40,7 +40,7 @@ static struct mp_sum sum_of(const ZydisDecodedOperand *operand, uint64_t next)
         .displacement = (int64_t)((uint64_t)operand->mem.disp.value + (relative ? next : 0))};
 }
 
-static bool touches_no_data(const ZydisDecodedInstruction *insn)
+static bool accesses_no_data(const ZydisDecodedInstruction *insn)
 {
     switch (insn->meta.category) {
     case ZYDIS_CATEGORY_NOP:
@@ -52,7 +52,7 @@ static bool touches_no_data(const ZydisDecodedInstruction *insn)
     }
 }
 
-/* bt and its kin reach any distance from their operand when a register gives the bit. */
+/* bt, bts, btr and btc can reach any distance from their operand if a register gives the bit. */
 static bool is_bit_string(const struct decoded *in)
 {
     ZydisMnemonic name = in->insn.mnemonic;
@@ -65,7 +65,7 @@ static void add_operand(struct mp_insn *insn, const struct decoded *in,
                         const ZydisDecodedOperand *from)
 {
     if (from->mem.type == ZYDIS_MEMOP_TYPE_AGEN || from->mem.type == ZYDIS_MEMOP_TYPE_MIB ||
-        touches_no_data(&in->insn) || insn->operand_count == MP_COUNT(insn->operands))
+        accesses_no_data(&in->insn) || insn->operand_count == MP_COUNT(insn->operands))
         return;
     ZydisMaskMode mask = in->insn.avx.mask.mode;
     bool masked = mask == ZYDIS_MASK_MODE_MERGING || mask == ZYDIS_MASK_MODE_ZEROING ||
@@ -111,7 +111,7 @@ static void find_flow(struct mp_insn *insn, const struct decoded *in)
         insn->target = insn->address + insn->length + in->operands[0].imm.value.u;
 }
 
-/* Adds a register, a constant or the memory operand to an effect, `times` over. */
+/* Adds a register, a constant or the memory operand, multiplied by `times`, to an effect. */
 static bool add_term(struct mp_effect *effect, const ZydisDecodedOperand *term, int64_t times,
                      bool is_signed)
 {
@@ -172,7 +172,7 @@ static void find_traits(struct mp_insn *insn, const struct decoded *in)
     const ZydisAccessedFlags *flags = in->insn.cpu_flags;
     insn->sets_flags = flags && (flags->modified | flags->set_0 | flags->set_1 | flags->undefined);
     insn->locked = in->insn.attributes & ZYDIS_ATTRIB_HAS_LOCK;
-    insn->padding = touches_no_data(&in->insn);
+    insn->padding = accesses_no_data(&in->insn);
     if (in->insn.attributes &
         (ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE | ZYDIS_ATTRIB_HAS_REPNE))
         insn->counter = RCX;
@@ -252,7 +252,9 @@ static bool condition_holds(const struct mp_insn *branch, const struct mp_regs *
     return true;
 }
 
-/* The kernel's order: ax, bx, cx, dx, si, di, bp, sp, ip, flags, and past the segments r8 to r15.
+/*
+ * The kernel's order is ax, bx, cx, dx, si, di, bp, sp, ip, flags, then r8 to r15. The segment
+ * registers between them are not sampled.
  */
 static uint64_t load_regs(struct mp_cursor sampled, struct mp_regs *regs)
 {

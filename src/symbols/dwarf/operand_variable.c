@@ -5,33 +5,32 @@
 #include "code/routine.h"
 #include "symbols/dwarf/variables.h"
 
-enum { MAX_DEPTH = 10, MAX_VISITS = 2048, LARGEST_FUNCTION = 1 << 20 };
+enum { MAX_DEPTH = 10, MAX_SEARCHED = 2048, LARGEST_FUNCTION = 1 << 20 };
 
 struct tracer {
     struct mp_binary *binary;
     struct mp_strings *strings;
     const struct mp_routine *routine;
     unsigned depth, budget;
-    unsigned loads; /* between the value being traced and the access */
+    unsigned loads; /* how many loads lie between the value being traced and the access */
 };
 
 const char *mp_operand_variable_text(struct mp_strings *strings,
-                                     const struct mp_operand_variable *operand_variable,
+                                     const struct mp_operand_variable *variable,
                                      const struct mp_path *path)
 {
-    const char *steps = mp_path_text(strings, path), *name = operand_variable->name;
-    Dwarf_Die type = operand_variable->type;
+    const char *steps = mp_path_text(strings, path), *name = variable->name;
+    Dwarf_Die type = variable->type;
     if (!name) {
         name = mp_type_name(strings, &type);
         name += mp_starts_with(name, "struct ") ? 7 : 0;
     }
     MP_AUTOFREE char *bracketed =
-        *name == '*' && !operand_variable->direct ? mp_format("(%s)", name) : NULL;
+        *name == '*' && !variable->direct ? mp_format("(%s)", name) : NULL;
     name = bracketed ? bracketed : name;
-    MP_AUTOFREE char *text = operand_variable->direct || !operand_variable->name
-                                 ? mp_format("%s%s", name, steps)
-                             : operand_variable->indexed ? mp_format("%s[*]%s", name, steps)
-                             : *steps == '.'             ? mp_format("%s->%s", name, steps + 1)
+    MP_AUTOFREE char *text = variable->direct || !variable->name ? mp_format("%s%s", name, steps)
+                             : variable->indexed                 ? mp_format("%s[*]%s", name, steps)
+                             : *steps == '.' ? mp_format("%s->%s", name, steps + 1)
                                              : mp_format(*steps ? "(*%s)%s" : "*%s%s", name, steps);
     return mp_intern(strings, text);
 }
@@ -42,7 +41,7 @@ static bool defines(const struct mp_routine *routine, const struct mp_insn *insn
            (insn->flow == MP_FLOW_CALL && reg == routine->arch->result_reg);
 }
 
-/* Whether it only adds a constant to `reg`, as a loop does to its cursor. */
+/* Whether the instruction only adds a constant to `reg`, as a loop does to advance a pointer. */
 static bool is_step(const struct mp_insn *insn, uint8_t reg)
 {
     const struct mp_effect effect = mp_insn_effect(insn, reg);
@@ -54,41 +53,42 @@ static bool is_step(const struct mp_insn *insn, uint8_t reg)
                 : sum->base == MP_NO_REG && sum->index == reg && sum->scale == 1);
 }
 
-static void visit(struct mp_table *seen, uint64_t address)
+static void enqueue(struct mp_table *seen, uint64_t address)
 {
     if (!mp_table_find_word(seen, address))
         mp_table_insert(seen, &address);
 }
 
 /*
- * The one instruction whose value of `reg` reaches `address`. With `past_steps`, those that come
- * round a loop do not count, and the caller's value does, as an instruction of no length.
+ * Finds the instruction that sets the value which `reg` has at `address`, and fails unless there is
+ * exactly one. With `past_steps`, a step (see is_step()) later in the same loop is ignored, and a
+ * value passed in by the caller counts as set by an instruction of length 0.
  */
 static bool find_definition(const struct mp_routine *routine, uint64_t address, uint8_t reg,
                             bool past_steps, struct mp_insn *definition)
 {
     MP_AUTO(mp_table_deinit) struct mp_table seen = MP_TABLE(uint64_t, 1);
     size_t found = 0;
-    visit(&seen, address);
+    enqueue(&seen, address);
     for (size_t next = 0; next < seen.count && found < 2; next++) {
         uint64_t at = *(uint64_t *)mp_table_at(&seen, next);
         size_t count;
         const struct mp_edge *edges = mp_routine_edges(routine, at, &count);
         for (size_t i = 0; i < count; i++)
-            visit(&seen, routine->start + edges[i].source);
+            enqueue(&seen, routine->start + edges[i].source);
         struct mp_insn insn;
         if (past_steps && at == routine->start) {
             if (!found++)
                 *definition = (struct mp_insn){.address = at};
             continue;
         }
-        if (!mp_routine_before(routine, at, &insn) || seen.count > MAX_VISITS)
+        if (!mp_routine_before(routine, at, &insn) || seen.count > MAX_SEARCHED)
             return false; /* it may come from the caller */
         if (insn.flow == MP_FLOW_JUMP || insn.flow == MP_FLOW_RETURN || insn.flow == MP_FLOW_STOP)
             continue;
         if (!defines(routine, &insn, reg) ||
             (past_steps && insn.address >= address && is_step(&insn, reg)))
-            visit(&seen, insn.address);
+            enqueue(&seen, insn.address);
         else if (!found++)
             *definition = insn;
     }
@@ -116,10 +116,10 @@ static bool is_frame_slot(const struct tracer *tracer, const struct mp_sum *sum)
 static bool find_constant(const struct mp_routine *routine, uint64_t address, uint8_t reg,
                           uint64_t *value)
 {
-    enum { MOST_STEPS = 4 };
+    enum { MAX_STEPS = 4 };
     struct mp_insn insn = {.address = address};
     *value = 0;
-    for (int i = 0; i < MOST_STEPS && find_definition(routine, insn.address, reg, false, &insn);
+    for (int i = 0; i < MAX_STEPS && find_definition(routine, insn.address, reg, false, &insn);
          i++) {
         const struct mp_effect effect = mp_insn_effect(&insn, reg);
         const struct mp_sum *sum = &effect.sum;
@@ -134,7 +134,11 @@ static bool find_constant(const struct mp_routine *routine, uint64_t address, ui
     return false;
 }
 
-/* A page, or an anchor that several globals share, means nothing until all offsets are added. */
+/*
+ * Folds a register that holds a constant address into the displacement. The register alone may
+ * point to a page, or to an anchor that several globals share, so only the whole sum identifies a
+ * variable.
+ */
 static bool fold_constant(const struct mp_routine *routine, uint64_t address, struct mp_sum *sum)
 {
     uint64_t value;
@@ -191,7 +195,7 @@ static bool trace_sum(struct tracer *tracer, uint64_t address, const struct mp_s
     return trace_global(tracer, address, sum, out);
 }
 
-/* The pointer that is stored in `place`. */
+/* Describes the object that the pointer stored in `place` points to. */
 static bool dereference(struct tracer *tracer, struct mp_operand_variable place,
                         struct mp_operand_variable *out)
 {
@@ -204,14 +208,17 @@ static bool dereference(struct tracer *tracer, struct mp_operand_variable place,
     if ((last ? last->offset : 0) != place.offset ||
         !mp_type_pointee(last ? &last->type : &place.type, &out->type))
         return false;
-    /* With an index, neither the element is known nor, for a container, what to call its contents.
+    /*
+     * `hidden` means that the path goes through a base class or a library's internal member. With a
+     * run-time index the element that holds the pointer is unknown, so neither it nor a container's
+     * contents can be named.
      */
     bool hidden = false;
     for (size_t i = 0; i < path.count; i++)
         hidden |= !path.parts[i].element && !path.parts[i].name;
     if (place.indexed && last && !last->element && !hidden && place.direct)
         return false;
-    /* What a smart pointer or a vector leads to goes by its name, as in the source. */
+    /* The target of a smart pointer or a vector takes the name of that object, as in the source. */
     if (!place.indexed && hidden && !*mp_path_text(tracer->strings, &path))
         out->name = place.name;
     else if (!place.indexed && (place.direct || last))
@@ -220,7 +227,7 @@ static bool dereference(struct tracer *tracer, struct mp_operand_variable place,
     return true;
 }
 
-/* Whether the instruction shows that `base` marks no fixed place in this function's frame. */
+/* Whether the instruction sets `base` to something that is not a fixed place in this frame. */
 static bool leaves_frame(const struct mp_arch *arch, const struct mp_insn *insn, uint8_t base)
 {
     const struct mp_effect *effect = &insn->effect;
@@ -232,7 +239,10 @@ static bool leaves_frame(const struct mp_arch *arch, const struct mp_insn *insn,
     return sum->base != arch->stack_pointer || sum->index != MP_NO_REG;
 }
 
-/* Unoptimised code keeps its temporaries and parameters in slots that are written once. */
+/*
+ * Traces the register that was stored in a stack slot, if the function stores there only once.
+ * Unoptimised code keeps its temporaries and parameters in such slots.
+ */
 static bool trace_spill(struct tracer *tracer, const struct mp_sum *slot,
                         struct mp_operand_variable *out)
 {
@@ -241,7 +251,7 @@ static bool trace_spill(struct tracer *tracer, const struct mp_sum *slot,
     size_t stores = 0;
     const struct mp_arch *arch = routine->arch;
     if (!(arch->fixed_frames ? is_frame_slot(tracer, slot) : slot->base == arch->frame_pointer) ||
-        slot->index != MP_NO_REG || routine->boundaries.count > 4 * MAX_VISITS)
+        slot->index != MP_NO_REG || routine->boundaries.count > 4 * MAX_SEARCHED)
         return false;
     for (uint64_t at = routine->start; mp_routine_at(routine, at, &insn); at += insn.length) {
         const struct mp_sum *sum =
@@ -255,7 +265,10 @@ static bool trace_spill(struct tracer *tracer, const struct mp_sum *slot,
            trace_register(tracer, store.address, store.stored_reg, out);
 }
 
-/* Both are true, and the larger object says more. */
+/*
+ * Of two correct descriptions of one address, keeps in `out` that of the larger object, which says
+ * more.
+ */
 static bool prefer_larger(bool has_out, struct mp_operand_variable *out, bool has_other,
                           struct mp_operand_variable *other)
 {
@@ -319,7 +332,10 @@ static bool trace_register(struct tracer *tracer, uint64_t address, uint8_t reg,
     struct mp_operand_variable origin;
     tracer->depth++;
     bool single = find_definition(tracer->routine, address, reg, false, &definition);
-    /* Where a cursor stands can be checked against its block, but only for the access itself. */
+    /*
+     * A pointer that a loop advances has no known offset. That can be checked against its heap
+     * block later, but only for the accessed address, not for one that a pointer was loaded from.
+     */
     bool cursor = !single && !found && !tracer->loads && address != tracer->routine->start &&
                   find_definition(tracer->routine, address, reg, true, &definition);
     bool traced = (single || cursor) && trace_definition(tracer, &definition, reg, &origin);
@@ -329,7 +345,7 @@ static bool trace_register(struct tracer *tracer, uint64_t address, uint8_t reg,
     return prefer_larger(found, out, traced, &origin);
 }
 
-/* The register in which a call passes its word to an outline atomic, or MP_NO_REG. */
+/* The register in which a call passes the address to an outline atomic, or MP_NO_REG. */
 static uint8_t outline_argument(struct mp_binary *binary, const struct mp_arch *arch,
                                 const struct mp_insn *call)
 {
@@ -341,7 +357,7 @@ static uint8_t outline_argument(struct mp_binary *binary, const struct mp_arch *
 }
 
 bool mp_find_operand_variable(struct mp_binary *binary, uint64_t address, bool argument,
-                              struct mp_operand_variable *operand_variable)
+                              struct mp_operand_variable *variable)
 {
     struct mp_range bounds;
     struct mp_scopes scopes;
@@ -362,10 +378,10 @@ bool mp_find_operand_variable(struct mp_binary *binary, uint64_t address, bool a
         return false;
     uint8_t outlined = outline_argument(binary, arch, &insn);
     if (outlined != MP_NO_REG)
-        return trace_register(&tracer, insn.address, outlined, operand_variable);
+        return trace_register(&tracer, insn.address, outlined, variable);
     if (argument)
         return insn.flow == MP_FLOW_CALL &&
-               trace_register(&tracer, insn.address, arch->argument_reg, operand_variable);
+               trace_register(&tracer, insn.address, arch->argument_reg, variable);
     return insn.operand_count == 1 && mp_insn_data(&insn) && !insn.operands[0].thread_local &&
-           trace_sum(&tracer, address, &insn.operands[0].sum, operand_variable);
+           trace_sum(&tracer, address, &insn.operands[0].sum, variable);
 }

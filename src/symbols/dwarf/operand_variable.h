@@ -1,6 +1,7 @@
 /*
- * What an instruction accesses, in the program's own terms. It follows the address register back to
- * a variable that DWARF describes, and gives up wherever more than one way leads there.
+ * Finds the variable that an instruction's memory operand refers to. It follows the address
+ * register back to a variable that DWARF describes, and gives up where the register could have been
+ * set in more than one place.
  */
 #pragma once
 
@@ -14,12 +15,14 @@ struct mp_operand_variable {
     const char *name; /* interned; NULL if only the type is known */
 };
 
-/* `address` is that of an instruction; or with `argument`, within a call, whose first argument is
- * meant. */
+/*
+ * `address` is the start of an instruction. With `argument`, it lies within a call instead, and the
+ * result is what the call's first argument points to.
+ */
 bool mp_find_operand_variable(struct mp_binary *binary, uint64_t address, bool argument,
-                              struct mp_operand_variable *operand_variable);
+                              struct mp_operand_variable *variable);
 
-/* Such as "conn->stats.rx_packets", for a path within the referent's type. */
+/* Interned text such as "conn->stats.rx_packets", for a path within the variable's type. */
 const char *mp_operand_variable_text(struct mp_strings *strings,
-                                     const struct mp_operand_variable *operand_variable,
+                                     const struct mp_operand_variable *variable,
                                      const struct mp_path *path);

@@ -17,11 +17,14 @@ typedef MP_VEC(struct die_range) die_ranges;
 struct unit {
     enum { UNINDEXED, OUTERMOST, COMPLETE } index;
     bool read;
-    Dwarf_Die contents; /* of a split unit, in its own file */
+    Dwarf_Die contents; /* the unit's DIE; for a split unit, the one in its own file */
     die_ranges functions;
 };
 
-/* clang writes no .debug_aranges, and dwarf_getscopes() walks a whole unit for each address. */
+/*
+ * An index from addresses to units and functions. libdw's own lookups do not serve: clang writes no
+ * .debug_aranges, and dwarf_getscopes() walks a whole unit for each address.
+ */
 struct mp_debug {
     Dwarf *dwarf;
     Dwarf_Addr bias;
@@ -119,7 +122,10 @@ static void index_functions(struct unit *unit, Dwarf_Die *parent, unsigned depth
     } while (dwarf_siblingof(&die, &die) == 0);
 }
 
-/* Types and function bodies are most of a unit and seldom define a function, so they come last. */
+/*
+ * Indexes the unit's outermost functions first. Types and function bodies are most of a unit and
+ * seldom define a function, so they are searched only if that fails.
+ */
 static const struct die_range *find_function(struct unit *unit, uint64_t address)
 {
     const struct die_range *function;

@@ -8,12 +8,12 @@ enum { MP_MAX_SCOPES = 48 };
 /* A function, then the inlined calls and blocks within it that hold an address. */
 struct mp_scopes {
     Dwarf_Die unit;
-    Dwarf_Addr address; /* as the DWARF counts it */
+    Dwarf_Addr address; /* in the DWARF's own addresses, without the bias */
     size_t count;
     Dwarf_Die at[MP_MAX_SCOPES];
 };
 
-/* Texts are interned, and NULL if unknown. */
+/* One function of a chain of inlined calls. The strings are interned, and NULL if unknown. */
 struct mp_frame {
     const char *function, *file;
     unsigned line;
@@ -25,14 +25,18 @@ struct mp_frames {
     struct mp_frame at[MP_MAX_SCOPES];
 };
 
-/* NULL if the binary has none. Add `bias` to its addresses to get the binary's. */
+/*
+ * The binary's DWARF, which it owns, or NULL if it has none. Add `bias` to the DWARF's addresses to
+ * get the binary's.
+ */
 Dwarf *mp_binary_dwarf(struct mp_binary *binary, Dwarf_Addr *bias);
+/* Fails if no unit holds the address. `count` is 0 if a unit does but none of its functions. */
 bool mp_debug_scopes(struct mp_binary *binary, uint64_t address, struct mp_scopes *scopes);
 
-/* Gives each unit once: first the one that holds the code at `hint`, then the rest. */
+/* Returns a unit that no earlier call has returned, preferring the one with the code at `hint`. */
 bool mp_debug_unread_unit(struct mp_binary *binary, uint64_t hint, Dwarf_Die *unit);
 
-/* Always gives at least one frame. */
+/* The inlined calls and source lines at an address. There is always at least one frame. */
 void mp_debug_frames(struct mp_binary *binary, uint64_t address, struct mp_frames *frames);
 
 /* Whether a source file belongs to a compiler or a system library, not to the user. */
@@ -41,4 +45,5 @@ bool mp_is_system_source(const char *file);
 /* The innermost frame in the user's own source, else the outermost. */
 const struct mp_frame *mp_user_frame(const struct mp_frames *frames);
 
+/* Frees the index that these functions build in a binary's `debug`, which may be NULL. */
 void mp_debug_destroy(struct mp_debug *debug);

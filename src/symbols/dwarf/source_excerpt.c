@@ -8,7 +8,10 @@
 
 enum { LARGEST_SOURCE = 16 << 20, LONGEST_LINE = 240, TAB = 4 };
 
-/* Reports are passed around, and a binary may name any file at all as its source. */
+/*
+ * A binary may name any file as its source, and reports get shared, so only files with the
+ * extension of a source file are read.
+ */
 static bool is_source(const char *path)
 {
     static const char endings[] = ".c.h.cc.cpp.cxx.c++.hh.hpp.hxx.ipp.tcc.inc.inl.s.asm.rs.go.zig."
@@ -18,7 +21,10 @@ static bool is_source(const char *path)
     return strcasestr(endings, ending);
 }
 
-/* A binary that was rebuilt is read from its copy in the cache, which is the older. */
+/*
+ * Whether the source changed after the binary was built. If the binary has been rebuilt, the file
+ * that is open is the older copy in the build-id cache.
+ */
 static bool is_newer(const struct stat *source, struct mp_binary *binary)
 {
     const char *opened = NULL;
@@ -62,9 +68,10 @@ struct mp_excerpt mp_excerpt_read(struct mp_arena *arena, struct mp_binary *bina
     bool readable = fstat(fd, &status) == 0 && status.st_size <= LARGEST_SOURCE;
     excerpt.stale = readable && is_newer(&status, binary);
     MP_AUTOFREE char *line = NULL;
-    size_t room = 0;
-    for (unsigned number = 1; readable && !excerpt.stale && number <= frame->line + margin &&
-                              excerpt.count < MP_EXCERPT_LINES && getline(&line, &room, file) >= 0;
+    size_t capacity = 0;
+    for (unsigned number = 1;
+         readable && !excerpt.stale && number <= frame->line + margin &&
+         excerpt.count < MP_EXCERPT_LINES && getline(&line, &capacity, file) >= 0;
          number++) {
         if (number >= excerpt.first)
             excerpt.lines[excerpt.count++] = without_tabs(arena, line);

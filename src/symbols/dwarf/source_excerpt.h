@@ -11,6 +11,6 @@ struct mp_excerpt {
     bool stale; /* the file is newer than the binary, so it was not read */
 };
 
-/* The frame's line and `margin` to either side, as far as they can be read. */
+/* Reads the frame's line and up to `margin` lines on either side. `arena` owns the text. */
 struct mp_excerpt mp_excerpt_read(struct mp_arena *arena, struct mp_binary *binary,
                                   uint64_t address, const struct mp_frame *frame, unsigned margin);

@@ -7,12 +7,12 @@
 
 enum { MAX_NESTING = 8 };
 
-static uint64_t number_of(Dwarf_Die *die, unsigned name, uint64_t otherwise)
+static uint64_t number_of(Dwarf_Die *die, unsigned name, uint64_t fallback)
 {
     Dwarf_Attribute attribute;
     Dwarf_Word number;
     return dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), &number) == 0 ? number
-                                                                                      : otherwise;
+                                                                                      : fallback;
 }
 
 bool mp_type_of(Dwarf_Die *die, Dwarf_Die *type)
@@ -109,8 +109,8 @@ const char *mp_type_name(struct mp_strings *strings, Dwarf_Die *type)
     return mp_intern(strings, type_name(&arena, type, 0));
 }
 
-/* dwarf_decl_file() takes file 0 for none, and in DWARF 5 it is the main one. */
-const char *mp_declared_at(struct mp_strings *strings, Dwarf_Die *die, bool users)
+/* Not dwarf_decl_file(): it takes file 0 to mean none, but in DWARF 5 that is the main file. */
+const char *mp_declared_at(struct mp_strings *strings, Dwarf_Die *die, bool user_only)
 {
     Dwarf_Attribute attribute;
     Dwarf_Word index;
@@ -123,13 +123,13 @@ const char *mp_declared_at(struct mp_strings *strings, Dwarf_Die *die, bool user
         dwarf_getsrcfiles(&unit, &files, NULL) != 0)
         return NULL;
     const char *file = dwarf_filesrc(files, index, NULL, NULL);
-    if (!file || (users && mp_is_system_source(file)))
+    if (!file || (user_only && mp_is_system_source(file)))
         return NULL;
     MP_AUTOFREE char *text = mp_format("%s:%" PRIu64, mp_basename(file), line);
     return mp_intern(strings, text);
 }
 
-/* A bit-field gets the bytes that its bits lie in. */
+/* Fills in a member's offset, size and name. A bit-field gets the bytes that its bits lie in. */
 static void place_member(Dwarf_Die *record, struct mp_part *part)
 {
     Dwarf_Die *member = &part->member;
@@ -155,7 +155,9 @@ bool mp_type_next_member(Dwarf_Die *record, struct mp_part *part)
     for (int more = member->addr ? dwarf_siblingof(member, member) : dwarf_child(&plain, member);
          more == 0; more = dwarf_siblingof(member, member)) {
         int tag = dwarf_tag(member);
-        /* A static member takes no room, and where a virtual base lies is known only at run time.
+        /*
+         * Skip static members, which take no room, and virtual bases, whose offset is known only at
+         * run time.
          */
         if ((tag == DW_TAG_member || tag == DW_TAG_inheritance) &&
             !dwarf_hasattr(member, DW_AT_declaration) && !dwarf_hasattr(member, DW_AT_virtuality) &&
@@ -192,6 +194,7 @@ bool mp_type_is_open_ended(Dwarf_Die *record)
            last.size <= mp_type_size(&last.type);
 }
 
+/* The state of mp_type_path(): the access that it looks for, and the path so far. */
 struct descent {
     struct mp_strings *strings;
     uint64_t offset, size;
@@ -253,7 +256,7 @@ static bool has_members(Dwarf_Die *type, unsigned depth)
     return false;
 }
 
-/* The bit-fields in the accessed bytes go by one name: "{ready,done}". */
+/* The bit-fields in the accessed bytes are given one name, such as "{ready,done}". */
 static bool enter_bit_fields(const struct descent *descent, Dwarf_Die *record, uint64_t start,
                              struct mp_part first)
 {
@@ -271,7 +274,7 @@ static bool enter_bit_fields(const struct descent *descent, Dwarf_Die *record, u
     return true;
 }
 
-/* Where members overlap, as in a union, the access names one only if it fits that one alone. */
+/* Where members overlap, as in a union, one is chosen only if no other fits the access exactly. */
 static bool descend_record(const struct descent *descent, Dwarf_Die *record, uint64_t start)
 {
     struct mp_path *path = descent->path, chosen = *path, fitting = *path;
@@ -308,7 +311,7 @@ static bool descend_record(const struct descent *descent, Dwarf_Die *record, uin
     return fits == 1;
 }
 
-/* Tells whether it ends on a value that is exactly what was accessed. */
+/* Extends the path into `type`. Returns whether it ends on exactly the bytes that were accessed. */
 static bool descend(const struct descent *descent, Dwarf_Die *type, uint64_t start)
 {
     Dwarf_Die plain;

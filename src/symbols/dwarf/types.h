@@ -1,4 +1,6 @@
-/* Types, from DWARF: their names and sizes, and the way from an object down to one of its members.
+/*
+ * Types from DWARF: their names and sizes, and the path from an object to one of its members. The
+ * pool of strings that a function is given owns the text that it returns.
  */
 #pragma once
 
@@ -24,7 +26,10 @@ struct mp_path {
 bool mp_type_of(Dwarf_Die *die, Dwarf_Die *type);
 /* The type that a pointer or a reference leads to. */
 bool mp_type_pointee(Dwarf_Die *pointer, Dwarf_Die *pointee);
-/* What an allocator's allocate() or a make_unique() makes, or what a container's node holds. */
+/*
+ * The type that a function such as allocate() or make_unique() creates, or that a container's node
+ * holds: the type that its result points to, else its first template argument.
+ */
 bool mp_allocated_type(Dwarf_Die *function, Dwarf_Die *type);
 uint64_t mp_type_size(Dwarf_Die *type); /* 0 if unknown */
 bool mp_type_is_record(Dwarf_Die *type);
@@ -34,12 +39,13 @@ size_t mp_type_strip_arrays(Dwarf_Die *type);
 bool mp_type_is_open_ended(Dwarf_Die *record);
 const char *mp_type_name(struct mp_strings *strings, Dwarf_Die *type);
 
-/* "file.c:12", or NULL. With `users`, also NULL for what a system header declares. */
-const char *mp_declared_at(struct mp_strings *strings, Dwarf_Die *die, bool users);
+/* "file.c:12", or NULL. With `user_only`, also NULL for what a system header declares. */
+const char *mp_declared_at(struct mp_strings *strings, Dwarf_Die *die, bool user_only);
 
 /*
- * The parts that hold `size` bytes (0 if unknown) at `offset`. It stops where it cannot be sure,
- * and at a wrapper such as std::atomic or pthread_mutex_t, unless it is to look `inside` those.
+ * Finds the parts that hold `size` bytes (0 if unknown) at `offset`. The path ends where the next
+ * part is ambiguous. It also ends at a wrapper such as std::atomic or pthread_mutex_t, unless
+ * `inside` is set.
  */
 void mp_type_path(struct mp_strings *strings, Dwarf_Die *type, uint64_t offset, uint64_t size,
                   bool inside, struct mp_path *path);
@@ -47,5 +53,5 @@ void mp_type_path(struct mp_strings *strings, Dwarf_Die *type, uint64_t offset, 
 /* Such as ".workers[3].done". Interned. */
 const char *mp_path_text(struct mp_strings *strings, const struct mp_path *path);
 
-/* Steps through the members and bases of a struct, from a zeroed part. Offsets are within it. */
+/* Iterates over a struct's members and bases. Zero `part` first. Offsets are within the struct. */
 bool mp_type_next_member(Dwarf_Die *record, struct mp_part *part);

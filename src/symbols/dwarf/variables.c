@@ -7,9 +7,10 @@
 enum { MAX_DEPTH = 64, UNPLACED = 2 };
 
 struct global {
-    uint64_t address, thread_local; /* or an interned name, and UNPLACED */
+    /* The key. For a variable without a location, it is the interned name and UNPLACED. */
+    uint64_t address, thread_local;
     Dwarf_Die die;
-    size_t namesakes;
+    size_t same_name_count;
 };
 
 static bool constant_of(Dwarf_Attribute *location, Dwarf_Op *op, uint64_t *value)
@@ -38,7 +39,7 @@ static void add_global(struct mp_table *globals, Dwarf_Die *die)
         ((struct global *)mp_table_get(globals, MP_KEY(address, thread_local)))->die = *die;
 }
 
-/* GCC for arm64 gives a thread-local no location, so only its name ties it to its symbol. */
+/* GCC for arm64 gives a thread-local no location, so it is matched to its symbol by name. */
 static void add_unplaced(struct mp_binary *binary, Dwarf_Die *die)
 {
     Dwarf_Attribute linkage;
@@ -52,7 +53,7 @@ static void add_unplaced(struct mp_binary *binary, Dwarf_Die *die)
     struct global *global = mp_table_get(
         &binary->globals, MP_KEY((uintptr_t)mp_intern(&binary->search->strings, name), UNPLACED));
     global->die = *die;
-    global->namesakes++;
+    global->same_name_count++;
 }
 
 static struct global *find_unplaced(struct mp_binary *binary, uint64_t offset)
@@ -62,7 +63,7 @@ static struct global *find_unplaced(struct mp_binary *binary, uint64_t offset)
     struct global *found = mp_table_find(&binary->globals, MP_KEY((uintptr_t)name, UNPLACED));
     Dwarf_Die type;
     Dwarf_Word size;
-    return symbol && found && found->namesakes == 1 && mp_type_of(&found->die, &type) &&
+    return symbol && found && found->same_name_count == 1 && mp_type_of(&found->die, &type) &&
                    dwarf_aggregate_size(&type, &size) == 0 && size == symbol->size
                ? found
                : NULL;

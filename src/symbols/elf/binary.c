@@ -1,7 +1,6 @@
 #include "symbols/elf/binary.h"
 
 #include "base/file.h"
-#include "symbols/dwarf/scopes.h"
 
 #include <elfutils/libdwelf.h>
 #include <stdio.h>
@@ -18,7 +17,7 @@ struct mp_build_id_text mp_build_id_text(const struct mp_build_id *id)
     return out;
 }
 
-static struct mp_build_id identify(Elf *elf)
+static struct mp_build_id read_build_id(Elf *elf)
 {
     struct mp_build_id id = {0};
     const void *bytes;
@@ -71,7 +70,7 @@ static void close_file(struct mp_binary *binary)
     binary->elf = NULL;
 }
 
-/* Takes `fd`. Debug links are followed from `path`, wherever the file really is. */
+/* Takes ownership of `fd`. Debug links are resolved from `path`, wherever the file really is. */
 static bool try_file(struct mp_binary *binary, int fd, const char *path)
 {
     if (fd < 0)
@@ -86,7 +85,7 @@ static bool try_file(struct mp_binary *binary, int fd, const char *path)
         binary->elf = dwfl_module_getelf(binary->module, &bias);
     else
         close(fd);
-    struct mp_build_id found = binary->elf ? identify(binary->elf) : (struct mp_build_id){0};
+    struct mp_build_id found = binary->elf ? read_build_id(binary->elf) : (struct mp_build_id){0};
     /* Old versions of perf pad a short id with zeros, so the sizes may differ. */
     bool same = !binary->id.size || memcmp(found.bytes, binary->id.bytes, sizeof(found.bytes)) == 0;
     if (!binary->elf || !same) {
@@ -111,7 +110,7 @@ static int open_cached(const struct mp_binary *binary)
     return mp_open_regular(path);
 }
 
-static bool is_special(const char *binary_path, const char *folder, const char *name)
+static bool is_special_file(const char *binary_path, const char *folder, const char *name)
 {
     int length = *name == '/' ? 0 : (int)(mp_basename(binary_path) - binary_path);
     MP_AUTOFREE char *path = mp_format("%.*s%s%s", length, binary_path, folder, name);
@@ -124,9 +123,9 @@ static int find_debug_file(Dwfl_Module *module, void **data, const char *name, D
                            const char *path, const char *link, GElf_Word crc, char **found)
 {
     MP_AUTOFREE char *usual = mp_format("%s.debug", mp_basename(name));
-    bool special = is_special(name, "", link ? link : usual) ||
-                   is_special(name, ".debug/", link ? link : usual) ||
-                   is_special(name, ".debug/", mp_basename(name));
+    bool special = is_special_file(name, "", link ? link : usual) ||
+                   is_special_file(name, ".debug/", link ? link : usual) ||
+                   is_special_file(name, ".debug/", mp_basename(name));
     return (special ? dwfl_build_id_find_debuginfo : dwfl_standard_find_debuginfo)(
         module, data, name, base, path, link, crc, found);
 }
@@ -136,7 +135,7 @@ static bool is_jit_map(const char *path)
     return mp_starts_with(path, "/tmp/perf-") && strcmp(path + strlen(path) - 4, ".map") == 0;
 }
 
-/* The kernel is loaded at a random address. Its symbol _text ties the two together. */
+/* The kernel is loaded at a random address. The symbol _text gives its offset from vmlinux. */
 static bool open_kernel(struct mp_binary *binary)
 {
     const char *vmlinux = binary->search->vmlinux;
@@ -185,7 +184,6 @@ bool mp_binary_open(struct mp_binary *binary)
 
 void mp_binary_deinit(struct mp_binary *binary)
 {
-    mp_debug_destroy(binary->debug);
     close_file(binary);
     free(binary->debug_path);
     mp_vec_deinit(&binary->segments);
@@ -230,7 +228,7 @@ struct mp_cursor mp_binary_bytes(struct mp_binary *binary, uint64_t address)
     return mp_cursor("", 0, false);
 }
 
-static bool is_one_of(const char *path, const char *const *prefixes)
+static bool name_has_prefix(const char *path, const char *const *prefixes)
 {
     for (const char *name = path ? mp_basename(path) : ""; *prefixes; prefixes++)
         if (mp_starts_with(name, *prefixes))
@@ -240,7 +238,7 @@ static bool is_one_of(const char *path, const char *const *prefixes)
 
 bool mp_is_c_library(const char *path)
 {
-    return is_one_of(path, (const char *const[]){"libc.so", "libc-2", "libpthread", NULL});
+    return name_has_prefix(path, (const char *const[]){"libc.so", "libc-2", "libpthread", NULL});
 }
 
 bool mp_is_runtime_library(const char *path)
@@ -248,7 +246,7 @@ bool mp_is_runtime_library(const char *path)
     static const char *const others[] = {"libstdc++",       "libc++",      "libatomic",
                                          "libjemalloc",     "libtcmalloc", "libmimalloc",
                                          "libmemprof-heap", "ld-linux",    NULL};
-    return mp_is_c_library(path) || is_one_of(path, others);
+    return mp_is_c_library(path) || name_has_prefix(path, others);
 }
 
 bool mp_is_outline_atomic(const char *name)

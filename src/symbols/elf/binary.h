@@ -12,11 +12,11 @@ enum mp_binary_state {
     MP_BINARY_UNOPENED,
     MP_BINARY_OPEN,
     MP_BINARY_MISSING,
-    MP_BINARY_CHANGED, /* a file is there, and it is another one */
+    MP_BINARY_CHANGED, /* the file at the path is not the one that was recorded */
     MP_BINARY_NOT_ELF,
 };
 
-/* Where to look for binaries, and where their names live. */
+/* Where to look for binaries, and the pool that owns the names that are read from them. */
 struct mp_search {
     const char *symfs;   /* a directory that stands for the recorded machine's root, or NULL */
     const char *cache;   /* a build-id cache, or NULL */
@@ -27,7 +27,8 @@ struct mp_search {
 
 struct mp_symbol {
     uint64_t start, size;
-    const char *raw_name, *name; /* the second is filled in by mp_symbol_name() */
+    const char *raw_name, *name; /* mp_symbol_name() fills in `name` */
+    /* Of several symbols at one address, the one with the lowest rank is kept. */
     uint8_t rank;
 };
 
@@ -41,9 +42,9 @@ struct mp_binary {
     const char *path;
     struct mp_build_id id; /* the one recorded, else the file's once it is open */
     struct mp_search *search;
-    const char *live_path; /* a way to the file through its process, or NULL */
+    const char *live_path; /* the file's path under /proc/PID/root, or NULL */
     enum mp_binary_state state;
-    bool wanted; /* a name was asked of it */
+    bool wanted; /* something looked up a name in it, so warn if it cannot be read */
 
     Dwfl_Callbacks callbacks;
     char *debug_path;
@@ -59,46 +60,58 @@ struct mp_binary {
     bool symbols_read, frames_read;
     mp_symbols functions, objects, thread_locals;
     MP_VEC(struct mp_range) frames; /* the functions that .eh_frame knows */
+    /* The index of the DWARF, built on first use. See mp_debug_destroy(). */
     struct mp_debug *debug;
-    struct mp_table globals; /* those of the units read so far */
+    struct mp_table globals; /* the global variables of the DWARF units read so far */
 
-    /* For the kernel: where its code began in the recording, and what to add to get the file's
-     * addresses. */
+    /*
+     * For the kernel: the address at which its code began in the recording, and what to add to a
+     * recorded address to get the file's.
+     */
     uint64_t kernel_text, kernel_shift;
     bool used; /* for the recorder to set */
 };
 
-/* A file without a build-id is known by a checksum, which has this size and no build-id has. */
+/* A file without a build-id is identified by a checksum. No real build-id has this size. */
 enum { MP_CHECKSUM_SIZE = 5 };
 
+/* Only the first call looks for the file. On failure, `state` says why. */
 bool mp_binary_open(struct mp_binary *binary);
+/* Frees everything that the binary holds except `debug`, which its owner destroys first. */
 void mp_binary_deinit(struct mp_binary *binary);
 
 /* The address of the code at this offset in the file. */
 bool mp_binary_code_address(struct mp_binary *binary, uint64_t offset, uint64_t *address);
-/* The file's bytes from an address to the end of its segment; none if there is no such address. */
+/*
+ * The file's bytes from an address to the end of its segment, which the binary owns. The cursor is
+ * empty if there is no such address.
+ */
 struct mp_cursor mp_binary_bytes(struct mp_binary *binary, uint64_t address);
 
-/* The symbol that covers an address, or NULL. */
+/* The symbol that covers an address, or NULL. The binary owns it. */
 struct mp_symbol *mp_binary_function(struct mp_binary *binary, uint64_t address);
 struct mp_symbol *mp_binary_object(struct mp_binary *binary, uint64_t address);
 struct mp_symbol *mp_binary_thread_local(struct mp_binary *binary, uint64_t offset);
+/* Reads the symbol table now. The lookups above do so when they first need it. */
 void mp_binary_read_symbols(struct mp_binary *binary);
+/* Sorts by address, and keeps one symbol for each address. */
 void mp_symbols_sort(mp_symbols *symbols);
 
-/* Fill an unopened binary from a list of symbols. */
+/* These fill an unopened binary from a text file that lists symbols. */
 bool mp_binary_read_kallsyms(struct mp_binary *binary);
 bool mp_binary_read_kernel_list(struct mp_binary *binary, const char *path);
 bool mp_binary_read_jit_map(struct mp_binary *binary, const char *path);
 
-/* The C library; that, or another library that only ever works on its caller's behalf. NULL is
- * neither. */
+/*
+ * A runtime library is the C library, or another that only ever works on its caller's behalf. Both
+ * functions return false for NULL.
+ */
 bool mp_is_c_library(const char *path);
 bool mp_is_runtime_library(const char *path);
-/* The functions that arm64 compilers call for an atomic operation. `name` may be NULL. */
+/* Whether arm64 compilers call this function for an atomic operation. `name` may be NULL. */
 bool mp_is_outline_atomic(const char *name);
 
-/* Demangled and interned. */
+/* These return a demangled name, which the pool of strings owns. */
 const char *mp_symbol_name(struct mp_binary *binary, struct mp_symbol *symbol);
 const char *mp_demangle(struct mp_strings *strings, const char *name);
 

@@ -17,7 +17,10 @@ static const char *rest_of_line(struct mp_binary *binary, const char *text, cons
     return mp_arena_text(&binary->search->strings.arena, text, strcspn(text, ends));
 }
 
-/* The list gives no sizes: a symbol ends where the next begins. */
+/*
+ * Divides the symbols into functions and objects. The list gives no sizes, so each symbol ends
+ * where the next begins. On entry, `size` is 1 for code and 0 for data.
+ */
 static void split_kernel_symbols(struct mp_binary *binary, mp_symbols *all)
 {
     enum { LARGEST = 16 << 20 };
@@ -32,8 +35,7 @@ static void split_kernel_symbols(struct mp_binary *binary, mp_symbols *all)
     binary->extent.start = binary->kernel_text;
 }
 
-/* Addresses change with each boot, so the list serves only if the kernel still lies where it did.
- */
+/* Addresses change with each boot, so the list is used only if _text is where it was recorded. */
 bool mp_binary_read_kernel_list(struct mp_binary *binary, const char *path)
 {
     FILE *listing = open_listing(path);

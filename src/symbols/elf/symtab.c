@@ -1,33 +1,13 @@
-/* A binary's symbols, by address. */
+/* Reads a binary's ELF symbol table, and looks up symbols by address. */
 #include "symbols/elf/binary.h"
 
-#include <demangle.h>
-
-/* Among aliases: one with a size, then a global one, then the one with the plainest name. */
+/* Among aliases, prefer one with a size, then a global one, then the fewest leading underscores. */
 static uint8_t rank_of(const GElf_Sym *symbol, const char *name)
 {
     unsigned binding = GELF_ST_BIND(symbol->st_info);
     size_t underscores = strspn(name, "_");
     return (uint8_t)((symbol->st_size ? 0 : 128) + (binding == STB_LOCAL ? 64 : 0) +
                      MP_MIN(underscores, 7) * 2 + (binding == STB_WEAK));
-}
-
-static int by_address(const void *left, const void *right)
-{
-    const struct mp_symbol *a = left, *b = right;
-    if (a->start != b->start)
-        return MP_COMPARE(a->start, b->start);
-    return a->rank != b->rank ? a->rank - b->rank : strcmp(a->raw_name, b->raw_name);
-}
-
-void mp_symbols_sort(mp_symbols *symbols)
-{
-    mp_vec_sort(symbols, by_address);
-    size_t kept = 0;
-    mp_vec_each (symbol, symbols)
-        if (!kept || symbols->at[kept - 1].start != symbol->start)
-            symbols->at[kept++] = *symbol;
-    symbols->count = kept;
 }
 
 void mp_binary_read_symbols(struct mp_binary *binary)
@@ -59,7 +39,8 @@ void mp_binary_read_symbols(struct mp_binary *binary)
     mp_symbols_sort(&binary->thread_locals);
 }
 
-static struct mp_symbol *find(struct mp_binary *binary, const mp_symbols *symbols, uint64_t address)
+static struct mp_symbol *find_symbol(struct mp_binary *binary, const mp_symbols *symbols,
+                                     uint64_t address)
 {
     mp_binary_read_symbols(binary);
     size_t rank = mp_vec_rank(symbols, start, address);
@@ -69,33 +50,15 @@ static struct mp_symbol *find(struct mp_binary *binary, const mp_symbols *symbol
 
 struct mp_symbol *mp_binary_function(struct mp_binary *binary, uint64_t address)
 {
-    return find(binary, &binary->functions, address);
+    return find_symbol(binary, &binary->functions, address);
 }
 
 struct mp_symbol *mp_binary_object(struct mp_binary *binary, uint64_t address)
 {
-    return find(binary, &binary->objects, address);
+    return find_symbol(binary, &binary->objects, address);
 }
 
 struct mp_symbol *mp_binary_thread_local(struct mp_binary *binary, uint64_t offset)
 {
-    return find(binary, &binary->thread_locals, offset);
-}
-
-const char *mp_demangle(struct mp_strings *strings, const char *name)
-{
-    /* glibc calls its own functions by such aliases. */
-    if (strncmp(name, "__GI_", 5) == 0)
-        name += 5;
-    /* A symbol's version is no part of its name. */
-    const char *bare = mp_intern_n(strings, name, *name ? 1 + strcspn(name + 1, "@") : 0);
-    MP_AUTOFREE char *plain = cplus_demangle(bare, DMGL_AUTO);
-    return plain ? mp_intern(strings, plain) : bare;
-}
-
-const char *mp_symbol_name(struct mp_binary *binary, struct mp_symbol *symbol)
-{
-    if (!symbol->name)
-        symbol->name = mp_demangle(&binary->search->strings, symbol->raw_name);
-    return symbol->name;
+    return find_symbol(binary, &binary->thread_locals, offset);
 }

@@ -1,0 +1,40 @@
+/* Sorts symbols and demangles their names, whether they came from an ELF file or a text list. */
+#include "symbols/elf/binary.h"
+
+#include <demangle.h>
+
+static int by_address(const void *left, const void *right)
+{
+    const struct mp_symbol *a = left, *b = right;
+    if (a->start != b->start)
+        return MP_COMPARE(a->start, b->start);
+    return a->rank != b->rank ? a->rank - b->rank : strcmp(a->raw_name, b->raw_name);
+}
+
+void mp_symbols_sort(mp_symbols *symbols)
+{
+    mp_vec_sort(symbols, by_address);
+    size_t kept = 0;
+    mp_vec_each (symbol, symbols)
+        if (!kept || symbols->at[kept - 1].start != symbol->start)
+            symbols->at[kept++] = *symbol;
+    symbols->count = kept;
+}
+
+const char *mp_demangle(struct mp_strings *strings, const char *name)
+{
+    /* glibc calls its own functions by such aliases. */
+    if (strncmp(name, "__GI_", 5) == 0)
+        name += 5;
+    /* Drop the version, as in "memcpy@GLIBC_2.14". */
+    const char *bare = mp_intern_n(strings, name, *name ? 1 + strcspn(name + 1, "@") : 0);
+    MP_AUTOFREE char *plain = cplus_demangle(bare, DMGL_AUTO);
+    return plain ? mp_intern(strings, plain) : bare;
+}
+
+const char *mp_symbol_name(struct mp_binary *binary, struct mp_symbol *symbol)
+{
+    if (!symbol->name)
+        symbol->name = mp_demangle(&binary->search->strings, symbol->raw_name);
+    return symbol->name;
+}
