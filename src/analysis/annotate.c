@@ -8,7 +8,6 @@
 #include "symbols/disassembly.h"
 
 #include <dwarf.h>
-
 #include <stdio.h>
 
 enum { PLAIN, STORE, KINDS };
@@ -20,7 +19,8 @@ struct function {
     uint64_t weight;
 };
 
-struct spot {
+/* What was sampled on one instruction. */
+struct tally {
     uint64_t address;
     uint64_t samples, weights[KINDS], latency, timed;
     struct {
@@ -38,15 +38,14 @@ static int heaviest_first(const void *left, const void *right)
 static struct mp_error *choose_function(const struct mp_query *query, const char *name,
                                         struct function *chosen)
 {
-    struct mp_resolver *resolver = query->resolver;
+    struct mp_sites *sites = &query->resolver->sites;
     MP_AUTO(mp_table_deinit) struct mp_table functions = MP_TABLE(struct function, 1);
     MP_AUTO(mp_arena_deinit) struct mp_arena arena = {0};
     MP_AUTO(mp_pass_deinit) struct mp_pass pass;
     mp_pass_init(&pass, query, 0);
     for (struct mp_step *step; (step = mp_pass_next(&pass));) {
         struct mp_site *site =
-            step->sample ? mp_site_at(&resolver->sites,
-                                      mp_site_find(&resolver->sites, step->space, step->sample->ip))
+            step->sample ? mp_site_at(sites, mp_site_find(sites, step->space, step->sample->ip))
                          : NULL;
         if (site && mp_site_symbol(site)) {
             struct function *function = mp_table_get(&functions, MP_KEY((uintptr_t)site->symbol));
@@ -58,21 +57,22 @@ static struct mp_error *choose_function(const struct mp_query *query, const char
     const char *similar = "", *hottest = "";
     size_t matches = 0, listed = 0;
     mp_table_each (struct function, function, &functions) {
-        const char *own = mp_symbol_name(function->binary, function->symbol);
-        if (!name || strcmp(own, name) == 0 || strcmp(function->symbol->raw_name, name) == 0) {
+        const char *candidate = mp_symbol_name(function->binary, function->symbol);
+        if (!name || strcmp(candidate, name) == 0 ||
+            strcmp(function->symbol->raw_name, name) == 0) {
             *chosen = *function;
             return NULL;
         }
-        if (strcasestr(own, name) && matches++ < MAX_SUGGESTIONS) {
+        if (strcasestr(candidate, name) && matches++ < MAX_SUGGESTIONS) {
             *chosen = *function;
-            similar = mp_arena_format(&arena, "%s%s%s", similar, *similar ? ", " : "", own);
+            similar = mp_arena_format(&arena, "%s%s%s", similar, *similar ? ", " : "", candidate);
         }
         if (listed++ < MAX_SUGGESTIONS)
-            hottest = mp_arena_format(&arena, "%s%s%s", hottest, *hottest ? ", " : "", own);
+            hottest = mp_arena_format(&arena, "%s%s%s", hottest, *hottest ? ", " : "", candidate);
     }
     if (!functions.count)
-        return mp_error(MP_ERROR_UNSUPPORTED, "no sample lies in a function with a name. The "
-                                              "binaries are stripped or missing: see --symfs.");
+        return mp_error(MP_ERROR_UNSUPPORTED, "no sample lies in a function with a name. "
+                                              "The binaries are stripped or missing: see --symfs.");
     if (matches > 1)
         return mp_error(
             MP_ERROR_USAGE,
@@ -80,30 +80,33 @@ static struct mp_error *choose_function(const struct mp_query *query, const char
             similar);
     return matches ? NULL
                    : mp_error(MP_ERROR_UNSUPPORTED,
-                              "no sampled function is called '%s'; it may have been inlined. The "
-                              "costliest are: %s.",
+                              "no sampled function is called '%s'; it may have been inlined. "
+                              "The costliest are: %s.",
                               name, hottest);
 }
 
-static void add_aspect(struct mp_table *tallies, struct spot *spot, int aspect, const char *text,
+/* Adds weight to one level or data name of an instruction, and keeps track of the heaviest. */
+static void add_aspect(struct mp_table *aspects, struct tally *tally, int aspect, const char *text,
                        uint64_t weight)
 {
-    uint64_t *tally = mp_table_get(tallies, MP_KEY(spot->address, (uintptr_t)text));
-    tally[2] += weight;
-    if (tally[2] > spot->top[aspect].weight) {
-        spot->top[aspect].text = text;
-        spot->top[aspect].weight = tally[2];
+    uint64_t *entry = mp_table_get(aspects, MP_KEY(tally->address, (uintptr_t)text));
+    entry[2] += weight;
+    if (entry[2] > tally->top[aspect].weight) {
+        tally->top[aspect].text = text;
+        tally->top[aspect].weight = entry[2];
     }
 }
 
-static struct mp_error *find_spots(const struct mp_query *query, const struct function *function,
-                                   struct mp_table *spots, uint64_t *totals,
-                                   struct mp_summary *summary)
+static struct mp_error *tally_instructions(const struct mp_query *query,
+                                           const struct function *function,
+                                           struct mp_table *tallies, uint64_t *totals,
+                                           struct mp_summary *summary)
 {
     struct mp_resolver *resolver = query->resolver;
+    struct mp_sites *sites = &resolver->sites;
     MP_AUTO(mp_levels_deinit) struct mp_levels levels = {0};
     mp_levels_infer(&levels, query);
-    MP_AUTO(mp_table_deinit) struct mp_table tallies = MP_TABLE(uint64_t[3], 2);
+    MP_AUTO(mp_table_deinit) struct mp_table aspects = MP_TABLE(uint64_t[3], 2);
     MP_AUTO(mp_key_context_deinit) struct mp_key_context context = {0};
     const struct mp_key *level;
     MP_TRY(mp_key_find("mem", &level));
@@ -112,8 +115,7 @@ static struct mp_error *find_spots(const struct mp_query *query, const struct fu
     mp_pass_init(&pass, query, MP_PASS_SUMMARY);
     for (struct mp_step *step; (step = mp_pass_next(&pass));) {
         struct mp_site *site =
-            step->sample ? mp_site_at(&resolver->sites,
-                                      mp_site_find(&resolver->sites, step->space, step->sample->ip))
+            step->sample ? mp_site_at(sites, mp_site_find(sites, step->space, step->sample->ip))
                          : NULL;
         uint64_t address;
         int kind =
@@ -123,27 +125,27 @@ static struct mp_error *find_spots(const struct mp_query *query, const struct fu
         totals[kind] += site ? step->weight : 0;
         if (!site || mp_site_symbol(site) != function->symbol || !mp_site_address(site, &address))
             continue;
-        struct spot *spot = mp_table_get(spots, &address);
-        spot->samples++;
-        spot->weights[kind] += step->weight;
-        spot->latency += step->sample->weight;
-        spot->timed += step->sample->weight != 0;
+        struct tally *tally = mp_table_get(tallies, &address);
+        tally->samples++;
+        tally->weights[kind] += step->weight;
+        tally->latency += step->sample->weight;
+        tally->timed += step->sample->weight != 0;
         if (!step->sample->addr)
             continue;
         mp_key_context_focus(&context, step);
         context.inferred = mp_levels_lookup(&levels, resolver, step);
-        add_aspect(&tallies, spot, LEVEL,
+        add_aspect(&aspects, tally, LEVEL,
                    mp_key_value_text(&context, (uint32_t)mp_key_value(&context, level)),
                    step->weight);
         const char *data = (const char *)(uintptr_t)mp_data_aspect(&context, step, MP_DATA_NAME);
-        /* Of a walk through an array, one element or address says less than the whole. */
+        /* For code that walks through an array, name the whole array instead of one element. */
         if (mp_starts_with(data, "0x") || strstr(data, " +0x"))
             data = (const char *)(uintptr_t)mp_data_aspect(&context, step, MP_DATA_OBJECT);
-        else if (strchr(data, '[') && strchr(data, ']') && spot->top[DATA].text &&
-                 spot->top[DATA].text != data)
+        else if (strchr(data, '[') && strchr(data, ']') && tally->top[DATA].text &&
+                 tally->top[DATA].text != data)
             data = mp_resolver_text(resolver, "%.*s[*%s", (int)strcspn(data, "["), data,
                                     strchr(data, ']'));
-        add_aspect(&tallies, spot, DATA, data, step->weight);
+        add_aspect(&aspects, tally, DATA, data, step->weight);
     }
     *summary = pass.summary;
     return NULL;
@@ -179,7 +181,7 @@ struct mp_error *mp_annotate(const struct mp_query *query, const char *name,
                              struct mp_annotation *annotation)
 {
     struct function function = {0};
-    MP_AUTO(mp_table_deinit) struct mp_table spots = MP_TABLE(struct spot, 1);
+    MP_AUTO(mp_table_deinit) struct mp_table tallies = MP_TABLE(struct tally, 1);
     MP_AUTO(mp_table_deinit) struct mp_table targets = MP_TABLE(uint64_t, 1);
     *annotation = (struct mp_annotation){0};
     MP_TRY(choose_function(query, name, &function));
@@ -188,12 +190,11 @@ struct mp_error *mp_annotate(const struct mp_query *query, const char *name,
                                      ? mp_arch_find(header.e_machine)
                                      : NULL;
     if (!arch)
-        return mp_error(MP_ERROR_UNSUPPORTED,
-                        "there is no x86-64 or arm64 code for that function. Use "
-                        "memprof report --sort srcline instead.");
+        return mp_error(MP_ERROR_UNSUPPORTED, "there is no x86-64 or arm64 code for that function. "
+                                              "Use memprof report --sort srcline instead.");
 
     uint64_t totals[KINDS] = {0};
-    MP_TRY(find_spots(query, &function, &spots, totals, &annotation->summary));
+    MP_TRY(tally_instructions(query, &function, &tallies, totals, &annotation->summary));
     annotation->function = mp_symbol_name(function.binary, function.symbol);
     annotation->binary = function.binary->path;
     const char *last_line = NULL;
@@ -204,8 +205,8 @@ struct mp_error *mp_annotate(const struct mp_query *query, const char *name,
          at += insn.length) {
         if (insn.flow == MP_FLOW_BRANCH || insn.flow == MP_FLOW_JUMP)
             mp_table_get(&targets, &insn.target);
-        const struct spot *found = mp_table_find(&spots, &at),
-                          spot = found ? *found : (struct spot){0};
+        const struct tally *found = mp_table_find(&tallies, &at),
+                           tally = found ? *found : (struct tally){0};
         struct mp_frames frames;
         mp_debug_frames(function.binary, at, &frames);
         const struct mp_frame *frame = mp_user_frame(&frames);
@@ -216,11 +217,11 @@ struct mp_error *mp_annotate(const struct mp_query *query, const char *name,
             {at, mp_disassemble(&annotation->arena, arch, function.binary, function.symbol, at),
              new_line ? line : NULL,
              new_line ? source_line(annotation, function.binary, at, frame) : NULL, false,
-             spot.samples, spot.latency, spot.timed,
-             (double)spot.weights[PLAIN] / (double)MP_MAX(totals[PLAIN], 1),
-             (double)spot.weights[STORE] / (double)MP_MAX(totals[STORE], 1), spot.top[LEVEL].text,
-             spot.top[DATA].text});
-        annotation->samples += spot.samples;
+             tally.samples, tally.latency, tally.timed,
+             (double)tally.weights[PLAIN] / (double)MP_MAX(totals[PLAIN], 1),
+             (double)tally.weights[STORE] / (double)MP_MAX(totals[STORE], 1), tally.top[LEVEL].text,
+             tally.top[DATA].text});
+        annotation->samples += tally.samples;
         annotation->share += added->share;
         annotation->store_share += added->store_share;
         last_line = line;

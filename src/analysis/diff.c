@@ -5,7 +5,10 @@
 #include <ctype.h>
 #include <math.h>
 
-/* Beyond the chance of sampling, two runs of one program differ in scheduling and in placement. */
+/*
+ * A change must exceed the sampling error by SIGMAS. It must also reach the two minimums, because
+ * two runs of one program differ in scheduling and in placement.
+ */
 #define SIGMAS 3.0
 #define LEAST_CHANGE 0.02
 #define LEAST_RELATIVE_CHANGE 0.2
@@ -29,7 +32,7 @@ static double noise_of(const struct mp_diff *diff, double old, double new, const
                   MP_MAX(LEAST_CHANGE, LEAST_RELATIVE_CHANGE * MP_MAX(old, new)));
 }
 
-/* The variance of a cost's logarithm, where it rests on those few probes that saw the line move. */
+/* The variance of the logarithm of a cost that rests on the few probes that saw a transfer. */
 static double probe_variance(const struct mp_finding *finding)
 {
     return finding->confirmations && finding->probes > finding->confirmations
@@ -48,17 +51,17 @@ static double probe_noise(const struct mp_difference *difference)
 }
 
 static void judge(const struct mp_diff *diff, struct mp_difference *difference,
-                  const uint64_t *samples, bool thin)
+                  const uint64_t *samples, bool too_few_samples)
 {
     double old = difference->sides[MP_OLD].share, new = difference->sides[MP_NEW].share;
     difference->noise = MP_MAX(noise_of(diff, old, new, samples), probe_noise(difference));
-    difference->change = thin                                   ? MP_CHANGE_UNKNOWN
+    difference->change = too_few_samples                        ? MP_CHANGE_UNKNOWN
                          : fabs(new - old) <= difference->noise ? MP_CHANGE_NONE
                          : new > old ? (old > 0 ? MP_CHANGE_WORSE : MP_CHANGE_NEW)
                                      : (new > 0 ? MP_CHANGE_BETTER : MP_CHANGE_GONE);
 }
 
-/* Whether the time behind two shares moved the way that a change says. */
+/* Whether the absolute time behind two shares moved in the direction of `change`. */
 static bool time_agrees(const struct mp_diff *diff, enum mp_change change, double old, double new)
 {
     const double kept = 1 - LEAST_RELATIVE_CHANGE;
@@ -68,8 +71,9 @@ static bool time_agrees(const struct mp_diff *diff, enum mp_change change, doubl
 }
 
 /*
- * When one cost goes, the share of every other rises. And a cost is a bound, which moves with how
- * the threads were scheduled. So the time that was sampled on the line must move too.
+ * Cancels a change unless the time sampled on the line moved too. Shares alone mislead: when one
+ * cost goes away, every other share rises, and a cost is an upper bound that varies with how the
+ * threads were scheduled.
  */
 static void check_with_time(const struct mp_diff *diff, struct mp_difference *difference)
 {
@@ -83,7 +87,7 @@ static void check_with_time(const struct mp_diff *diff, struct mp_difference *di
         difference->change = MP_CHANGE_NONE;
 }
 
-static int most_telling_first(const void *left, const void *right)
+static int by_change_and_share(const void *left, const void *right)
 {
     const struct mp_difference *a = left, *b = right;
     if (a->change != b->change)
@@ -92,8 +96,8 @@ static int most_telling_first(const void *left, const void *right)
                       MP_MAX(a->sides[MP_OLD].share, a->sides[MP_NEW].share));
 }
 
-/* Without what an edit or another run changes: indices, offsets, line numbers and thread ids. */
-static const char *steady(struct mp_diff *diff, const char *text)
+/* Strips what an edit or another run would change: indices, offsets, line numbers, thread ids. */
+static const char *stable_name(struct mp_diff *diff, const char *text)
 {
     if (!text)
         return NULL;
@@ -111,17 +115,18 @@ static const char *steady(struct mp_diff *diff, const char *text)
 }
 
 /*
- * Findings on the same data of the same object are one bug. A bug that is then on one side only may
- * have been renamed or moved, so it pairs with at most one such of the other side, by looser
- * traits.
+ * Groups findings into bugs, by union-find. Findings on the same data of the same object are one
+ * bug. A bug that is then on one side only may have been renamed or moved, so looser traits may
+ * pair it with at most one such bug of the other side.
  */
 struct matcher {
     struct mp_diff *diff;
-    struct mp_table traits; /* five words, and the first finding to have them, plus one */
+    /* Maps a trait of five words to the index, plus one, of the first finding that has it. */
+    struct mp_table traits;
     struct member {
         const struct mp_finding *finding;
         size_t leader;
-        unsigned sides; /* a bit for each, of the bug that it leads */
+        unsigned sides; /* in a leader: a bit for each side that has the bug */
     } * members;
     bool loose, paired;
 };
@@ -151,16 +156,16 @@ static void add_trait(struct matcher *matcher, size_t index, const uint64_t *tra
 static void add_traits(struct matcher *matcher, size_t index, enum mp_verdict kind)
 {
     enum { BY_DATA, BY_TYPE, BY_ORIGIN, BY_CODE };
-    enum { PAGE = 4096 }; /* the place of code within its page survives a new load address */
+    enum { PAGE = 4096 }; /* code keeps its offset in the page at any load address */
     struct mp_diff *diff = matcher->diff;
     const struct mp_finding *finding = matcher->members[index].finding;
     const bool loose = matcher->loose;
-    const uintptr_t object = (uintptr_t)steady(diff, finding->object);
+    const uintptr_t object = (uintptr_t)stable_name(diff, finding->object);
     for (const struct mp_access *access = finding->accesses;
          access < finding->accesses + finding->access_count; access++) {
         const char *function = access->caller ? access->caller : access->symbol;
-        uintptr_t origin = (uintptr_t)steady(diff, mp_access_origin(access));
-        uintptr_t data = (uintptr_t)steady(diff, access->data);
+        uintptr_t origin = (uintptr_t)stable_name(diff, mp_access_origin(access));
+        uintptr_t data = (uintptr_t)stable_name(diff, access->data);
         uintptr_t code =
             function ? (uintptr_t)mp_intern(&diff->strings, function) : access->ip % PAGE;
         if (data && (access->global || origin || !loose))
@@ -184,7 +189,7 @@ static void match(struct matcher *matcher, size_t count)
         enum mp_verdict verdict = matcher->members[i].finding->verdict;
         if (matcher->loose && leader_of(matcher, i)->sides == BOTH_SIDES)
             continue;
-        /* False sharing that gives way to true sharing of the same data is another bug. */
+        /* False sharing that is replaced by true sharing of the same data is a different bug. */
         if (verdict != MP_TRUE_SHARING)
             add_traits(matcher, i, MP_FALSE_SHARING);
         if (verdict != MP_FALSE_SHARING)
@@ -197,13 +202,15 @@ void mp_diff_findings(struct mp_diff *diff, const struct mp_contention *sides)
 {
     for (int side = 0; side < MP_SIDES; side++)
         diff->summaries[side] = &sides[side].summary;
-    const size_t olds = sides[MP_OLD].findings.count, count = olds + sides[MP_NEW].findings.count;
+    const size_t old_count = sides[MP_OLD].findings.count,
+                 count = old_count + sides[MP_NEW].findings.count;
     MP_AUTOFREE struct member *members = mp_zalloc(count, sizeof(*members));
     MP_AUTOFREE size_t *places = mp_zalloc(count, sizeof(*places));
     struct matcher matcher = {diff, .members = members};
     for (size_t i = 0; i < count; i++)
-        members[i] = (struct member){&sides[i >= olds].findings.at[i < olds ? i : i - olds], i,
-                                     1U << (i >= olds)};
+        members[i] =
+            (struct member){&sides[i >= old_count].findings.at[i < old_count ? i : i - old_count],
+                            i, 1U << (i >= old_count)};
     match(&matcher, count);
     matcher.loose = true;
     do
@@ -217,7 +224,7 @@ void mp_diff_findings(struct mp_diff *diff, const struct mp_contention *sides)
         }
         const struct mp_finding *finding = members[i].finding;
         struct mp_difference *difference = &diff->differences.at[*place - 1];
-        __auto_type side = &difference->sides[i >= olds];
+        __auto_type side = &difference->sides[i >= old_count];
         side->share += finding->cost;
         side->sampled += finding->share;
         side->samples += finding->samples;
@@ -227,14 +234,14 @@ void mp_diff_findings(struct mp_diff *diff, const struct mp_contention *sides)
     const uint64_t samples[] = {diff->summaries[MP_OLD]->totals.samples,
                                 diff->summaries[MP_NEW]->totals.samples};
     mp_vec_each (difference, &diff->differences) {
-        bool thin = false;
+        bool too_few_samples = false;
         for (int i = 0; i < MP_SIDES; i++)
-            thin |= !difference->sides[i].finding &&
-                    mp_contention_blindness(diff->summaries[i], MP_FEW_SAMPLES);
-        judge(diff, difference, samples, thin);
+            too_few_samples |= !difference->sides[i].finding &&
+                               mp_contention_blindness(diff->summaries[i], MP_FEW_SAMPLES);
+        judge(diff, difference, samples, too_few_samples);
         check_with_time(diff, difference);
     }
-    mp_vec_sort(&diff->differences, most_telling_first);
+    mp_vec_sort(&diff->differences, by_change_and_share);
 }
 
 static bool is_key(const struct mp_key *key, const char *first, const char *second)
@@ -243,16 +250,17 @@ static bool is_key(const struct mp_key *key, const char *first, const char *seco
 }
 
 /*
- * Ids and the addresses of data differ from run to run. Threads go by their names, and so do lines;
- * all data without a name is one row, and so are the stacks of all threads.
+ * The text by which a cell is matched. Ids and data addresses differ from run to run, so threads
+ * and cache lines are matched by name. All unnamed data is one row, and so are the stacks of all
+ * threads.
  */
-static const char *steady_cell(struct mp_diff *diff, const struct mp_key *key, const char *text)
+static const char *stable_cell(struct mp_diff *diff, const struct mp_key *key, const char *text)
 {
     if (is_key(key, "pid", "tgid") && strchr(text, ':'))
         text = strchr(text, ':') + 1;
     else if (key->needs == PERF_SAMPLE_ADDR && mp_starts_with(text, "0x"))
         text = strchr(text, ' ') ? strchr(text, ' ') + 1 : "[unnamed]";
-    return is_key(key, "object", "alloc_site") ? steady(diff, text)
+    return is_key(key, "object", "alloc_site") ? stable_name(diff, text)
                                                : mp_intern(&diff->strings, text);
 }
 
@@ -268,7 +276,7 @@ static void add_rows(struct mp_diff *diff, const struct mp_report *report, int s
         for (size_t k = 0; k < keys; k++) {
             struct mp_key_text cell;
             mp_key_print(report->options.keys[k], report->resolver, row.values[k], &cell);
-            texts[k] = steady_cell(diff, report->options.keys[k], cell.text);
+            texts[k] = stable_cell(diff, report->options.keys[k], cell.text);
         }
         texts[keys] = mp_intern(&diff->strings, report->summary.recording->groups.at[row.group]);
         for (size_t k = 0; k <= keys; k++)
@@ -308,7 +316,7 @@ void mp_diff_reports(struct mp_diff *diff, const struct mp_report *sides)
         judge(diff, difference, samples, !samples[MP_OLD] || !samples[MP_NEW]);
         check_with_time(diff, difference);
     }
-    mp_vec_sort(&diff->differences, most_telling_first);
+    mp_vec_sort(&diff->differences, by_change_and_share);
 }
 
 void mp_diff_deinit(struct mp_diff *diff)

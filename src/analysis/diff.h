@@ -18,25 +18,25 @@ enum mp_change {
 /* One bug, or one row of a report, in both recordings. */
 struct mp_difference {
     enum mp_change change;
-    double noise; /* the largest difference of shares that counts as none */
+    double noise; /* the largest difference in share that counts as no change */
     struct {
-        double share;   /* a finding's cost */
-        double sampled; /* a finding's share */
+        double share;   /* the findings' cost, or the row's share */
+        double sampled; /* the share that was sampled on it */
         uint64_t samples;
         const struct mp_finding *finding; /* the costliest, or NULL */
     } sides[MP_SIDES];
-    const struct mp_finding *latest; /* the new side's, or else the old's */
+    const struct mp_finding *latest; /* the finding on the new side, or else on the old */
     const char *event, **cells;      /* for a row: one text for each key */
 };
 
 struct mp_diff {
     const struct mp_summary *summaries[MP_SIDES];
     const struct mp_report_options *options;  /* NULL where findings are compared */
-    MP_VEC(struct mp_difference) differences; /* by kind of change, and the largest first */
+    MP_VEC(struct mp_difference) differences; /* by kind of change, then the largest first */
     struct mp_strings strings;
 };
 
-/* Zero the diff first. What is compared must outlive it. */
+/* Zero the diff first. `sides` holds the old and the new result, which must outlive the diff. */
 void mp_diff_findings(struct mp_diff *diff, const struct mp_contention *sides);
 void mp_diff_reports(struct mp_diff *diff, const struct mp_report *sides);
 void mp_diff_deinit(struct mp_diff *diff);

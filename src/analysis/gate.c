@@ -11,7 +11,10 @@
 enum kind { DATA, TYPE, ALLOC, SYMBOL, SRCLINE, DSO, KINDS };
 static const char *const kind_names[KINDS] = {"data", "type", "alloc", "symbol", "srcline", "dso"};
 
-/* A finding of the gate's size must be expected to draw this many samples. */
+/*
+ * To pass, a recording needs so many samples that a finding at the gate's threshold would draw
+ * SAMPLES_OF_A_FINDING of them, but never more than ALWAYS_ENOUGH.
+ */
 enum { SAMPLES_OF_A_FINDING = 5, ALWAYS_ENOUGH = 500 };
 
 static char *trim(char *text)
@@ -22,8 +25,8 @@ static char *trim(char *text)
 }
 
 /*
- * Brackets are parts of names here, so only * and ? stay wildcards, unless a \ comes first. And <>
- * stands for any template arguments, as it does in a report.
+ * Converts a rule to an fnmatch() pattern. Names contain brackets, so only * and ? are wildcards,
+ * and a \ escapes them. As in a report, <> stands for any template arguments.
  */
 static const char *as_pattern(struct mp_arena *arena, const char *text)
 {
@@ -115,7 +118,7 @@ struct mp_error *mp_gate_read_suppressions(struct mp_gate *gate, const char *pat
     return length > 0 ? add_suppressions(gate, text, path) : NULL;
 }
 
-/* A pattern also matches the part of a name before one of `cuts`. */
+/* Whether the pattern matches the name, or a prefix that ends before a character in `cuts`. */
 static bool matches(const char *pattern, const char *name, const char *cuts)
 {
     if (!name || fnmatch(pattern, name, 0) == 0)

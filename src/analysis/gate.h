@@ -4,7 +4,7 @@
 #include "analysis/contention/contention.h"
 
 struct mp_suppression {
-    unsigned kinds; /* of names that it may match */
+    unsigned kinds; /* a bit for each kind of name that it may match */
     const char *pattern;
     const char *place; /* its file and line */
     bool used;
@@ -12,9 +12,9 @@ struct mp_suppression {
 
 enum mp_gate_outcome { MP_GATE_PASSED, MP_GATE_TRIPPED, MP_GATE_UNDECIDED };
 
-/* Zero it, and set the first two. */
+/* Zero it, and set `verdicts` and `least_cost`. It owns its suppressions and texts. */
 struct mp_gate {
-    unsigned verdicts; /* a bit for each that fails; 0 for no gate */
+    unsigned verdicts; /* a bit for each verdict that fails the gate; 0 for no gate */
     double least_cost;
     MP_VEC(struct mp_suppression) suppressions;
     struct mp_arena arena;
@@ -29,5 +29,5 @@ struct mp_error *mp_gate_read_suppressions(struct mp_gate *gate, const char *pat
 void mp_gate_judge(struct mp_gate *gate, struct mp_contention *contention);
 void mp_gate_deinit(struct mp_gate *gate);
 
-/* A line of a suppression file that would accept a finding, or NULL if it has no name. */
+/* A suppression rule that would accept the finding, or NULL if it has no name. The gate owns it. */
 const char *mp_gate_suggest(struct mp_gate *gate, const struct mp_finding *finding);

@@ -8,8 +8,11 @@ static struct mp_error *choose_dots(const struct mp_query *query, struct mp_html
 {
     MP_AUTO(mp_key_context_deinit) struct mp_key_context context = {0};
     MP_TRY(mp_key_context_init(&context, query->resolver, NULL, 0));
-    /* One of each stretch, at a varying place: threads that are sampled in turn must all show. */
-    uint64_t stretch = model->summary->totals.addressed / MOST_DOTS + 1, seen = 0, next = 0;
+    /*
+     * Take one sample from each interval, at a varying position, so that threads that are sampled
+     * in turn all appear.
+     */
+    uint64_t interval = model->summary->totals.addressed / MOST_DOTS + 1, seen = 0, next = 0;
     MP_AUTO(mp_pass_deinit) struct mp_pass pass;
     mp_pass_init(&pass, query, 0);
     for (struct mp_step *step; (step = mp_pass_next(&pass));) {
@@ -21,56 +24,58 @@ static struct mp_error *choose_dots(const struct mp_query *query, struct mp_html
                                    (uint32_t)mp_table_index(&model->objects,
                                                             mp_table_get(&model->objects, &object)),
                                    step->source.op & MP_OP_STORE});
-        next = model->dots.count * stretch + mp_hash(&seen, 1) % stretch;
+        next = model->dots.count * interval + mp_hash(&seen, 1) % interval;
     }
     return NULL;
 }
 
-struct user {
+/* One thread's part in a finding. */
+struct sharer {
     uint64_t tid;
     double share, reads, writes;
 };
 
 static int busiest_first(const void *left, const void *right)
 {
-    const struct user *a = left, *b = right;
+    const struct sharer *a = left, *b = right;
     return MP_COMPARE(b->reads + b->writes, a->reads + a->writes);
 }
 
-/* A writer takes a line from everyone, and a reader from a writer. */
-static double threat(const struct user *victim, const struct user *rival)
+/* How much a rival disturbs a victim: its writes always do, its reads only if the victim writes. */
+static double interference(const struct sharer *victim, const struct sharer *rival)
 {
     return victim == rival ? 0 : rival->writes + (victim->writes > 0 ? rival->reads : 0);
 }
 
 static void add_rivalries(struct mp_html_model *model, const struct mp_finding *finding)
 {
-    MP_AUTO(mp_table_deinit) struct mp_table users = MP_TABLE(struct user, 1);
+    MP_AUTO(mp_table_deinit) struct mp_table sharers = MP_TABLE(struct sharer, 1);
     double all = 0;
     for (const struct mp_access *access = finding->accesses;
          access < finding->accesses + finding->access_count; access++) {
-        struct user *user = mp_table_get(&users, MP_KEY(access->tid));
-        user->share += access->share + access->stalls;
+        struct sharer *sharer = mp_table_get(&sharers, MP_KEY(access->tid));
+        sharer->share += access->share + access->stalls;
         all += access->share + access->stalls;
-        *(access->op & MP_OP_STORE ? &user->writes : &user->reads) +=
+        *(access->op & MP_OP_STORE ? &sharer->writes : &sharer->reads) +=
             (double)(access->samples + access->hits);
     }
-    mp_table_sort(&users, busiest_first);
-    users.count = MP_MIN(users.count, MOST_RIVALS);
-    mp_table_each (struct user, victim, &users) {
-        double threats = 0;
-        mp_table_each (struct user, rival, &users)
-            threats += threat(victim, rival);
-        mp_table_each (struct user, rival, &users)
-            if (victim->share > 0 && threat(victim, rival) > 0)
+    mp_table_sort(&sharers, busiest_first);
+    sharers.count = MP_MIN(sharers.count, MOST_RIVALS);
+    mp_table_each (struct sharer, victim, &sharers) {
+        double total = 0;
+        mp_table_each (struct sharer, rival, &sharers)
+            total += interference(victim, rival);
+        mp_table_each (struct sharer, rival, &sharers)
+            if (victim->share > 0 && interference(victim, rival) > 0)
                 ((struct mp_rivalry *)mp_table_get(&model->rivalries,
                                                    MP_KEY(victim->tid, rival->tid)))
-                    ->cost += finding->cost * victim->share / all * threat(victim, rival) / threats;
+                    ->cost +=
+                    finding->cost * victim->share / all * interference(victim, rival) / total;
     }
 }
 
-static void quote(struct mp_html_model *model, const struct mp_sites *sites,
-                  const struct mp_access *access)
+static void add_quotation(struct mp_html_model *model, const struct mp_sites *sites,
+                          const struct mp_access *access)
 {
     struct mp_site *site = mp_site_at(sites, access->site);
     const struct mp_frame *frame = mp_site_frame(site, true);
@@ -106,7 +111,7 @@ struct mp_error *mp_html_model_build(const struct mp_query *query, struct mp_lev
         const struct mp_finding *finding = &model->contention->findings.at[i];
         add_rivalries(model, finding);
         for (size_t k = 0; k < finding->access_count; k++)
-            quote(model, &query->resolver->sites, &finding->accesses[k]);
+            add_quotation(model, &query->resolver->sites, &finding->accesses[k]);
     }
     mp_table_sort(&model->rivalries, costliest_first);
     return choose_dots(query, model);

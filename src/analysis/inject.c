@@ -8,7 +8,7 @@ struct injector {
     const struct mp_perf_file *file;
     struct mp_header header; /* owns only its events */
     struct mp_writer writer;
-    uint64_t first_new_id; /* plus an event's index, it is an id of that event */
+    uint64_t first_new_id; /* event i gets the id first_new_id + i */
     uint64_t newest;
     bool timed_pending;
 };
@@ -21,7 +21,6 @@ static void injector_deinit(struct injector *injector)
 
 struct mp_error *mp_inject_check(const struct mp_perf_file *file)
 {
-
     if (file->traces.kind == MP_TRACE_PT && !file->traces.decoder)
         return mp_error(MP_ERROR_USAGE, "say what to make of the Intel PT trace: --itrace=b gives "
                                         "branches, --itrace=w PTWRITE payloads.");
@@ -36,7 +35,7 @@ struct mp_error *mp_inject_check(const struct mp_perf_file *file)
     return NULL;
 }
 
-/* Every event gets an identifier, so that a reader finds the owner of any record the same way. */
+/* Gives every event PERF_SAMPLE_IDENTIFIER, so that all records name their event the same way. */
 static void describe_events(struct injector *injector)
 {
     const struct mp_perf_file *file = injector->file;
@@ -57,7 +56,7 @@ static void describe_events(struct injector *injector)
         if (event->decoded) {
             attr.sample_id_all = old->list.at[0].attr.sample_id_all;
             attr.read_format = old->list.at[0].attr.read_format;
-        } else if (traced) { /* its other records stay */
+        } else if (traced) { /* a dummy event keeps its other records */
             attr.type = PERF_TYPE_SOFTWARE;
             attr.config = PERF_COUNT_SW_DUMMY;
             attr.config1 = attr.config2 = 0;
@@ -70,7 +69,7 @@ static void describe_events(struct injector *injector)
     }
 }
 
-/* The writer makes its own, or it describes packets that are gone. */
+/* Leaves out what the writer produces itself, and what describes the packets that are dropped. */
 static bool is_left_out(const struct mp_record *record)
 {
     if (record->kind == MP_RECORD_NOTE)
@@ -95,7 +94,7 @@ static void copy_record(struct injector *injector, const struct mp_record *recor
     size_t start = mp_record_begin(out, record->type, record->misc);
     if (lacks_id && is_sample)
         mp_put_u64(out, id);
-    /* A note's body has lost its head. */
+    /* Copy from the record's start, because a note's `body` begins after the note's header. */
     mp_put(out, record->start + MP_RECORD_HEADER_SIZE,
            (size_t)(record->body.end - record->start) - MP_RECORD_HEADER_SIZE);
     if (lacks_id && !is_sample && event->attr.sample_id_all)
@@ -106,7 +105,7 @@ static void copy_record(struct injector *injector, const struct mp_record *recor
 static void put_decoded(struct injector *injector, const struct mp_sample *sample)
 {
     mp_bytes *out = &injector->writer.records;
-    /* perf holds back records that have a time for two rounds, and lets those without pass. */
+    /* perf holds back timed records for two rounds, and would let this untimed one pass them. */
     for (int i = 0; i < 2 && !sample->time && injector->timed_pending; i++)
         mp_record_end(out, mp_record_begin(out, MP_TYPE_FINISHED_ROUND, 0));
     injector->timed_pending = false;

@@ -1,4 +1,4 @@
-/* Writes a recording again, with the samples of its hardware trace in the place of the packets. */
+/* Copies a recording, replacing the packets of its hardware trace with the decoded samples. */
 #pragma once
 
 #include "profile/pass.h"
@@ -6,6 +6,9 @@
 /* Fails if there is nothing to decode, or no way to write it. */
 struct mp_error *mp_inject_check(const struct mp_perf_file *file);
 
-/* `name` is that of `fd`, for messages. Only decoded samples and trace losses are counted. */
+/*
+ * Writes to `fd`, which stays open and is called `name` in messages. `summary` counts only the
+ * decoded samples and the trace losses.
+ */
 struct mp_error *mp_inject(const struct mp_query *query, int fd, const char *name, bool pipe,
                            struct mp_summary *summary);

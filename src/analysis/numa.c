@@ -4,11 +4,14 @@
 #include "profile/data_name.h"
 #include "profile/site.h"
 
-/* Less remote traffic than this is no finding. */
+/* Remote traffic below this share is not listed. */
 #define WORTH_LISTING 0.02
 enum { LEAST_SAMPLES = 10, MAX_OBJECTS = 64, MAX_FAULTS = 1 << 20, PAGE = 4096 };
 
-/* Whether nodes share an object is judged by the smallest stretches that are met again often. */
+/*
+ * To tell whether nodes share an object, it is divided into stretches of three sizes (grains). The
+ * smallest grain whose stretches were revisited often enough decides.
+ */
 enum { GRAINS = 3, ENOUGH_REVISITS = 16 };
 static const unsigned grain_shifts[GRAINS] = {12, 16, 21};
 
@@ -16,7 +19,7 @@ struct object {
     const char *name;
     struct mp_traffic local, remote;
     uint64_t written, samples;
-    uint64_t revisits[GRAINS], crossings[GRAINS]; /* the latter came from another node */
+    uint64_t revisits[GRAINS], crossings[GRAINS]; /* a crossing is a revisit from another node */
 };
 
 /* An object's accesses from one node to another. */
@@ -31,7 +34,7 @@ struct stretch {
     int node; /* plus one */
 };
 
-/* Where a piece of an object was reached remotely, to find its faults. */
+/* A part of an object that was accessed remotely. Its page faults show who touched it first. */
 struct chunk {
     uint64_t object, number;
     uint64_t low, high; /* locations */
@@ -83,7 +86,7 @@ static void add_to_stretch(struct collector *collector, struct object *object, u
     }
 }
 
-/* Both faults and accesses are thinned, so they are matched by whole blocks and variables. */
+/* Faults and accesses are both only sampled, so they are matched by whole blocks and variables. */
 static void add_to_chunk(struct collector *collector, const struct mp_step *step, uint64_t object,
                          uint64_t location)
 {
@@ -108,10 +111,11 @@ static void add_to_chunk(struct collector *collector, const struct mp_step *step
 static void add_access(struct collector *collector, struct mp_numa *numa,
                        const struct mp_step *step)
 {
+    const struct mp_recording *recording = collector->resolver->recording;
+    const struct mp_topology *topology = &recording->header->topology;
     const struct mp_sample *sample = step->sample;
-    int from =
-            mp_topology_locate(&collector->resolver->recording->header->topology, sample->cpu).node,
-        to = mp_recording_data_node(collector->resolver->recording, sample);
+    int from = mp_topology_locate(topology, sample->cpu).node;
+    int to = mp_recording_data_node(recording, sample);
     if (from < 0 || to < 0) {
         count(&numa->unknown, step);
         return;
@@ -120,7 +124,7 @@ static void add_access(struct collector *collector, struct mp_numa *numa,
                ->traffic,
           step);
     count(from == to ? &numa->local : &numa->remote, step);
-    if (collector->resolver->recording->header->topology.nodes.count < 2)
+    if (topology->nodes.count < 2)
         return;
     struct mp_numa_thread *thread = mp_table_get(&collector->threads, MP_KEY(sample->tid));
     thread->comm = step->comm;
@@ -141,16 +145,15 @@ static void add_access(struct collector *collector, struct mp_numa *numa,
 
 static void add_fault(struct collector *collector, const struct mp_step *step)
 {
+    const struct mp_topology *topology = &collector->resolver->recording->header->topology;
     const struct mp_sample *sample = step->sample;
     struct mp_data_access access = mp_data_access_of(collector->resolver, step->space, sample->ip,
                                                      sample->extra.callers, sample->addr);
     if (collector->faults.count < MAX_FAULTS)
-        mp_vec_push(
-            &collector->faults,
-            {access.location, sample->time, MP_MAX(sample->period, 1),
-             access.caller ? access.caller - 1 : access.site, sample->tid,
-             mp_topology_locate(&collector->resolver->recording->header->topology, sample->cpu)
-                 .node});
+        mp_vec_push(&collector->faults,
+                    {access.location, sample->time, MP_MAX(sample->period, 1),
+                     access.caller ? access.caller - 1 : access.site, sample->tid,
+                     mp_topology_locate(topology, sample->cpu).node});
 }
 
 static int by_location(const void *left, const void *right)
@@ -159,15 +162,16 @@ static int by_location(const void *left, const void *right)
                       ((const struct fault *)right)->location);
 }
 
-/* With `node` not -1, only the faults that its CPUs took count. */
+/* Finds the code that took most of the object's page faults, on `node` unless that is -1. */
 static void find_first_touch(struct collector *collector, struct mp_numa_object *object, int node)
 {
-    struct toucher {
+    struct fault_source {
         uint64_t line;
-        uint64_t samples, faults; /* the latter, those that the samples stand for */
+        uint64_t samples, faults; /* `faults` is how many the samples stand for */
     };
-    MP_AUTO(mp_table_deinit) struct mp_table touchers = MP_TABLE(struct toucher, 1);
+    MP_AUTO(mp_table_deinit) struct mp_table sources = MP_TABLE(struct fault_source, 1);
     MP_AUTO(mp_table_deinit) struct mp_table counted = MP_TABLE(uint64_t, 1);
+    struct mp_sites *sites = &collector->resolver->sites;
     uint64_t most = 0;
     mp_table_each (struct chunk, chunk, &collector->chunks) {
         if (chunk->object != (uintptr_t)object->name)
@@ -179,19 +183,17 @@ static void find_first_touch(struct collector *collector, struct mp_numa_object 
                 mp_table_find(&counted, MP_KEY(i)))
                 continue;
             mp_table_get(&counted, MP_KEY(i));
-            const struct mp_frame *frame =
-                mp_site_frame(mp_site_at(&collector->resolver->sites, fault->site), true);
-            const char *line = mp_frame_text(&collector->resolver->sites, frame);
-            const char *function = frame && frame->function
-                                       ? frame->function
-                                       : mp_site_label(&collector->resolver->sites, fault->site);
-            struct toucher *toucher =
-                mp_table_get(&touchers, MP_KEY((uintptr_t)(line ? line : function)));
-            toucher->samples++;
-            toucher->faults += fault->period;
-            if (toucher->faults > most) {
-                most = toucher->faults;
-                object->faults = toucher->samples;
+            const struct mp_frame *frame = mp_site_frame(mp_site_at(sites, fault->site), true);
+            const char *line = mp_frame_text(sites, frame);
+            const char *function =
+                frame && frame->function ? frame->function : mp_site_label(sites, fault->site);
+            struct fault_source *source =
+                mp_table_get(&sources, MP_KEY((uintptr_t)(line ? line : function)));
+            source->samples++;
+            source->faults += fault->period;
+            if (source->faults > most) {
+                most = source->faults;
+                object->faults = source->samples;
                 object->touched_by = function;
                 object->touched_at = line;
                 object->touching_tid = fault->tid;
@@ -242,10 +244,11 @@ static const char *advice_for(struct mp_resolver *resolver, const struct mp_numa
     }
 }
 
-/* A store's weight may be no latency, so the samples decide who uses an object. */
+/* Chooses the remedy. It goes by sample counts, since a store's weight may not be a latency. */
 static void advise(struct collector *collector, const struct object *from,
                    struct mp_numa_object *object)
 {
+    const struct mp_topology *topology = &collector->resolver->recording->header->topology;
     uint64_t most = 0, own = 0;
     mp_table_each (struct route, route, &collector->routes) {
         if (route->object == (uintptr_t)from->name && route->cpu_node != route->data_node &&
@@ -258,17 +261,15 @@ static void advise(struct collector *collector, const struct object *from,
     mp_table_each (struct route, route, &collector->routes)
         if (route->object == (uintptr_t)from->name && route->cpu_node == (uint64_t)object->cpu_node)
             own += route->samples;
-    object->remedy =
-        !has_memory(&collector->resolver->recording->header->topology, object->cpu_node)
-            ? MP_PLACE_MOVE_THREADS
-        : own * 10 >= from->samples * 9       ? MP_PLACE_BIND
-        : is_partitioned(from)                ? MP_PLACE_IN_PARALLEL
-        : from->written * 200 < from->samples ? MP_PLACE_REPLICATE
-                                              : MP_PLACE_INTERLEAVE;
+    object->remedy = !has_memory(topology, object->cpu_node) ? MP_PLACE_MOVE_THREADS
+                     : own * 10 >= from->samples * 9         ? MP_PLACE_BIND
+                     : is_partitioned(from)                  ? MP_PLACE_IN_PARALLEL
+                     : from->written * 200 < from->samples   ? MP_PLACE_REPLICATE
+                                                             : MP_PLACE_INTERLEAVE;
     object->advice = advice_for(collector->resolver, object);
 }
 
-/* Stores often have no latency. They weigh next to nothing then, and must count by their number. */
+/* Stores often have no latency and then weigh almost nothing, so their number counts too. */
 static bool is_worth_listing(const struct mp_numa *numa, const struct mp_traffic *remote)
 {
     double all = (double)(numa->local.samples + numa->remote.samples);
@@ -292,10 +293,11 @@ static int most_remote_thread(const void *left, const void *right)
 struct mp_error *mp_numa_build(const struct mp_query *query, struct mp_numa *numa)
 {
     struct mp_resolver *resolver = query->resolver;
+    const struct mp_recording *recording = resolver->recording;
     *numa = (struct mp_numa){.cells = MP_TABLE(struct mp_numa_cell, 2)};
-    const char *lack = mp_recording_lacks(resolver->recording, PERF_SAMPLE_ADDR);
-    if (lack || !resolver->recording->header->topology.nodes.count)
-        return mp_error(MP_ERROR_UNSUPPORTED, "%s has no %s.", resolver->recording->file.name,
+    const char *lack = mp_recording_lacks(recording, PERF_SAMPLE_ADDR);
+    if (lack || !recording->header->topology.nodes.count)
+        return mp_error(MP_ERROR_UNSUPPORTED, "%s has no %s.", recording->file.name,
                         lack ? lack : "NUMA topology. Record with memprof record");
     MP_AUTO(collector_deinit)
     struct collector collector = {resolver,
@@ -305,15 +307,13 @@ struct mp_error *mp_numa_build(const struct mp_query *query, struct mp_numa *num
                                   .chunks = MP_TABLE(struct chunk, 2),
                                   .threads = MP_TABLE(struct mp_numa_thread, 1)};
     MP_TRY(mp_key_context_init(&collector.context, resolver, NULL, 0));
-    mp_vec_each (role, &resolver->recording->roles)
+    mp_vec_each (role, &recording->roles)
         numa->first_touch |= role->faults;
     MP_AUTO(mp_pass_deinit) struct mp_pass pass;
-
     mp_pass_init(&pass, query, MP_PASS_SUMMARY | MP_PASS_ALL_EVENTS);
     for (struct mp_step *step; (step = mp_pass_next(&pass));) {
-        const struct mp_event_role *role = step->sample && step->sample->addr
-                                               ? &resolver->recording->roles.at[step->sample->event]
-                                               : NULL;
+        const struct mp_event_role *role =
+            step->sample && step->sample->addr ? &recording->roles.at[step->sample->event] : NULL;
         if (role && role->faults)
             add_fault(&collector, step);
         else if (role && !role->ignored)
@@ -328,7 +328,9 @@ struct mp_error *mp_numa_build(const struct mp_query *query, struct mp_numa *num
         struct mp_numa_object *listed =
             mp_vec_push(&numa->objects, {object->name, object->local, object->remote});
         advise(&collector, object, listed);
-        /* A page lies where it was first touched, unless a policy or a shortage put it elsewhere.
+        /*
+         * A page lies on the node that first touched it, unless a memory policy or a shortage put
+         * it elsewhere.
          */
         find_first_touch(&collector, listed, listed->data_node);
         if (!listed->touched_by)

@@ -1,11 +1,11 @@
-/* Who reaches whose memory: by node, by object and by thread. */
+/* Local and remote NUMA accesses, by node, by object and by thread. */
 #pragma once
 
 #include "profile/pass.h"
 
 struct mp_traffic {
     uint64_t samples, weight;
-    uint64_t latency, timed; /* the sum over those samples that have one */
+    uint64_t latency, timed; /* the sum of latencies, and how many samples had one */
 };
 
 struct mp_numa_cell {
@@ -43,18 +43,19 @@ struct mp_numa_thread {
 struct mp_numa {
     struct mp_summary summary;
     struct mp_table cells;
-    struct mp_traffic local, remote, unknown; /* the last have an address, and lack a node */
-    MP_VEC(struct mp_numa_object) objects;    /* those with remote accesses, the most first */
+    /* `unknown` counts the samples that have an address, but whose nodes are not both known. */
+    struct mp_traffic local, remote, unknown;
+    MP_VEC(struct mp_numa_object) objects; /* those with remote accesses, the most remote first */
     MP_VEC(struct mp_numa_thread) threads;
     bool first_touch; /* page faults were sampled */
 };
 
-/* `numa` needs mp_numa_deinit() even on failure. */
+/* `numa` needs mp_numa_deinit() even on failure. Its texts belong to the query's resolver. */
 struct mp_error *mp_numa_build(const struct mp_query *query, struct mp_numa *numa);
 void mp_numa_deinit(struct mp_numa *numa);
 
-/* Zeros if there was none. */
+/* The traffic from one node's CPUs to one node's memory. All zeros if there was none. */
 struct mp_traffic mp_numa_between(const struct mp_numa *numa, uint32_t cpu_node,
                                   uint32_t data_node);
-/* Of the weight whose nodes are known. */
+/* The traffic's share of the weight of all samples whose nodes are known. */
 double mp_numa_share(const struct mp_numa *numa, const struct mp_traffic *traffic);

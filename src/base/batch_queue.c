@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-/* Waking a thread can take 50 microseconds in a VM, and a batch should outlast that by far. */
+/* Waking a thread can take 50 microseconds in a VM, and a batch should take far longer. */
 enum { BATCH_BYTES = 256 << 10 };
 
 static char *batch_at(const struct mp_batch_queue *queue, size_t number)
@@ -11,7 +11,7 @@ static char *batch_at(const struct mp_batch_queue *queue, size_t number)
     return queue->buffer + number % MP_QUEUED_BATCHES * BATCH_BYTES;
 }
 
-/* An empty batch is the last. */
+/* The second thread. An empty batch tells it to stop. */
 static void *receive(void *argument)
 {
     struct mp_batch_queue *queue = argument;

@@ -1,6 +1,6 @@
 /*
  * Hands a stream of small items to a second thread, in order and in batches. A stream that never
- * fills a batch starts no thread. Until the relay is finished, `work` alone may touch its context.
+ * fills a batch starts no thread. Until the queue is finished, only `work` may use its context.
  */
 #pragma once
 
@@ -26,6 +26,7 @@ struct mp_batch_queue {
     sem_t full, empty;
 };
 
+/* For mp_batch_queue_next(): sends the full batch, if there is one, and starts the next. */
 void mp_batch_queue_advance(struct mp_batch_queue *queue);
 
 /* Room for the next item, to be filled before the next call. */
@@ -37,5 +38,5 @@ static inline void *mp_batch_queue_next(struct mp_batch_queue *queue)
     return queue->at - queue->item_size;
 }
 
-/* Returns once all items are worked off. The relay can then be used again. */
+/* Waits until all items have been processed, and frees the buffer. The queue can be reused. */
 void mp_batch_queue_finish(struct mp_batch_queue *queue);

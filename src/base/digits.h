@@ -1,5 +1,7 @@
-/* Numbers as text, for output by the million: printf would take most of the time. Each gives the
- * end. */
+/*
+ * Formats numbers for output of millions of rows, where printf would take most of the time. Each
+ * function returns the end of what it wrote, and adds no NUL.
+ */
 #pragma once
 
 #include <stdint.h>

@@ -25,5 +25,5 @@ struct mp_error *mp_error(enum mp_error_code code, const char *format, ...) MP_P
             return failure_;                                                                       \
     } while (0)
 
-/* Keeps the earlier of two outcomes' errors, and frees the other. */
+/* Returns `earlier` and frees `later`, or returns `later` if `earlier` is NULL. */
 struct mp_error *mp_error_first(struct mp_error *earlier, struct mp_error *later);

@@ -1,4 +1,4 @@
-/* Small files under /proc and /sys, and files named by someone we do not trust. */
+/* Helpers for files and paths: small files in /proc and /sys, and paths from untrusted input. */
 #pragma once
 
 #include "base/memory.h"
@@ -15,6 +15,7 @@ int mp_open_regular(const char *path);
 /* Writes everything, or fails with errno set. */
 bool mp_write_all(int fd, const void *bytes, size_t size);
 
+/* Gives $TMPDIR, or else /tmp. */
 const char *mp_temporary_directory(void);
 
 /* What follows the last slash. */

@@ -78,7 +78,9 @@ void *mp_arena_alloc(struct mp_arena *arena, size_t size)
 {
     size = (size + 8) & ~(size_t)7;
     if (size > arena->left) {
-        /* Most arenas hold a few short texts, and clearing a large block would be their main cost.
+        /*
+         * Start small: most arenas hold a few short texts, and clearing a large block would be
+         * their main cost.
          */
         size_t usual =
             arena->blocks ? MP_MIN(4 * arena->blocks->size, ARENA_BLOCK) : FIRST_ARENA_BLOCK;

@@ -36,8 +36,9 @@ char *mp_format(const char *format, ...) MP_PRINTF(1, 2) __attribute__((returns_
 FILE *mp_open_text(char **text, size_t *size) __attribute__((returns_nonnull));
 _Noreturn void mp_out_of_memory(void);
 
+/* For MP_AUTOFREE: frees the block that the pointer at this address points to. */
 void mp_free_at(void *pointer);
-/* Closes *fd unless it is negative, and makes it so. */
+/* Closes *fd unless it is negative, and sets it to -1. */
 void mp_close(int *fd);
 
 /* A zeroed arena is empty and ready. */

@@ -10,8 +10,8 @@ struct mp_table {
     uint32_t key_words, entry_size;
     char *entries;
     size_t count;
-    uint32_t
-        *slots; /* within the mask, an entry's index plus one, or 0; above it, part of its hash */
+    /* The bits within `mask` hold an entry's index plus one, or 0. The rest are from its hash. */
+    uint32_t *slots;
     size_t mask;
 };
 
@@ -23,6 +23,7 @@ struct mp_table {
 
 /* Frees the entries, and leaves the table empty and usable. */
 void mp_table_deinit(struct mp_table *table);
+/* Adds an entry that is zeroed but for its key. The key must not be in the table yet. */
 void *mp_table_insert(struct mp_table *table, const uint64_t *key) __attribute__((returns_nonnull));
 
 static inline uint64_t mp_hash(const uint64_t *key, size_t words)
@@ -78,7 +79,7 @@ static inline void *mp_table_find_hashed(const struct mp_table *table, const uin
     }
 }
 
-/* Quicker, for a table whose key is one word. */
+/* A faster mp_table_find() for a table whose key is one word. */
 static inline void *mp_table_find_word(const struct mp_table *table, uint64_t key)
 {
     uint64_t hash = mp_hash(&key, 1), *entry = NULL;
@@ -99,11 +100,11 @@ static inline void *mp_table_get_hashed(struct mp_table *table, const uint64_t *
     return entry ? entry : mp_table_insert(table, key);
 }
 
-/* After either of these, the entries can be gone through, but no longer looked up. */
+/* Both free the slots. The entries can still be iterated over, but no longer looked up. */
 void mp_table_seal(struct mp_table *table);
 void mp_table_sort(struct mp_table *table, int (*compare)(const void *, const void *));
 
-/* To overlap the cache misses of many lookups: first the slots of them all, then the entries. */
+/* To overlap the cache misses of many lookups, prefetch all their slots, then their entries. */
 static inline void mp_table_prefetch_slot(const struct mp_table *table, uint64_t hash)
 {
     if (table->count)
@@ -135,6 +136,7 @@ struct mp_strings {
     struct mp_arena arena;
 };
 
+/* The pool owns the results, which live until mp_strings_deinit(). */
 const char *mp_intern_n(struct mp_strings *strings, const char *text, size_t length);
 const char *mp_intern(struct mp_strings *strings, const char *text);
 const char *mp_intern_format(struct mp_strings *strings, const char *format, ...) MP_PRINTF(2, 3);

@@ -41,10 +41,10 @@ typedef MP_VEC(const char *) mp_texts;
 
 #define mp_vec_deinit(vec) (free((vec)->at), (vec)->at = NULL, (vec)->count = (vec)->room = 0)
 
-/* For MP_AUTO on any vector. */
+/* Frees any vector at the end of its scope. This works because `at` is the first member. */
 #define MP_AUTOVEC MP_AUTOFREE
 
-/* In a vector sorted by `member`: how many elements have one of at most `key`. */
+/* Counts the elements whose `member` is at most `key`, in a vector that is sorted by it. */
 #define mp_vec_rank(vec, member, key)                                                              \
     __extension__({                                                                                \
         size_t low_ = 0, high_ = (vec)->count;                                                     \

@@ -7,9 +7,9 @@ enum mp_exit { MP_EXIT_DONE, MP_EXIT_FAILED, MP_EXIT_USAGE, MP_EXIT_GATE };
 
 struct mp_command {
     const char *name, *usage, *summary, *examples;
-    const char *formats;                /* as a list for people */
+    const char *formats;                /* a phrase such as "text or json" */
     const struct mp_option *options[6]; /* up to a NULL */
-    bool records; /* it records first if it is given a target, and takes the options for that */
+    bool records; /* given a target, it records first; it takes the recording options too */
     /* `words` are those after the options, up to a NULL. */
     struct mp_error *(*run)(struct mp_arguments *arguments, char **words);
 };

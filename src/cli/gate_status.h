@@ -3,5 +3,5 @@
 
 #include "analysis/gate.h"
 
-/* `command_status` is that of the recorded command, or 0. Gives memprof's own. */
+/* `command_status` is the recorded command's exit status, or 0. Returns memprof's exit status. */
 int mp_gate_tell(struct mp_gate *gate, const struct mp_contention *contention, int command_status);

@@ -4,12 +4,10 @@
 #include "cli/options/values.h"
 #include "cli/run_recorder.h"
 #include "cli/tell.h"
-#include "output/formats.h"
 #include "output/text/header.h"
 #include "profile/trace_warnings.h"
 
 #include <signal.h>
-#include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -35,8 +33,8 @@ struct mp_error *mp_job_init(struct mp_job *job, const struct mp_arguments *argu
                         job->format->name);
     if (job->screen.path && is_recording(job->screen.path))
         return mp_error(MP_ERROR_USAGE,
-                        "-o %s would overwrite a recording. Choose another name for the report; -i "
-                        "names the recording.",
+                        "-o %s would overwrite a recording. Choose another name for the report; "
+                        "-i names the recording.",
                         job->screen.path);
     return NULL;
 }
@@ -74,7 +72,7 @@ static struct mp_error *record_first(struct mp_arguments *arguments, char **word
     return NULL;
 }
 
-static void narrow(struct mp_job *job, struct mp_arguments *arguments, bool just_recorded)
+static void set_filter(struct mp_job *job, struct mp_arguments *arguments, bool just_recorded)
 {
     const struct mp_record_options *named = &arguments->record;
     struct mp_filter *filter = &arguments->filter;
@@ -107,8 +105,7 @@ struct mp_error *mp_job_open(struct mp_job *job, const char *path, const struct 
 
 struct mp_error *mp_job_load(struct mp_job *job, struct mp_arguments *arguments, char **words)
 {
-    /* Processes and CPUs narrow a recording that exists, unless something else asks for a new one.
-     */
+    /* Process and CPU options filter an existing recording, unless another asks for a new one. */
     bool records =
         *words || (mp_has_target(arguments, words) &&
                    (arguments->record_option || (arguments->attach && !arguments->input)));
@@ -133,7 +130,7 @@ struct mp_error *mp_job_load(struct mp_job *job, struct mp_arguments *arguments,
     if (records)
         MP_TRY(record_first(arguments, words, path, &job->command_status));
     MP_TRY(mp_job_open(job, path, &arguments->search, &arguments->itrace));
-    narrow(job, arguments, records);
+    set_filter(job, arguments, records);
     if (isatty(STDERR_FILENO))
         job->query.progress = (struct mp_progress){show_progress, job};
     return NULL;
@@ -144,7 +141,7 @@ struct mp_error *mp_job_open_output(struct mp_job *job)
     if (job->progress_shown)
         fputs("\033[K", stderr);
     job->query.progress.show = NULL;
-    signal(SIGPIPE, SIG_DFL); /* a closed pipe ends us quietly, whatever our parent chose */
+    signal(SIGPIPE, SIG_DFL); /* end quietly on a closed pipe, even if the parent ignored it */
     MP_TRY(mp_screen_open(&job->screen));
     job->out = job->screen.out;
     if (job->header)

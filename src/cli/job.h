@@ -4,7 +4,7 @@
 #include "cli/options/option.h"
 #include "output/formats.h"
 
-/* Zero it first. It must not move. */
+/* Zero it first. It must not move. It owns the recording, the resolver and the output. */
 struct mp_job {
     const struct mp_format *format;
     struct mp_screen screen;
@@ -17,15 +17,15 @@ struct mp_job {
     struct mp_resolver resolver;
     struct mp_diagnostics diagnostics;
     struct mp_levels levels;
-    int command_status; /* of the command that it recorded */
+    int command_status; /* the exit status of the command that it recorded */
     bool progress_shown;
 };
 
-/* Finds the format. Do this, and every other check, before anything is recorded. */
+/* Chooses the format and checks the output. Do this, and all other checks, before recording. */
 struct mp_error *mp_job_init(struct mp_job *job, const struct mp_arguments *arguments);
 void mp_job_deinit(struct mp_job *job);
 
-/* Records if there is something to record, and opens the recording. `arguments` must outlive it. */
+/* Records if there is a target, and opens the recording. `arguments` must outlive the job. */
 struct mp_error *mp_job_load(struct mp_job *job, struct mp_arguments *arguments, char **words);
 
 /* Only opens a recording, with no filter. `search` and `itrace` may be NULL. */
@@ -34,10 +34,10 @@ struct mp_error *mp_job_open(struct mp_job *job, const char *path, const struct 
 
 struct mp_error *mp_job_open_output(struct mp_job *job);
 
-/* Closes the output, and tells the warnings. `summary` is the result's, or NULL if it has none. */
+/* Closes the output and prints the warnings. `summary` is the result's, or NULL if it has none. */
 struct mp_error *mp_job_finish(struct mp_job *job, const struct mp_summary *summary);
 void mp_job_tell_warnings(struct mp_job *job, const struct mp_summary *summary);
 
-/* Writes the HTML page, and finishes. It looks for contention itself if `contention` is NULL. */
+/* Writes the HTML page and finishes the job. If `contention` is NULL, it runs that analysis. */
 struct mp_error *mp_job_write_html(struct mp_job *job, const struct mp_contention *contention,
                                    const struct mp_report *report);

@@ -1,3 +1,4 @@
+/* The program's entry: finds the command, parses its options, runs it and reports any error. */
 #include "base/version.h"
 #include "cli/commands/table.h"
 #include "cli/help/completion.h"

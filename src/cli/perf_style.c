@@ -12,7 +12,7 @@ static bool abbreviates(const char *word, const char *name)
     return strlen(word) >= 3 && strncasecmp(word, name, strlen(word)) == 0;
 }
 
-/* Only options, and the values of some, come before the subcommand. */
+/* Finds "record" or "report", or gives NULL. Only options and their values may come before it. */
 static char **find_subcommand(char **argv)
 {
     for (char **word = argv + 1; *word && strcmp(*word, "--") != 0; word++) {
@@ -26,7 +26,7 @@ static char **find_subcommand(char **argv)
     return NULL;
 }
 
-/* By its letter, or else by its name or the start of it. */
+/* Whether a recording option takes a value. It is found by `letter`, or else by name or prefix. */
 static bool has_value(char letter, const char *name)
 {
     const struct mp_option *const tables[] = {mp_command_record.options[0], mp_record_options};
@@ -52,7 +52,10 @@ static bool takes_next_word(const char *option)
     return false;
 }
 
-/* In perf's reports -g may have a value, which is then no command to record. */
+/*
+ * In perf's reports -g may have a value. Spell it --call-graph then, so that the value is not taken
+ * for a command to record.
+ */
 static void join_graph_modes(char **argv)
 {
     if (strcasecmp(*argv, "report") != 0 && strcasecmp(*argv, "c2c") != 0)
@@ -70,8 +73,8 @@ static struct mp_error *translate_subcommand(struct mp_arguments *arguments, cha
     bool mem = strcasecmp(**argv, "mem") == 0;
     char **subcommand = mem || strcasecmp(**argv, "c2c") == 0 ? find_subcommand(*argv) : NULL;
     if (!subcommand)
-        return mem ? mp_error(MP_ERROR_USAGE, "memprof mem needs record or report, as in: memprof "
-                                              "mem record -- ./program")
+        return mem ? mp_error(MP_ERROR_USAGE, "memprof mem needs record or report, as in: "
+                                              "memprof mem record -- ./program")
                    : NULL;
     bool records = abbreviates(*subcommand, "record"), options = true;
     size_t count = 0;

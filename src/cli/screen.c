@@ -39,7 +39,7 @@ struct mp_error *mp_screen_open(struct mp_screen *screen)
                         screen->path);
     screen->paging = !screen->path && screen->below;
     if (screen->paging)
-        signal(SIGINT, SIG_IGN); /* Ctrl-C is the pager's, and we must outlive it */
+        signal(SIGINT, SIG_IGN); /* Ctrl-C is meant for the pager, and memprof must outlive it */
     screen->below = screen->below ? screen->below : stdout;
     bool colour = screen->colouring == MP_COLOUR_AUTO
                       ? capable && !*setting("NO_COLOR")

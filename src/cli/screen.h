@@ -7,13 +7,13 @@
 
 enum mp_colouring { MP_COLOUR_AUTO, MP_COLOUR_ALWAYS, MP_COLOUR_NEVER };
 
-/* Zero it, and fill in the first four. */
+/* Zero it, and fill in the first four members. */
 struct mp_screen {
     const char *path; /* NULL for standard output */
     bool for_people, no_pager;
     enum mp_colouring colouring;
 
-    FILE *out, *below; /* the same, unless there is colour */
+    FILE *out, *below; /* `out` adds colour and writes to `below`; without colour they are equal */
     bool terminal, paging;
 };
 

@@ -1,4 +1,4 @@
-/* The public API, over the structs that are free to change. */
+/* The public API. It copies from the internal structs, so that those are free to change. */
 #pragma GCC visibility push(default)
 #include <memprof/memprof.h>
 #pragma GCC visibility pop
@@ -14,14 +14,14 @@ _Static_assert((int)MEMPROF_MIXED == MP_MIXED && (int)MEMPROF_FALSE_SHARING == M
                "cast");
 
 struct memprof_recording {
-    const struct mp_recording *opened; /* NULL if it could not be */
+    const struct mp_recording *opened; /* NULL if opening failed */
     struct mp_resolver resolver;
     struct mp_diagnostics diagnostics;
     struct mp_query query;
     struct mp_error *error;
     bool reading, analysed;
     struct mp_pass pass;
-    uint64_t lost; /* records, by the last pass that came to the end */
+    uint64_t lost; /* the records lost, as counted by the last complete pass */
     struct memprof_sample sample;
     struct mp_contention contention;
     struct memprof_finding *findings;
@@ -178,7 +178,6 @@ const struct memprof_finding *memprof_finding_at(struct memprof_recording *recor
 {
     struct mp_contention *contention = &recording->contention;
     if (recording->opened && !recording->analysed) {
-
         recording->analysed = true;
         recording->reading = false;
         recording->error =

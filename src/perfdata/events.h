@@ -6,7 +6,7 @@
 #include "base/vec.h"
 #include "perfdata/format.h"
 
-/* The events that come of decoding a hardware trace. */
+/* The events that decoding a hardware trace yields. */
 enum mp_decoded {
     MP_DECODED_NONE,
     MP_DECODED_MEMORY,
@@ -23,6 +23,7 @@ enum mp_decoded {
     MP_DECODED_COUNT
 };
 
+/* Sets of those events, with a bit for each. */
 enum {
     MP_DECODED_POWER = (2 << MP_DECODED_CBR) - (1 << MP_DECODED_MWAIT),
     MP_DECODED_PAYLOADS = (1 << MP_DECODED_PTWRITE | MP_DECODED_POWER) & ~(1 << MP_DECODED_EXSTOP),
@@ -32,10 +33,13 @@ struct mp_event {
     struct perf_event_attr attr;
     const char *name, *pmu; /* not owned; NULL if unknown */
     bool ibs;
-    uint64_t
-        ldlat; /* loads faster than this many cycles were not sampled; 0 if there was no limit */
+    /* Loads faster than this many cycles were not sampled. 0 if there was no limit. */
+    uint64_t ldlat;
     enum mp_decoded decoded;
-    /* Byte offsets, or 0 for none: from a sample's start, and back from another record's end. */
+    /*
+     * Byte offsets, or 0 if absent. Those in a sample count from its start. Those in the trailer of
+     * another record count back from its end.
+     */
     uint8_t sample_id, sample_time, trailer_id, trailer_time, trailer_size;
 };
 
@@ -48,11 +52,13 @@ struct mp_event_id {
 struct mp_events {
     MP_VEC(struct mp_event) list;
     struct mp_table ids;
-    struct mp_event_id near_ids[512]; /* by their low bits: the kernel numbers events in order */
-    bool swap;                        /* the records are in the other byte order */
-    bool times_differ;                /* the events keep their times at different offsets */
+    /* A cache of `ids`, indexed by an id's low bits: the kernel numbers events consecutively. */
+    struct mp_event_id near_ids[512];
+    bool swap;         /* the records are in the other byte order */
+    bool times_differ; /* the events keep their times at different offsets */
 };
 
+/* The result belongs to the list, and moves when another event is added. */
 struct mp_event *mp_events_add(struct mp_events *events, const struct perf_event_attr *attr);
 void mp_events_add_id(struct mp_events *events, uint64_t id, size_t index);
 void mp_events_deinit(struct mp_events *events);

@@ -83,7 +83,7 @@ static void read_features(struct mp_perf_file *file, struct mp_cursor whole,
     for (; present; present &= present - 1) {
         struct mp_cursor section = take_section(whole, &table);
         file->cut |= section.failed;
-        if (!section.failed) /* else its early copy among the records may still serve */
+        if (!section.failed) /* if it is cut off, its early copy among the records may serve */
             read_feature(file, (uint64_t)__builtin_ctzll(present), section);
     }
 }
@@ -143,7 +143,7 @@ static void read_head_record(struct mp_perf_file *file, struct mp_record *record
     }
 }
 
-/* Takes what describes the recording from its records. Stops at a compressed one, and says so. */
+/* Reads the records that describe the recording. Returns true if it stops at a compressed one. */
 static bool read_head_records(struct mp_perf_file *file, struct mp_cursor *records, bool to_the_end)
 {
     struct mp_record record = {0};
@@ -210,8 +210,8 @@ static struct mp_error *read_main_file(struct mp_perf_file *file, const char *pa
     head.swap = whole.swap = file->header.events.swap = magic == __builtin_bswap64(MP_FILE_MAGIC);
     if (magic != MP_FILE_MAGIC && !whole.swap)
         return mp_error(MP_ERROR_FORMAT,
-                        "%s is not a recording: it %s. Give a file that memprof record or perf "
-                        "record wrote.",
+                        "%s is not a recording: it %s. "
+                        "Give a file that memprof record or perf record wrote.",
                         file->name, mp_left(&whole) ? "does not begin with PERFILE2" : "is empty");
     bool pipe = mp_u64(&head) == MP_PIPE_HEADER_SIZE;
     records = head;

@@ -13,12 +13,12 @@ struct mp_perf_file {
     const char *name; /* for messages */
     struct mp_header header;
     struct mp_traces traces;
-    struct mp_diagnostics diagnostics; /* of opening it */
+    struct mp_diagnostics diagnostics; /* warnings from opening it */
 
     MP_VEC(struct mp_input) inputs;
     MP_VEC(struct mp_cursor) streams; /* of records; a directory has one for each file */
     size_t size;                      /* of all streams */
-    bool cut;                         /* it ends before its header says it does */
+    bool cut;                         /* the file is shorter than its header says */
 };
 
 /*

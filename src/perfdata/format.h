@@ -53,6 +53,6 @@ enum mp_feature {
     MP_FEATURE_LIMIT = 256,
 };
 
-#define MP_TYPE_SYNTHESIZED                                                                        \
-    (UINT32_C(1) << 31) /* of an attr: an event that only a trace decoder yields */
+/* The attr type of an event that only a trace decoder yields. */
+#define MP_TYPE_SYNTHESIZED (UINT32_C(1) << 31)
 enum { MP_MISC_BUILD_ID_SIZE = 1 << 15, MP_BRANCH_COUNTERS = 1 << 19, MP_FORMAT_LOST = 1 << 4 };

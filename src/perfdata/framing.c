@@ -11,7 +11,7 @@ void mp_record_end(mp_bytes *out, size_t start)
     mp_put_zeros(out, -(out->count - start) % 8);
     uint16_t size = (uint16_t)(out->count - start);
     if (out->count - start > MP_RECORD_LIMIT)
-        out->count = start; /* the format cannot hold it, and a wrapped size would ruin the rest */
+        out->count = start; /* drop it: the size would wrap, and ruin the records after it */
     else
         memcpy(out->at + start + offsetof(struct mp_record_header, size), &size, sizeof(size));
 }

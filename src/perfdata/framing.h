@@ -27,5 +27,5 @@ void mp_record_end(mp_bytes *out, size_t start);
 
 /* Appends a text, its NUL, and padding to a multiple of 8 bytes. */
 void mp_put_padded(mp_bytes *out, const char *text);
-/* The text that starts here and ends within the cursor, or NULL. */
+/* Takes a text that ends with a NUL within the cursor, or gives NULL. It is not copied. */
 const char *mp_take_text(struct mp_cursor *cursor);

@@ -24,8 +24,8 @@ struct mp_header {
     mp_texts command;
     MP_VEC(struct mp_named_build_id) build_ids;
     MP_VEC(struct mp_named_pmu) pmus;
-    uint64_t features_read;        /* a bit for each */
-    struct mp_cursor sections[64]; /* of those, in the file that was read */
+    uint64_t features_read;        /* a bit for each feature */
+    struct mp_cursor sections[64]; /* those features' bytes, in the file that was read */
     struct mp_strings strings;
 };
 
@@ -37,7 +37,7 @@ bool mp_feature_parse(struct mp_header *header, uint64_t feature, struct mp_curs
 /* Fills in what follows from the sections: the events' names, PMUs and filters, and the engine. */
 void mp_header_complete(struct mp_header *header);
 
-/* Appends an event's ids, and tells how many. If the events have none, event i has i + 1. */
+/* Appends an event's ids, and returns their number. If no event has ids, event i gets i + 1. */
 size_t mp_ids_write(mp_bytes *out, const struct mp_events *events, size_t index);
 /* Appends a feature's section. Fails if the header has nothing for it. */
 bool mp_feature_write(mp_bytes *out, const struct mp_header *header, unsigned feature);

@@ -1,3 +1,4 @@
+/* Parses the feature sections of a recording's header, and derives what follows from them. */
 #include "base/file.h"
 #include "perfdata/header.h"
 
@@ -17,7 +18,7 @@ static const char *take_string(struct mp_header *header, struct mp_cursor *in)
     return mp_intern_n(&header->strings, (const char *)text.at, mp_left(&text));
 }
 
-/* A count of things that follow, each of at least `size` bytes, of which we take `limit`. */
+/* Reads a count of items of at least `size` bytes. Fails if they cannot fit, or exceed `limit`. */
 static uint32_t take_count(struct mp_cursor *in, size_t size, size_t limit)
 {
     uint32_t count = mp_u32(in);
@@ -205,7 +206,7 @@ static const char *engine_of(const struct mp_header *header, const struct mp_eve
     return event->attr.precise_ip && !mp_starts_with(arch, "a") ? "pebs" : NULL;
 }
 
-/* PEBS keeps the threshold in config1. Other PMUs differ, so only the event's name tells there. */
+/* PEBS keeps the threshold in config1. Other PMUs vary, so it is read from the event's name. */
 static uint64_t ldlat_of(const struct mp_header *header, const struct mp_event *event)
 {
     if (header->engine && strcmp(header->engine, "pebs") == 0 && event->attr.precise_ip)

@@ -1,3 +1,4 @@
+/* Writes the feature sections of a recording's header. */
 #include "perfdata/header.h"
 
 #include <inttypes.h>
@@ -128,7 +129,7 @@ static void put_memory(mp_bytes *out, const struct mp_topology *topology)
 bool mp_feature_write(mp_bytes *out, const struct mp_header *header, unsigned feature)
 {
     const struct mp_topology *topology = &header->topology;
-    /* What was read is passed on as it is, unless it tells how the old file was laid out. */
+    /* Copy a section that was read from a file, unless it describes that file's layout. */
     if (header->features_read && feature != MP_FEATURE_EVENT_DESC) {
         const struct mp_cursor *section = &header->sections[feature];
         if (feature == MP_FEATURE_AUXTRACE || feature == MP_FEATURE_DIR_FORMAT ||

@@ -11,7 +11,9 @@
 #include <zstd.h>
 
 enum { CHUNK = 256 << 10 };
-/* zstd can expand 32,000-fold, enough for a small file to fill a disk. Samples come nowhere near.
+/*
+ * zstd can expand 32,000-fold, enough for a small file to fill a disk. Real samples compress far
+ * less than this limit.
  */
 enum { MOST_EXPANSION = 4096 };
 

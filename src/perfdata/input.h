@@ -13,10 +13,10 @@ struct mp_input {
 struct mp_error *mp_input_map(struct mp_input *input, int fd, const char *name);
 void mp_input_unmap(struct mp_input *input);
 
-/* Lets go of the pages read so far. They come back when they are touched again. */
+/* Gives the pages read so far back to the kernel. They are read in again when next accessed. */
 void mp_input_release(const struct mp_input *input);
 
-/* A file without a name, to fill and then map. */
+/* Creates a temporary file without a name, to fill and then map. The caller closes it. */
 struct mp_error *mp_spool_create(int *fd);
 struct mp_error *mp_spool_write(int fd, const void *bytes, size_t size);
 
@@ -26,6 +26,8 @@ struct mp_error *mp_spool_write(int fd, const void *bytes, size_t size);
  */
 size_t mp_record_span(const struct mp_cursor *records);
 
-/* Maps a copy of `records` in which the compressed ones are unpacked. Sets `damaged` if it stops
- * early. */
+/*
+ * Maps a copy of `records` in which the compressed ones are unpacked. Sets `damaged` if it has to
+ * stop early.
+ */
 struct mp_error *mp_input_unpack(struct mp_input *input, struct mp_cursor records, bool *damaged);

@@ -1,5 +1,5 @@
 /*
- * Notes: what memprof records and perf has no record for. Each rides in the body of a
+ * Notes: what memprof records and perf has no record for. Each is stored in the body of a
  * FINISHED_INIT record, which perf skips. A note grows only at its end, and a reader takes the
  * fields that an older note lacks as 0.
  */
@@ -20,15 +20,15 @@ enum mp_note_kind {
     MP_NOTE_DISTANCE,     /* struct mp_node_distance */
     MP_NOTE_PLACES,       /* u32 count, and that many struct mp_trace_place */
     MP_NOTE_TRACE_LOSSES, /* struct mp_trace_losses, of a trace that is no longer in the file */
-    MP_NOTE_CORE,         /* the words: a CPU, and its MIDR */
+    MP_NOTE_CORE,         /* two words: a CPU, and its MIDR */
 };
 
-/* Steps over the head of a note, if this FINISHED_INIT body is one that we can read. */
+/* Reads a note's header from a FINISHED_INIT body. False if it is not a note that we can read. */
 bool mp_note_open(struct mp_cursor *body, uint32_t *kind, uint64_t *time);
-/* Ends with mp_record_end(). */
+/* Starts a note. Append its body, and pass the result to mp_record_end(). */
 size_t mp_note_begin(mp_bytes *out, enum mp_note_kind kind, uint64_t time);
 
-/* Every note below is a struct of 64-bit words, stored with their number. */
+/* Most notes are a struct of 64-bit words, which is stored after a count of those words. */
 void mp_note_put_words(mp_bytes *out, const void *words, size_t size);
 void mp_note_take_words(struct mp_cursor *body, void *words, size_t size);
 void mp_note_write(mp_bytes *out, enum mp_note_kind kind, uint64_t time, const void *words,
@@ -50,7 +50,7 @@ struct mp_run {
     uint64_t probing;     /* enum mp_probing */
 };
 
-/* An access that may be what a routine's stalls are owed to. Only a probe can confirm it. */
+/* An access that may be the cause of a routine's stalls. Only a probe can confirm it. */
 struct mp_suspect {
     uint64_t pid, tid, routine, ip, addr;
 };
@@ -67,9 +67,9 @@ struct mp_thread_note {
     uint64_t pid, tid, thread_pointer;
 };
 
-/* What the recorder learned of an access in the AUXTRACE record before the note. */
+/* What the recorder learned about one access in the AUXTRACE record that precedes the note. */
 struct mp_trace_place {
-    uint32_t end; /* of the access's packets, within that record's */
+    uint32_t end; /* the offset in that record's trace at which the access's packets end */
     uint32_t block;
     int32_t node;
 };

@@ -35,7 +35,7 @@ static void replace_top(struct mp_order *order, struct mp_run_head run)
     heap[at] = run;
 }
 
-static inline void touch(struct mp_order *order, size_t bytes)
+static inline void count_progress(struct mp_order *order, size_t bytes)
 {
     order->touched += bytes;
     if (order->touched >= PROGRESS_STEP && order->progress) {
@@ -44,7 +44,7 @@ static inline void touch(struct mp_order *order, size_t bytes)
     }
 }
 
-/* The common case, a sample, without a call. */
+/* Like mp_record_time(), with the common case of a sample handled inline. */
 static inline uint64_t time_of(const struct mp_events *events, const uint8_t *record)
 {
     struct mp_record_header header = mp_record_header(record, events->swap);
@@ -66,7 +66,7 @@ static inline size_t span_of(const struct mp_cursor *records)
     return mp_record_span(records);
 }
 
-/* Finds the runs up to the end of a round or of the stream, and tells whether it was a round. */
+/* Finds the runs up to the end of a round or of the stream. Returns true if a round ended. */
 static bool scan_round(struct mp_order *order)
 {
     struct mp_cursor rest = order->unread;
@@ -84,7 +84,7 @@ static bool scan_round(struct mp_order *order)
         newest = MP_MAX(newest, last);
         round = order->stream_count == 1 && !order->ignores_rounds &&
                 mp_record_header(rest.at, rest.swap).type == MP_TYPE_FINISHED_ROUND;
-        touch(order, span);
+        count_progress(order, span);
     }
     run.end = rest.at;
     add_run(order, run);
@@ -96,7 +96,7 @@ static bool scan_round(struct mp_order *order)
 
 static void scan(struct mp_order *order)
 {
-    /* A round promises only that nothing older than the round before it will follow. */
+    /* The end of a round promises only that no later record is older than the previous round. */
     order->limit = order->newest;
     while (!scan_round(order)) {
         order->bytes_left_over += mp_left(&order->unread);
@@ -121,7 +121,7 @@ const uint8_t *mp_order_next(struct mp_order *order)
     const uint8_t *record = run.at;
     size_t span = span_of(&(struct mp_cursor){run.at, run.end, order->events->swap, false});
     run.at = span ? run.at + span : run.end;
-    touch(order, span);
+    count_progress(order, span);
     if (run.at < run.end) {
         uint64_t time = time_of(order->events, run.at);
         run.time = MP_MAX(run.time, time);

@@ -17,21 +17,22 @@ struct mp_order {
     const struct mp_cursor *streams; /* several are merged */
     size_t stream_count;
 
-    bool ignores_rounds; /* notes on a trace are written when it arrives, which may be late */
+    /* Set for a trace, whose notes are written when it arrives and may be later than a round. */
+    bool ignores_rounds;
 
     size_t next_stream;
     struct mp_cursor unread;
     MP_VEC(struct mp_run_head) heap;
     uint64_t limit, newest, last_time, runs;
     bool scanned;
-    size_t bytes_left_over; /* that made no whole record */
+    size_t bytes_left_over; /* bytes at the ends of streams that made no whole record */
 
-    /* Called now and then with the bytes touched since the last call. */
+    /* Called now and then with the number of bytes read since the last call. */
     void (*progress)(void *context, size_t bytes);
     void *context;
     size_t touched;
 };
 
-/* The next whole record, or NULL. One without a time stays behind the record before it. */
+/* The next whole record, or NULL. A record without a time stays after the one that precedes it. */
 const uint8_t *mp_order_next(struct mp_order *order);
 void mp_order_deinit(struct mp_order *order);

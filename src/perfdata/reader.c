@@ -7,7 +7,7 @@ static void on_progress(void *context, size_t bytes)
     struct mp_reader *reader = context;
     mp_perf_file_release(reader->file);
     reader->bytes_read += bytes;
-    /* Each record is read twice: once to find its run, and once to hand it over. */
+    /* Each record is read twice: once to find its run, and once to return it. */
     if (reader->progress.show)
         reader->progress.show(reader->progress.context,
                               (double)reader->bytes_read / 2 / (double)reader->file->size);
@@ -34,7 +34,7 @@ void mp_reader_deinit(struct mp_reader *reader)
     mp_diagnostics_deinit(&reader->diagnostics);
 }
 
-/* Tells whether a decoded sample comes first. If not, `bytes` is the file's next record. */
+/* True if a decoded sample comes first. Otherwise sets `bytes` to the file's next record. */
 static bool next_decoded(struct mp_reader *reader, struct mp_record *record, const uint8_t **bytes)
 {
     if (!reader->waiting) {

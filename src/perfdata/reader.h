@@ -5,7 +5,7 @@
 #include "perfdata/order.h"
 #include "perfdata/trace/merge.h"
 
-/* `show` is told now and then which part of the file has been read. It may be NULL. */
+/* `show` is called now and then with the fraction of the file that was read. It may be NULL. */
 struct mp_progress {
     void (*show)(void *context, double fraction);
     void *context;

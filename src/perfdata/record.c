@@ -115,7 +115,7 @@ static enum mp_record_kind parse_body(struct mp_cursor *body, struct mp_record *
         out->mapping.inode = mp_u64(body);
         return MP_RECORD_NAMESPACES;
     case PERF_RECORD_THROTTLE: return MP_RECORD_THROTTLE;
-    case MP_TYPE_COMPRESSED: /* one that was not unpacked: its samples must not vanish unsaid */
+    case MP_TYPE_COMPRESSED: /* not unpacked, so report that its samples are missing */
     case MP_TYPE_COMPRESSED2: return MP_RECORD_DAMAGED;
     case MP_TYPE_BUILD_ID:
         return mp_build_id_parse(*body, out->misc, &out->mapping) ? MP_RECORD_BUILD_ID

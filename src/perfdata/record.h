@@ -27,6 +27,7 @@ struct mp_task {
     const char *name; /* COMM only */
 };
 
+/* The comments name the members of struct mp_record that each kind fills in. */
 enum mp_record_kind {
     MP_RECORD_OTHER,
     MP_RECORD_DAMAGED,
@@ -45,7 +46,7 @@ enum mp_record_kind {
     MP_RECORD_NOTE,       /* note, body */
 };
 
-/* Zero it before its first use, and reuse it: a sample costs only the fields that it has. */
+/* Zero it before its first use, and reuse it: parsing a sample writes only the fields it has. */
 struct mp_record {
     enum mp_record_kind kind;
     uint32_t type, note;
@@ -60,12 +61,12 @@ struct mp_record {
     uint64_t sample_type; /* of the sample last parsed */
 };
 
-/* In these, `bytes` holds as many as the record's header says, and at least the header. */
+/* In both, `bytes` must hold the whole record: its header, and as many bytes as that says. */
 void mp_record_parse(const struct mp_events *events, const uint8_t *bytes, struct mp_record *out);
 /* 0 for a record that has no time. */
 uint64_t mp_record_time(const struct mp_events *events, const uint8_t *bytes);
 
-/* Where a kernel record that is no sample arose. What it does not say is all ones. */
+/* The thread and CPU of a kernel record other than a sample. A missing field is all ones. */
 struct mp_trailer {
     uint32_t pid, tid, cpu;
 };

@@ -21,21 +21,21 @@ enum mp_resolution {
 };
 
 enum mp_access_flags {
-    MP_ACCESS_INFERRED = 1, /* the address rests on more than the sampled registers */
-    MP_ACCESS_STALL = 2,    /* the time may be owed to another access of the same routine */
-    MP_ACCESS_FRAME = 4,    /* addressed from the stack pointer or beside it */
+    MP_ACCESS_INFERRED = 1, /* the address was derived from more than the sampled registers */
+    MP_ACCESS_STALL = 2,    /* another access in the same routine may have caused the time */
+    MP_ACCESS_FRAME = 4,    /* addressed relative to the stack pointer, or near it */
 };
 
 /*
- * For a sample without an address: the access that its time may well be owed to. Instructions
- * finish in groups, so a sample can land a few past the one that stalled.
+ * For a sample without an address: the access that probably caused its time. Instructions retire in
+ * groups, so a sample can land a few instructions past the one that stalled.
  */
 struct mp_nearby {
     uint64_t addr;    /* or 0 */
     int32_t distance; /* of its instruction from the sample's */
     uint8_t size, op;
     bool locked;
-    bool certain; /* that it was made; else it lies on one of several paths */
+    bool certain; /* it was certainly executed; otherwise it lies on one of several paths */
 };
 
 /* What perf has no field for. It travels in PERF_SAMPLE_RAW. */
@@ -43,10 +43,11 @@ struct mp_extra {
     uint16_t size; /* bytes accessed, or 0 */
     int16_t node;  /* of the data's page, or -1 */
     uint8_t resolution, flags;
-    uint32_t routine; /* tells the sampled function from others; 0 if unknown */
-    uint32_t block;   /* the heap block that a note with this number describes, or 0 */
+    uint32_t routine; /* identifies the sampled function; 0 if unknown */
+    uint32_t block;   /* the id of the heap block's note, or 0 */
     struct mp_nearby nearby;
-    uint64_t callers[MP_MAX_CALLERS]; /* of a library or a small function, up to a 0 */
+    /* Return addresses, up to a 0, if the sample is in a library or in a small function. */
+    uint64_t callers[MP_MAX_CALLERS];
 };
 
 /* Which way control went at a traced branch, or why decoding broke off. Stored in files. */
@@ -125,7 +126,7 @@ void mp_sample_parse_extra(struct mp_sample *sample);
 /* Fills `trace` and `extra` from `raw`, for a decoded sample that was written to a file. */
 void mp_sample_parse_trace(struct mp_sample *sample);
 
-/* Takes the size of the access from `raw`, as AMD's IBS fills that. */
+/* Sets the size of the access from the AMD IBS registers in `raw`. */
 void mp_sample_parse_ibs(struct mp_sample *sample);
 
 /*

@@ -64,8 +64,8 @@ static struct mp_trace_format parse_format(struct mp_cursor text, struct mp_aren
 }
 
 /*
- * The descriptions are the kernel's own text, in a block with a magic number. That is a feature in
- * a file and a record in a pipe, so it is simply searched for.
+ * The formats are the kernel's own text, in a block that starts with a magic number. The block is a
+ * feature in a file but a record in a pipe, so this simply searches the bytes for it.
  */
 struct mp_trace_format mp_trace_format_find(const struct mp_perf_file *perf_file, uint64_t id,
                                             struct mp_arena *arena)

@@ -13,7 +13,10 @@ struct mp_trace_field {
         MP_TRACE_TEXT,
         MP_TRACE_BYTES
     } kind;
-    /* It holds the place and length of its value, from the payload's start or from its own end. */
+    /*
+     * An indirect field holds the offset and length of its value. The offset counts from the
+     * payload's start, or from the field's end if it is `relative`.
+     */
     bool indirect, relative;
 };
 
@@ -22,7 +25,10 @@ struct mp_trace_format {
     size_t count;
 };
 
-/* `id` is the event's config. There are no fields if the recording does not describe it. */
+/*
+ * `id` is the event's config. The fields live in `arena`. There are none if the recording does not
+ * describe the event.
+ */
 struct mp_trace_format mp_trace_format_find(const struct mp_perf_file *perf_file, uint64_t id,
                                             struct mp_arena *arena);
 

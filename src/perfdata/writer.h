@@ -12,7 +12,7 @@ struct mp_writer {
     const struct mp_header *header;
     bool pipe;
     uint64_t data_start;
-    mp_bytes traces; /* where each piece of trace lies */
+    mp_bytes traces; /* the file offset and size of each AUXTRACE record */
     struct ZSTD_CCtx_s *compressor;
     int level;
 };
@@ -27,12 +27,12 @@ struct mp_error *mp_writer_init(struct mp_writer *writer, int fd, const char *na
 /* Packets from an AUX area. */
 struct mp_trace_piece {
     mp_bytes bytes;
-    uint64_t offset;    /* in all that the area ever held */
+    uint64_t offset;    /* the position in everything that was ever written to the area */
     uint64_t reference; /* the trace's counter when they were taken */
     uint32_t buffer, tid, cpu;
 };
 
-/* Writes it after the records so far, and never compressed. */
+/* Flushes the records so far, and writes the piece after them. It is never compressed. */
 struct mp_error *mp_writer_put_trace(struct mp_writer *writer, const struct mp_trace_piece *piece);
 
 /* Writes out the records so far, as a round. */

@@ -17,7 +17,10 @@ static inline struct mp_chain_walk mp_chain_walk_of(struct mp_resolver *resolver
     return (struct mp_chain_walk){step->sample->callchain, resolver, step->space};
 }
 
-/* A return address in a known function is moved back into its call, which may end the function. */
+/*
+ * Gives the next address, innermost first, or false at the end. A return address in a known
+ * function is moved back into its call instruction, because the call may end the function.
+ */
 bool mp_chain_next(struct mp_chain_walk *walk, uint64_t *ip);
 
 struct mp_chain_link {
@@ -31,6 +34,6 @@ struct mp_chain_link {
 uint32_t mp_chain_path(struct mp_table *tree, struct mp_resolver *resolver,
                        const struct mp_step *step);
 
-/* A path's functions, innermost first. */
+/* A path's functions, innermost first. The array lives in `arena`. */
 const char **mp_chain_functions(const struct mp_table *tree, uint32_t path, struct mp_arena *arena,
                                 size_t *depth);

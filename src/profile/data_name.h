@@ -1,16 +1,15 @@
-/* The name of accessed data. Where it is unsure it gives the object and an offset, never a guess.
- */
+/* Names accessed data. Where the name is uncertain, it gives the object and an offset. */
 #pragma once
 
 #include "profile/resolver.h"
 #include "symbols/dwarf/types.h"
 
-/* What is known of an access when it is sampled. It can be named at any time after. */
+/* What is known about an access at the time of its sample. It can be named at any later time. */
 struct mp_data_access {
     uint64_t location, address;
     const char *mapping;
-    uint32_t site,
-        caller; /* the latter plus one, if the site is in a library that the user's code called */
+    /* If `site` is in a library, `caller` is the user's site that called it, plus one; else 0. */
+    uint32_t site, caller;
     uint32_t block, area;
     uint16_t size;
     bool locked;
@@ -29,9 +28,9 @@ struct mp_data_name {
     enum mp_storage storage;
     const char *name;     /* stats.rx_packets */
     const char *variable; /* stats; for the heap, NULL */
-    const char *object;   /* the same for all of a variable, of an allocation site's blocks, or of a
-                             mapping */
-    const char *declared; /* where the variable is */
+    /* The same for a whole variable, for all blocks of an allocation site, or for a mapping. */
+    const char *object;
+    const char *declared; /* the file and line of the variable's declaration */
     uint64_t start, size; /* of the variable or block; size 0 if unknown */
     const struct mp_origin *origin;
     bool mapped; /* the block came from mmap, not from an allocator */
@@ -47,8 +46,11 @@ struct mp_data_name {
 struct mp_data_access mp_data_access_of(struct mp_resolver *resolver, struct mp_space *space,
                                         uint64_t ip, const uint64_t *callers, uint64_t address);
 void mp_data_name_find(struct mp_resolver *resolver, const struct mp_data_access *access,
-                       struct mp_data_name *data_name);
+                       struct mp_data_name *data);
 
-/* The innermost struct that holds the datum, and the offset in it; else the datum's own type. */
-bool mp_data_name_record(const struct mp_data_name *data_name, uint64_t address, Dwarf_Die *type,
+/*
+ * The innermost struct that holds the data, and the offset in it, or else the data's own type.
+ * False if no type is known.
+ */
+bool mp_data_name_record(const struct mp_data_name *data, uint64_t address, Dwarf_Die *type,
                          uint64_t *offset);

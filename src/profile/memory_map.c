@@ -1,7 +1,6 @@
 #include "profile/memory_map.h"
 
 #include "base/file.h"
-
 #include "symbols/dwarf/types.h"
 
 #include <dwarf.h>
@@ -53,9 +52,9 @@ static void add_block(struct mp_memory_map *memory, const struct mp_block_note *
 }
 
 /*
- * A stack is filed under its map's end, which stays the same while it grows down. The first
- * thread's storage is filed under 0: its note may be older than its map, which also merges with
- * others.
+ * A stack is indexed by the end of its map, which stays the same as the stack grows down. The first
+ * thread's storage is indexed by 0, because its note may be older than its map, and that map may
+ * merge with others.
  */
 static void add_area(struct mp_memory_map *memory, struct mp_space *space, uint64_t address,
                      struct mp_area area)
@@ -94,7 +93,6 @@ void mp_memory_map_apply(struct mp_memory_map *memory, const struct mp_record *n
 uint32_t mp_area_at(const struct mp_memory_map *memory, const struct mp_space *space,
                     const struct mp_map *map)
 {
-
     if (!map || !memory->areas.count)
         return 0;
     const struct indexed_area *entry =
@@ -112,7 +110,7 @@ static bool is_library_frame(const struct mp_frame *frame)
            (frame->file && mp_is_system_source(frame->file));
 }
 
-/* A function that takes only sizes and gives untyped memory passes on someone else's allocation. */
+/* A function that takes only numbers, a size among them, and returns void * wraps an allocator. */
 static bool is_wrapper(Dwarf_Die *function)
 {
     Dwarf_Die result, plain, pointee, parameter;

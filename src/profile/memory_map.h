@@ -4,7 +4,7 @@
 #include "perfdata/notes.h"
 #include "profile/site.h"
 
-/* A call stack that allocated. Blocks from the same one share it. */
+/* The call stack of an allocation. All blocks that were allocated from it share one. */
 struct mp_origin {
     uint64_t hash;
     size_t depth;
@@ -14,8 +14,8 @@ struct mp_origin {
     bool described, typed;
     const char **calls; /* as "queue_new queue.c:18", from the user's code outward */
     size_t call_count;
-    const char *srcline; /* of the first, or NULL */
-    Dwarf_Die type;      /* of the elements, where a container's allocator says */
+    const char *srcline; /* of the first call, or NULL */
+    Dwarf_Die type;      /* of the elements, if a container's allocator tells it */
 };
 
 struct mp_block {
@@ -25,6 +25,7 @@ struct mp_block {
     bool mapped;
 };
 
+/* A thread's stack and thread-local storage, or the first thread's storage alone. */
 struct mp_area {
     uint32_t tid;
     bool stack;
@@ -35,7 +36,7 @@ struct mp_area {
 struct mp_memory_map {
     struct mp_sites *sites;
     struct mp_table blocks, origins, area_index;
-    size_t block_notes, known_block_notes; /* seen in this pass; in the longest pass so far */
+    size_t block_notes, known_block_notes; /* seen in this pass, and in the longest pass so far */
     MP_VEC(struct mp_area) areas;
 };
 
@@ -50,4 +51,5 @@ void mp_memory_map_apply(struct mp_memory_map *memory, const struct mp_record *n
 uint32_t mp_area_at(const struct mp_memory_map *memory, const struct mp_space *space,
                     const struct mp_map *map);
 
+/* Gives the block's origin, with its calls named. The map owns it, and a new block may move it. */
 struct mp_origin *mp_origin_describe(struct mp_memory_map *memory, const struct mp_block *block);

@@ -85,19 +85,21 @@ static void count_other(struct mp_pass *pass, const struct mp_record *record)
         break;
     default: break;
     }
-    /* perf repeats the count of lost records in the second form when it finishes. */
+    /* When perf finishes, it repeats the count of LOST records as LOST_SAMPLES. Do not add them. */
     totals->lost = MP_MAX(pass->lost_records, pass->lost_samples);
 }
 
 /*
- * The recorder cannot ask about a block that is freed, or whose process has ended. But a block that
- * has a mapping to itself is the same for as long as the kernel reports no new mapping there.
+ * Gives a sample without a block the block that earlier samples had in the same mapping. The
+ * recorder cannot look up a block that was freed, or whose process has ended. But a block with a
+ * mapping of its own stays the same until the kernel reports a new mapping there.
  */
 static void carry_block(struct mp_pass *pass, struct mp_step *step)
 {
     struct mp_resolver *resolver = pass->query.resolver;
     enum { OWN_MAPPING = 128 << 10, PAGE = 4096, CHUNK_HEADER = 16 };
-    enum { ALWAYS_MAPPED = 32 << 20 }; /* so also when it is aligned, and no header shows it */
+    /* A block this large has its own mapping, even if alignment hides the chunk header. */
+    enum { ALWAYS_MAPPED = 32 << 20 };
     struct mp_sample *sample = &step->record.sample;
     const struct mp_map *map = mp_machine_map(&resolver->machine, step->space, sample->addr);
     const struct mp_block *block =
@@ -117,7 +119,7 @@ static void carry_block(struct mp_pass *pass, struct mp_step *step)
     }
 }
 
-/* Fills in the rest of the step, and tells whether the pass yields it. */
+/* Fills in the rest of the step. Returns whether the pass yields it. */
 static bool prepare_sample(struct mp_pass *pass, struct mp_step *step)
 {
     struct mp_resolver *resolver = pass->query.resolver;

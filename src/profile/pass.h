@@ -46,6 +46,8 @@ void mp_pass_deinit(struct mp_pass *pass);
 /* NULL at the end. The step is valid until the next call. */
 struct mp_step *mp_pass_next(struct mp_pass *pass);
 
-/* In place of that, to copy a recording: every record, unfiltered. Only trace losses are counted.
+/*
+ * Replaces mp_pass_next() for copying a recording: it gives every record, unfiltered. The summary
+ * counts only trace losses.
  */
 const struct mp_record *mp_pass_next_record(struct mp_pass *pass);

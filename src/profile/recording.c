@@ -91,8 +91,8 @@ static const char *lacks_event(uint64_t needs, const struct mp_recording *record
     if (needs & MP_NEEDS_NAMESPACES)
         return "namespaces. Record with perf record --namespaces";
     if (needs & MP_NEEDS_HARDWARE && recording->measure == MP_MEASURE_TIME)
-        return "data sources from the hardware. Record with a hardware --engine (see memprof "
-               "doctor)";
+        return "data sources from the hardware. "
+               "Record with a hardware --engine (see memprof doctor)";
     return NULL;
 }
 
@@ -107,8 +107,9 @@ const char *mp_recording_lacks(const struct mp_recording *recording, uint64_t ne
         {PERF_SAMPLE_CPU, "CPU numbers. Record with memprof record, or perf record --sample-cpu"},
         {PERF_SAMPLE_WEIGHT,
          "latencies. Record with a hardware engine (see memprof doctor), or perf record -W"},
-        {PERF_SAMPLE_WEIGHT_STRUCT, "instruction latencies. Record with a hardware engine, or perf "
-                                    "record -W, on Linux 5.12 or later"},
+        {PERF_SAMPLE_WEIGHT_STRUCT,
+         "instruction latencies. "
+         "Record with a hardware engine, or perf record -W, on Linux 5.12 or later"},
         {PERF_SAMPLE_PHYS_ADDR, "physical addresses. Record as root, with --phys-data"},
         {PERF_SAMPLE_DATA_PAGE_SIZE,
          "data page sizes. Record with a hardware engine and --data-page-size"},

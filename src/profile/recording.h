@@ -11,8 +11,8 @@ enum mp_measure { MP_MEASURE_TIME, MP_MEASURE_LATENCY, MP_MEASURE_PERIOD };
 
 /* How analyses treat the samples of one event. */
 struct mp_event_role {
-    uint32_t
-        group;    /* shared by events that mean the same, such as a hybrid CPU's two load events */
+    /* Events that mean the same share a group, such as a hybrid CPU's two load events. */
+    uint32_t group;
     bool ignored; /* its samples say nothing about the program */
     bool faults;  /* it samples page faults, beside the accesses that other events sample */
 };
@@ -25,7 +25,7 @@ struct mp_recording {
     uint64_t line_size;
     MP_VEC(struct mp_event_role) roles; /* parallel to the header's events */
     mp_texts groups;                    /* their names */
-    struct mp_diagnostics diagnostics;  /* of opening it */
+    struct mp_diagnostics diagnostics;  /* warnings from opening it */
     struct mp_strings strings;
 };
 
@@ -50,7 +50,7 @@ int mp_recording_data_node(const struct mp_recording *recording, const struct mp
 #define MP_NEEDED_FIELDS (MP_NEEDS_HARDWARE - 1)
 
 /*
- * NULL if the recording has any of the sample fields in `needs`, and all of the rest. Otherwise a
- * phrase for what it lacks, and the option that would have recorded it.
+ * NULL if the recording has one of the sample fields in `needs`, and all of its MP_NEEDS_ bits.
+ * Otherwise a phrase for what it lacks, and the option that would have recorded it.
  */
 const char *mp_recording_lacks(const struct mp_recording *recording, uint64_t needs);

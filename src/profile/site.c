@@ -3,7 +3,6 @@
 #include "base/file.h"
 
 #include <inttypes.h>
-
 #include <sys/mman.h>
 
 void mp_sites_init(struct mp_sites *sites, struct mp_machine *machine)

@@ -2,17 +2,16 @@
 #pragma once
 
 #include "code/insn.h"
-
 #include "symbols/dwarf/scopes.h"
 #include "symbols/languages/language.h"
 #include "symbols/machine.h"
 
 struct mp_site {
-    uint64_t owner,
-        offset; /* the key: a file and an offset in it, else an address space and an address */
+    /* The key: a binary and an offset in it, or else an address space and an address. */
+    uint64_t owner, offset;
     struct mp_binary *binary; /* or NULL */
     const char *path;         /* of the mapping, or NULL */
-    uint64_t ip;              /* in the first process seen there */
+    uint64_t ip;              /* in the first process that was seen there */
     uint32_t pid;
     bool in_c_library, in_runtime_library;
     unsigned roles; /* of its function */
@@ -21,7 +20,8 @@ struct mp_site {
     struct mp_symbol *symbol;
     const char *label, *dso;
     struct mp_frame frame, user_frame;
-    uint64_t instructions, cycles; /* at a function's start: of its blocks between branches */
+    /* In a function's first site: the sums over its blocks between branches, for its IPC. */
+    uint64_t instructions, cycles;
 };
 
 /* The sites of one machine. */
@@ -33,7 +33,7 @@ struct mp_sites {
 void mp_sites_init(struct mp_sites *sites, struct mp_machine *machine);
 void mp_sites_deinit(struct mp_sites *sites);
 
-/* An index, which stays valid. The site itself moves when another is added. */
+/* Finds or adds a site. Its index stays valid, but the site moves when another is added. */
 uint32_t mp_site_find(struct mp_sites *sites, struct mp_space *space, uint64_t ip);
 
 static inline struct mp_site *mp_site_at(const struct mp_sites *sites, uint32_t index)
@@ -45,7 +45,10 @@ static inline struct mp_site *mp_site_at(const struct mp_sites *sites, uint32_t 
 bool mp_site_address(const struct mp_site *site, uint64_t *address);
 bool mp_site_decode(const struct mp_site *site, struct mp_insn *insn);
 
-/* All texts are interned. These give NULL if unknown. */
+/*
+ * These give NULL if unknown, and all texts are interned. With `users`, the frame is the innermost
+ * one in the user's own source.
+ */
 struct mp_symbol *mp_site_symbol(struct mp_site *site);
 const char *mp_site_function(struct mp_site *site);
 const struct mp_frame *mp_site_frame(struct mp_site *site, bool users);
@@ -54,9 +57,8 @@ const char *mp_frame_text(struct mp_sites *sites, const struct mp_frame *frame);
 /* Flags of enum mp_function_role. */
 unsigned mp_site_roles(struct mp_site *site);
 
-/* These never give NULL. */
-const char *mp_site_label(struct mp_sites *sites,
-                          uint32_t index); /* the function, else the address */
+/* These never give NULL. A site's label is its function, or else its address. */
+const char *mp_site_label(struct mp_sites *sites, uint32_t index);
 const char *mp_site_dso(struct mp_sites *sites, struct mp_site *site);
 const char *mp_map_name(struct mp_sites *sites, const char *path);
 

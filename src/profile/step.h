@@ -12,5 +12,5 @@ struct mp_step {
     struct mp_source source;
     uint64_t weight; /* by the recording's measure, and at least 1 */
     uint64_t cgroup_namespace;
-    struct mp_branch branch; /* free for a caller that goes through the sample's branches */
+    struct mp_branch branch; /* unused by the pass; for a caller that walks the branches */
 };

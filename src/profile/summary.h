@@ -3,7 +3,7 @@
 
 #include "profile/recording.h"
 
-/* Of the samples that pass the filter. A modify is counted among the loads, and so only once. */
+/* Counts of the samples that pass the filter. A modify counts as a load, and not as a store. */
 struct mp_totals {
     uint64_t samples, weight, lost, throttles, damaged, threads;
     uint64_t loads, stores, modifies, locked, local_hitm, remote_hitm, peer;
@@ -18,7 +18,7 @@ struct mp_totals {
 struct mp_summary {
     const struct mp_recording *recording;
     struct mp_totals totals;
-    struct mp_run run; /* zeros unless memprof recorded it, to the end */
+    struct mp_run run; /* all zeros unless memprof recorded it and finished */
     bool filtered;
 };
 

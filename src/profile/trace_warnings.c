@@ -28,7 +28,7 @@ void mp_warn_of_trace(struct mp_diagnostics *diagnostics, const struct mp_perf_f
                 mp_op_name(traces->itrace.addresses));
 }
 
-static void tell(FILE *out, uint64_t count, const char *before, const char *after)
+static void put_loss(FILE *out, uint64_t count, const char *before, const char *after)
 {
     if (count)
         fprintf(out, "%s%s%" PRIu64 " time%s%s", ftell(out) ? " " : "", before, count,
@@ -43,15 +43,16 @@ char *mp_trace_losses_text(const struct mp_trace_losses *losses)
     MP_AUTOFREE char *bytes =
         mp_format(", and passed over %" PRIu64 " byte%s.", losses->undecodable_bytes,
                   losses->undecodable_bytes == 1 ? "" : "s");
-    tell(out, losses->truncated, "The trace was truncated ",
-         " by a full buffer: use a larger -m ,SIZE.");
-    tell(out, losses->partial, "The hardware left gaps in the trace ", ".");
-    tell(out, losses->collisions, "Samples collided ", ", and some were dropped: use a larger -c.");
-    tell(out, losses->overflows, "The trace overflowed in the CPU ", ".");
-    tell(out, losses->undecodable, "Decoding broke off ", bytes);
-    tell(out, losses->without_code, "It lacked the code ",
-         ": that of the kernel and of JIT compilers cannot be followed, and --symfs finds moved "
-         "binaries.");
+    put_loss(out, losses->truncated, "The trace was truncated ",
+             " by a full buffer: use a larger -m ,SIZE.");
+    put_loss(out, losses->partial, "The hardware left gaps in the trace ", ".");
+    put_loss(out, losses->collisions, "Samples collided ",
+             ", and some were dropped: use a larger -c.");
+    put_loss(out, losses->overflows, "The trace overflowed in the CPU ", ".");
+    put_loss(out, losses->undecodable, "Decoding broke off ", bytes);
+    put_loss(out, losses->without_code, "It lacked the code ",
+             ": that of the kernel and of JIT compilers cannot be followed, "
+             "and --symfs finds moved binaries.");
     fclose(out);
     if (size)
         return text;

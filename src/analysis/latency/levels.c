@@ -3,13 +3,16 @@
 #include "mem/working_set.h"
 #include "profile/site.h"
 
-enum { PHASE_SIGHTINGS = 1024, MAX_PEERS = 2048, SAME_STOP_NS = 100000 };
+enum { PHASE_ACCESSES = 1024, MAX_PEERS = 2048, SAME_ACCESS_NS = 100000 };
 
-/* What one thread used of one object for a while. Hot stretches, if any, are a use of their own. */
+/*
+ * The memory that one thread used in one object during one phase. The phase's hot stretches, if it
+ * has any, have a separate footprint.
+ */
 struct mp_footprint {
     uint64_t first_time, last_time;
-    uint64_t low, high, size; /* the first two are locations */
-    double heat;              /* the part of the thread's time that each byte takes */
+    uint64_t low, high, size; /* `low` and `high` are locations */
+    double heat;              /* the fraction of the thread's time spent on each byte */
     uint32_t tid, cpu;
     enum mp_level level;
 };
@@ -17,7 +20,8 @@ struct mp_footprint {
 struct phase {
     uint64_t start;
     uint64_t stretch; /* the size of its hot stretches; 0 if it has none */
-    size_t use;       /* an index; that of the hot stretches is the next */
+    /* The index of its footprint. That of its hot stretches comes next. */
+    size_t footprint;
 };
 
 /* One thread's samples on one object. */
@@ -28,7 +32,7 @@ struct group {
     uint32_t cpu;
 };
 
-typedef MP_VEC(struct mp_footprint *) uses;
+typedef MP_VEC(struct mp_footprint *) footprint_list;
 
 static uint64_t object_of(struct mp_resolver *resolver, const struct mp_step *step,
                           uint64_t location)
@@ -38,7 +42,7 @@ static uint64_t object_of(struct mp_resolver *resolver, const struct mp_step *st
     uint64_t offset;
     const char *symbol = block ? NULL : mp_location_symbol(&resolver->machine, location, &offset);
     const struct mp_map *map = mp_machine_map(&resolver->machine, step->space, step->sample->addr);
-    /* One site may allocate both a small table and a huge one. */
+    /* One site may allocate both a small table and a huge one, so the size class counts too. */
     return block ? (uint64_t)block->origin << 8 |
                        (uint64_t)__builtin_clzll(block->size | 1) / 2 << 2 | 1
            : symbol ? (uintptr_t)symbol
@@ -46,22 +50,23 @@ static uint64_t object_of(struct mp_resolver *resolver, const struct mp_step *st
                     : 0;
 }
 
-static void add_use(struct mp_resolver *resolver, struct mp_levels *levels,
-                    const struct group *group, const struct mp_timed_access *own, size_t count)
+static void add_footprint(struct mp_resolver *resolver, struct mp_levels *levels,
+                          const struct group *group, const struct mp_timed_access *accesses,
+                          size_t count)
 {
-    struct mp_footprint *use = mp_vec_push(
-        &levels->uses, {own->time, own[count - 1].time, .low = UINT64_MAX,
-                        .size = mp_working_set(own, count, resolver->recording->line_size),
+    struct mp_footprint *footprint = mp_vec_push(
+        &levels->uses, {accesses->time, accesses[count - 1].time, .low = UINT64_MAX,
+                        .size = mp_working_set(accesses, count, resolver->recording->line_size),
                         .tid = (uint32_t)group->tid, .cpu = group->cpu});
-    double time = (double)MP_MAX(use->last_time - use->first_time, 1);
-    for (size_t i = 0; i < count && use->size; i++) {
-        use->low = MP_MIN(use->low, own[i].address);
-        use->high = MP_MAX(use->high, own[i].address);
-        use->heat += (double)own[i].weight / time / (double)use->size;
+    double time = (double)MP_MAX(footprint->last_time - footprint->first_time, 1);
+    for (size_t i = 0; i < count && footprint->size; i++) {
+        footprint->low = MP_MIN(footprint->low, accesses[i].address);
+        footprint->high = MP_MAX(footprint->high, accesses[i].address);
+        footprint->heat += (double)accesses[i].weight / time / (double)footprint->size;
     }
 }
 
-/* Judges the oldest pending sightings: up to a change of code, and `most` of them at most. */
+/* Makes a phase of the oldest pending accesses: up to a change of code, and at most `most`. */
 static void close_phase(struct mp_resolver *resolver, struct mp_levels *levels, struct group *group,
                         size_t most)
 {
@@ -71,16 +76,17 @@ static void close_phase(struct mp_resolver *resolver, struct mp_levels *levels, 
     struct phase phase = {pending->time, mp_split_hot(pending, count, hot), levels->uses.count};
     mp_vec_push(&group->phases, phase);
     for (int heat = 0; heat <= (phase.stretch != 0); heat++) {
-        MP_AUTOVEC MP_VEC(struct mp_timed_access) own = {0};
+        MP_AUTOVEC MP_VEC(struct mp_timed_access) accesses = {0};
         for (size_t i = 0; i < count; i++) {
             if ((phase.stretch && hot[i]) != heat)
                 continue;
-            mp_vec_push(&own, pending[i]);
+            mp_vec_push(&accesses, pending[i]);
             if (heat)
-                mp_table_get(&levels->hot, MP_KEY(phase.use, pending[i].address / phase.stretch));
+                mp_table_get(&levels->hot,
+                             MP_KEY(phase.footprint, pending[i].address / phase.stretch));
         }
-        if (own.count)
-            add_use(resolver, levels, group, own.at, own.count);
+        if (accesses.count)
+            add_footprint(resolver, levels, group, accesses.at, accesses.count);
     }
     group->pending.count -= count;
     memmove(pending, pending + count, group->pending.count * sizeof(*pending));
@@ -99,18 +105,18 @@ static void collect(const struct mp_query *query, struct mp_levels *levels)
         struct group *group =
             mp_table_get(&levels->groups, MP_KEY(sample->tid, object_of(resolver, step, location)));
         group->cpu = sample->cpu;
-        /* While a host holds up the CPU, both timers expire, and then sample one stop twice. */
+        /* If the host stalls a virtual CPU, both timers expire and sample the same access twice. */
         struct mp_timed_access *last =
             group->pending.count ? &group->pending.at[group->pending.count - 1] : NULL;
         if (last && last->address == location && last->ip == sample->ip &&
-            sample->time - last->time < SAME_STOP_NS) {
+            sample->time - last->time < SAME_ACCESS_NS) {
             last->weight += step->weight;
             continue;
         }
         mp_vec_push(&group->pending, {location, sample->time, sample->ip, step->weight});
-        /* Waiting for twice as many leaves enough for the last phase. */
-        if (group->pending.count == (size_t)2 * PHASE_SIGHTINGS)
-            close_phase(resolver, levels, group, PHASE_SIGHTINGS);
+        /* Wait for two phases' worth of accesses, so that enough are left for the last phase. */
+        if (group->pending.count == (size_t)2 * PHASE_ACCESSES)
+            close_phase(resolver, levels, group, PHASE_ACCESSES);
     }
     mp_table_each (struct group, group, &levels->groups) {
         while (group->pending.count)
@@ -128,18 +134,19 @@ static bool same_data(const struct mp_footprint *a, const struct mp_footprint *b
 }
 
 /*
- * A cache keeps what is used most, so data competes only with what is about as hot as itself, or
- * hotter. `peers` are the uses of that time, in order of address.
+ * The bytes that compete with a footprint for a cache, its own included. A cache keeps what is used
+ * most, so only data that is about as hot or hotter counts. `peers` are the footprints that are
+ * active at the same time, sorted by address.
  */
-static uint64_t pressure_on(const struct mp_cache *cache, const struct mp_footprint *use,
-                            const uses *peers)
+static uint64_t pressure_on(const struct mp_cache *cache, const struct mp_footprint *footprint,
+                            const footprint_list *peers)
 {
     uint64_t total = 0;
     const struct mp_footprint *last = NULL;
     mp_vec_each (each, peers) {
         const struct mp_footprint *peer = *each;
-        bool beside = peer->cpu != use->cpu && mp_cpuset_has(&cache->cpus, peer->cpu);
-        if ((peer->tid != use->tid && !beside) || peer->heat * 2 < use->heat)
+        bool shares_cache = peer->cpu != footprint->cpu && mp_cpuset_has(&cache->cpus, peer->cpu);
+        if ((peer->tid != footprint->tid && !shares_cache) || peer->heat * 2 < footprint->heat)
             continue;
         uint64_t counted = last && same_data(last, peer) ? last->size : 0;
         if (peer->size > counted) {
@@ -147,31 +154,31 @@ static uint64_t pressure_on(const struct mp_cache *cache, const struct mp_footpr
             last = peer;
         }
     }
-    return MP_MAX(total, use->size);
+    return MP_MAX(total, footprint->size);
 }
 
-static enum mp_level level_for(const struct mp_topology *topology, const struct mp_footprint *use,
-                               const uses *peers)
+static enum mp_level level_for(const struct mp_topology *topology,
+                               const struct mp_footprint *footprint, const footprint_list *peers)
 {
     static const enum mp_level by_number[] = {MP_LEVEL_UNKNOWN, MP_LEVEL_L1, MP_LEVEL_L2,
                                               MP_LEVEL_L3, MP_LEVEL_OTHER_CACHE};
     uint32_t best = UINT32_MAX;
     bool known = false;
     mp_vec_each (cache, &topology->caches) {
-        if (!mp_cpuset_has(&cache->cpus, use->cpu) || cache->level >= MP_COUNT(by_number) ||
+        if (!mp_cpuset_has(&cache->cpus, footprint->cpu) || cache->level >= MP_COUNT(by_number) ||
             !cache->bytes)
             continue;
         known = true;
         if (cache->level < best &&
-            pressure_on(cache, use, peers) <= cache->bytes + cache->bytes / 8)
+            pressure_on(cache, footprint, peers) <= cache->bytes + cache->bytes / 8)
             best = cache->level;
     }
     return !known ? MP_LEVEL_UNKNOWN : best == UINT32_MAX ? MP_LEVEL_RAM : by_number[best];
 }
 
-static uint64_t middle_of(const struct mp_footprint *use)
+static uint64_t middle_of(const struct mp_footprint *footprint)
 {
-    return use->first_time / 2 + use->last_time / 2;
+    return footprint->first_time / 2 + footprint->last_time / 2;
 }
 
 static int by_start(const void *left, const void *right)
@@ -186,31 +193,31 @@ static int by_middle(const void *left, const void *right)
                       middle_of(*(struct mp_footprint *const *)right));
 }
 
-static void add_peer(uses *peers, struct mp_footprint *use)
+static void add_peer(footprint_list *peers, struct mp_footprint *footprint)
 {
     size_t at = peers->count;
-    for (mp_vec_push(peers, use); at && peers->at[at - 1]->low > use->low; at--)
+    for (mp_vec_push(peers, footprint); at && peers->at[at - 1]->low > footprint->low; at--)
         peers->at[at] = peers->at[at - 1];
-    peers->at[at] = use;
+    peers->at[at] = footprint;
 }
 
-/* Each use is judged against those that are under way at its middle. */
+/* Judges each footprint against those that are active at the middle of its time span. */
 static void assign_levels(const struct mp_topology *topology, struct mp_levels *levels)
 {
-    MP_AUTOVEC uses starting = {0};
-    MP_AUTOVEC uses judged = {0};
-    MP_AUTOVEC uses peers = {0};
-    mp_vec_each (use, &levels->uses) {
-        if (use->size) {
-            mp_vec_push(&starting, use);
-            mp_vec_push(&judged, use);
+    MP_AUTOVEC footprint_list starting = {0};
+    MP_AUTOVEC footprint_list judged = {0};
+    MP_AUTOVEC footprint_list peers = {0};
+    mp_vec_each (footprint, &levels->uses) {
+        if (footprint->size) {
+            mp_vec_push(&starting, footprint);
+            mp_vec_push(&judged, footprint);
         }
     }
     mp_vec_sort(&starting, by_start);
     mp_vec_sort(&judged, by_middle);
     size_t next = 0;
-    mp_vec_each (use, &judged) {
-        uint64_t now = middle_of(*use);
+    mp_vec_each (footprint, &judged) {
+        uint64_t now = middle_of(*footprint);
         size_t kept = 0;
         mp_vec_each (peer, &peers)
             if ((*peer)->last_time >= now)
@@ -219,7 +226,7 @@ static void assign_levels(const struct mp_topology *topology, struct mp_levels *
         for (; next < starting.count && starting.at[next]->first_time <= now; next++)
             if (starting.at[next]->last_time >= now && peers.count < MAX_PEERS)
                 add_peer(&peers, starting.at[next]);
-        (*use)->level = level_for(topology, *use, &peers);
+        (*footprint)->level = level_for(topology, *footprint, &peers);
     }
 }
 
@@ -260,7 +267,6 @@ void mp_levels_deinit(struct mp_levels *levels)
 struct mp_inference mp_levels_lookup(const struct mp_levels *levels, struct mp_resolver *resolver,
                                      const struct mp_step *step)
 {
-
     const struct mp_sample *sample = step->sample;
     if (!levels->known || !sample->addr)
         return (struct mp_inference){0};
@@ -276,7 +282,7 @@ struct mp_inference mp_levels_lookup(const struct mp_levels *levels, struct mp_r
     size_t rank = mp_vec_rank(&group->phases, start, sample->time);
     const struct phase *phase = &group->phases.at[rank ? rank - 1 : 0];
     bool hot = phase->stretch &&
-               mp_table_find(&levels->hot, MP_KEY(phase->use, location / phase->stretch));
-    const struct mp_footprint *use = &levels->uses.at[phase->use + hot];
-    return (struct mp_inference){use->level, use->level ? use->size : 0};
+               mp_table_find(&levels->hot, MP_KEY(phase->footprint, location / phase->stretch));
+    const struct mp_footprint *footprint = &levels->uses.at[phase->footprint + hot];
+    return (struct mp_inference){footprint->level, footprint->level ? footprint->size : 0};
 }

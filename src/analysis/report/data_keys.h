@@ -13,6 +13,6 @@ enum mp_data_aspect {
     MP_DATA_ASPECTS
 };
 
-/* Gives a text that is the same pointer whenever it is the same text. */
+/* One aspect of the sample's data, as a pointer to a text. Equal texts have the same pointer. */
 uint64_t mp_data_aspect(struct mp_key_context *context, const struct mp_step *step,
                         enum mp_data_aspect aspect);

@@ -38,7 +38,10 @@ uint64_t mp_trace_of(struct mp_key_context *context, const struct mp_step *step)
                                   text.count);
 }
 
-/* Both ends included. 0 unless the code can run from one to the other without taking a branch. */
+/*
+ * Counts the instructions from `site` to `last`, both included. Gives 0 unless the code can run
+ * from one to the other without taking a branch.
+ */
 static uint64_t count_instructions(struct mp_site site, const struct mp_site *last)
 {
     struct mp_insn insn;
@@ -54,31 +57,30 @@ static uint64_t count_instructions(struct mp_site site, const struct mp_site *la
     return 0;
 }
 
-/* A branch's cycles are those of the block that it ends, and that the branch before it entered. */
+/* A branch's cycles belong to the block that it ends, which the previous branch entered. */
 uint64_t mp_ipc_of(struct mp_key_context *context, const struct mp_step *step)
 {
-    struct mp_resolver *resolver = context->resolver;
-    uint32_t first = mp_site_find(&resolver->sites, step->space, step->branch.to);
-    const struct mp_symbol *symbol = mp_site_symbol(mp_site_at(&resolver->sites, first));
+    struct mp_sites *sites = &context->resolver->sites;
+    uint32_t first = mp_site_find(sites, step->space, step->branch.to);
+    const struct mp_symbol *symbol = mp_site_symbol(mp_site_at(sites, first));
     uint64_t address;
-    if (!symbol || !mp_site_address(mp_site_at(&resolver->sites, first), &address))
+    if (!symbol || !mp_site_address(mp_site_at(sites, first), &address))
         return UINT64_MAX;
     uint32_t function =
-        mp_site_find(&resolver->sites, step->space, step->branch.to - (address - symbol->start));
-    /* The counter stops at its greatest value. */
+        mp_site_find(sites, step->space, step->branch.to - (address - symbol->start));
+    /* The cycle counter saturates at UINT16_MAX. */
     if (!context->next_branch.cycles || context->next_branch.cycles == UINT16_MAX)
         return function;
-    uint32_t last = mp_site_find(&resolver->sites, step->space, context->next_branch.from);
+    uint32_t last = mp_site_find(sites, step->space, context->next_branch.from);
     if (!context->blocks.key_words)
         context->blocks = MP_TABLE(struct block, 2);
     struct block *block = mp_table_get(&context->blocks, MP_KEY(first, last));
     if (!block->counted)
-        block->instructions = count_instructions(*mp_site_at(&resolver->sites, first),
-                                                 mp_site_at(&resolver->sites, last));
+        block->instructions =
+            count_instructions(*mp_site_at(sites, first), mp_site_at(sites, last));
     block->counted = true;
-    mp_site_at(&resolver->sites, function)->instructions += block->instructions;
-    mp_site_at(&resolver->sites, function)->cycles +=
-        block->instructions ? context->next_branch.cycles : 0;
+    mp_site_at(sites, function)->instructions += block->instructions;
+    mp_site_at(sites, function)->cycles += block->instructions ? context->next_branch.cycles : 0;
     return function;
 }
 

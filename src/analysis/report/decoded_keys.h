@@ -3,7 +3,8 @@
 
 #include "analysis/report/key_context.h"
 
+/* The fields of a tracepoint sample, as a pointer to a text that the resolver owns. */
 uint64_t mp_trace_of(struct mp_key_context *context, const struct mp_step *step);
-/* Names the function that a branch entered. Its IPC is known once all branches have been seen. */
+/* The site of the function that a branch entered. Its IPC is known only after the last branch. */
 uint64_t mp_ipc_of(struct mp_key_context *context, const struct mp_step *step);
 void mp_print_ipc(struct mp_resolver *resolver, uint64_t function, struct mp_key_text *out);

@@ -2,7 +2,7 @@
 
 enum { CHAINS_PER_ROW = 8 };
 
-/* How often a row had a value. */
+/* How often a row had one latency, or how much weight it had on one call chain. */
 struct tally {
     uint64_t row, value, count;
 };

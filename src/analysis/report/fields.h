@@ -1,4 +1,4 @@
-/* Output fields: what a report sums up for each row, beside its samples and weight. */
+/* Output fields: the sums that a report keeps for each row, besides its samples and weight. */
 #pragma once
 
 #include "profile/step.h"
@@ -7,7 +7,7 @@ enum mp_field_kind {
     MP_SHARE_OF_EVENT,
     MP_SHARE_OF_ROW,
     MP_PLAIN_SUM,
-    MP_ROW_SHARE, /* these two need no counter */
+    MP_ROW_SHARE, /* this and the next need no counter */
     MP_ROW_SAMPLES,
 };
 
@@ -16,14 +16,14 @@ struct mp_field {
     enum mp_field_kind kind;
     size_t count; /* of counters, and so of columns */
     void (*add)(const struct mp_step *step, uint64_t *counters);
-    const char *const *parts; /* their names, if there are several */
-    bool children;            /* the report counts it, along the call chains */
-    uint64_t needs;           /* as a key's */
+    const char *const *parts; /* the names of the columns, if there are several */
+    bool children;            /* the report itself sums it, along the call chains */
+    uint64_t needs;           /* as in struct mp_key */
 };
 
 extern const struct mp_field mp_fields[];
 extern const size_t mp_field_count;
 
-/* In any letter case. NULL if there is none. The first takes the start of a name too. */
+/* Both ignore case, and give NULL for an unknown name. mp_field_guess() also takes a prefix. */
 const struct mp_field *mp_field_guess(const char *name);
 const struct mp_field *mp_field_find(const char *name);

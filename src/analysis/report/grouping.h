@@ -1,4 +1,4 @@
-/* The inside of a report: a table whose keys are packed, since it may have millions of rows. */
+/* A report's private state: a table of rows. Its keys are packed, since there may be millions. */
 #pragma once
 
 #include "analysis/report/report.h"
@@ -7,26 +7,26 @@
 
 enum { MP_MAX_KEY_WORDS = MP_MAX_KEYS + 1 };
 
-/* An entry is the packed key, these, and then the counters. */
+/* An entry of the table is the packed key, then these sums, then the fields' counters. */
 struct mp_sums {
     uint64_t weight;
-    uint32_t samples, unweighed; /* the latter had no latency, and weigh 1 */
+    uint32_t samples, unweighed; /* `unweighed` samples had no latency, and weigh 1 each */
 };
 
 struct mp_grouping {
     struct mp_key_context context;
-    /* A second thread fills it, so it shares no line with what the first one writes. */
+    /* A second thread fills `rows`. The padding keeps it off the lines that the first writes. */
     char before[128];
     struct mp_table rows;
     char after[128];
     uint32_t key_words;
 
-    /* Where each value lies in a key, in bytes. The event and the depth take the first four. */
+    /* The byte offset of each value in a key. The event group and the depth take bytes 0 to 3. */
     uint16_t offsets[MP_MAX_KEYS];
-    size_t counter_count, children_at; /* the latter plus one, or 0 */
+    size_t counter_count, children_at; /* `children_at` is a counter's index plus one, or 0 */
 
-    struct mp_batch_queue
-        queue; /* of a key and a weight, which is 0 for a sample without a latency */
+    /* Each item is a key and a weight, which is 0 for a sample without a latency. */
+    struct mp_batch_queue queue;
 
     uint32_t *order;
     struct mp_table latencies, frames, paths, details;

@@ -16,45 +16,48 @@ struct mp_key_text {
 /* What the keys of one report share. */
 struct mp_key_context {
     struct mp_resolver *resolver;
-    struct mp_table texts;   /* what a key made of a number, so that equal texts make one row */
-    struct mp_table data;    /* the names of the data last seen */
-    struct mp_table numbers; /* each of those texts, once */
+    /* Maps a key's value to the number of its text, so that equal texts make one row. */
+    struct mp_table texts;
+    struct mp_table data;    /* a cache of data names */
+    struct mp_table numbers; /* the distinct texts; a text's number is its index */
+    /* A small cache in front of `texts`. */
     struct mp_named {
         const struct mp_key *key;
         uint64_t value;
         uint32_t number;
     } recent[256];
-    struct mp_table formats, blocks; /* of tracepoints; of code between branches */
+    struct mp_table formats, blocks; /* caches of tracepoint formats and of code between branches */
     struct mp_arena arena;
     mp_bytes scratch;
     regex_t parent;
     uint64_t time_slice;
-    bool branches;                /* it looks at branches, not at samples */
-    struct mp_branch next_branch; /* the one taken after the step's; zero if unknown */
+    bool branches;                /* the keys apply to branches, not to samples */
+    struct mp_branch next_branch; /* the branch taken after the step's; zero if unknown */
     const struct mp_step *step;
-    struct mp_inference inferred; /* of the step; for the caller to set, if a key `infers` */
+    /* The caller sets this for each step, if any key has `infers`. */
+    struct mp_inference inferred;
     bool has_site;
     uint32_t site;
 };
 
 struct mp_key {
     const char *name, *meaning;
-    uint64_t needs; /* any of these sample fields, and all of the rest */
+    uint64_t needs; /* what the recording must have, as for mp_recording_lacks() */
     uint64_t (*value)(struct mp_key_context *context, const struct mp_step *step);
     /* Called once for each distinct value; samples are then grouped by the text. */
     const char *(*name_value)(struct mp_resolver *resolver, uint64_t value);
     /* Called for each printed row. With neither function, the value is an interned text. */
     void (*print_value)(struct mp_resolver *resolver, uint64_t value, struct mp_key_text *out);
     bool numeric; /* aligned to the right */
-    bool summed;  /* printed times the samples of its row */
-    enum {
-        MP_INFERS_NOTHING,
-        MP_INFERS_LEVEL,
-        MP_INFERS_SNOOP
-    } infers; /* on a recording of timer samples */
+    bool summed;  /* the printed value is multiplied by the row's samples */
+    /* What the key infers if the recording is of timer samples. */
+    enum { MP_INFERS_NOTHING, MP_INFERS_LEVEL, MP_INFERS_SNOOP } infers;
 };
 
-/* `parent` and `time_slice` are for those keys, and have defaults. */
+/*
+ * `parent` and `time_slice` configure the keys "parent" and "time". NULL and 0 choose the defaults.
+ * The resolver must outlive the context.
+ */
 struct mp_error *mp_key_context_init(struct mp_key_context *context, struct mp_resolver *resolver,
                                      const char *parent, uint64_t time_slice);
 void mp_key_context_deinit(struct mp_key_context *context);
@@ -66,8 +69,10 @@ static inline void mp_key_context_focus(struct mp_key_context *context, const st
     context->has_site = false;
 }
 
-/* For a key that names its values, a number for mp_key_value_text(). mp_key_print() takes that
- * text. */
+/*
+ * The key's value for the current sample. If the key has `name_value`, this is the number of a
+ * text: get the text from mp_key_value_text(), and pass that to mp_key_print().
+ */
 uint64_t mp_key_value(struct mp_key_context *context, const struct mp_key *key);
 const char *mp_key_value_text(const struct mp_key_context *context, uint32_t number);
 void mp_key_print(const struct mp_key *key, struct mp_resolver *resolver, uint64_t value,

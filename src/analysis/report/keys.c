@@ -41,7 +41,7 @@ VALUE(abort_of, (uintptr_t)(step->branch.aborted ? "A" : "."))
 VALUE(cycles_of, step->branch.cycles ? step->branch.cycles : UINT64_MAX)
 VALUE(tgid_of, (uint64_t)step->sample->pid << 32 | step->sample->pid)
 
-/* The top bits of a data source are unused, and mark what was inferred in its place. */
+/* The top bit of a data source is unused. Here it marks an inferred level in its place. */
 #define INFERRED (UINT64_C(1) << 63)
 #define CONTENDED (INFERRED | MP_LEVEL_COUNT)
 VALUE(level_of, context->inferred.contended ? CONTENDED
@@ -51,10 +51,11 @@ VALUE(snoop_of, context->inferred.contended ? CONTENDED : step->sample->data_src
 
 static uint64_t parent_of(struct mp_key_context *context, const struct mp_step *step)
 {
+    struct mp_sites *sites = &context->resolver->sites;
     struct mp_chain_walk walk = mp_chain_walk_of(context->resolver, step);
     for (uint64_t ip; mp_chain_next(&walk, &ip);) {
-        const char *name = mp_site_function(mp_site_at(
-            &context->resolver->sites, mp_site_find(&context->resolver->sites, step->space, ip)));
+        const char *name =
+            mp_site_function(mp_site_at(sites, mp_site_find(sites, step->space, ip)));
         uint64_t *verdict = name ? mp_table_get(&context->texts, MP_KEY(0, (uintptr_t)name)) : NULL;
         if (verdict && !verdict[2])
             verdict[2] = regexec(&context->parent, name, 0, NULL, 0) == 0 ? 1 : 2;
@@ -64,14 +65,17 @@ static uint64_t parent_of(struct mp_key_context *context, const struct mp_step *
     return (uintptr_t) "[other]";
 }
 
+static const struct mp_topology *topology_of(const struct mp_key_context *context)
+{
+    return &context->resolver->recording->header->topology;
+}
+
 VALUE(cpu_of, (int32_t)step->sample->cpu)
 VALUE(latency_of, step->sample->weight)
 VALUE(physical_of, step->sample->phys_addr)
 VALUE(page_size_of, step->sample->data_page_size)
-VALUE(socket_of,
-      mp_topology_locate(&context->resolver->recording->header->topology, step->sample->cpu).socket)
-VALUE(node_of,
-      mp_topology_locate(&context->resolver->recording->header->topology, step->sample->cpu).node)
+VALUE(socket_of, mp_topology_locate(topology_of(context), step->sample->cpu).socket)
+VALUE(node_of, mp_topology_locate(topology_of(context), step->sample->cpu).node)
 VALUE(data_node_of, mp_recording_data_node(context->resolver->recording, step->sample))
 
 VALUE(data_of, mp_data_aspect(context, step, MP_DATA_NAME))
@@ -106,7 +110,7 @@ static uint64_t data_map_of(struct mp_key_context *context, const struct mp_step
     return (uintptr_t)(binary ? binary->path : map && step->sample->addr ? map->path : NULL);
 }
 
-/* As in perf, a thread goes by the last name that it had. */
+/* As in perf, a thread is shown with the last name that it had. */
 VALUE(tid_of, (uint64_t)step->sample->pid << 32 | step->sample->tid)
 
 static void print_thread(struct mp_resolver *resolver, uint64_t value, struct mp_key_text *out)
@@ -210,7 +214,7 @@ static const char *name_symbol_offset(struct mp_resolver *resolver, uint64_t ind
                             address - symbol->start);
 }
 
-/* No code has an address with these upper bits. They mark a site, which has a name. */
+/* No code address has these upper bits, so they mark a value as the index of a named site. */
 #define NAMED_SITE UINT64_C(0x5a5a5a5a00000000)
 
 static uint64_t instruction_of(struct mp_key_context *context, const struct mp_step *step)
@@ -296,7 +300,7 @@ static void print_data(struct mp_resolver *resolver, uint64_t location, struct m
                       out);
 }
 
-/* The address, so that it can be found in c2c, and the first global on the line. */
+/* Prints the line's address, by which c2c lists it too, and the first global on the line. */
 static void print_line(struct mp_resolver *resolver, uint64_t location, struct mp_key_text *out)
 {
     print_address(resolver, location ? mp_location_address(&resolver->machine, location) : 0, out);
@@ -314,7 +318,7 @@ static void print_line(struct mp_resolver *resolver, uint64_t location, struct m
 #define CACHE_SOURCE (PERF_SAMPLE_DATA_SRC | MP_NEEDS_HARDWARE)
 #define LATENCY (PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT)
 
-/* A prefix means the first key that has it, so the order is perf's. */
+/* A prefix selects the first key that starts with it, so the keys are in perf's order. */
 const struct mp_key mp_keys[] = {
     {"pid", "thread id and name", 0, tid_of, NULL, print_thread},
     {"tgid", "process id and name", 0, tgid_of, NULL, print_thread},

@@ -11,16 +11,19 @@ enum {
     MP_OVERVIEW_PARTS
 };
 
-enum { MP_OVERVIEW_ROWS = 5 }; /* that fit a screen */
+enum { MP_OVERVIEW_ROWS = 5 }; /* as many as fit on one screen */
 
 struct mp_overview {
     struct mp_report parts[MP_OVERVIEW_PARTS];
-    uint64_t ldlat;         /* loads faster than this were never sampled; 0 if none */
-    double small_page_cost; /* the part of load latency that missed the TLB on pages not known to be
-                               huge */
+    uint64_t ldlat; /* loads faster than this were never sampled; 0 if none */
+    /* The share of load latency that missed the TLB, on pages that are not known to be huge. */
+    double small_page_cost;
 };
 
-/* `rows` is the most that each event gets, of objects and of code. */
+/*
+ * `rows` limits the objects and the code that are listed for each event. `overview` needs
+ * mp_overview_deinit() even on failure.
+ */
 struct mp_error *mp_overview_build(const struct mp_query *query, struct mp_levels *levels,
                                    size_t rows, struct mp_overview *overview);
 void mp_overview_deinit(struct mp_overview *overview);

@@ -2,6 +2,7 @@
 
 #include "base/radix_sort.h"
 
+/* Reads a row's event group (`which` is 0) or its depth (1) from the start of its key. */
 static uint16_t head_of(const struct mp_table *rows, size_t row, size_t which)
 {
     uint16_t head[2];
@@ -31,7 +32,7 @@ static uint64_t rank_of(const struct mp_report *report, size_t row)
     return *counter;
 }
 
-/* The highest rank first. With `wide` ranks, a second round sorts by their upper 32 bits. */
+/* Sorts the highest rank first. If ranks are `wide`, a second round sorts by their upper half. */
 static void sort_by_rank(const struct mp_report *report, uint64_t **items, size_t count, bool wide)
 {
     mp_radix_sort(items, count);
@@ -42,12 +43,12 @@ static void sort_by_rank(const struct mp_report *report, uint64_t **items, size_
         mp_radix_sort(items, count);
 }
 
-/* Threads each row under the one that holds it, and lists them depth first. */
+/* Links each row of a hierarchy to its parent, and lists them depth first. Gives their number. */
 static size_t nest(struct mp_report *report, const uint64_t *items, size_t count, uint32_t *order)
 {
     const struct mp_table *rows = &report->grouping->rows;
-    MP_AUTOFREE uint32_t *child =
-        mp_zalloc(rows->count + 1, sizeof(*child)); /* by row, plus one; 0 is the top */
+    /* Both are indexed by row plus one. child[0] is the first row of the top level. */
+    MP_AUTOFREE uint32_t *child = mp_zalloc(rows->count + 1, sizeof(*child));
     MP_AUTOFREE uint32_t *next = mp_zalloc(rows->count + 1, sizeof(*next));
     for (size_t i = count; i-- > 0;) {
         uint32_t row = (uint32_t)items[i];
@@ -80,12 +81,12 @@ void mp_rank_rows(struct mp_report *report)
     struct mp_grouping *grouping = report->grouping;
     const struct mp_report_options *options = &report->options;
     struct mp_table *rows = &grouping->rows;
+    const size_t group_count = report->summary.recording->groups.count;
     if (!options->hierarchy)
         mp_table_seal(rows);
     MP_AUTOFREE uint64_t *items = mp_resize(NULL, rows->count, sizeof(*items));
     MP_AUTOFREE uint16_t *groups = mp_resize(NULL, rows->count, sizeof(*groups));
-    MP_AUTOFREE size_t *starts =
-        mp_zalloc(report->summary.recording->groups.count + 1, sizeof(*starts));
+    MP_AUTOFREE size_t *starts = mp_zalloc(group_count + 1, sizeof(*starts));
     size_t count = 0;
     bool wide = false;
     for (size_t row = 0; row < rows->count; row++) {
@@ -102,13 +103,13 @@ void mp_rank_rows(struct mp_report *report)
     MP_AUTOFREE uint32_t *nested = options->hierarchy ? mp_zalloc(count, sizeof(*nested)) : NULL;
     if (nested)
         count = nest(report, items, count, nested);
-    for (size_t group = 0; group < report->summary.recording->groups.count; group++)
+    for (size_t group = 0; group < group_count; group++)
         starts[group + 1] =
             starts[group] + (options->most_rows ? MP_MIN(starts[group + 1], options->most_rows)
                                                 : starts[group + 1]);
-    report->row_count = starts[report->summary.recording->groups.count];
+    report->row_count = starts[group_count];
     grouping->order = mp_zalloc(report->row_count, sizeof(*grouping->order));
-    MP_AUTOFREE size_t *taken = mp_zalloc(report->summary.recording->groups.count, sizeof(*taken));
+    MP_AUTOFREE size_t *taken = mp_zalloc(group_count, sizeof(*taken));
     for (size_t i = 0; i < count; i++) {
         uint32_t row = nested ? nested[i] : (uint32_t)items[i];
         size_t at = starts[groups[row]] + taken[groups[row]]++;

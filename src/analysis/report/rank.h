@@ -3,5 +3,5 @@
 
 #include "analysis/report/grouping.h"
 
-/* Fills in the order and the number of rows. */
+/* Sets the report's `row_count` and its grouping's `order`. */
 void mp_rank_rows(struct mp_report *report);

@@ -1,4 +1,5 @@
 #include "analysis/report/report.h"
+
 #include "analysis/report/details.h"
 #include "analysis/report/rank.h"
 #include "base/prefetch.h"
@@ -84,7 +85,7 @@ struct batch {
     struct mp_table *rows;
     const uint64_t *items;
     size_t key_words;
-    uint64_t hashes[64]; /* of the items between the first stage and the last */
+    uint64_t hashes[64]; /* of the items that are prefetched and not yet added */
 };
 
 static inline const uint64_t *item_at(const struct batch *batch, size_t index)
@@ -188,7 +189,7 @@ static void add_item(struct mp_report *report, const struct mp_step *step)
         add_to_callers(report, step);
 }
 
-/* With a branch key, each branch counts once, in place of its sample. */
+/* With a branch key, the report counts each branch of a sample once, instead of the sample. */
 static void add_branches(struct mp_report *report, struct mp_step *step)
 {
     uint64_t weight = step->weight;

@@ -10,12 +10,12 @@ struct mp_report_options {
     size_t key_count, field_count;
     const struct mp_key *keys[MP_MAX_KEYS];
     const struct mp_field *fields[MP_MAX_KEYS];
-    const struct mp_field *order; /* one of those, to rank the rows by; or NULL */
+    const struct mp_field *order; /* one of `fields`, to rank the rows by; or NULL */
     double least_share;
     size_t most_rows; /* of each event; 0 for all */
-    bool shorten;     /* long names, for a terminal */
+    bool shorten;     /* shorten long names, for a terminal */
     bool percentiles, call_graphs, hierarchy;
-    const char *parent;    /* the pattern for that key, or NULL */
+    const char *parent;    /* the pattern for the key "parent", or NULL */
     const char *separator; /* between the cells of text, in place of alignment; or NULL */
     uint64_t time_slice;
 };
@@ -23,14 +23,16 @@ struct mp_report_options {
 /* Adds the sort key of this name, unless the options have it already. */
 struct mp_error *mp_report_add_key(struct mp_report_options *options, const char *name);
 
-/* Percentiles are by nearest rank. Bucket i counts latencies below 2 to the power of i + 1; the
- * last, the rest. */
+/*
+ * Percentiles are by nearest rank. Bucket i counts the latencies from 2^i to below 2^(i + 1). The
+ * first also counts 0, and the last all larger ones.
+ */
 struct mp_spread {
     uint64_t p50, p90, p99;
     uint64_t histogram[MP_HISTOGRAM_BUCKETS];
 };
 
-/* One way to a row's code, innermost first. */
+/* One call chain that leads to a row's code, innermost function first. */
 struct mp_chain {
     double share; /* of the event */
     size_t depth;
@@ -42,7 +44,7 @@ struct mp_row {
     size_t depth;                 /* how many keys it has: fewer than all only in a hierarchy */
     uint64_t values[MP_MAX_KEYS]; /* for mp_key_print() */
     uint64_t samples;
-    uint64_t weight;                /* by the profile's measure */
+    uint64_t weight;                /* in the recording's measure */
     uint64_t latency;               /* as sampled */
     uint64_t working_set;           /* inferred, in bytes; 0 if unknown */
     double share;                   /* of its event */
@@ -76,10 +78,13 @@ struct mp_error *mp_report_build(const struct mp_query *query, struct mp_levels 
                                  size_t count);
 void mp_report_deinit(struct mp_report *report);
 
-/* Event by event, and the heaviest first. In a hierarchy, each row comes before those within it. */
+/*
+ * Rows come event by event, the heaviest first. In a hierarchy, a parent precedes its children.
+ * What the row points to lives as long as the report and its resolver do.
+ */
 void mp_report_row(const struct mp_report *report, size_t index, struct mp_row *row);
 
-/* A counter of a field that is a share. */
+/* Converts a field's counter to a share of its row or of its event, as the field's kind says. */
 static inline double mp_field_share(const struct mp_report *report, const struct mp_row *row,
                                     const struct mp_field *field, uint64_t counter)
 {
@@ -89,7 +94,7 @@ static inline double mp_field_share(const struct mp_report *report, const struct
                    : 0;
 }
 
-/* Latency as it was sampled, where that is the measure. */
+/* The weight to show: the latency as sampled if that is the measure, else the row's weight. */
 static inline uint64_t mp_row_weight(const struct mp_report *report, const struct mp_row *row)
 {
     return report->summary.recording->measure == MP_MEASURE_LATENCY ? row->latency : row->weight;

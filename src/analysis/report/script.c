@@ -43,14 +43,14 @@ static uint64_t flags_of(struct mp_key_context *context, const struct mp_step *s
     return flags ? (uintptr_t)mp_intern(strings, mp_trace_flags_describe(flags).text) : 0;
 }
 
-/* Innermost first, with semicolons between. */
+/* The functions of the call chain, innermost first, separated by semicolons. */
 static uint64_t callchain_of(struct mp_key_context *context, const struct mp_step *step)
 {
+    struct mp_sites *sites = &context->resolver->sites;
     struct mp_chain_walk walk = mp_chain_walk_of(context->resolver, step);
     context->scratch.count = 0;
     for (uint64_t ip; mp_chain_next(&walk, &ip);) {
-        const char *name = mp_site_label(&context->resolver->sites,
-                                         mp_site_find(&context->resolver->sites, step->space, ip));
+        const char *name = mp_site_label(sites, mp_site_find(sites, step->space, ip));
         mp_put(&context->scratch, ";", context->scratch.count > 0);
         mp_put(&context->scratch, name, strlen(name));
     }
@@ -88,7 +88,7 @@ static const struct mp_column *own_column(const char *name, size_t length)
     return NULL;
 }
 
-/* A sample's own field comes before the key of that name. */
+/* A field of the sample takes precedence over a sort key of the same name. */
 static struct mp_error *find_column(const char *name, struct mp_column *column)
 {
     const struct mp_key *key;

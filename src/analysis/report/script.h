@@ -20,9 +20,9 @@ struct mp_column {
     uint64_t needs; /* any of these sample fields; else it is null */
     uint64_t (*value)(struct mp_key_context *context, const struct mp_step *step);
     bool zero_is_null;
-    bool chosen; /* by name, so it is worth a warning if the recording cannot feed it */
+    bool chosen; /* the user named it, so warn if the recording cannot fill it */
     const struct mp_key *key;
-    unsigned decoded; /* if not 0, only these decoded events have it */
+    unsigned decoded; /* if not 0, a bit for each kind of decoded event that has it */
 };
 
 struct mp_cell {
@@ -31,6 +31,7 @@ struct mp_cell {
     struct mp_key_text text;
 };
 
+/* Zero it first. It must not move once its pass has begun. */
 struct mp_script {
     size_t count;
     struct mp_column columns[MP_MAX_COLUMNS];
@@ -41,7 +42,7 @@ struct mp_script {
     struct mp_pass pass;
 };
 
-/* Takes a sample's own field, or any sort key but those of branches. */
+/* `name` is a field of the sample itself, or any sort key that is not about branches. */
 struct mp_error *mp_script_add_column(struct mp_script *script, const char *name, bool chosen);
 struct mp_error *mp_script_remove_column(struct mp_script *script, const char *name);
 

@@ -4,7 +4,7 @@
 #include "profile/call_chain.h"
 #include "profile/site.h"
 
-/* A row's key is these and then the values of the sort keys. Its sums follow. */
+/* A row's key is these words, then the values of the sort keys. The sums below follow the key. */
 enum { CALL, GROUP, COMM, HEAD };
 enum { SAMPLES, WEIGHT, LATENCY, SUMS };
 enum { MAX_DEPTH = 256 };

@@ -13,9 +13,9 @@ struct mp_place {
     struct mp_frame *frames; /* each has a function */
 };
 
-/* Stacks are paths in a tree of these, from the outermost call. */
+/* A node in the tree of calls. A stack is the path from an outermost call to one of these. */
 struct mp_call {
-    uint64_t caller, place; /* indices; the first plus one, or 0 */
+    uint64_t caller, place; /* `caller` is an index plus one, or 0; `place` is an index */
 };
 
 struct mp_stack {

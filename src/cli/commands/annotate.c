@@ -1,3 +1,4 @@
+/* memprof annotate: one function's source and instructions, with their memory cost. */
 #include "cli/commands/table.h"
 #include "cli/job.h"
 #include "cli/options/values.h"

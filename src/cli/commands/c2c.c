@@ -1,3 +1,4 @@
+/* memprof c2c: contended cache lines, and the CI gate on them. */
 #include "cli/commands/table.h"
 #include "cli/gate_status.h"
 #include "cli/job.h"

@@ -1,3 +1,4 @@
+/* memprof diff: compares the findings or the reports of two recordings. */
 #include "cli/commands/table.h"
 #include "cli/job.h"
 #include "cli/options/values.h"

@@ -1,3 +1,4 @@
+/* memprof doctor: what this machine can sample, and a self-test on known false sharing. */
 #include "base/clock.h"
 #include "base/file.h"
 #include "cli/commands/table.h"
@@ -7,7 +8,6 @@
 #include "output/numbers.h"
 #include "record/recorder.h"
 
-#include <inttypes.h>
 #include <pthread.h>
 #include <sched.h>
 #include <unistd.h>
@@ -19,7 +19,7 @@ struct worker {
     int cpu;
 };
 
-static void *count(void *argument)
+static void *increment(void *argument)
 {
     const struct worker *worker = argument;
     cpu_set_t one;
@@ -32,7 +32,7 @@ static void *count(void *argument)
     return NULL;
 }
 
-/* Two CPUs on different cores if there are such, else any two. Gives how many were found. */
+/* Chooses two CPUs, on different cores if possible. Returns how many it found. */
 static int choose_cpus(int *cpus)
 {
     MP_AUTO(mp_topology_deinit) struct mp_topology topology = {0};
@@ -51,7 +51,7 @@ static int choose_cpus(int *cpus)
     return found;
 }
 
-/* Two threads count in the first two words of one line. */
+/* The known false sharing: two threads increment the first two words of one cache line. */
 static struct mp_error *run_workload(void)
 {
     _Alignas(256) uint64_t counters[32] = {0};
@@ -59,9 +59,9 @@ static struct mp_error *run_workload(void)
     choose_cpus(cpus);
     struct worker workers[] = {{&counters[0], cpus[0]}, {&counters[1], cpus[1]}};
     pthread_t other;
-    if (pthread_create(&other, NULL, count, &workers[1]))
+    if (pthread_create(&other, NULL, increment, &workers[1]))
         return mp_error(MP_ERROR_SYSTEM, "cannot start a thread. See ulimit -u.");
-    count(&workers[0]);
+    increment(&workers[0]);
     pthread_join(other, NULL);
     return NULL;
 }
@@ -99,15 +99,15 @@ static struct mp_error *record_and_judge(struct mp_record_options options, const
                               mp_count(outcome.tally.samples).text, outcome.engine)
             : mp_arena_format(
                   &diagnosis->arena,
-                  "did NOT find the known false sharing in %s samples of the engine %s. If the "
-                  "machine is "
-                  "busy, try again; else try another --engine, and please report this output.",
+                  "did NOT find the known false sharing in %s samples of the engine %s. "
+                  "If the machine is busy, try again; else try another --engine, "
+                  "and please report this output.",
                   mp_count(outcome.tally.samples).text, outcome.engine);
     return NULL;
 }
 
-/* Tells whether the machine is as good as it can be expected to be. */
-static bool test(const struct mp_record_options *options, struct mp_diagnosis *diagnosis)
+/* Runs the self-test. True if it finds the bug, or if only one CPU is allowed and it cannot run. */
+static bool self_test(const struct mp_record_options *options, struct mp_diagnosis *diagnosis)
 {
     int cpus[2];
     diagnosis->outcome = "not run, since no engine opens.";
@@ -138,7 +138,7 @@ static struct mp_error *run(struct mp_arguments *arguments, char **words)
                         *words);
     MP_AUTO(mp_diagnosis_deinit) struct mp_diagnosis diagnosis;
     mp_diagnose(&arguments->record, &diagnosis);
-    arguments->status = test(&arguments->record, &diagnosis) ? MP_EXIT_DONE : MP_EXIT_FAILED;
+    arguments->status = self_test(&arguments->record, &diagnosis) ? MP_EXIT_DONE : MP_EXIT_FAILED;
     MP_TRY(mp_job_open_output(&job));
     job.format->diagnosis(job.out, &diagnosis);
     return mp_job_finish(&job, NULL);

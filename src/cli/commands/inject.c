@@ -1,3 +1,4 @@
+/* memprof inject: writes an SPE or Intel PT trace as plain samples. */
 #include "analysis/inject.h"
 #include "cli/commands/table.h"
 #include "cli/job.h"

@@ -1,3 +1,4 @@
+/* memprof numa: local and remote accesses, by node and by object. */
 #include "cli/commands/table.h"
 #include "cli/job.h"
 

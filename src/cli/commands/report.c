@@ -1,3 +1,4 @@
+/* memprof report: the overview, or samples grouped by sort keys or by call stack. */
 #include "base/clock.h"
 #include "cli/commands/table.h"
 #include "cli/job.h"
@@ -23,7 +24,10 @@ static struct mp_error *add_keys(struct mp_report_options *options, const char *
     return NULL;
 }
 
-/* A whole name counts before the start of one. `for_sorting` breaks a tie in favour of a key. */
+/*
+ * The field that a name means, or NULL if it means a sort key or nothing. A whole name wins over a
+ * prefix. `for_sorting` breaks a tie in favour of the key.
+ */
 static const struct mp_field *field_named(const char *name, bool for_sorting)
 {
     const struct mp_key *key;
@@ -34,7 +38,7 @@ static const struct mp_field *field_named(const char *name, bool for_sorting)
     return is_key ? NULL : mp_field_guess(name);
 }
 
-static bool adds_to_usual(const mp_texts *names)
+static bool adds_to_defaults(const mp_texts *names)
 {
     return names->count && names->at[0][0] == '+';
 }
@@ -62,7 +66,7 @@ static struct mp_error *choose_columns(struct mp_arguments *arguments)
     }
     if (arguments->show_period)
         mp_vec_push(&more, "period");
-    if (adds_to_usual(&arguments->fields) || (more.count && !arguments->fields.count)) {
+    if (adds_to_defaults(&arguments->fields) || (more.count && !arguments->fields.count)) {
         add_field(options, mp_field_find("overhead"));
         add_field(options, mp_field_find("sample"));
     }
@@ -100,13 +104,13 @@ static struct mp_error *add_default_keys(struct mp_arguments *arguments,
     return arguments->record.physical ? mp_report_add_key(&arguments->report, "phys_daddr") : NULL;
 }
 
-/* The usual keys come first if none was chosen, or if a + asks for them. */
+/* Puts the default keys first if no key was chosen, or if the list starts with a +. */
 static struct mp_error *complete_keys(struct mp_arguments *arguments,
                                       const struct mp_recording *recording)
 {
     struct mp_report_options *options = &arguments->report, chosen = *options;
     if (chosen.key_count &&
-        !adds_to_usual(arguments->sort.count ? &arguments->sort : &arguments->fields))
+        !adds_to_defaults(arguments->sort.count ? &arguments->sort : &arguments->fields))
         return NULL;
     options->key_count = 0;
     MP_TRY(add_default_keys(arguments, recording));

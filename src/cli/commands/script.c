@@ -1,4 +1,4 @@
-
+/* memprof script: one line for each sample, in time order. */
 #include "cli/commands/table.h"
 #include "cli/job.h"
 #include "cli/options/filter.h"

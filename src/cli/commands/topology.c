@@ -1,3 +1,4 @@
+/* memprof topology: the caches and NUMA nodes of this machine or of a recording. */
 #include "cli/commands/table.h"
 #include "cli/job.h"
 #include "cli/options/values.h"

@@ -65,7 +65,7 @@ void mp_print_bash_completion(FILE *out)
           out);
 }
 
-/* Within single quotes, and within the brackets of _arguments. */
+/* Escapes a text for use within single quotes and within the brackets of _arguments. */
 static void put_zsh_text(FILE *out, const char *text)
 {
     for (; *text; text++) {

@@ -1,7 +1,5 @@
 #include "cli/help/help.h"
 
-#include "cli/commands/table.h"
-
 enum { HELP_COLUMN = 30 };
 
 /* A command may give a filter a letter of its own, in a row without help. */

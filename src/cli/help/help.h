@@ -10,7 +10,7 @@ struct mp_listed_option {
 
 typedef MP_VEC(struct mp_listed_option) mp_option_list;
 
-/* Adds a command's options as it takes them: a name or a letter goes to the first that has it. */
+/* Lists the options as the parser sees them: the first with a name or a letter keeps it. */
 void mp_list_options(const struct mp_command *command, mp_option_list *list);
 void mp_print_overview(FILE *out);
 void mp_print_help(FILE *out, const struct mp_command *command);

@@ -3,7 +3,7 @@
 #include "base/version.h"
 #include "cli/commands/table.h"
 
-/* One line of text, which cannot be taken for a request. */
+/* Writes one line of text, escaped so that roff cannot take it for a request. */
 static void put_line(FILE *out, const char *text)
 {
     fputs("\\&", out);
@@ -67,9 +67,10 @@ static void put_main_page(FILE *out, struct mp_arena *arena)
 {
     put_head(out, "memprof", "find false sharing and slow memory accesses, with or without a PMU",
              "memprof COMMAND [OPTIONS]");
-    fputs(".SH DESCRIPTION\nmemprof samples the loads and stores of a program, and says which data "
-          "is contended or slow to reach, "
-          "what that costs, and what to change. Values with a \\(ti are inferred, not measured. "
+    fputs(".SH DESCRIPTION\n"
+          "memprof samples the loads and stores of a program, "
+          "and says which data is contended or slow to reach, what that costs, and what to change. "
+          "Values with a \\(ti are inferred, not measured. "
           "Start with:\n.IP\n",
           out);
     put_line(out, "memprof c2c -- ./your-program");

@@ -1,12 +1,11 @@
 #include "cli/options/filter.h"
 
 #include "base/clock.h"
-#include "cli/options/record.h"
 #include "cli/options/values.h"
 
 #include <ctype.h>
 
-/* Like strsep() at a comma, but passes over those within a C++ name's brackets. */
+/* Like strsep() at a comma, but skips the commas within the brackets of a C++ name. */
 static char *next_name(char **rest)
 {
     char *name = *rest, *end = name;
@@ -20,7 +19,7 @@ static char *next_name(char **rest)
     return name;
 }
 
-/* Names may hold spaces, so only commas part them. */
+/* Names may contain spaces, so only commas separate them. */
 struct mp_error *mp_parse_names(struct mp_arguments *arguments, const struct mp_option *option,
                                 char *text)
 {
@@ -41,8 +40,8 @@ struct mp_error *mp_parse_comms(struct mp_arguments *arguments, const struct mp_
                              : mp_parse_names(arguments, option, text);
 }
 
-/* Seconds, with up to nine decimals: a double would lose the last of them. */
-static bool read_moment(const char *text, uint64_t *time)
+/* Parses seconds with up to nine decimals, as integers: a double would lose the last digits. */
+static bool read_time(const char *text, uint64_t *time)
 {
     uint64_t unit = MP_SECOND;
     for (*time = 0; isdigit((unsigned char)*text) && *time < UINT64_MAX / 20; text++)
@@ -58,8 +57,8 @@ static struct mp_error *parse_window(struct mp_arguments *arguments, const struc
 {
     struct mp_filter *filter = &arguments->filter;
     char *start = strsep(&text, ",");
-    if (text && read_moment(mp_trim(start), &filter->from) &&
-        read_moment(mp_trim(text), &filter->until) &&
+    if (text && read_time(mp_trim(start), &filter->from) &&
+        read_time(mp_trim(text), &filter->until) &&
         (!filter->until || filter->from <= filter->until))
         return NULL;
     return mp_error(

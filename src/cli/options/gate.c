@@ -1,7 +1,5 @@
 #include "cli/options/gate.h"
 
-#include "cli/options/values.h"
-
 #include <strings.h>
 
 #define DEFAULT_LEAST_COST 0.05
@@ -39,7 +37,7 @@ static struct mp_error *parse_least_cost(struct mp_arguments *arguments,
     double *cost = &arguments->gate.least_cost;
     arguments->least_cost_given = true;
     MP_TRY(mp_parse_share(arguments, option, text));
-    /* The JSON gives costs as fractions, so 0.05 may mean either. */
+    /* The JSON gives costs as fractions, so a bare 0.05 could mean 5% or 0.05%. */
     if (bare && *cost > 0 && *cost < 0.01)
         return mp_error(MP_ERROR_USAGE, "--%s %g is ambiguous. Write %g%% or %g%%.", option->name,
                         *cost * 100, *cost * 10000, *cost * 100);

@@ -23,7 +23,7 @@ struct mp_arguments {
     bool show_period, show_modes;
     enum mp_op operations;
     bool help, dry_run, workload, attach, like_perf_mem, no_cache, ignored;
-    const char *record_option; /* the name of one that was given */
+    const char *record_option; /* the name of a recording option that was given, or NULL */
     int status;                /* to exit with, if nothing fails */
     struct mp_arena arena;
 };
@@ -36,14 +36,17 @@ struct mp_option {
     const char *name;  /* NULL ends a table */
     char letter;       /* or 0 */
     const char *value; /* what the help calls its argument; NULL for a flag */
-    const char *help;  /* NULL for a spelling that is only accepted */
+    const char *help;  /* NULL for an option that is accepted but not listed */
     mp_option_parser *parse;
     size_t field;         /* an offset in mp_arguments */
     uint64_t least, most; /* for numbers */
     const char *choices;  /* for completion, separated by spaces */
 };
 
-/* The value "[X]" may be left out. "[=X]" may too, and is never the next word: a command may be. */
+/*
+ * A `value` of "[X]" or "[=X]" is optional. "[=X]" must be attached to its option, because the next
+ * word may be the command to record.
+ */
 static inline bool mp_is_optional(const struct mp_option *option)
 {
     return option->value && option->value[0] == '[';

@@ -66,7 +66,7 @@ struct mp_error *mp_parse_arguments(const struct mp_command *command, char **arg
     static const struct mp_option help[] = {
         {"help", 'h', NULL, NULL, mp_parse_flag, MP_FIELD(help)}, {NULL}};
     MP_AUTO(parser_deinit) struct parser parser = {0};
-    /* A command to record keeps its own options. */
+    /* The + stops at the first other word, so that a command to record keeps its own options. */
     mp_put(&parser.letters, command->records ? "+:" : ":", command->records ? 2 : 1);
     add_options(&parser, help);
     for (const struct mp_option *const *table = command->options; *table; table++)

@@ -3,7 +3,7 @@
 
 #include "cli/command.h"
 
-/* Gives the words after the options. argv[0] is the command's name. */
+/* argv[0] is the command's name. `words` is set to the rest of argv, after the options. */
 struct mp_error *mp_parse_arguments(const struct mp_command *command, char **argv,
                                     struct mp_arguments *arguments, char ***words);
 void mp_arguments_deinit(struct mp_arguments *arguments);

@@ -33,7 +33,7 @@ struct mp_error *mp_parse_cpus(struct mp_arguments *arguments, const struct mp_o
     return NULL;
 }
 
-/* Also the names that perf mem and perf c2c give their events. */
+/* Also accepts the names that perf mem and perf c2c give their events. */
 struct mp_error *mp_parse_operations(struct mp_arguments *arguments, const struct mp_option *option,
                                      char *text)
 {
@@ -77,7 +77,7 @@ static struct mp_error *parse_ldlat(struct mp_arguments *arguments, const struct
     return mp_parse_number(arguments, option, text);
 }
 
-/* Pages, or bytes with a unit. */
+/* Parses a number of pages, or bytes with a unit. Rounds up to a power of two of pages. */
 static struct mp_error *parse_pages(const struct mp_option *option, char *text, uint64_t *result)
 {
     static const char units[] = "bkmg";
@@ -115,7 +115,7 @@ static struct mp_error *parse_intel_pt(struct mp_arguments *arguments,
     (void)option;
     arguments->record.engine = arguments->record.engine ? arguments->record.engine : &mp_engine_pt;
     arguments->record.pt_terms = text ? text : "";
-    arguments->record.no_heap = true; /* the trace would be of the hook too */
+    arguments->record.no_heap = true; /* the heap hook's code would be traced too */
     return NULL;
 }
 
@@ -135,7 +135,7 @@ static struct mp_error *parse_snapshot(struct mp_arguments *arguments,
 static struct mp_error *parse_branch_filter(struct mp_arguments *arguments,
                                             const struct mp_option *option, char *text)
 {
-    /* By their bits in branch_sample_type. */
+    /* Each name's index is its bit in branch_sample_type. */
     static const char *const names[] = {"u",         "k",         "hv",       "any",   "any_call",
                                         "any_ret",   "ind_call",  "abort_tx", "in_tx", "no_tx",
                                         "cond",      "stack",     "ind_jmp",  "call",  "no_flags",
@@ -160,7 +160,7 @@ static struct mp_error *parse_branch_filter(struct mp_arguments *arguments,
     return NULL;
 }
 
-/* A flag that sets a number to `least`. */
+/* A flag that sets the bits of `least` in a number. */
 static struct mp_error *parse_preset(struct mp_arguments *arguments, const struct mp_option *option,
                                      char *text)
 {
@@ -231,7 +231,7 @@ const struct mp_option mp_record_options[] = {
     {"event", 'e', "NAME", NULL, mp_parse_operations},
     {"user", 'U', NULL, NULL, mp_parse_flag, MP_FIELD(record.user_only)},
     {"kernel", 'K', NULL, NULL, mp_parse_flag, MP_FIELD(record.kernel_only)},
-    /* What these ask of perf is always done. */
+    /* memprof always does what these options ask of perf. */
     {"data", 'd', NULL, NULL, mp_parse_flag, MP_FIELD(ignored)},
     {"weight", 'W', NULL, NULL, mp_parse_flag, MP_FIELD(ignored)},
     {"timestamp", 'T', NULL, NULL, mp_parse_flag, MP_FIELD(ignored)},

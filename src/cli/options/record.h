@@ -5,7 +5,7 @@
 
 mp_option_parser mp_parse_engine, mp_parse_cpus, mp_parse_operations;
 
-/* -c is a sampling period when it records, and something else in perf's reports. */
+/* -c with a number is the sampling period. With anything else, it is as in perf's reports. */
 bool mp_is_count(const char *text);
 struct mp_error *mp_parse_count(struct mp_arguments *arguments, char *text);
 

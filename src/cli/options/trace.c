@@ -33,7 +33,7 @@ static struct mp_error *parse_period(struct mp_itrace *itrace, char **text)
     return NULL;
 }
 
-/* perf gives capitals meanings of their own, so letter case counts here. */
+/* Letter case matters here, because perf gives capitals their own meanings. */
 static struct mp_error *parse_itrace(struct mp_arguments *arguments, const struct mp_option *option,
                                      char *text)
 {

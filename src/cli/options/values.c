@@ -72,7 +72,7 @@ struct mp_error *mp_parse_share(struct mp_arguments *arguments, const struct mp_
     return NULL;
 }
 
-/* `least` is the unit of a bare number, in nanoseconds. */
+/* `least` is the unit of a bare number and `most` the shortest time allowed, in nanoseconds. */
 struct mp_error *mp_parse_seconds(struct mp_arguments *arguments, const struct mp_option *option,
                                   char *text)
 {
@@ -154,7 +154,7 @@ bool mp_is_graph_mode(const char *word)
     return length && strspn(word, "0123456789.") == length && isdigit((unsigned char)*word);
 }
 
-/* Chains are listed in one way, whatever the mode. */
+/* Accepts any of perf's modes. All but "none" list the chains in the same way. */
 struct mp_error *mp_parse_call_graph(struct mp_arguments *arguments, const struct mp_option *option,
                                      char *text)
 {

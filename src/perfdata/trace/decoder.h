@@ -5,7 +5,7 @@
 
 /* Where a flow trace gets the code that ran. */
 struct mp_code_source {
-    /* Copies code as the thread has it mapped now, and tells how many bytes. */
+    /* Copies code from the thread's current mappings, and returns the number of bytes. */
     size_t (*read)(void *context, struct mp_who thread, uint64_t address, uint8_t *to, size_t size);
     void *context;
 };
@@ -15,10 +15,10 @@ struct mp_decoding {
     const struct mp_traces *traces;
     struct mp_code_source code;
     struct mp_trace_losses losses;
-    size_t bytes; /* of packets, since the reader last gave back the file's pages */
+    size_t bytes; /* of packets read since the reader last released the file's pages */
 };
 
-/* A sample, before it has a thread. */
+/* A decoded sample whose thread is not yet known. */
 struct mp_traced {
     enum mp_decoded what;
     uint64_t ip, addr, phys_addr, data_src, period;
@@ -37,7 +37,7 @@ struct mp_queue_cursor {
     uint32_t tid;  /* of the current chunk */
     uint64_t time; /* that the decoder has reached */
     size_t turn;   /* the position in the schedule of the queue's CPU */
-    bool ready;    /* `sample` has yet to be handed over */
+    bool ready;    /* `sample` is decoded, and has not been returned yet */
     struct mp_traced sample;
 };
 
@@ -56,7 +56,7 @@ struct mp_trace_decoder {
 
 extern const struct mp_trace_decoder mp_decoder_spe, mp_decoder_pt;
 
-/* Takes the event of this PMU type for the one that traced. */
+/* Sets the traces' `attr` to that of the event with this PMU type. */
 static inline void mp_traces_choose_event(struct mp_traces *traces, uint64_t type)
 {
     mp_vec_each (event, &traces->header->events.list)
@@ -64,6 +64,7 @@ static inline void mp_traces_choose_event(struct mp_traces *traces, uint64_t typ
             traces->attr = event->attr;
 }
 
+/* Advances the cursor's time. It never goes back. */
 static inline void mp_queue_reach(struct mp_queue_cursor *cursor, uint64_t time)
 {
     cursor->time = MP_MAX(cursor->time, time);

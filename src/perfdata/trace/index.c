@@ -40,7 +40,8 @@ static void take_clock(struct mp_trace_clock *clock, struct mp_cursor body)
     clock->is_short = mp_u8(&body);
 }
 
-static void take_report(struct mp_traces *traces, const struct mp_record *record)
+/* Counts the losses that an AUX record reports, and notes where the trace was truncated. */
+static void take_aux_record(struct mp_traces *traces, const struct mp_record *record)
 {
     struct mp_cursor body = record->body;
     uint64_t offset = mp_u64(&body), size = mp_u64(&body), flags = mp_u64(&body);
@@ -49,7 +50,7 @@ static void take_report(struct mp_traces *traces, const struct mp_record *record
     traces->reported.collisions += (flags & PERF_AUX_FLAG_COLLISION) != 0;
     if (!(flags & PERF_AUX_FLAG_TRUNCATED))
         return;
-    /* Whether the buffers go with CPUs or with threads, the other queue stays without chunks. */
+    /* Buffers may be per CPU or per thread, so mark both queues. The wrong one gets no chunks. */
     struct mp_trailer trailer = mp_record_trailer(record);
     const uint32_t cpus[] = {trailer.cpu, MP_NO_CPU};
     for (size_t i = trailer.cpu == MP_NO_CPU; i < MP_COUNT(cpus); i++) {
@@ -94,7 +95,7 @@ static void take_record(struct walk *walk, struct mp_cursor whole)
     } else if (record->type == MP_TYPE_TIME_CONV) {
         take_clock(&traces->clock, body);
     } else if (record->type == PERF_RECORD_AUX) {
-        take_report(traces, record);
+        take_aux_record(traces, record);
     } else if (record->kind == MP_RECORD_NOTE && record->note == MP_NOTE_CORE) {
         uint64_t words[2];
         mp_note_take_words(&body, words, sizeof(words));
@@ -118,8 +119,7 @@ static size_t without_zeros(struct mp_cursor packets)
     return size;
 }
 
-/* How many bytes at the start of `later` repeat the end of `earlier`, by Knuth, Morris and Pratt.
- */
+/* How many bytes at the start of `later` repeat the end of `earlier` (Knuth-Morris-Pratt). */
 static size_t overlap_of(const uint8_t *earlier, size_t earlier_size, const uint8_t *later,
                          size_t later_size)
 {
@@ -140,15 +140,15 @@ static size_t overlap_of(const uint8_t *earlier, size_t earlier_size, const uint
     return length;
 }
 
-/* A snapshot holds whatever the buffer did, which may be part of the snapshot before it. */
+/* A snapshot holds the whole buffer, so it may start with the end of the previous snapshot. */
 static void trim_overlap(struct mp_chunk *earlier, struct mp_cursor whole, struct mp_chunk *later)
 {
-    enum { LEAST_TELLING = 16 };
+    enum { LEAST_OVERLAP = 16 };
     size_t size = without_zeros(whole), zeros = mp_left(&whole) - size;
     size_t overlap = overlap_of(whole.at, size, later->packets.at, mp_left(&later->packets));
-    if (overlap < LEAST_TELLING)
+    if (overlap < LEAST_OVERLAP)
         return;
-    /* Zeros at the end may be padding, or the end of a payload. Those that come again were real. */
+    /* Trailing zeros may be padding or the end of a payload. Those repeated are real. */
     for (; zeros && overlap < mp_left(&later->packets) && !later->packets.at[overlap]; zeros--)
         overlap++;
     earlier->packets.end -= MP_MIN(zeros, mp_left(&earlier->packets));
@@ -203,7 +203,7 @@ static void split_at_cuts(struct mp_queue *queue)
     mp_vec_deinit(&chunks);
 }
 
-/* Makes one chunk of each that continue one another, in a temporary file. */
+/* Joins each series of chunks that continue one another into one chunk, in a temporary file. */
 static struct mp_error *join_chunks(struct mp_traces *traces, void (*release)(void *),
                                     void *context)
 {
@@ -240,14 +240,14 @@ struct mp_error *mp_traces_index(struct mp_traces *traces, const struct mp_curso
     struct walk walk = {traces, .last_queue = SIZE_MAX};
     mp_vec_each (event, &traces->header->events.list)
         walk.in_samples |= (event->attr.sample_type & PERF_SAMPLE_AUX) != 0;
-    for (size_t i = 0, touched = 0; i < stream_count; i++) {
+    for (size_t i = 0, bytes_read = 0; i < stream_count; i++) {
         struct mp_cursor rest = streams[i];
         for (size_t span; (span = mp_record_span(&rest));) {
             take_record(&walk, mp_take(&rest, span));
-            touched += span;
-            if (touched > RELEASE_STEP) {
+            bytes_read += span;
+            if (bytes_read > RELEASE_STEP) {
                 release(context);
-                touched = 0;
+                bytes_read = 0;
             }
         }
     }

@@ -43,30 +43,30 @@ static void replace_top(struct mp_trace_merge *merge, struct mp_queue_cursor *cu
 static struct mp_cursor branch_stack(struct mp_trace_merge *merge, const struct mp_traced *branch)
 {
     uint32_t flags = branch->trace.flags;
-    bool judged = merge->decoding.traces->kind == MP_TRACE_SPE;
+    bool has_prediction = merge->decoding.traces->kind == MP_TRACE_SPE;
     merge->branch =
         (struct perf_branch_entry){.from = branch->ip,
                                    .to = branch->addr,
                                    .mispred = (flags & MP_TRACED_MISPREDICTED) != 0,
-                                   .predicted = judged && !(flags & MP_TRACED_MISPREDICTED),
+                                   .predicted = has_prediction && !(flags & MP_TRACED_MISPREDICTED),
                                    .in_tx = (flags & MP_TRACED_IN_TX) != 0,
                                    .abort = (flags & MP_TRACED_KINDS) == MP_TRACED_TX_ABORT};
     return mp_cursor(&merge->branch, sizeof(merge->branch), false);
 }
 
-static void hand_over(struct mp_trace_merge *merge, struct mp_queue_cursor *cursor,
-                      struct mp_record *record)
+static void fill_record(struct mp_trace_merge *merge, struct mp_queue_cursor *cursor,
+                        struct mp_record *record)
 {
     const struct mp_traces *traces = merge->decoding.traces;
     const struct mp_traced *traced = &cursor->sample;
     struct mp_sample *sample = &record->sample;
-    /* No event of the file has this sample type, so the parser clears the sample after us. */
+    /* No event in the file has this sample type, so the parser will clear the sample next time. */
     if (record->sample_type != UINT64_MAX)
         *sample = (struct mp_sample){0};
     record->sample_type = UINT64_MAX;
-    struct mp_who runner = mp_queue_thread(cursor, traced->context);
-    sample->pid = runner.pid;
-    sample->tid = runner.tid;
+    struct mp_who thread = mp_queue_thread(cursor, traced->context);
+    sample->pid = thread.pid;
+    sample->tid = thread.tid;
     sample->cpu = cursor->queue->cpu;
     sample->time = traces->timed ? cursor->time : 0;
     sample->event = traces->events[traced->what];
@@ -98,13 +98,12 @@ bool mp_trace_merge_next(struct mp_trace_merge *merge, uint64_t limit, struct mp
         struct mp_queue_cursor *cursor = merge->heap.at[0];
         if (cursor->ready) {
             cursor->ready = false;
-            hand_over(merge, cursor, record);
+            fill_record(merge, cursor, record);
             return true;
         }
         if (!merge->decoding.traces->decoder->step(cursor->decoder))
             cursor = merge->heap.at[--merge->heap.count];
         replace_top(merge, cursor);
     }
-
     return false;
 }

@@ -10,10 +10,10 @@ struct mp_trace_merge {
     struct perf_branch_entry branch;       /* what the last sample's branch stack points to */
 };
 
-/* The merge must not move. A trace that is left alone yields nothing. */
+/* The merge must not move. A trace without a decoder yields no samples. */
 void mp_trace_merge_init(struct mp_trace_merge *merge, const struct mp_traces *traces,
                          struct mp_code_source code);
 void mp_trace_merge_deinit(struct mp_trace_merge *merge);
 
-/* The next sample, if it is older than `limit`. At UINT64_MAX, all are. */
+/* Gives the next sample if it is older than `limit`. A limit of UINT64_MAX admits every sample. */
 bool mp_trace_merge_next(struct mp_trace_merge *merge, uint64_t limit, struct mp_record *record);

@@ -1,8 +1,7 @@
 /*
- * Makes samples of an Intel PT trace, through libipt. It follows the flow through the recorded
- * code. Where it cannot, it still takes the events that stand in the packets themselves.
+ * Decodes an Intel PT trace into samples, with libipt. It follows the control flow through the
+ * recorded code. Where it cannot, it still takes the events that the packets alone describe.
  */
-
 #include "perfdata/trace/pt_info.h"
 #include "perfdata/trace/pt_samples.h"
 
@@ -13,7 +12,7 @@ enum {
                   1 << MP_DECODED_TRANSACTION | 1 << MP_DECODED_PTWRITE
 };
 
-/* Code that loops without a conditional branch needs no packets, so only a count can end it. */
+/* A loop without a conditional branch emits no packets, so decoding it must stop at a limit. */
 enum { LONGEST_SILENCE = 1 << 20 };
 
 struct decoder {
@@ -25,11 +24,12 @@ struct decoder {
 
     struct pt_insn_decoder *flow;
     int flow_status;
-    bool synchronised, fresh; /* ever, in this chunk; just now */
+    /* `synchronised`: `flow` has found a PSB in this chunk. `fresh`: it did so in the last step. */
+    bool synchronised, fresh;
     uint64_t sync_offset, events_since_sync, failed_at;
     uint64_t offset, silence;
 
-    struct pt_query_decoder *query; /* goes first, if there is one */
+    struct pt_query_decoder *query; /* reads events without the flow; runs first if it exists */
     int query_status;
     uint64_t query_sync, events_to_skip;
 };
@@ -99,7 +99,7 @@ static size_t chunk_size(const struct decoder *decoder)
     return (size_t)(decoder->config.end - decoder->config.begin);
 }
 
-/* Takes the events in a part of the chunk that begins with a PSB, but for the first few. */
+/* Starts reading the events in a part of the chunk that begins with a PSB, skipping `skipped`. */
 static void open_query(struct decoder *decoder, uint64_t start, uint64_t end, uint64_t skipped)
 {
     struct pt_config config = decoder->config;
@@ -126,7 +126,7 @@ static bool open_chunk(struct decoder *decoder)
     if (!traces->timed)
         mp_queue_reach(cursor, chunk->time);
     cursor->decoding->bytes += mp_left(&chunk->packets);
-    decoder->config.begin = (uint8_t *)chunk->packets.at; /* which a decoder only reads */
+    decoder->config.begin = (uint8_t *)chunk->packets.at; /* libipt only reads them */
     decoder->config.end = (uint8_t *)chunk->packets.end;
     bool has_flow = (traces->attr.config & (PASS_THROUGH | BRANCHES)) != PASS_THROUGH;
     if (!has_flow || !(traces->itrace.wanted & (FLOW_EVENTS | 1 << MP_DECODED_ERROR))) {
@@ -142,7 +142,7 @@ static bool open_chunk(struct decoder *decoder)
     return true;
 }
 
-static void tell_failure(struct decoder *decoder, int status, uint64_t ip, uint64_t bytes)
+static void report_failure(struct decoder *decoder, int status, uint64_t ip, uint64_t bytes)
 {
     struct mp_trace_losses *losses = &decoder->cursor->decoding->losses;
     bool in_packets = status == -pte_bad_opc || status == -pte_bad_packet;
@@ -169,9 +169,9 @@ static void step_query(struct decoder *decoder)
         const struct pt_config *config = pt_qry_get_config(query);
         if (status == -pte_eos || pt_qry_get_sync_offset(query, &to) < 0)
             to = (uint64_t)(config->end - config->begin);
-        /* Where it stands in for the flow, the stretch has been counted. */
+        /* While salvaging, the flow decoder has already counted this stretch as lost. */
         if (failure != -pte_eos && failure != -pte_nosync && !decoder->samples.salvaging)
-            tell_failure(decoder, failure, 0, to - MP_MIN(from, to));
+            report_failure(decoder, failure, 0, to - MP_MIN(from, to));
         if (status == -pte_eos || to == decoder->query_sync) {
             pt_qry_free_decoder(query);
             decoder->query = NULL;
@@ -195,7 +195,7 @@ static void step_query(struct decoder *decoder)
     decoder->query_status = status;
 }
 
-/* Goes on at the next PSB, after taking the events up to there. */
+/* Resumes the flow at the next PSB. The query decoder first salvages the events before it. */
 static void resume(struct decoder *decoder)
 {
     const int failure = decoder->flow_status;
@@ -206,7 +206,7 @@ static void resume(struct decoder *decoder)
                  (!decoder->synchronised || found > decoder->sync_offset);
     to = moved ? found : to;
     if (failure != -pte_eos && failure != -pte_nosync)
-        tell_failure(decoder, failure, decoder->failed_at, to - MP_MIN(from, to));
+        report_failure(decoder, failure, decoder->failed_at, to - MP_MIN(from, to));
     else
         mp_pt_forget_branch(&decoder->samples);
     if (decoder->synchronised && failure != -pte_eos) {

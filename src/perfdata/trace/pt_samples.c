@@ -136,8 +136,8 @@ static void take_transaction(struct mp_pt_samples *samples, const struct pt_even
     samples->in_transaction = event->variant.tsx.speculative;
 }
 
-static void take_diversion(struct mp_pt_samples *samples, uint64_t from, uint64_t to,
-                           uint32_t flags)
+static void take_async_branch(struct mp_pt_samples *samples, uint64_t from, uint64_t to,
+                              uint32_t flags)
 {
     mp_pt_arrive(samples, from);
     add_branch(samples, from, to,
@@ -154,12 +154,12 @@ static void take_ptwrite(struct mp_pt_samples *samples, uint64_t ip, uint64_t pa
 {
     enum mp_op op = samples->traces->itrace.addresses;
     struct mp_traced *sample = add(samples, MP_DECODED_PTWRITE, ip, payload);
-    /* No address needs the top byte, so instrumentation keeps its tags there. */
+    /* No address needs the top byte, so instrumentation may keep tags there. Remove them. */
     sample->addr = op ? (uint64_t)((int64_t)(payload << 8) >> 8) : 0;
     sample->data_src = op ? mp_source_encode(op, false) : 0;
 }
 
-/* The payloads of power events have their bits where the packets do. */
+/* The payload of a power event has the same bit layout as its packet. */
 void mp_pt_take_event(struct mp_pt_samples *samples, const struct pt_event *event)
 {
     const __typeof__(event->variant) *of = &event->variant;
@@ -177,11 +177,11 @@ void mp_pt_take_event(struct mp_pt_samples *samples, const struct pt_event *even
         samples->flags = 0;
         break;
     case ptev_async_disabled:
-        take_diversion(samples, of->async_disabled.at, of->async_disabled.ip & known,
-                       MP_TRACED_TRACE_END);
+        take_async_branch(samples, of->async_disabled.at, of->async_disabled.ip & known,
+                          MP_TRACED_TRACE_END);
         break;
     case ptev_async_branch:
-        take_diversion(samples, of->async_branch.from, of->async_branch.to & known, 0);
+        take_async_branch(samples, of->async_branch.from, of->async_branch.to & known, 0);
         break;
     case ptev_tsx: take_transaction(samples, event, of->tsx.ip & known); break;
     case ptev_overflow:

@@ -12,6 +12,7 @@ struct mp_pt_samples {
     bool salvaging; /* the flow is lost, and the events come from the packets alone */
 
     MP_VEC(struct mp_traced) made;
+    /* How many of `made` have been passed on. */
     size_t given;
     uint64_t from; /* a branch whose target is not known yet */
     uint64_t falls_to;
@@ -21,7 +22,7 @@ struct mp_pt_samples {
     bool in_transaction, aborting;
 };
 
-/* Moves a sample to the queue, if one is made. */
+/* Moves the next wanted sample to the cursor. False if there is none. */
 bool mp_pt_give(struct mp_pt_samples *samples);
 
 void mp_pt_take_time(struct mp_pt_samples *samples, uint64_t ticks);
@@ -31,7 +32,8 @@ void mp_pt_take_event(struct mp_pt_samples *samples, const struct pt_event *even
 /* Whether an event means the same without the flow around it. */
 bool mp_pt_stands_alone(const struct pt_event *event);
 
-/* Control has reached this address. */
+/* Tells that control has reached `ip`, which completes a pending branch. */
 void mp_pt_arrive(struct mp_pt_samples *samples, uint64_t ip);
 void mp_pt_forget_branch(struct mp_pt_samples *samples);
+/* Tells that decoding was interrupted. Adds an error sample with the cause. */
 void mp_pt_break_off(struct mp_pt_samples *samples, enum mp_trace_flags cause, uint64_t ip);

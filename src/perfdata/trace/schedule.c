@@ -2,9 +2,10 @@
 
 #include "topology/cpuset.h"
 
+/* A period during which one thread ran on a CPU. */
 struct turn {
     uint64_t since;
-    struct mp_who runner;
+    struct mp_who thread;
 };
 
 struct mp_turns {
@@ -26,7 +27,7 @@ void mp_schedule_deinit(struct mp_schedule *schedule)
     mp_table_deinit(&schedule->processes);
 }
 
-static void meet(struct mp_schedule *schedule, uint32_t pid, uint32_t tid)
+static void add_thread(struct mp_schedule *schedule, uint32_t pid, uint32_t tid)
 {
     if (!schedule->processes.key_words)
         schedule->processes = MP_TABLE(struct process_of, 1);
@@ -42,16 +43,16 @@ static struct mp_turns *turns_of(struct mp_schedule *schedule, uint32_t cpu)
 }
 
 /*
- * The hardware is stopped just after a thread is said to leave, and started just before the next is
- * said to come. So the time between the two records is halved.
+ * Tracing stops just after the record that switches a thread out, and starts just before the record
+ * that switches the next one in. So the turn begins halfway between the two.
  */
 static void add_turn(struct mp_schedule *schedule, struct mp_turns *turns, struct turn turn)
 {
-    meet(schedule, turn.runner.pid, turn.runner.tid);
+    add_thread(schedule, turn.thread.pid, turn.thread.tid);
     if (turns->left_at && turns->left_at < turn.since)
         turn.since -= (turn.since - turns->left_at) / 2;
     turns->left_at = 0;
-    if (turns->list.count && turns->list.at[turns->list.count - 1].runner.tid == turn.runner.tid)
+    if (turns->list.count && turns->list.at[turns->list.count - 1].thread.tid == turn.thread.tid)
         return;
     if (schedule->forgets && turns->current > turns->list.count / 2) {
         turns->list.count -= turns->current;
@@ -67,7 +68,7 @@ void mp_schedule_apply(struct mp_schedule *schedule, const struct mp_record *rec
     bool out = record->misc & PERF_RECORD_MISC_SWITCH_OUT;
     if (record->kind == MP_RECORD_COMM || record->kind == MP_RECORD_EXEC ||
         record->kind == MP_RECORD_FORK)
-        meet(schedule, record->task.pid, record->task.tid);
+        add_thread(schedule, record->task.pid, record->task.tid);
     if (record->type != PERF_RECORD_SWITCH && record->type != PERF_RECORD_SWITCH_CPU_WIDE &&
         record->type != PERF_RECORD_ITRACE_START && record->kind != MP_RECORD_EXIT)
         return;
@@ -80,9 +81,9 @@ void mp_schedule_apply(struct mp_schedule *schedule, const struct mp_record *rec
         turns->left_at = record->time;
         return;
     }
-    if (record->type == PERF_RECORD_ITRACE_START || out) { /* these name who runs next */
-        turn.runner.pid = mp_u32(&body);
-        turn.runner.tid = mp_u32(&body);
+    if (record->type == PERF_RECORD_ITRACE_START || out) { /* their bodies name the next thread */
+        turn.thread.pid = mp_u32(&body);
+        turn.thread.tid = mp_u32(&body);
     }
     if (!body.failed)
         add_turn(schedule, turns, turn);
@@ -91,7 +92,7 @@ void mp_schedule_apply(struct mp_schedule *schedule, const struct mp_record *rec
 struct mp_who mp_schedule_find(const struct mp_schedule *schedule, size_t *turn, uint32_t cpu,
                                uint64_t time, uint32_t context, uint32_t owner)
 {
-    /* The hardware's thread id is that of the first pid namespace, so it may mean nothing here. */
+    /* The hardware gives a thread id of the initial pid namespace, which may be unknown here. */
     const struct process_of *known =
         context ? mp_table_find_word(&schedule->processes, context) : NULL;
     if (known)
@@ -100,7 +101,7 @@ struct mp_who mp_schedule_find(const struct mp_schedule *schedule, size_t *turn,
     if (turns && turns->list.count) {
         while (*turn + 1 < turns->list.count && turns->list.at[*turn + 1].since <= time)
             ++*turn;
-        return turns->list.at[*turn].runner;
+        return turns->list.at[*turn].thread;
     }
     uint32_t tid = context ? context : owner;
     known = mp_table_find_word(&schedule->processes, tid);

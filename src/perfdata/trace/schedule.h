@@ -13,18 +13,18 @@ struct mp_who {
 struct mp_schedule {
     MP_VEC(struct mp_turns) cpus;
     struct mp_table processes;
-    bool forgets; /* the turns before the last that it was asked about */
+    bool forgets; /* it may drop the turns before the one that was last asked about */
 };
 
 void mp_schedule_deinit(struct mp_schedule *schedule);
 
-/* Give it the records that are no samples, those of each CPU in time order, before you ask. */
+/* Apply the records other than samples, in time order for each CPU, before any lookup. */
 void mp_schedule_apply(struct mp_schedule *schedule, const struct mp_record *record);
 
 /*
- * Who was running. `context` is the thread that the trace names, or 0; `owner` is the thread that
- * the buffer belongs to, or MP_NO_TASK. For each CPU, ask in time order, with a `turn` of its
- * own that starts at 0.
+ * The thread that ran on a CPU at a time. `context` is the thread that the trace names, or 0.
+ * `owner` is the thread that the buffer belongs to, or MP_NO_TASK. Look up each CPU in time order,
+ * with its own `turn`, which starts at 0.
  */
 struct mp_who mp_schedule_find(const struct mp_schedule *schedule, size_t *turn, uint32_t cpu,
                                uint64_t time, uint32_t context, uint32_t owner);

@@ -12,7 +12,7 @@ struct decoder {
     const uint8_t *start;
     struct mp_cursor packets, places;
     struct mp_spe_record record;
-    bool held; /* the record is read, and the damage before it has been told first */
+    bool held; /* `record` is read, but waits until the damage before it has been reported */
 };
 
 static bool is_old_info(const struct mp_traces *traces)
@@ -29,8 +29,7 @@ static unsigned prepare(struct mp_traces *traces)
     return 1U << MP_DECODED_MEMORY | (traces->itrace.wanted & optional);
 }
 
-/* A thread's own buffer is filled by any core, so it has a family only if they all have the same.
- */
+/* Any core may fill a per-thread buffer, so it has a family only if all cores agree. */
 static enum mp_arm_family family_of(const struct mp_traces *traces, uint32_t cpu)
 {
     struct mp_cursor words = traces->info;

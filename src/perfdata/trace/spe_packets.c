@@ -33,7 +33,7 @@ static uint64_t code_address(uint64_t payload)
     return non_secure && is_privileged(payload) ? payload | ~LOW_56 : payload & LOW_56;
 }
 
-/* Without its tag. */
+/* Removes the tag in the top byte. */
 static uint64_t data_address(uint64_t payload)
 {
     return (payload >> 52 & 15) == 15 ? payload | ~LOW_56 : payload & LOW_56;
@@ -87,7 +87,7 @@ take_packet(struct mp_spe_record *record, unsigned header, unsigned index, uint6
     return MORE;
 }
 
-/* Steps over one packet, or over the first byte of what is none. */
+/* Steps over one packet, or over one byte if there is no valid packet. */
 static inline enum outcome read_packet(struct mp_cursor *packets, struct mp_spe_record *record)
 {
     unsigned header = mp_u8(packets), index = 0;
@@ -153,10 +153,10 @@ static inline const uint8_t *take_usual_packets(const uint8_t *at, struct mp_spe
     return at;
 }
 
-/* A record is good if it is all packets, ends as one should, and has exactly one instruction. */
+/* A record is valid if it has only valid packets, a proper end, and one instruction address. */
 static bool read_record(struct mp_cursor *packets, struct mp_spe_record *record, bool *empty)
 {
-    enum { LONGEST = 2048 }; /* that the architecture allows */
+    enum { LONGEST = 2048 }; /* the most that the architecture allows */
     enum { ROOM_FOR_USUAL = 128 };
     enum outcome outcome = MORE;
     const uint8_t *start = packets->at;

@@ -22,6 +22,6 @@ struct mp_spe_damage {
     uint64_t stretches, bytes;
 };
 
-/* Takes the next whole record, and adds what it had to pass over to `damage`. */
+/* Reads the next whole record, and adds what it had to skip to `damage`. False at the end. */
 bool mp_spe_next(struct mp_cursor *packets, struct mp_spe_record *record,
                  struct mp_spe_damage *damage);

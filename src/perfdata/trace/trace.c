@@ -1,6 +1,5 @@
 #include "perfdata/trace/trace.h"
 
-#include "base/file.h"
 #include "perfdata/trace/decoder.h"
 #include "perfdata/trace/index.h"
 
@@ -47,7 +46,7 @@ enum mp_decoded mp_decoded_of(const struct mp_event *event)
 static void add_events(struct mp_traces *traces, unsigned wanted)
 {
     struct mp_events *events = &traces->header->events;
-    const bool times_differ = events->times_differ; /* no record in the file is of these events */
+    const bool times_differ = events->times_differ; /* no record in the file has these events */
     mp_table_each (struct mp_queue, queue, &traces->queues)
         traces->per_cpu |= queue->chunks.count && queue->cpu != MP_NO_CPU;
     uint64_t shared = EVERY_FIELD | (traces->timed ? PERF_SAMPLE_TIME : 0) |
@@ -89,19 +88,17 @@ struct mp_error *mp_traces_init(struct mp_traces *traces, struct mp_header *head
 #endif
     if (!traces->decoder) {
         return mp_error(MP_ERROR_UNSUPPORTED,
-                        "this memprof was built without libipt, and cannot decode Intel PT. Build "
-                        "it with that, or run memprof inject on an x86 machine.");
+                        "this memprof was built without libipt, and cannot decode Intel PT. "
+                        "Build it with that, or run memprof inject on an x86 machine.");
     }
     unsigned wanted = traces->decoder->prepare(traces);
     MP_TRY(mp_traces_index(traces, streams, stream_count, release, context));
     add_events(traces, wanted);
-
     return NULL;
 }
 
 void mp_traces_deinit(struct mp_traces *traces)
 {
-
     mp_table_each (struct mp_queue, queue, &traces->queues) {
         mp_vec_deinit(&queue->chunks);
         mp_vec_deinit(&queue->cuts);

@@ -14,13 +14,13 @@ enum mp_trace_kind { MP_TRACE_NONE, MP_TRACE_PT, MP_TRACE_BTS, MP_TRACE_CORESIGH
 
 enum mp_period_unit { MP_PERIOD_NS, MP_PERIOD_INSTRUCTIONS, MP_PERIOD_TICKS };
 
-/* What to make of a trace. Zeroed, it gives SPE's accesses and leaves a flow trace alone. */
+/* What to decode. When zeroed, SPE yields its accesses and a flow trace is not decoded. */
 struct mp_itrace {
     unsigned wanted;     /* a bit for each enum mp_decoded */
-    bool calls, returns; /* only those among the branches */
+    bool calls, returns; /* if either is set, yield only such branches */
     enum mp_period_unit unit;
     uint64_t period;      /* between instruction samples */
-    enum mp_op addresses; /* take PTWRITE payloads for the addresses of such accesses */
+    enum mp_op addresses; /* if set, PTWRITE payloads are the addresses of such accesses */
 };
 
 /* Turns the counter of a trace into the time of the other records. */
@@ -39,24 +39,26 @@ static inline uint64_t mp_trace_time(const struct mp_trace_clock *clock, uint64_
 /* Packets with no gap among them. */
 struct mp_chunk {
     struct mp_cursor packets;
-    uint64_t offset; /* in all that the buffer ever held */
+    uint64_t offset; /* the position in everything that was ever written to the buffer */
     uint64_t time;   /* of the newest record before it in the file */
     uint32_t tid;
-    bool in_sample, continues;       /* the chunk before it */
+    /* `in_sample`: it came within a sample. `continues`: it follows the previous chunk directly. */
+    bool in_sample, continues;
     const uint8_t *start;            /* before any overlap was trimmed */
-    size_t first_places, end_places; /* in the queue's */
+    size_t first_places, end_places; /* a range of the queue's `places` */
 };
 
+/* The trace of one CPU or of one thread. */
 struct mp_queue {
     uint64_t key;
     uint32_t cpu;
-    uint64_t midr; /* if a note gave it */
+    uint64_t midr; /* the core's id register, if a note gave it */
     MP_VEC(struct mp_chunk) chunks;
     MP_VEC(uint64_t) cuts;           /* offsets at which the kernel ran out of room */
     MP_VEC(struct mp_cursor) places; /* the bodies of notes */
 };
 
-/* What is missing from the decoded samples. It is also a note. */
+/* What is missing from the decoded samples. It is also the body of MP_NOTE_TRACE_LOSSES. */
 struct mp_trace_losses {
     uint64_t truncated, partial, collisions; /* as the kernel reported them */
     uint64_t overflows, undecodable, undecodable_bytes, without_code;
@@ -67,19 +69,19 @@ struct mp_traces {
     enum mp_trace_kind kind;
     struct mp_cursor info; /* the words of AUXTRACE_INFO */
     struct mp_itrace itrace;
-    const struct mp_trace_decoder *decoder; /* NULL if the trace is left alone */
+    const struct mp_trace_decoder *decoder; /* NULL if the trace is not decoded */
     struct mp_header *header;
     struct perf_event_attr attr; /* of the event that traced */
     struct mp_trace_clock clock;
     bool timed, snapshots, per_cpu;
     struct mp_table queues;
     struct mp_input joined;
-    uint32_t events[MP_DECODED_COUNT]; /* their indices, or 0 */
+    uint32_t events[MP_DECODED_COUNT]; /* each kind's index in the header's events, or 0 */
     struct mp_trace_losses reported;   /* by the kernel */
     struct mp_schedule schedule;
 };
 
-/* With `kind` and `info` set: finds the packets, and adds the decoded events to the header. */
+/* Indexes the packets, and adds the decoded events to the header. Set `kind` and `info` first. */
 struct mp_error *mp_traces_init(struct mp_traces *traces, struct mp_header *header,
                                 const struct mp_cursor *streams, size_t stream_count,
                                 void (*release)(void *context), void *context);
@@ -93,7 +95,7 @@ static inline uint64_t mp_trace_info(const struct mp_traces *traces, size_t word
     return mp_u64(&words);
 }
 
-/* What an event is, if it is a decoded one that was written to a file. */
+/* Recognises a decoded event that was written to a file. Gives MP_DECODED_NONE for any other. */
 enum mp_decoded mp_decoded_of(const struct mp_event *event);
 
 /* Such as "call" or "tr end syscall". */
