@@ -3,7 +3,7 @@
 #include "base/file.h"
 #include "record/engines/pmu.h"
 #include "record/perf/kernel.h"
-#include "record/perf/refusal.h"
+#include "record/privilege.h"
 #include "record/recorder.h"
 
 #include <errno.h>
@@ -13,7 +13,8 @@
 #define TEXT(...) mp_arena_format(&diagnosis->arena, __VA_ARGS__)
 
 struct machine {
-    bool guest, has_pmu, amd, intel, arm;
+    bool guest, has_pmu;
+    const char *cpuinfo; /* in the diagnosis's arena */
 };
 
 static void add(struct mp_diagnosis *diagnosis, struct mp_check check)
@@ -21,18 +22,17 @@ static void add(struct mp_diagnosis *diagnosis, struct mp_check check)
     mp_vec_push(&diagnosis->checks, check);
 }
 
-static struct machine examine_machine(const struct mp_record_options *options)
+static struct machine examine_machine(struct mp_diagnosis *diagnosis,
+                                      const struct mp_record_options *options)
 {
     MP_AUTO(mp_plan_deinit) struct mp_plan scratch = {0};
     MP_AUTOVEC mp_pmus pmus = {0};
     mp_pmu_find(&scratch, options, "cpu*", &pmus);
     mp_pmu_find(&scratch, options, "armv*", &pmus);
     MP_AUTOFREE char *read = mp_read_text("/proc/cpuinfo");
-    const char *info = read ? read : "";
-    return (struct machine){strstr(info, " hypervisor") ||
-                                access("/sys/hypervisor/type", F_OK) == 0,
-                            pmus.count, strstr(info, "AuthenticAMD"), strstr(info, "GenuineIntel"),
-                            strstr(info, "CPU implementer")};
+    const char *cpuinfo = TEXT("%s", read ? read : "");
+    bool guest = strstr(cpuinfo, " hypervisor") || access("/sys/hypervisor/type", F_OK) == 0;
+    return (struct machine){.guest = guest, .has_pmu = pmus.count, .cpuinfo = cpuinfo};
 }
 
 static void check_pmu(struct mp_diagnosis *diagnosis, const struct machine *machine)
@@ -136,18 +136,10 @@ static void check_watchpoints(struct mp_diagnosis *diagnosis)
 /* The remedy for hardware that this vendor's CPUs have, and that sysfs does not show. */
 static const char *missing_driver(const struct mp_engine *engine, const struct machine *machine)
 {
-    bool expected = (machine->intel && strcmp(engine->name, "pebs") == 0) ||
-                    (machine->amd && strcmp(engine->name, "ibs") == 0) ||
-                    (machine->arm && strcmp(engine->name, "spe") == 0);
-    if (!expected)
+    if (!engine->cpu_vendor || !strstr(machine->cpuinfo, engine->cpu_vendor))
         return NULL;
-    if (machine->guest)
-        return "Hypervisors seldom pass it to a guest. Use a bare-metal instance.";
-    return machine->amd
-               ? "Enable IBS in the firmware's settings, and use a kernel with CONFIG_CPU_SUP_AMD."
-           : machine->arm
-               ? "sudo modprobe arm_spe_pmu, and boot with kpti=off. The firmware must offer SPE."
-               : "Use a kernel that is newer than this CPU.";
+    return machine->guest ? "Hypervisors seldom pass it to a guest. Use a bare-metal instance."
+                          : engine->driver_remedy;
 }
 
 struct trial {
@@ -189,7 +181,7 @@ static struct trial check_engine(struct mp_diagnosis *diagnosis, const struct mp
 void mp_diagnose(const struct mp_record_options *options, struct mp_diagnosis *diagnosis)
 {
     *diagnosis = (struct mp_diagnosis){0};
-    struct machine machine = examine_machine(options);
+    struct machine machine = examine_machine(diagnosis, options);
     struct trial last = {0};
     check_pmu(diagnosis, &machine);
     for (const struct mp_engine *const *engine = mp_engines; *engine; engine++)

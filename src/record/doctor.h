@@ -1,7 +1,7 @@
 /* What this machine can sample, why not more, and the remedy. */
 #pragma once
 
-#include "record/engines/engine.h"
+#include "record/plan.h"
 
 enum mp_health {
     MP_HEALTH_OK,

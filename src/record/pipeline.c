@@ -2,7 +2,8 @@
 
 #include "base/clock.h"
 #include "record/build_id_cache.h"
-#include "record/perf/refusal.h"
+#include "record/privilege.h"
+#include "record/synthesize.h"
 
 #include <unistd.h>
 
@@ -84,9 +85,9 @@ void mp_pipeline_start(struct mp_pipeline *pipeline, uint64_t now)
             mp_table_get(&pipeline->processes, MP_KEY(mp_process_of(*tid)));
     }
     if (!session->plan->events.at[0].attr.exclude_kernel)
-        mp_describe_kernel(now, &session->staged);
+        mp_synthesize_kernel_map(&session->staged, now);
     if (!session->target->at_exec)
-        mp_target_describe(session->target, now, &session->staged);
+        mp_synthesize_processes(&session->staged, session->target, now);
 }
 
 bool mp_pipeline_is_alive(const struct mp_pipeline *pipeline, uint32_t tid)
@@ -243,11 +244,7 @@ static void add_final_loss(struct mp_pipeline *pipeline, uint64_t now)
     uint64_t lost = mp_session_lost(pipeline->session);
     if (lost <= pipeline->tally.lost)
         return;
-    mp_bytes *out = &pipeline->writer.records;
-    size_t start = mp_record_begin(out, PERF_RECORD_LOST, 0);
-    mp_put(out, (uint64_t[]){1, lost - pipeline->tally.lost}, 16);
-    mp_put_trailer(out, 0, 0, now);
-    mp_record_end(out, start);
+    mp_synthesize_lost(&pipeline->writer.records, lost - pipeline->tally.lost, now);
     pipeline->tally.lost = lost;
 }
 

@@ -1,6 +1,7 @@
 /* Makes a recording, from opening the events to finishing the file. */
 #pragma once
 
+#include "record/engines/engine.h"
 #include "record/pipeline.h"
 
 struct mp_outcome {
@@ -11,9 +12,6 @@ struct mp_outcome {
 };
 
 struct mp_error *mp_record(const struct mp_record_options *options, struct mp_outcome *outcome);
-
-/* In any letter case. */
-struct mp_error *mp_engine_find(const char *name, const struct mp_engine **engine);
 
 /*
  * These plan an engine's events and, unless `target` is NULL, open them. `plan` and `session` must

@@ -1,22 +1,6 @@
 /* Choosing the engine. */
 #include "record/recorder.h"
 
-#include <strings.h>
-
-struct mp_error *mp_engine_find(const char *name, const struct mp_engine **engine)
-{
-    MP_AUTOVEC mp_bytes names = {0};
-    for (const struct mp_engine *const *each = mp_engines; *each; each++) {
-        *engine = *each;
-        if (strcasecmp((*each)->name, name) == 0)
-            return NULL;
-        mp_put(&names, (*each)->name, strlen((*each)->name));
-        mp_put(&names, each[1] ? ", " : ".", 2);
-    }
-    return mp_error(MP_ERROR_USAGE, "there is no engine '%s'. Choose from: auto, %s", name,
-                    (const char *)names.at);
-}
-
 struct mp_error *mp_try_engine(const struct mp_engine *engine,
                                const struct mp_record_options *options,
                                const struct mp_target *target, struct mp_plan *plan,

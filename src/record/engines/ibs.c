@@ -1,5 +1,6 @@
 /* AMD's instruction-based sampling. It samples every kind of operation; the recorder keeps the
  * accesses. */
+#include "record/engines/engine.h"
 #include "record/engines/pmu.h"
 
 #include <inttypes.h>
@@ -61,4 +62,11 @@ static struct mp_error *plan_ibs(const struct mp_record_options *options, struct
     return options->ldlat ? set_ldlat(plan, pmus.at, options->ldlat, event) : NULL;
 }
 
-const struct mp_engine mp_engine_ibs = {.name = "ibs", .plan = plan_ibs, .all_operations = true};
+const struct mp_engine mp_engine_ibs = {
+    .name = "ibs",
+    .plan = plan_ibs,
+    .all_operations = true,
+    .cpu_vendor = "AuthenticAMD",
+    .driver_remedy =
+        "Enable IBS in the firmware's settings, and use a kernel with CONFIG_CPU_SUP_AMD.",
+};

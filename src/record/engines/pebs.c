@@ -1,4 +1,5 @@
 /* Intel's precise load and store events. A hybrid CPU has a PMU for each kind of core. */
+#include "record/engines/engine.h"
 #include "record/engines/pmu.h"
 
 #include <inttypes.h>
@@ -81,4 +82,9 @@ static struct mp_error *plan_pebs(const struct mp_record_options *options, struc
                               : mp_error(MP_ERROR_UNSUPPORTED, "this CPU cannot sample stores.");
 }
 
-const struct mp_engine mp_engine_pebs = {.name = "pebs", .plan = plan_pebs};
+const struct mp_engine mp_engine_pebs = {
+    .name = "pebs",
+    .plan = plan_pebs,
+    .cpu_vendor = "GenuineIntel",
+    .driver_remedy = "Use a kernel that is newer than this CPU.",
+};

@@ -1,7 +1,7 @@
 /* A PMU as sysfs describes it. Encodings come from here, never from a list of CPU models. */
 #pragma once
 
-#include "record/engines/engine.h"
+#include "record/plan.h"
 
 struct mp_pmu {
     const char *name, *directory; /* in the plan's arena */

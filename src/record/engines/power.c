@@ -1,4 +1,5 @@
 /* POWER's marked load and store events. They are exact by nature, and have no latency filter. */
+#include "record/engines/engine.h"
 #include "record/engines/pmu.h"
 
 enum { DEFAULT_FREQUENCY = 2000 };

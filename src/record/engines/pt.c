@@ -1,6 +1,7 @@
 /* Intel Processor Trace: the flow of control, and the values that a program logs with PTWRITE. */
 #include "base/file.h"
 #include "perfdata/trace/pt_info.h"
+#include "record/engines/engine.h"
 #include "record/engines/pmu.h"
 
 #include <ctype.h>

@@ -3,7 +3,7 @@
 #include "code/insn.h"
 #include "record/engines/engine.h"
 #include "record/perf/kernel.h"
-#include "record/perf/refusal.h"
+#include "record/privilege.h"
 
 #include <inttypes.h>
 

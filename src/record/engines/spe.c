@@ -2,6 +2,7 @@
  * filters to the AUX area. */
 #include "base/file.h"
 #include "mem/arm_source.h"
+#include "record/engines/engine.h"
 #include "record/engines/pmu.h"
 #include "record/perf/kernel.h"
 
@@ -77,4 +78,11 @@ static struct mp_error *plan_spe(const struct mp_record_options *options, struct
     return NULL;
 }
 
-const struct mp_engine mp_engine_spe = {.name = "spe", .plan = plan_spe, .trace = MP_TRACE_SPE};
+const struct mp_engine mp_engine_spe = {
+    .name = "spe",
+    .plan = plan_spe,
+    .trace = MP_TRACE_SPE,
+    .cpu_vendor = "CPU implementer", /* only Arm has this field */
+    .driver_remedy =
+        "sudo modprobe arm_spe_pmu, and boot with kpti=off. The firmware must offer SPE.",
+};

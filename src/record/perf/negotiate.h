@@ -2,7 +2,7 @@
  * up. */
 #pragma once
 
-#include "record/engines/engine.h"
+#include "record/plan.h"
 
 /*
  * `attempt` opens the plan's events somewhere and closes them. It gives 0, or an errno and the

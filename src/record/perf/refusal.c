@@ -1,27 +1,9 @@
 #include "record/perf/refusal.h"
 
-#include "base/file.h"
 #include "record/perf/kernel.h"
+#include "record/privilege.h"
 
 #include <errno.h>
-
-static uint64_t own_status(const char *field)
-{
-    MP_AUTOFREE char *status = mp_read_text("/proc/self/status");
-    const char *value = status ? strstr(status, field) : NULL;
-    return value ? strtoull(value + strlen(field), NULL, 16) : 0;
-}
-
-bool mp_under_seccomp(void)
-{
-    return own_status("\nSeccomp:") != 0;
-}
-
-bool mp_privileged(void)
-{
-    enum { SYS_ADMIN = 21, PERFMON = 38 };
-    return own_status("\nCapEff:") & (UINT64_C(1) << SYS_ADMIN | UINT64_C(1) << PERFMON);
-}
 
 static struct mp_error *denied(const struct mp_plan *plan, const struct mp_target *target,
                                int cause)

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "perfdata/record.h"
-#include "record/engines/engine.h"
 #include "record/perf/ring.h"
+#include "record/plan.h"
 #include "record/target/target.h"
 
 enum mp_layout {

@@ -27,15 +27,8 @@ bool mp_target_ended(const struct mp_target *target);
 /* Adds the user and system time of the named processes so far, times `sign`. */
 void mp_target_add_times(const struct mp_target *target, int sign, struct mp_run *run);
 
-/* Appends the records that would have described the target's processes, had we seen them start. */
-void mp_target_describe(const struct mp_target *target, uint64_t time, mp_bytes *records);
-
-/* Appends the record that maps the kernel, if its addresses are open to us. */
-void mp_describe_kernel(uint64_t time, mp_bytes *records);
-
-/* The process of a thread, or 0. */
+/* The process that a thread belongs to, or 0 if there is no such thread. */
 uint32_t mp_process_of(uint32_t tid);
-void mp_list_ids(const char *directory, mp_ids *ids);
 
-/* The end of every record that is no sample: thread, time, CPU and event id. */
-void mp_put_trailer(mp_bytes *out, uint32_t pid, uint32_t tid, uint64_t time);
+/* Appends the numbers among the names in a directory, such as /proc or /proc/PID/task. */
+void mp_list_ids(const char *directory, mp_ids *ids);

@@ -1,12 +1,13 @@
-/* Records for what existed before the recording began, made from /proc. */
+#include "record/synthesize.h"
+
 #include "base/file.h"
 #include "perfdata/record.h"
-#include "record/target/target.h"
 
 #include <stdio.h>
 #include <sys/mman.h>
 
-void mp_put_trailer(mp_bytes *out, uint32_t pid, uint32_t tid, uint64_t time)
+/* Every record but a sample ends with its thread, time, CPU and event id. The last two are 0. */
+static void put_trailer(mp_bytes *out, uint32_t pid, uint32_t tid, uint64_t time)
 {
     mp_put(out, (uint32_t[]){pid, tid}, 8);
     mp_put(out, (uint64_t[]){time, 0, 0}, 24);
@@ -23,7 +24,7 @@ static void put_mapping(mp_bytes *out, const struct mp_mapping *mapping, uint16_
     mp_put(out, (uint64_t[]){mapping->inode, 0}, 16);
     mp_put(out, (uint32_t[]){mapping->prot, mapping->flags}, 8);
     mp_put_padded(out, mapping->path);
-    mp_put_trailer(out, mapping->pid, mapping->tid, time);
+    put_trailer(out, mapping->pid, mapping->tid, time);
     mp_record_end(out, start);
 }
 
@@ -56,7 +57,7 @@ static void describe_thread(mp_bytes *out, uint32_t pid, uint32_t tid, uint64_t 
     size_t start = mp_record_begin(out, PERF_RECORD_COMM, 0);
     mp_put(out, (uint32_t[]){pid, tid}, 8);
     mp_put_padded(out, name);
-    mp_put_trailer(out, pid, tid, time);
+    put_trailer(out, pid, tid, time);
     mp_record_end(out, start);
 }
 
@@ -67,7 +68,7 @@ static void describe_process(mp_bytes *out, uint32_t pid, uint64_t time)
     mp_list_ids(directory, &tids);
     mp_vec_each (tid, &tids)
         describe_thread(out, pid, *tid, time);
-    /* Through the last thread: once the first has exited, it shows no maps. */
+    /* Read the last thread's maps: the main thread shows none once it has exited. */
     MP_AUTOFREE char *maps =
         tids.count ? mp_read_text("%s/%u/maps", directory, tids.at[tids.count - 1]) : NULL;
     for (char *rest = maps, *line; (line = strsep(&rest, "\n"));) {
@@ -90,7 +91,7 @@ static void add_children(mp_ids *pids, uint32_t pid)
     }
 }
 
-void mp_target_describe(const struct mp_target *target, uint64_t time, mp_bytes *records)
+void mp_synthesize_processes(mp_bytes *out, const struct mp_target *target, uint64_t time)
 {
     MP_AUTOVEC mp_ids pids = {0};
     if (target->whole_cpus)
@@ -105,10 +106,10 @@ void mp_target_describe(const struct mp_target *target, uint64_t time, mp_bytes 
             mp_vec_push(&pids, pid);
     }
     mp_vec_each (pid, &pids)
-        describe_process(records, *pid, time);
+        describe_process(out, *pid, time);
 }
 
-void mp_describe_kernel(uint64_t time, mp_bytes *records)
+void mp_synthesize_kernel_map(mp_bytes *out, uint64_t time)
 {
     FILE *symbols = fopen("/proc/kallsyms", "re");
     char line[1024];
@@ -130,5 +131,13 @@ void mp_describe_kernel(uint64_t time, mp_bytes *records)
                                  .offset = text,
                                  .path = "[kernel.kallsyms]_text"};
     if (text)
-        put_mapping(records, &mapping, PERF_RECORD_MISC_KERNEL, time);
+        put_mapping(out, &mapping, PERF_RECORD_MISC_KERNEL, time);
+}
+
+void mp_synthesize_lost(mp_bytes *out, uint64_t count, uint64_t time)
+{
+    size_t start = mp_record_begin(out, PERF_RECORD_LOST, 0);
+    mp_put(out, (uint64_t[]){1, count}, 16);
+    put_trailer(out, 0, 0, time);
+    mp_record_end(out, start);
 }

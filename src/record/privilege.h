@@ -1,0 +1,10 @@
+/* What /proc/self/status says about the rights of this process. */
+#pragma once
+
+#include <stdbool.h>
+
+/* Whether a seccomp filter, as containers have, applies to us. */
+bool mp_under_seccomp(void);
+
+/* Whether we have CAP_PERFMON or CAP_SYS_ADMIN. */
+bool mp_privileged(void);
