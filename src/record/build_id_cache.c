@@ -1,6 +1,7 @@
 #include "record/build_id_cache.h"
 
 #include "base/file.h"
+#include "record/resolve/binaries.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -17,7 +18,7 @@ static void make_parents(char *path)
     }
 }
 
-/* A copy and no hard link: some tools write a new binary into the old file. */
+/* It copies, and makes no hard link, since some tools write a new binary into the old file. */
 static bool store(char *path, const struct mp_binary *binary)
 {
     MP_AUTOFREE char *temporary = mp_format("%s.XXXXXX", path);
@@ -31,7 +32,7 @@ static bool store(char *path, const struct mp_binary *binary)
     return false;
 }
 
-bool mp_cache_binary(const char *cache, const struct mp_binary *binary)
+static bool cache_binary(const char *cache, const struct mp_binary *binary)
 {
     struct mp_build_id_text id = mp_build_id_text(&binary->id);
     bool vdso = binary->path[0] != '/';
@@ -39,7 +40,7 @@ bool mp_cache_binary(const char *cache, const struct mp_binary *binary)
     MP_AUTOFREE char *link = mp_format("%s/.build-id/%.2s/%s", cache, id.text, id.text + 2);
     MP_AUTOFREE char *known = mp_format("%s/%s", link, name);
     struct stat status;
-    /* A stripped copy has the same build-id, and gives way to a whole one. */
+    /* A stripped binary has the same build-id as the whole one, so keep the larger one. */
     if (stat(known, &status) == 0 && (size_t)status.st_size >= binary->size)
         return true;
     MP_AUTOFREE char *target = mp_format("../../%s/%s", binary->path + !vdso, id.text);
@@ -49,4 +50,14 @@ bool mp_cache_binary(const char *cache, const struct mp_binary *binary)
     make_parents(link);
     unlink(link);
     return symlink(target, link) == 0 || errno == EEXIST;
+}
+
+bool mp_cache_used_binaries(const char *cache, const struct mp_machine *machine)
+{
+    mp_table_each (struct mp_binary_entry, entry, &machine->binaries) {
+        const struct mp_binary *binary = entry->binary;
+        if (binary->used && binary->bytes && !mp_is_hook(binary) && !cache_binary(cache, binary))
+            return false;
+    }
+    return true;
 }

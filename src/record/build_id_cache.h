@@ -1,7 +1,10 @@
 /* Keeps recorded binaries in perf's build-id cache, so that names outlive a rebuild. */
 #pragma once
 
-#include "symbols/elf/binary.h"
+#include "symbols/machine.h"
 
-/* Does nothing if the binary is there already. Fails with errno set. */
-bool mp_cache_binary(const char *cache, const struct mp_binary *binary);
+/*
+ * Copies each binary that is marked as used to the directory `cache`, unless it is there already.
+ * Stops at the first failure, with errno set.
+ */
+bool mp_cache_used_binaries(const char *cache, const struct mp_machine *machine);

@@ -1,10 +1,12 @@
 #include "record/doctor.h"
 
 #include "base/file.h"
+#include "record/engines/choose.h"
+#include "record/engines/engine.h"
 #include "record/engines/pmu.h"
 #include "record/perf/kernel.h"
 #include "record/privilege.h"
-#include "record/recorder.h"
+#include "record/probe/breakpoint.h"
 
 #include <errno.h>
 #include <sys/resource.h>
@@ -54,10 +56,12 @@ static void check_pmu(struct mp_diagnosis *diagnosis, const struct machine *mach
                               "Use a newer kernel, and see: dmesg | grep -i 'performance events'"});
 }
 
+/* `refusal` is the errno with which perf_event_open failed, or 0. */
 static void check_permissions(struct mp_diagnosis *diagnosis, int refusal)
 {
-    long level = mp_kernel_setting("perf_event_paranoid", -9);
-    if (level == -9)
+    enum { NO_SETTING = -9 };
+    long level = mp_kernel_setting("perf_event_paranoid", NO_SETTING);
+    if (level == NO_SETTING)
         add(diagnosis,
             (struct mp_check){"paranoid", MP_HEALTH_ABSENT, "this kernel has no perf events",
                               "Use one built with CONFIG_PERF_EVENTS."});
@@ -91,7 +95,7 @@ static void check_permissions(struct mp_diagnosis *diagnosis, int refusal)
                                                    : "a filter that lets sampling through"});
 }
 
-static void check_locked_memory(struct mp_diagnosis *diagnosis, size_t ring_bytes, bool refused)
+static void check_locked_memory(struct mp_diagnosis *diagnosis, size_t buffer_bytes, bool refused)
 {
     struct rlimit limit;
     getrlimit(RLIMIT_MEMLOCK, &limit);
@@ -100,20 +104,21 @@ static void check_locked_memory(struct mp_diagnosis *diagnosis, size_t ring_byte
                               limit.rlim_cur == RLIM_INFINITY
                                   ? "unlimited"
                                   : TEXT("%llu", (unsigned long long)limit.rlim_cur >> 10));
-    if (!refused && (!ring_bytes || ring_bytes >= 512 << 10))
+    if (!refused && (!buffer_bytes || buffer_bytes >= 512 << 10))
         add(diagnosis, (struct mp_check){"locked memory", MP_HEALTH_OK, limits});
     else
         add(diagnosis,
             (struct mp_check){
                 "locked memory", refused ? MP_HEALTH_DENIED : MP_HEALTH_LIMITED,
-                TEXT("buffers of %zu KiB only: %s", refused ? 0 : ring_bytes >> 10, limits),
+                TEXT("buffers of %zu KiB only: %s", refused ? 0 : buffer_bytes >> 10, limits),
                 "sudo sysctl kernel.perf_event_mlock_kb=516, or raise ulimit -l"});
 }
 
-static void check_watchpoints(struct mp_diagnosis *diagnosis)
+static void check_watchpoints(struct mp_diagnosis *diagnosis,
+                              const struct mp_breakpoint_ops *breakpoints)
 {
     struct mp_hit_cost cost;
-    int cause = mp_watch_calibrate(&cost);
+    int cause = breakpoints->calibrate(&cost);
     if (!cause)
         add(diagnosis, (struct mp_check){
                            "watchpoints", MP_HEALTH_OK,
@@ -142,10 +147,10 @@ static const char *missing_driver(const struct mp_engine *engine, const struct m
                           : engine->driver_remedy;
 }
 
+/* What came of opening one engine on ourselves. */
 struct trial {
-    int refusal;
-    size_t ring_bytes;
-    bool ring_refused;
+    struct mp_refusal refusal;
+    size_t buffer_bytes; /* 0 if it did not open */
 };
 
 static struct trial check_engine(struct mp_diagnosis *diagnosis, const struct mp_engine *engine,
@@ -154,14 +159,14 @@ static struct trial check_engine(struct mp_diagnosis *diagnosis, const struct mp
 {
     MP_AUTO(mp_target_deinit) struct mp_target target;
     MP_AUTO(mp_plan_deinit) struct mp_plan plan = {0};
-    MP_AUTO(mp_session_deinit) struct mp_session session = {0};
+    MP_AUTO(mp_sample_source_close) struct mp_sample_source *source = NULL;
+    struct mp_refusal refusal = {0};
     MP_AUTOFREE struct mp_error *error = mp_target_init(&target, options, getpid());
     if (!error)
-        error = mp_try_engine(engine, options, &target, &plan, &session);
+        error = mp_try_engine(engine, options, &target, &plan, &source, &refusal);
     struct mp_check check = {TEXT("engine %s", engine->name), MP_HEALTH_OK, "opens"};
     if (error) {
-        bool denied =
-            session.refusal == EACCES || session.refusal == EPERM || session.refusal == ENOSYS;
+        bool denied = refusal.cause == EACCES || refusal.cause == EPERM || refusal.cause == ENOSYS;
         check.health = denied ? MP_HEALTH_DENIED : MP_HEALTH_ABSENT;
         check.detail = TEXT("%s", error->message);
         check.remedy = error->code == MP_ERROR_UNSUPPORTED ? missing_driver(engine, machine) : NULL;
@@ -173,22 +178,25 @@ static struct trial check_engine(struct mp_diagnosis *diagnosis, const struct mp
         check.detail = TEXT("%s%s %s", check.detail, i ? "" : ", but:", plan.remarks.at[i]);
     }
     add(diagnosis, check);
-    return (struct trial){session.ring_refused ? 0 : session.refusal,
-                          error ? 0 : session.ring_pages * (size_t)getpagesize(),
-                          session.ring_refused};
+    return (struct trial){refusal, error ? 0 : source->buffer_bytes};
 }
 
 void mp_diagnose(const struct mp_record_options *options, struct mp_diagnosis *diagnosis)
 {
     *diagnosis = (struct mp_diagnosis){0};
     struct machine machine = examine_machine(diagnosis, options);
-    struct trial last = {0};
     check_pmu(diagnosis, &machine);
-    for (const struct mp_engine *const *engine = mp_engines; *engine; engine++)
+    /* The last engine needs the least, so what it is refused shows what stands in the way. */
+    struct trial last = {0};
+    const struct mp_engine *chosen = mp_engines[0]; /* the first that opens, or else the last */
+    for (const struct mp_engine *const *engine = mp_engines; *engine; engine++) {
+        if (!diagnosis->engine)
+            chosen = *engine;
         last = check_engine(diagnosis, *engine, options, &machine);
-    check_permissions(diagnosis, last.refusal);
-    check_locked_memory(diagnosis, last.ring_bytes, last.ring_refused);
-    check_watchpoints(diagnosis);
+    }
+    check_permissions(diagnosis, last.refusal.buffers ? 0 : last.refusal.cause);
+    check_locked_memory(diagnosis, last.buffer_bytes, last.refusal.buffers);
+    check_watchpoints(diagnosis, chosen->breakpoints);
 }
 
 void mp_diagnosis_deinit(struct mp_diagnosis *diagnosis)

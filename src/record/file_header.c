@@ -1,7 +1,7 @@
-/* The header of a new recording: this machine, and the events as the file will hold them. */
+#include "record/file_header.h"
+
 #include "base/file.h"
 #include "base/version.h"
-#include "record/pipeline.h"
 
 #include <sys/utsname.h>
 
@@ -12,7 +12,7 @@ static const char *cpu_field(struct mp_strings *strings, const char *cpuinfo, co
     return colon && colon[1] ? mp_intern_n(strings, colon + 2, strcspn(colon + 2, "\n")) : NULL;
 }
 
-/* Trace decoders tell the CPU by this. */
+/* The CPU's model in the form of perf's CPUID feature, which trace decoders read. */
 static const char *identify_cpu(struct mp_strings *strings, const char *cpuinfo,
                                 const uint64_t *midrs)
 {
@@ -43,15 +43,14 @@ static void describe_machine(struct mp_header *header, const struct mp_plan *pla
         header->cpuid = identify_cpu(strings, cpuinfo, plan->midrs);
 }
 
-/* Registers and stacks are used up by the recorder. What it learns takes their place. */
-static struct perf_event_attr file_attr(const struct mp_pipeline *pipeline,
-                                        const struct mp_planned *event)
+/* The file holds no registers or stacks. It holds what the recorder worked out from them. */
+static struct perf_event_attr file_attr(const struct mp_planned *event, bool physical)
 {
     struct perf_event_attr attr = event->attr;
     attr.sample_type &= ~(uint64_t)(PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER);
     if (event->role != MP_ROLE_TRACE && event->role != MP_ROLE_TRACKER)
         attr.sample_type |= PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_RAW;
-    if (pipeline->physical)
+    if (physical)
         attr.sample_type |= PERF_SAMPLE_PHYS_ADDR;
     attr.sample_regs_user = attr.sample_stack_user = 0;
     attr.read_format = PERF_FORMAT_ID;
@@ -61,20 +60,20 @@ static struct perf_event_attr file_attr(const struct mp_pipeline *pipeline,
     return attr;
 }
 
-struct mp_error *mp_describe_recording(struct mp_pipeline *pipeline)
+struct mp_error *mp_describe_recording(struct mp_header *header, mp_file_events *file_events,
+                                       const struct mp_plan *plan, char **invocation, bool physical)
 {
-    struct mp_header *header = &pipeline->header;
-    const struct mp_plan *plan = pipeline->session->plan;
     header->engine = plan->engine->name;
     describe_machine(header, plan);
-    for (char **word = pipeline->options->invocation; word && *word; word++)
+    for (char **word = invocation; word && *word; word++)
         mp_vec_push(&header->command, *word);
     mp_vec_each (event, &plan->events) {
-        bool own = event->role != MP_ROLE_BURST && event->role != MP_ROLE_LEADER;
-        mp_vec_push(&pipeline->file_events, own ? header->events.list.count : 0);
-        if (!own)
+        /* A burst or a leader is no event of the file's. Its records go under the first one. */
+        bool in_file = event->role != MP_ROLE_BURST && event->role != MP_ROLE_LEADER;
+        mp_vec_push(file_events, in_file ? header->events.list.count : 0);
+        if (!in_file)
             continue;
-        struct perf_event_attr attr = file_attr(pipeline, event);
+        struct perf_event_attr attr = file_attr(event, physical);
         mp_events_add(&header->events, &attr)->name = event->name;
         if (!header->pmus.count || header->pmus.at[header->pmus.count - 1].type != attr.type)
             mp_vec_push(&header->pmus, {event->pmu, attr.type});

@@ -2,197 +2,211 @@
 
 #include "base/clock.h"
 #include "record/build_id_cache.h"
+#include "record/build_ids.h"
+#include "record/file_header.h"
 #include "record/privilege.h"
+#include "record/probe/scheduler.h"
 #include "record/synthesize.h"
+#include "record/target/tasks.h"
+#include "record/trace_writer.h"
 
 #include <unistd.h>
 
-enum { BURST_SAMPLES = 640 };
+enum { BURST_SAMPLES = 640 }; /* the burst event stops once there are this many samples */
 
-struct thread {
-    uint64_t tid, started_at; /* 0 once it has ended */
+struct mp_pipeline {
+    const struct mp_record_options *options;
+    const struct mp_plan *plan;
+    const struct mp_target *target;
+    struct mp_sample_source *source;
+
+    struct mp_header header;
+    mp_file_events file_events;
+    struct mp_writer writer;
+    struct mp_build_ids build_ids;
+
+    struct mp_machine machine;
+    struct mp_tasks tasks;
+    struct mp_resolver *resolver;
+    struct mp_probe_scheduler *scheduler;
+    struct mp_trace_writer *trace_writer; /* NULL unless the engine traces */
+
+    struct mp_record_counts counts;
+    uint64_t burst_end; /* UINT64_MAX while the burst lasts; 0 if there is none */
+    uint32_t own_pid;
 };
 
-struct announced {
-    uint64_t path;
-    const struct mp_binary *binary;
-};
-
-struct mp_error *mp_pipeline_init(struct mp_pipeline *pipeline,
-                                  const struct mp_record_options *options,
-                                  struct mp_session *session, int fd, const char *name, bool pipe)
+static struct mp_error *set_up(struct mp_pipeline *pipeline,
+                               const struct mp_destination *destination)
 {
-    const struct mp_plan *plan = session->plan;
-    *pipeline = (struct mp_pipeline){.options = options,
-                                     .session = session,
-                                     .threads = MP_TABLE(struct thread, 1),
-                                     .processes = MP_TABLE(uint64_t, 1),
-                                     .own_pid = (uint32_t)getpid(),
-                                     .introduced = MP_TABLE(uint64_t[2], 2),
-                                     .announced = MP_TABLE(struct announced, 1),
-                                     .physical = plan->engine->timer && !options->no_physical &&
-                                                 mp_privileged()};
-    if (plan->events.at[plan->events.count - 1].role == MP_ROLE_BURST)
-        pipeline->burst_end = UINT64_MAX;
-    mp_machine_init(&pipeline->machine);
-    pipeline->machine.live = true;
-    mp_inspector_init(&pipeline->inspector, &pipeline->machine);
-    mp_blocks_init(&pipeline->blocks, &pipeline->inspector);
-    MP_TRY(mp_describe_recording(pipeline));
-    mp_probe_scheduler_init(&pipeline->scheduler, &pipeline->blocks,
-                            mp_topology_line_size(&pipeline->header.topology));
-    MP_TRY(mp_writer_init(&pipeline->writer, fd, name, pipe, (int)options->compression,
-                          &pipeline->header));
-    return plan->engine->trace ? mp_tracer_begin(pipeline) : NULL;
+    const struct mp_record_options *options = pipeline->options;
+    const struct mp_plan *plan = pipeline->plan;
+    const struct mp_engine *engine = plan->engine;
+    struct mp_sample_source *source = pipeline->source;
+    struct mp_machine *machine = &pipeline->machine;
+    struct mp_header *header = &pipeline->header;
+    bool physical = engine->timer && !options->no_physical && mp_privileged();
+
+    pipeline->own_pid = (uint32_t)getpid();
+    pipeline->burst_end = mp_plan_burst(plan) ? UINT64_MAX : 0;
+    mp_build_ids_init(&pipeline->build_ids);
+    mp_tasks_init(&pipeline->tasks, pipeline->target, source->sees_other_processes);
+    mp_machine_init(machine);
+    machine->live = true;
+    MP_TRY(
+        mp_describe_recording(header, &pipeline->file_events, plan, options->invocation, physical));
+    struct mp_resolver_options resolving = {.physical = physical,
+                                            .out_of_order = engine->trace != MP_TRACE_NONE,
+                                            .clock_offset = source->clock_offset};
+    pipeline->resolver = mp_resolver_create(machine, &header->topology, resolving);
+    pipeline->scheduler = mp_probe_scheduler_create(
+        machine, pipeline->resolver, engine->breakpoints, mp_topology_line_size(&header->topology));
+    MP_TRY(mp_writer_init(&pipeline->writer, destination->fd, destination->name, destination->pipe,
+                          (int)options->compression, header));
+    if (!engine->trace)
+        return NULL;
+    pipeline->trace_writer = mp_trace_writer_create(&(struct mp_trace_writer_setup){
+        .plan = plan,
+        .source = source,
+        .snapshots = options->snapshots,
+        .machine = machine,
+        .tasks = &pipeline->tasks,
+        .resolver = pipeline->resolver,
+        .file = &pipeline->writer,
+        .counts = &pipeline->counts,
+    });
+    return mp_trace_writer_begin(pipeline->trace_writer);
 }
 
-void mp_pipeline_deinit(struct mp_pipeline *pipeline)
+struct mp_error *mp_pipeline_create(const struct mp_record_options *options,
+                                    const struct mp_plan *plan, const struct mp_target *target,
+                                    struct mp_sample_source *source,
+                                    const struct mp_destination *destination,
+                                    struct mp_pipeline **created)
 {
-    if (!pipeline->session)
+    struct mp_pipeline *pipeline = mp_zalloc(1, sizeof(*pipeline));
+    pipeline->options = options;
+    pipeline->plan = plan;
+    pipeline->target = target;
+    pipeline->source = source;
+    struct mp_error *error = set_up(pipeline, destination);
+    if (error)
+        mp_pipeline_destroy(pipeline);
+    else
+        *created = pipeline;
+    return error;
+}
+
+void mp_pipeline_destroy(struct mp_pipeline *pipeline)
+{
+    if (!pipeline)
         return;
-    mp_probe_scheduler_deinit(&pipeline->scheduler);
-    mp_tracer_deinit(&pipeline->tracer);
-    mp_inspector_deinit(&pipeline->inspector);
+    mp_trace_writer_destroy(pipeline->trace_writer);
+    mp_probe_scheduler_destroy(pipeline->scheduler);
+    mp_resolver_destroy(pipeline->resolver);
+    mp_tasks_deinit(&pipeline->tasks);
     mp_machine_deinit(&pipeline->machine);
+    mp_build_ids_deinit(&pipeline->build_ids);
     mp_writer_deinit(&pipeline->writer);
-    mp_header_deinit(&pipeline->header);
     mp_vec_deinit(&pipeline->file_events);
-    mp_table_deinit(&pipeline->threads);
-    mp_table_deinit(&pipeline->announced);
-    mp_table_deinit(&pipeline->processes);
-    mp_blocks_deinit(&pipeline->blocks);
-    mp_table_deinit(&pipeline->introduced);
-    mp_vec_deinit(&pipeline->chain);
-}
-
-static void set_alive(struct mp_pipeline *pipeline, uint32_t tid, uint64_t time, bool alive)
-{
-    struct thread *thread = mp_table_get(&pipeline->threads, MP_KEY(tid));
-    if (thread->started_at && time > thread->started_at)
-        pipeline->thread_time += time - thread->started_at;
-    thread->started_at = alive ? time : 0;
+    mp_header_deinit(&pipeline->header);
+    free(pipeline);
 }
 
 void mp_pipeline_start(struct mp_pipeline *pipeline, uint64_t now)
 {
-    struct mp_session *session = pipeline->session;
-    MP_AUTOVEC mp_ids tids = {0};
-    now += session->clock_offset;
-    mp_target_threads(session->target, &tids);
-    mp_vec_each (tid, &tids) {
-        set_alive(pipeline, *tid, now, true);
-        if (session->layout == MP_LAYOUT_CPUS)
-            mp_table_get(&pipeline->processes, MP_KEY(mp_process_of(*tid)));
-    }
-    if (!session->plan->events.at[0].attr.exclude_kernel)
-        mp_synthesize_kernel_map(&session->staged, now);
-    if (!session->target->at_exec)
-        mp_synthesize_processes(&session->staged, session->target, now);
+    struct mp_sample_source *source = pipeline->source;
+    MP_AUTOVEC mp_bytes existing = {0};
+    uint64_t time = now + source->clock_offset;
+    mp_tasks_start(&pipeline->tasks, time);
+    if (!pipeline->plan->events.at[0].attr.exclude_kernel)
+        mp_synthesize_kernel_map(&existing, time);
+    if (!pipeline->target->at_exec)
+        mp_synthesize_processes(&existing, pipeline->target, time);
+    source->ops->add_records(source, &existing);
 }
 
-bool mp_pipeline_is_alive(const struct mp_pipeline *pipeline, uint32_t tid)
+/* For an engine such as IBS, which samples every kind of operation, and in every mode. */
+static bool is_asked_for(const struct mp_record_options *options, const struct mp_sample *sample)
 {
-    const struct thread *thread = mp_table_find(&pipeline->threads, MP_KEY(tid));
-    return thread && thread->started_at;
-}
-
-/* Whether a record is of the target. A process that it starts becomes part of it. */
-static bool is_wanted(struct mp_pipeline *pipeline, const struct mp_record *record)
-{
-    const struct mp_target *target = pipeline->session->target;
-    if (pipeline->session->layout != MP_LAYOUT_CPUS || target->whole_cpus)
-        return true;
-    switch (record->kind) {
-    case MP_RECORD_SAMPLE: return mp_pipeline_is_alive(pipeline, record->sample.tid);
-    case MP_RECORD_MMAP:
-        return record->mapping.pid == UINT32_MAX ||
-               mp_table_find(&pipeline->processes, MP_KEY(record->mapping.pid));
-    case MP_RECORD_FORK:
-        return target->pids.count && mp_pipeline_is_alive(pipeline, record->task.parent_tid) &&
-               mp_table_get(&pipeline->processes, MP_KEY(record->task.pid));
-    case MP_RECORD_COMM:
-    case MP_RECORD_EXEC:
-    case MP_RECORD_EXIT: return mp_table_find(&pipeline->processes, MP_KEY(record->task.pid));
-    default: return true;
-    }
-}
-
-/* IBS samples every kind of operation, and in every mode. */
-static bool is_asked_for(const struct mp_pipeline *pipeline, const struct mp_sample *sample)
-{
-    const struct mp_record_options *options = pipeline->options;
     bool user = mp_sample_mode(sample) == PERF_RECORD_MISC_USER;
     return mp_source_classify(sample->data_src).op & (options->ops ? options->ops : MP_OP_MODIFY) &&
            !(user ? options->kernel_only : options->user_only);
 }
 
-static void take_fault(struct mp_pipeline *pipeline, struct mp_sample *sample, size_t event)
+/* While the burst lasts, two timers sample, and each sample stands for less time. */
+static uint64_t timer_period(const struct mp_pipeline *pipeline, uint64_t time)
 {
-    struct mp_view view;
-    mp_view_init(&view, &pipeline->inspector, sample);
-    mp_view_callers(&view, sample->extra.callers);
-    mp_mark_used(&pipeline->machine, view.space, sample->ip);
-    sample->data_src = mp_source_encode(MP_OP_NONE, false);
+    uint64_t steady = pipeline->plan->events.at[0].attr.sample_period;
+    if (time >= pipeline->burst_end)
+        return steady;
+    uint64_t burst = mp_plan_burst(pipeline->plan)->attr.sample_period;
+    return steady * burst / (steady + burst);
+}
+
+/* In the file, an event's id is its index plus one. */
+static void write_sample(struct mp_pipeline *pipeline, const struct mp_sample *sample)
+{
+    size_t event = pipeline->file_events.at[sample->event];
     mp_sample_write(&pipeline->writer.records, &pipeline->header.events.list.at[event], event + 1,
                     sample);
 }
 
+/* Copies a record that is no sample, with the file's event id in place of the source's. */
+static void copy_record(struct mp_pipeline *pipeline, const uint8_t *bytes,
+                        const struct mp_record *record)
+{
+    size_t event = pipeline->file_events.at[record->event - pipeline->source->events->list.at];
+    mp_put(&pipeline->writer.records, bytes,
+           mp_record_header(bytes, false).size - sizeof(uint64_t));
+    mp_put_u64(&pipeline->writer.records, event + 1);
+}
+
 static void take_sample(struct mp_pipeline *pipeline, struct mp_sample sample)
 {
-    const struct mp_plan *plan = pipeline->session->plan;
-    const struct mp_planned *planned = &plan->events.at[sample.event];
-    mp_bytes *out = &pipeline->writer.records;
-    size_t event = pipeline->file_events.at[sample.event];
+    const struct mp_engine *engine = pipeline->plan->engine;
+    const struct mp_planned *planned = &pipeline->plan->events.at[sample.event];
+    struct mp_resolver *resolver = pipeline->resolver;
+    mp_bytes *notes = &pipeline->writer.records;
     if (planned->role == MP_ROLE_FAULTS) {
-        take_fault(pipeline, &sample, event);
+        mp_resolve_page_fault(resolver, &sample);
+        write_sample(pipeline, &sample);
         return;
     }
     if (planned->role == MP_ROLE_LEADER ||
-        (plan->engine->all_operations && !is_asked_for(pipeline, &sample)))
+        (engine->all_operations && !is_asked_for(pipeline->options, &sample)))
         return;
-    struct mp_view view;
-    if (plan->engine->timer) {
-        mp_view_init(&view, &pipeline->inspector, &sample);
-        mp_complete_timer_sample(pipeline, &sample, &view);
+    struct mp_stopped_thread stopped;
+    if (engine->timer) {
+        mp_resolve_timer_sample(resolver, &sample, &stopped);
+        sample.period = timer_period(pipeline, sample.time);
     } else {
-        mp_complete_hardware_sample(pipeline, &sample);
+        mp_resolve_hardware_sample(resolver, &sample);
     }
-    mp_complete_names(pipeline, &sample);
+    mp_resolve_data(resolver, &sample, notes);
     if (planned->attr.sample_type & PERF_SAMPLE_CALLCHAIN)
-        mp_complete_call_chain(pipeline, &sample, &pipeline->chain);
-    mp_complete_node(pipeline, &sample);
+        mp_resolve_call_chain(resolver, &sample);
+    mp_resolve_node(resolver, &sample);
+    /* Whole CPUs also yield samples of the recorder and of the idle task, which we never probe. */
     if (!pipeline->options->no_probes && sample.pid != pipeline->own_pid && sample.pid)
-        mp_probe_scheduler_sample(&pipeline->scheduler, &sample, plan->engine->timer ? &view : NULL,
-                                  out);
-    mp_sample_write(out, &pipeline->header.events.list.at[event], event + 1, &sample);
-    pipeline->tally.samples++;
+        mp_probe_scheduler_add_sample(pipeline->scheduler, &sample, engine->timer ? &stopped : NULL,
+                                      notes);
+    write_sample(pipeline, &sample);
+    pipeline->counts.samples++;
 }
 
-/* The build-id goes before the mapping, so that a file that is cut short has it too. */
-static void announce_binary(struct mp_pipeline *pipeline, const struct mp_mapping *mapping)
+static void follow_thread(struct mp_pipeline *pipeline, const struct mp_record *record, bool alive)
 {
-    struct mp_space *space =
-        mp_machine_thread(&pipeline->machine, mapping->pid, mapping->tid)->space;
-    const struct mp_map *map = mp_machine_map(&pipeline->machine, space, mapping->start);
-    struct mp_binary *binary = map ? map->binary : NULL;
-    if (!binary || !mp_binary_open(binary))
-        return;
-    struct announced *last = mp_table_get(&pipeline->announced, MP_KEY((uintptr_t)binary->path));
-    if (last->binary == binary)
-        return;
-    last->binary = binary;
-    mp_bytes *out = &pipeline->writer.records;
-    if (binary->id.size == MP_CHECKSUM_SIZE) {
-        mp_checksum_write(out, binary->path, &binary->id);
-        return;
-    }
-    mp_build_id_write(out, MP_TYPE_BUILD_ID, binary->path, &binary->id);
+    uint32_t tid = record->task.tid;
+    mp_tasks_set_alive(&pipeline->tasks, tid, record->time, alive);
+    pipeline->source->ops->follow_thread(pipeline->source, tid, alive);
+    mp_probe_scheduler_forget_thread(pipeline->scheduler, tid);
 }
 
-static void take_record(void *context, const uint8_t *bytes, struct mp_record *record)
+static void take_record(void *context, const uint8_t *bytes, const struct mp_record *record)
 {
     struct mp_pipeline *pipeline = context;
-    if (!is_wanted(pipeline, record))
+    if (!mp_tasks_admit(&pipeline->tasks, record))
         return;
     if (record->kind == MP_RECORD_SAMPLE) {
         take_sample(pipeline, record->sample);
@@ -201,87 +215,108 @@ static void take_record(void *context, const uint8_t *bytes, struct mp_record *r
     if (record->kind == MP_RECORD_DAMAGED || !record->event)
         return;
     mp_machine_apply(&pipeline->machine, record);
-    if (pipeline->session->plan->engine->trace)
-        mp_tracer_take_record(pipeline, record);
+    if (pipeline->trace_writer)
+        mp_trace_writer_take_record(pipeline->trace_writer, record);
     switch (record->kind) {
-    case MP_RECORD_MMAP: announce_binary(pipeline, &record->mapping); break;
-    case MP_RECORD_FORK:
-    case MP_RECORD_EXIT:
-        set_alive(pipeline, record->task.tid, record->time, record->kind == MP_RECORD_FORK);
-        mp_session_follow(pipeline->session, record->task.tid, record->kind == MP_RECORD_FORK);
-        __attribute__((fallthrough));
-    case MP_RECORD_EXEC:
-        mp_probe_scheduler_forget_thread(&pipeline->scheduler, record->task.tid);
+    case MP_RECORD_MMAP:
+        mp_build_ids_write(&pipeline->build_ids, &pipeline->machine, &record->mapping,
+                           &pipeline->writer.records);
         break;
-    case MP_RECORD_LOST: pipeline->tally.lost += record->count; break;
-    case MP_RECORD_THROTTLE: pipeline->tally.throttles++; break;
+    case MP_RECORD_FORK: follow_thread(pipeline, record, true); break;
+    case MP_RECORD_EXIT: follow_thread(pipeline, record, false); break;
+    case MP_RECORD_EXEC:
+        mp_probe_scheduler_forget_thread(pipeline->scheduler, record->task.tid);
+        break;
+    case MP_RECORD_LOST: pipeline->counts.lost += record->count; break;
+    case MP_RECORD_THROTTLE: pipeline->counts.throttles++; break;
     default: break;
     }
-    size_t event = pipeline->file_events.at[record->event - pipeline->session->events.list.at];
-    mp_put(&pipeline->writer.records, bytes,
-           mp_record_header(bytes, false).size - sizeof(uint64_t));
-    mp_put_u64(&pipeline->writer.records, event + 1);
+    copy_record(pipeline, bytes, record);
 }
 
 struct mp_error *mp_pipeline_drain(struct mp_pipeline *pipeline, uint64_t now)
 {
-    mp_inspector_next_round(&pipeline->inspector);
-    if (pipeline->session->plan->engine->trace) {
-        mp_tracer_collect(pipeline);
-        now = now == UINT64_MAX ? now : mp_now() + pipeline->session->clock_offset;
+    struct mp_sample_source *source = pipeline->source;
+    uint64_t horizon = now;
+    mp_resolver_next_round(pipeline->resolver);
+    if (pipeline->trace_writer) {
+        mp_trace_writer_collect(pipeline->trace_writer);
+        /* The packets reach up to this moment, and so must the records that they refer to. */
+        if (horizon != UINT64_MAX)
+            horizon = mp_now() + source->clock_offset;
     }
-    mp_session_drain(pipeline->session, now, take_record, pipeline);
-    if (pipeline->burst_end == UINT64_MAX && pipeline->tally.samples >= BURST_SAMPLES) {
-        mp_session_enable_role(pipeline->session, MP_ROLE_BURST, false);
+    source->ops->drain(source, horizon, take_record, pipeline);
+    if (pipeline->burst_end == UINT64_MAX && pipeline->counts.samples >= BURST_SAMPLES) {
+        source->ops->end_burst(source);
         pipeline->burst_end = mp_now();
     }
-    return mp_tracer_write(pipeline);
+    return pipeline->trace_writer ? mp_trace_writer_write(pipeline->trace_writer) : NULL;
 }
 
-/* The kernel reports a loss only with the next record that fits, and the last has no next. */
-static void add_final_loss(struct mp_pipeline *pipeline, uint64_t now)
+bool mp_pipeline_probe(struct mp_pipeline *pipeline, uint64_t now, uint64_t due_at)
 {
-    uint64_t lost = mp_session_lost(pipeline->session);
-    if (lost <= pipeline->tally.lost)
+    return mp_probe_scheduler_step(pipeline->scheduler, now, due_at, &pipeline->writer.records);
+}
+
+struct mp_error *mp_pipeline_flush(struct mp_pipeline *pipeline)
+{
+    return mp_writer_flush(&pipeline->writer);
+}
+
+void mp_pipeline_request_snapshot(struct mp_pipeline *pipeline)
+{
+    if (pipeline->trace_writer)
+        mp_trace_writer_request_snapshot(pipeline->trace_writer);
+}
+
+/* The kernel reports a loss only along with the next record that fits, so it misses the last. */
+static void add_final_loss(struct mp_pipeline *pipeline, uint64_t time)
+{
+    uint64_t lost = pipeline->source->ops->lost(pipeline->source);
+    if (lost <= pipeline->counts.lost)
         return;
-    mp_synthesize_lost(&pipeline->writer.records, lost - pipeline->tally.lost, now);
-    pipeline->tally.lost = lost;
+    mp_synthesize_lost(&pipeline->writer.records, lost - pipeline->counts.lost, time);
+    pipeline->counts.lost = lost;
 }
 
-static void keep_binaries(struct mp_pipeline *pipeline)
+static enum mp_probing probing_status(const struct mp_pipeline *pipeline)
 {
-    const char *cache = pipeline->options->cache;
-    mp_table_each (struct mp_binary_entry, entry, &pipeline->machine.binaries) {
-        const struct mp_binary *binary = entry->binary;
-        if (cache && binary->used && binary->bytes && !mp_is_hook(binary) &&
-            !mp_cache_binary(cache, binary)) {
-            pipeline->options->tell(
-                "cannot keep the binaries in %s: %m. Names will be lost when they are rebuilt.",
-                cache);
-            return;
-        }
-    }
+    if (pipeline->trace_writer)
+        return MP_PROBING_UNKNOWN;
+    return pipeline->options->no_probes ? MP_PROBING_OFF
+                                        : mp_probe_scheduler_status(pipeline->scheduler);
 }
 
 struct mp_error *mp_pipeline_finish(struct mp_pipeline *pipeline, uint64_t now, struct mp_run *run)
 {
-    now += pipeline->session->clock_offset;
-    pipeline->tracer.snapshot_wanted |=
-        pipeline->options->snapshot_at_end || !pipeline->tracer.snapshot_taken;
+    const struct mp_record_options *options = pipeline->options;
+    uint64_t time = now + pipeline->source->clock_offset;
+    if (pipeline->trace_writer &&
+        (options->snapshot_at_end || !mp_trace_writer_took_snapshot(pipeline->trace_writer)))
+        mp_trace_writer_request_snapshot(pipeline->trace_writer);
     MP_TRY(mp_pipeline_drain(pipeline, UINT64_MAX));
-    add_final_loss(pipeline, now);
-    for (size_t i = 0; i < pipeline->threads.count; i++)
-        set_alive(pipeline, (uint32_t)((struct thread *)mp_table_at(&pipeline->threads, i))->tid,
-                  now, false);
-    run->thread_time = pipeline->session->target->whole_cpus ? 0 : pipeline->thread_time;
-    run->probing = pipeline->session->plan->engine->trace ? MP_PROBING_UNKNOWN
-                   : pipeline->options->no_probes         ? MP_PROBING_OFF
-                                                          : pipeline->scheduler.prober.status;
-    mp_note_write(&pipeline->writer.records, MP_NOTE_RUN, now, run, sizeof(*run));
-    mp_table_each (struct announced, last, &pipeline->announced)
-        if (last->binary->id.size != MP_CHECKSUM_SIZE)
-            mp_vec_push(&pipeline->header.build_ids, {last->binary->path, last->binary->id});
+    add_final_loss(pipeline, time);
+
+    uint64_t thread_time = mp_tasks_finish(&pipeline->tasks, time);
+    run->thread_time = pipeline->target->whole_cpus ? 0 : thread_time;
+    run->probing = probing_status(pipeline);
+    mp_note_write(&pipeline->writer.records, MP_NOTE_RUN, time, run, sizeof(*run));
+    mp_build_ids_add_to_header(&pipeline->build_ids, &pipeline->header);
     MP_TRY(mp_writer_finish(&pipeline->writer));
-    keep_binaries(pipeline);
+
+    if (options->cache && !mp_cache_used_binaries(options->cache, &pipeline->machine))
+        options->tell(
+            "cannot keep the binaries in %s: %m. Names will be lost when they are rebuilt.",
+            options->cache);
     return NULL;
+}
+
+struct mp_record_counts mp_pipeline_counts(const struct mp_pipeline *pipeline)
+{
+    return pipeline->counts;
+}
+
+uint64_t mp_pipeline_file_size(const struct mp_pipeline *pipeline)
+{
+    return pipeline->writer.size;
 }

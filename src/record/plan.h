@@ -48,6 +48,9 @@ struct mp_engine {
     const char *name;
     /* Fails with MP_ERROR_UNSUPPORTED, and the reason, if the machine lacks the hardware. */
     struct mp_error *(*plan)(const struct mp_record_options *options, struct mp_plan *plan);
+    const struct mp_sample_source_ops *source;   /* opens the plan's events; see source.h */
+    const struct mp_breakpoint_ops *breakpoints; /* for probes; see probe/breakpoint.h */
+
     bool all_operations; /* it also samples instructions that access no memory */
     bool timer; /* its samples hold registers, from which the recorder works out the access */
     enum mp_trace_kind trace;

@@ -2,6 +2,8 @@
 
 #include "base/clock.h"
 #include "record/destination.h"
+#include "record/engines/choose.h"
+#include "record/pipeline.h"
 #include "record/target/child.h"
 #include "record/target/preload.h"
 
@@ -11,9 +13,13 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* Each waking takes a CPU from the program. Early ones are worth it: the run may be short. */
-#define EAGER_INTERVAL (4 * MP_MS)
-#define STEADY_INTERVAL (100 * MP_MS)
+/*
+ * The time between drains. Each takes a CPU from the program, so it grows with the age of the run.
+ * It is short at first, since the run may be short, and whenever more probes are waiting.
+ */
+#define SHORTEST_INTERVAL (4 * MP_MS)
+#define LONGEST_INTERVAL (100 * MP_MS)
+/* How long a command gets to end after a signal. */
 #define GRACE (2 * MP_SECOND)
 
 struct recorder {
@@ -22,20 +28,22 @@ struct recorder {
     struct mp_child child;
     struct mp_target target;
     struct mp_plan plan;
-    struct mp_session session;
-    struct mp_pipeline pipeline;
+    struct mp_sample_source *source;
+    struct mp_pipeline *pipeline;
     struct mp_run run;
     sigset_t old_mask;
-    int signals;
+    int signals; /* a signalfd, or -1 */
     size_t remarks_told;
-    uint64_t started_at, give_up_at;
-    bool stop, ended_by_us;
+    uint64_t started_at;
+    uint64_t give_up_at; /* when to stop waiting for a command that was told to end; or 0 */
+    bool stop;
+    bool ended_by_us; /* we sent the command SIGTERM, so its status means nothing */
 };
 
 static void recorder_deinit(struct recorder *recorder)
 {
-    mp_pipeline_deinit(&recorder->pipeline);
-    mp_session_deinit(&recorder->session);
+    mp_pipeline_destroy(recorder->pipeline);
+    mp_sample_source_close(&recorder->source);
     mp_plan_deinit(&recorder->plan);
     mp_target_deinit(&recorder->target);
     mp_child_deinit(&recorder->child);
@@ -49,8 +57,7 @@ static void recorder_deinit(struct recorder *recorder)
     sigprocmask(SIG_SETMASK, &recorder->old_mask, NULL);
 }
 
-/* After the fork, so that the command inherits none of this. */
-static void prepare_self(struct recorder *recorder)
+static void take_over_signals(struct recorder *recorder)
 {
     static const int handled[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGCHLD, SIGPIPE, SIGXFSZ};
     sigset_t mask;
@@ -58,7 +65,7 @@ static void prepare_self(struct recorder *recorder)
     for (size_t i = 0; i < MP_COUNT(handled); i++) {
         struct sigaction action;
         sigaction(handled[i], NULL, &action);
-        if (handled[i] != SIGHUP || action.sa_handler != SIG_IGN) /* as under nohup */
+        if (handled[i] != SIGHUP || action.sa_handler != SIG_IGN) /* nohup stays in force */
             sigaddset(&mask, handled[i]);
     }
     if (recorder->options->snapshots)
@@ -66,8 +73,14 @@ static void prepare_self(struct recorder *recorder)
     signal(SIGCHLD, SIG_DFL);
     sigprocmask(SIG_BLOCK, &mask, &recorder->old_mask);
     recorder->signals = signalfd(-1, &mask, SFD_NONBLOCK | SFD_CLOEXEC);
+}
 
-    /* A probe's deadline holds only if we wake on time. A short time slice lets us in at once. */
+/*
+ * A probe ends on time only if we wake on time. So ask for no timer slack, and for a short time
+ * slice, with which the scheduler lets us preempt a running thread at once.
+ */
+static void ask_for_prompt_wakeups(void)
+{
     struct {
         uint32_t size, policy;
         uint64_t flags;
@@ -89,7 +102,10 @@ static void tell_remarks(struct recorder *recorder)
         recorder->options->tell("%s", recorder->plan.remarks.at[recorder->remarks_told]);
 }
 
-/* A launched command gets time to end by itself. Its ending is part of the recording. */
+/*
+ * Without a command, or at the second request, the recording stops at once. Otherwise the command
+ * gets the signal, unless that is 0, and time to end. What it does meanwhile is still recorded.
+ */
 static void request_stop(struct recorder *recorder, int signal_to_send)
 {
     recorder->stop = !recorder->child.pid || recorder->give_up_at;
@@ -98,31 +114,39 @@ static void request_stop(struct recorder *recorder, int signal_to_send)
     recorder->give_up_at = mp_now() + GRACE;
 }
 
-static void wait_until(struct recorder *recorder, uint64_t time)
+static void handle_signal(struct recorder *recorder, const struct signalfd_siginfo *signal)
 {
-    struct pollfd sources[] = {{recorder->signals, POLLIN}, {recorder->session.poller, POLLIN}};
+    int number = (int)signal->ssi_signo;
+    switch (number) {
+    case SIGCHLD:
+        recorder->stop |= recorder->options->command && mp_child_reap(&recorder->child);
+        break;
+    case SIGUSR2: mp_pipeline_request_snapshot(recorder->pipeline); break;
+    case SIGPIPE:
+    case SIGXFSZ: break; /* the write that failed reports these */
+    default:
+        /* A signal from the terminal has reached the command too, so it is not passed on. */
+        request_stop(recorder, signal->ssi_code == SI_KERNEL ? 0 : number);
+    }
+}
+
+/* Returns early after handling a signal, or when `fd` is readable. That may be -1. */
+static void wait_until(struct recorder *recorder, uint64_t time, int fd)
+{
+    struct pollfd fds[] = {{recorder->signals, POLLIN}, {fd, POLLIN}};
     uint64_t now = mp_now();
     struct timespec timeout = mp_timespec(time > now ? time - now : 0);
-    ppoll(sources, MP_COUNT(sources), &timeout, NULL);
+    ppoll(fds, MP_COUNT(fds), &timeout, NULL);
     struct signalfd_siginfo signal;
-    while (sources[0].revents && read(recorder->signals, &signal, sizeof(signal)) > 0) {
-        int number = (int)signal.ssi_signo;
-        if (number == SIGCHLD)
-            recorder->stop |= recorder->options->command && mp_child_reap(&recorder->child);
-        else if (number == SIGUSR2)
-            recorder->pipeline.tracer.snapshot_wanted = true;
-        else if (number != SIGPIPE && number != SIGXFSZ) /* the write reports those */
-            request_stop(recorder, signal.ssi_code == SI_KERNEL
-                                       ? 0
-                                       : number); /* a terminal tells the command too */
-    }
+    while (fds[0].revents && read(recorder->signals, &signal, sizeof(signal)) > 0)
+        handle_signal(recorder, &signal);
 }
 
 static void start_events(struct recorder *recorder)
 {
     recorder->started_at = mp_now();
-    mp_session_enable(&recorder->session, true);
-    mp_pipeline_start(&recorder->pipeline, recorder->started_at);
+    recorder->source->ops->enable(recorder->source, true);
+    mp_pipeline_start(recorder->pipeline, recorder->started_at);
     mp_target_add_times(&recorder->target, -1, &recorder->run);
 }
 
@@ -136,44 +160,44 @@ static struct mp_error *start(struct recorder *recorder)
         MP_TRY(mp_child_init(&recorder->child, options->command,
                              mp_preload_environment(options, &arena),
                              options->command_to_stderr || strcmp(options->output, "-") == 0));
-    prepare_self(recorder);
+    /* These come after the fork, so that the command inherits neither. */
+    take_over_signals(recorder);
+    ask_for_prompt_wakeups();
     MP_TRY(mp_target_init(&recorder->target, options, recorder->child.pid));
-    MP_TRY(mp_open_engine(options, &recorder->target, &recorder->plan, &recorder->session));
-    MP_TRY(mp_pipeline_init(&recorder->pipeline, options, &recorder->session, destination->fd,
-                            destination->name, destination->pipe));
+    MP_TRY(mp_open_engine(options, &recorder->target, &recorder->plan, &recorder->source));
+    MP_TRY(mp_pipeline_create(options, &recorder->plan, &recorder->target, recorder->source,
+                              destination, &recorder->pipeline));
     tell_remarks(recorder);
     if (!options->delay)
         start_events(recorder);
     if (options->command)
         MP_TRY(mp_child_release(&recorder->child));
     for (uint64_t end = mp_now() + options->delay; !recorder->stop && mp_now() < end;)
-        wait_until(recorder, end);
+        wait_until(recorder, end, recorder->source->poll_fd);
     if (options->delay)
         start_events(recorder);
     return mp_destination_claim(destination);
 }
 
-static struct mp_error *sample(struct recorder *recorder)
+static struct mp_error *run_until_stopped(struct recorder *recorder)
 {
     const struct mp_record_options *options = recorder->options;
-    struct mp_pipeline *pipeline = &recorder->pipeline;
+    struct mp_pipeline *pipeline = recorder->pipeline;
     bool launched = options->command && !options->pids.count && !options->tids.count;
     uint64_t end = options->duration ? recorder->started_at + options->duration : UINT64_MAX;
-    for (bool eager = true; !recorder->stop;) {
-        uint64_t now = mp_now(),
-                 rest = eager ? 0 : MP_MIN((now - recorder->started_at) / 4, STEADY_INTERVAL);
-        uint64_t due_at = MP_MIN(now + MP_MAX(rest, EAGER_INTERVAL), end);
-        wait_until(recorder, due_at);
+    for (bool again_soon = true; !recorder->stop;) {
+        uint64_t now = mp_now();
+        uint64_t interval =
+            again_soon ? 0 : MP_MIN((now - recorder->started_at) / 4, LONGEST_INTERVAL);
+        uint64_t due_at = MP_MIN(now + MP_MAX(interval, SHORTEST_INTERVAL), end);
+        wait_until(recorder, due_at, recorder->source->poll_fd);
         now = mp_now();
-        pipeline->scheduler.prober.due_at = MP_MIN(due_at, now);
         if (now >= end || (recorder->give_up_at && now > recorder->give_up_at) ||
             (!launched && mp_target_ended(&recorder->target)))
             break;
         MP_TRY(mp_pipeline_drain(pipeline, now));
-        eager = !recorder->stop &&
-                mp_probe_scheduler_step(&pipeline->scheduler, now, &pipeline->writer.records);
-
-        MP_TRY(mp_writer_flush(&pipeline->writer));
+        again_soon = !recorder->stop && mp_pipeline_probe(pipeline, now, MP_MIN(due_at, now));
+        MP_TRY(mp_pipeline_flush(pipeline));
     }
     return NULL;
 }
@@ -187,7 +211,7 @@ static struct mp_error *finish(struct recorder *recorder)
 {
     struct mp_run *run = &recorder->run;
     uint64_t now = mp_now();
-    mp_session_enable(&recorder->session, false);
+    recorder->source->ops->enable(recorder->source, false);
     run->wall = now - recorder->started_at;
     if (recorder->target.at_exec && !recorder->child.pid) {
         run->user = nanoseconds(recorder->child.usage.ru_utime);
@@ -195,25 +219,27 @@ static struct mp_error *finish(struct recorder *recorder)
         run->sleeps = (uint64_t)recorder->child.usage.ru_nvcsw;
     } else {
         mp_target_add_times(&recorder->target, 1, run);
-        if ((int64_t)run->user < 0 ||
-            (int64_t)run->system < 0) /* a process took its times with it */
+        /* A process that has ended is gone from /proc, so the difference can be negative. */
+        if ((int64_t)run->user < 0 || (int64_t)run->system < 0)
             run->user = run->system = 0;
     }
-    return mp_pipeline_finish(&recorder->pipeline, now, run);
+    return mp_pipeline_finish(recorder->pipeline, now, run);
 }
 
-/* The recording is over and the command is not. After a failure of ours, it runs to its end. */
-static void see_command_out(struct recorder *recorder, bool failed)
+/*
+ * The recording is over, but the command may still run. It is sent SIGTERM and given time to end.
+ * If the recording failed, it is left to finish its work instead, and we wait for that.
+ */
+static void wait_for_command(struct recorder *recorder, bool failed)
 {
-    mp_session_enable(&recorder->session, false);
+    recorder->source->ops->enable(recorder->source, false);
     recorder->stop = mp_child_reap(&recorder->child);
     if (!recorder->stop && !failed && !recorder->give_up_at) {
         recorder->ended_by_us = true;
         request_stop(recorder, SIGTERM);
     }
-    mp_close(&recorder->session.poller);
     while (!recorder->stop && (!recorder->give_up_at || mp_now() < recorder->give_up_at))
-        wait_until(recorder, mp_now() + STEADY_INTERVAL);
+        wait_until(recorder, mp_now() + LONGEST_INTERVAL, -1);
     if (!mp_child_reap(&recorder->child))
         recorder->options->tell("%s (pid %d) is still running, and is left to run.",
                                 recorder->child.name, recorder->child.pid);
@@ -224,14 +250,15 @@ struct mp_error *mp_record(const struct mp_record_options *options, struct mp_ou
     MP_AUTO(recorder_deinit)
     struct recorder recorder = {.options = options, .signals = -1, .target.cgroup = -1};
     MP_TRY(start(&recorder));
-    struct mp_error *error = sample(&recorder);
+    struct mp_error *error = run_until_stopped(&recorder);
     if (!error)
         error = finish(&recorder);
     tell_remarks(&recorder);
     if (options->command)
-        see_command_out(&recorder, error);
-    *outcome = (struct mp_outcome){recorder.plan.engine->name, recorder.pipeline.tally,
-                                   recorder.pipeline.writer.size, recorder.run.wall,
-                                   recorder.ended_by_us ? 0 : recorder.child.status};
+        wait_for_command(&recorder, error);
+    *outcome =
+        (struct mp_outcome){recorder.plan.engine->name, mp_pipeline_counts(recorder.pipeline),
+                            mp_pipeline_file_size(recorder.pipeline), recorder.run.wall,
+                            recorder.ended_by_us ? 0 : recorder.child.status};
     return error;
 }

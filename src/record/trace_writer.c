@@ -1,115 +1,142 @@
 #include "record/trace_writer.h"
 
 #include "perfdata/trace/pt_info.h"
+#include "perfdata/trace/schedule.h"
 #include "perfdata/trace/spe_packets.h"
-#include "record/perf/kernel.h"
-#include "record/pipeline.h"
+#include "record/resolve/binaries.h"
 
 enum { PLACES_PER_NOTE = 4096 };
+enum { SPE_PER_CPU = 1 }; /* the index of that word in SPE's AUXTRACE_INFO */
 
-void mp_tracer_deinit(struct mp_tracer *tracer)
+struct mp_trace_writer {
+    struct mp_trace_writer_setup setup;
+    enum mp_trace_kind kind;
+    mp_trace_pieces pieces; /* collected, and not yet written */
+    struct mp_schedule schedule;
+    /* For each buffer, the timestamp of its newest access. Snapshots repeat the older ones. */
+    MP_VEC(uint64_t) newest;
+    bool snapshot_wanted, snapshot_taken;
+};
+
+struct mp_trace_writer *mp_trace_writer_create(const struct mp_trace_writer_setup *setup)
 {
-    mp_vec_each (piece, &tracer->pieces)
-        mp_vec_deinit(&piece->bytes);
-    mp_vec_deinit(&tracer->pieces);
-    mp_vec_deinit(&tracer->newest);
-    mp_schedule_deinit(&tracer->schedule);
+    struct mp_trace_writer *writer = mp_zalloc(1, sizeof(*writer));
+    writer->setup = *setup;
+    writer->kind = setup->plan->engine->trace;
+    writer->schedule.forgets = true;
+    return writer;
 }
 
-static void put_info(mp_bytes *out, const struct mp_session *session)
+void mp_trace_writer_destroy(struct mp_trace_writer *writer)
 {
-    const struct mp_plan *plan = session->plan;
-    const struct mp_trace_clock *clock = &session->clock;
+    if (!writer)
+        return;
+    mp_vec_each (piece, &writer->pieces)
+        mp_vec_deinit(&piece->bytes);
+    mp_vec_deinit(&writer->pieces);
+    mp_vec_deinit(&writer->newest);
+    mp_schedule_deinit(&writer->schedule);
+    free(writer);
+}
+
+static void put_time_conversion(mp_bytes *out, const struct mp_trace_clock *clock)
+{
+    size_t start = mp_record_begin(out, MP_TYPE_TIME_CONV, 0);
+    mp_put(out, (uint64_t[]){clock->shift, clock->mult, clock->zero, clock->cycles, clock->mask},
+           40);
+    mp_put(out, (uint8_t[]){1, clock->is_short}, 2);
+    mp_record_end(out, start);
+}
+
+/* The plan's words of AUXTRACE_INFO, with those that were unknown until the source was open. */
+static void put_info(mp_bytes *out, const struct mp_plan *plan,
+                     const struct mp_sample_source *source)
+{
+    const struct mp_trace_clock *clock = &source->trace_clock;
     uint64_t words[MP_PT_WORDS] = {0};
-    bool per_cpu = session->layout != MP_LAYOUT_THREADS;
+    bool per_cpu = source->trace_per_cpu;
     memcpy(words, plan->trace_info.at, plan->trace_info.count);
     if (plan->engine->trace == MP_TRACE_PT) {
         memcpy(&words[MP_PT_TIME_SHIFT], (uint64_t[]){clock->shift, clock->mult, clock->zero, 1},
                32);
         words[MP_PT_SWITCHES] *= per_cpu;
+        words[MP_PT_PER_CPU] = per_cpu;
+    } else {
+        words[SPE_PER_CPU] = per_cpu;
     }
-    words[plan->engine->trace == MP_TRACE_PT ? MP_PT_PER_CPU : 1] = per_cpu;
     size_t start = mp_record_begin(out, MP_TYPE_AUXTRACE_INFO, 0);
     mp_put(out, (uint32_t[]){plan->engine->trace, 0}, 8);
     mp_put(out, words, plan->trace_info.count);
     mp_record_end(out, start);
 }
 
-struct mp_error *mp_tracer_begin(struct mp_pipeline *pipeline)
+struct mp_error *mp_trace_writer_begin(struct mp_trace_writer *writer)
 {
-    const struct mp_session *session = pipeline->session;
-    const struct mp_trace_clock *clock = &session->clock;
-    const uint64_t *midrs = session->plan->midrs;
-    mp_bytes *out = &pipeline->writer.records;
-    pipeline->tracer.schedule.forgets = true;
-    pipeline->blocks.backdates = true;
-    pipeline->blocks.clock_offset = session->clock_offset;
-    size_t start = mp_record_begin(out, MP_TYPE_TIME_CONV, 0);
-    mp_put(out, (uint64_t[]){clock->shift, clock->mult, clock->zero, clock->cycles, clock->mask},
-           40);
-    mp_put(out, (uint8_t[]){1, clock->is_short}, 2);
-    mp_record_end(out, start);
-    put_info(out, session);
+    const struct mp_trace_writer_setup *setup = &writer->setup;
+    const uint64_t *midrs = setup->plan->midrs;
+    mp_bytes *out = &setup->file->records;
+    put_time_conversion(out, &setup->source->trace_clock);
+    put_info(out, setup->plan, setup->source);
     for (uint64_t cpu = 0; midrs && cpu < MP_MAX_CPUS; cpu++)
         if (midrs[cpu])
             mp_note_write(out, MP_NOTE_CORE, 0, (uint64_t[]){cpu, midrs[cpu]}, 16);
-    return mp_writer_flush_plain(&pipeline->writer);
+    return mp_writer_flush_plain(setup->file);
 }
 
-void mp_tracer_collect(struct mp_pipeline *pipeline)
+void mp_trace_writer_request_snapshot(struct mp_trace_writer *writer)
 {
-    struct mp_session *session = pipeline->session;
-    struct mp_tracer *tracer = &pipeline->tracer;
-    if (session->snapshots && !tracer->snapshot_wanted)
+    writer->snapshot_wanted = true;
+}
+
+bool mp_trace_writer_took_snapshot(const struct mp_trace_writer *writer)
+{
+    return writer->snapshot_taken;
+}
+
+void mp_trace_writer_collect(struct mp_trace_writer *writer)
+{
+    struct mp_sample_source *source = writer->setup.source;
+    if (writer->setup.snapshots && !writer->snapshot_wanted)
         return;
-    if (session->snapshots) /* the head moves only when the hardware stops */
-        mp_session_enable_role(session, MP_ROLE_TRACE, false);
-    mp_table_each (struct mp_ring_entry, entry, &session->rings) {
-        bool per_cpu = session->layout != MP_LAYOUT_THREADS;
-        struct mp_trace_piece piece = {.reference = mp_kernel_counter(),
-                                       .buffer = (uint32_t)mp_table_index(&session->rings, entry),
-                                       .tid = per_cpu ? MP_NO_TASK : (uint32_t)entry->key,
-                                       .cpu = per_cpu ? (uint32_t)entry->key : MP_NO_CPU};
-        if (entry->ring.aux && session->snapshots)
-            mp_ring_snapshot_aux(&entry->ring, &piece.bytes);
-        else if (entry->ring.aux)
-            piece.offset = mp_ring_drain_aux(&entry->ring, &piece.bytes);
-        if (piece.bytes.count)
-            mp_vec_push(&tracer->pieces, piece);
-    }
-    /* The kernel stops an event whose area is full, and does not start it again. */
-    if (session->enabled && (tracer->pieces.count || session->snapshots))
-        mp_session_enable_role(session, MP_ROLE_TRACE, true);
-    tracer->snapshot_taken |= tracer->snapshot_wanted;
-    tracer->snapshot_wanted = false;
+    source->ops->read_trace(source, &writer->pieces);
+    writer->snapshot_taken |= writer->snapshot_wanted;
+    writer->snapshot_wanted = false;
 }
 
-void mp_tracer_take_record(struct mp_pipeline *pipeline, const struct mp_record *record)
+static bool reports_truncation(const struct mp_record *record)
 {
-    struct mp_session *session = pipeline->session;
     struct mp_cursor body = record->body;
-    if (session->plan->engine->trace == MP_TRACE_SPE)
-        mp_schedule_apply(&pipeline->tracer.schedule, record);
-    else if (record->kind == MP_RECORD_MMAP) /* the flow may lead into any binary */
-        mp_mark_used(
-            &pipeline->machine,
-            mp_machine_thread(&pipeline->machine, record->mapping.pid, record->mapping.tid)->space,
-            record->mapping.start);
-    mp_take(&body, 16);
-    if (record->type != PERF_RECORD_AUX || !(mp_u64(&body) & PERF_AUX_FLAG_TRUNCATED))
-        return;
-    pipeline->tally.truncations++;
-    if (session->enabled)
-        mp_session_enable_role(session, MP_ROLE_TRACE, true);
+    mp_take(&body, 16); /* an AUX record's offset and size precede its flags */
+    return record->type == PERF_RECORD_AUX && mp_u64(&body) & PERF_AUX_FLAG_TRUNCATED;
 }
 
-static struct mp_trace_place find_place(struct mp_pipeline *pipeline,
+void mp_trace_writer_take_record(struct mp_trace_writer *writer, const struct mp_record *record)
+{
+    const struct mp_trace_writer_setup *setup = &writer->setup;
+    if (writer->kind == MP_TRACE_SPE) {
+        mp_schedule_apply(&writer->schedule, record);
+    } else if (record->kind == MP_RECORD_MMAP) {
+        /* Decoding a flow of control needs the code of every binary that it may lead into. */
+        const struct mp_mapping *mapping = &record->mapping;
+        struct mp_space *space =
+            mp_machine_thread(setup->machine, mapping->pid, mapping->tid)->space;
+        mp_mark_used(setup->machine, space, mapping->start);
+    }
+    if (reports_truncation(record)) {
+        setup->counts->truncations++;
+        setup->source->ops->resume_trace(setup->source);
+    }
+}
+
+/* Finds the heap block and the node of one access. */
+static struct mp_trace_place find_place(struct mp_trace_writer *writer,
                                         const struct mp_trace_piece *piece,
                                         const struct mp_spe_record *record)
 {
-    uint64_t time = mp_trace_time(&pipeline->session->clock, record->ticks);
+    const struct mp_trace_writer_setup *setup = &writer->setup;
+    uint64_t time = mp_trace_time(&setup->source->trace_clock, record->ticks);
     struct mp_who who =
-        mp_schedule_who(&pipeline->tracer.schedule, piece->cpu, time, record->context, piece->tid);
+        mp_schedule_who(&writer->schedule, piece->cpu, time, record->context, piece->tid);
     struct mp_sample sample = {.time = time,
                                .ip = record->ip,
                                .addr = record->addr,
@@ -119,34 +146,33 @@ static struct mp_trace_place find_place(struct mp_pipeline *pipeline,
                                .misc =
                                    record->kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER,
                                .extra.node = -1};
-    /* Packets come late, and a thread that has ended is no way into its process. */
-    if (!mp_pipeline_is_alive(pipeline, who.tid))
+    /* Packets arrive late. If the thread has ended since, read memory through the main thread. */
+    if (!mp_tasks_is_alive(setup->tasks, who.tid))
         sample.tid = who.pid;
     if (who.pid != MP_NO_TASK) {
-        mp_complete_names(pipeline, &sample);
-        mp_complete_node(pipeline, &sample);
+        mp_resolve_data(setup->resolver, &sample, &setup->file->records);
+        mp_resolve_node(setup->resolver, &sample);
     }
     return (struct mp_trace_place){(uint32_t)(record->end - piece->bytes.at), sample.extra.block,
                                    sample.extra.node};
 }
 
 /* The packets cannot be changed, so what is known of each access goes in notes after them. */
-static void note_places(struct mp_pipeline *pipeline, const struct mp_trace_piece *piece)
+static void note_places(struct mp_trace_writer *writer, const struct mp_trace_piece *piece)
 {
     MP_AUTOVEC MP_VEC(struct mp_trace_place) places = {0};
     struct mp_cursor packets = mp_cursor(piece->bytes.at, piece->bytes.count, false);
     struct mp_spe_record record;
-    mp_bytes *out = &pipeline->writer.records;
-    while (pipeline->tracer.newest.count <= piece->buffer)
-        mp_vec_push(&pipeline->tracer.newest, 0);
-    const uint64_t seen =
-        pipeline->session->snapshots ? pipeline->tracer.newest.at[piece->buffer] : 0;
+    mp_bytes *out = &writer->setup.file->records;
+    while (writer->newest.count <= piece->buffer)
+        mp_vec_push(&writer->newest, 0);
+    const uint64_t seen = writer->setup.snapshots ? writer->newest.at[piece->buffer] : 0;
     while (mp_spe_next(&packets, &record, &(struct mp_spe_damage){0})) {
         if (record.kind != MP_SPE_ACCESS || (seen && record.ticks <= seen))
             continue;
-        pipeline->tracer.newest.at[piece->buffer] = record.ticks;
-        pipeline->tally.samples++;
-        struct mp_trace_place place = find_place(pipeline, piece, &record);
+        writer->newest.at[piece->buffer] = record.ticks;
+        writer->setup.counts->samples++;
+        struct mp_trace_place place = find_place(writer, piece, &record);
         if (place.block || place.node >= 0)
             mp_vec_push(&places, place);
     }
@@ -159,16 +185,16 @@ static void note_places(struct mp_pipeline *pipeline, const struct mp_trace_piec
     }
 }
 
-struct mp_error *mp_tracer_write(struct mp_pipeline *pipeline)
+struct mp_error *mp_trace_writer_write(struct mp_trace_writer *writer)
 {
     struct mp_error *error = NULL;
-    mp_vec_each (piece, &pipeline->tracer.pieces) {
-        error = error ? error : mp_writer_put_trace(&pipeline->writer, piece);
-        pipeline->tally.trace_bytes += piece->bytes.count;
-        if (pipeline->session->plan->engine->trace == MP_TRACE_SPE)
-            note_places(pipeline, piece);
+    mp_vec_each (piece, &writer->pieces) {
+        error = error ? error : mp_writer_put_trace(writer->setup.file, piece);
+        writer->setup.counts->trace_bytes += piece->bytes.count;
+        if (writer->kind == MP_TRACE_SPE)
+            note_places(writer, piece);
         mp_vec_deinit(&piece->bytes);
     }
-    pipeline->tracer.pieces.count = 0;
+    writer->pieces.count = 0;
     return error;
 }

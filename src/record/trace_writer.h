@@ -1,25 +1,43 @@
-/* Takes a hardware trace from the AUX areas to the file, with notes on the accesses in it. */
+/*
+ * Takes a hardware trace from the sample source to the file. For Arm SPE it also notes the heap
+ * block and the node of each access, which can only be found while the process lives.
+ */
 #pragma once
 
-#include "perfdata/trace/schedule.h"
-#include "perfdata/writer.h"
+#include "record/counts.h"
+#include "record/resolve/resolver.h"
+#include "record/source.h"
+#include "record/target/tasks.h"
 
-struct mp_pipeline;
+struct mp_trace_writer;
 
-/* A zeroed tracer is empty and ready. */
-struct mp_tracer {
-    MP_VEC(struct mp_trace_piece) pieces;
-    struct mp_schedule schedule;
-    MP_VEC(uint64_t) newest; /* by buffer: the last timestamp, by which a snapshot's repeats show */
-    bool snapshot_wanted, snapshot_taken;
+/* What a trace writer works with. It borrows all that these point to. */
+struct mp_trace_writer_setup {
+    const struct mp_plan *plan;
+    struct mp_sample_source *source;
+    bool snapshots; /* the buffers are read only on request */
+    struct mp_machine *machine;
+    const struct mp_tasks *tasks;
+    struct mp_resolver *resolver;
+    struct mp_writer *file;
+    struct mp_record_counts *counts; /* it adds its samples, bytes and truncations */
 };
 
-void mp_tracer_deinit(struct mp_tracer *tracer);
+struct mp_trace_writer *mp_trace_writer_create(const struct mp_trace_writer_setup *setup);
+/* Takes NULL too. */
+void mp_trace_writer_destroy(struct mp_trace_writer *writer);
 
-/* Writes the records that tell a reader how to decode. */
-struct mp_error *mp_tracer_begin(struct mp_pipeline *pipeline);
+/* Writes the records that tell a reader how to decode the trace. */
+struct mp_error *mp_trace_writer_begin(struct mp_trace_writer *writer);
 
-/* Copies the packets out. Then take the other records, which they may refer to; then write. */
-void mp_tracer_collect(struct mp_pipeline *pipeline);
-void mp_tracer_take_record(struct mp_pipeline *pipeline, const struct mp_record *record);
-struct mp_error *mp_tracer_write(struct mp_pipeline *pipeline);
+/*
+ * Each drain has three steps. Collect the packets first. Then show the writer every record that is
+ * no sample, since the packets may refer to those. Then write the packets.
+ */
+void mp_trace_writer_collect(struct mp_trace_writer *writer);
+void mp_trace_writer_take_record(struct mp_trace_writer *writer, const struct mp_record *record);
+struct mp_error *mp_trace_writer_write(struct mp_trace_writer *writer);
+
+/* In snapshot mode, packets are collected once after each request, and otherwise not at all. */
+void mp_trace_writer_request_snapshot(struct mp_trace_writer *writer);
+bool mp_trace_writer_took_snapshot(const struct mp_trace_writer *writer);

@@ -93,13 +93,13 @@ static struct mp_error *record_and_judge(struct mp_record_options options, const
                               "found the known false sharing, at up to %s of the total, in %s "
                               "samples of the engine %s.",
                               mp_percent(contention.findings.at[0].cost).text,
-                              mp_count(outcome.tally.samples).text, outcome.engine)
+                              mp_count(outcome.counts.samples).text, outcome.engine)
             : mp_arena_format(
                   &diagnosis->arena,
                   "did NOT find the known false sharing in %s samples of the engine %s. If the "
                   "machine is "
                   "busy, try again; else try another --engine, and please report this output.",
-                  mp_count(outcome.tally.samples).text, outcome.engine);
+                  mp_count(outcome.counts.samples).text, outcome.engine);
     return NULL;
 }
 

@@ -1,6 +1,7 @@
 
 #include "cli/cli.h"
 #include "output/text.h"
+#include "record/engines/choose.h"
 #include "record/recorder.h"
 
 #include <unistd.h>
@@ -22,24 +23,24 @@ struct mp_error *mp_run_recorder(struct mp_arguments *arguments, char **words, i
         options->output = "memprof.data";
     MP_TRY(mp_check_record_options(options));
     MP_TRY(mp_record(options, &outcome));
-    const struct mp_tally *tally = &outcome.tally;
+    const struct mp_record_counts *counts = &outcome.counts;
     MP_AUTOFREE char *what =
         options->pt_terms
-            ? mp_format("%s of trace", mp_size(tally->trace_bytes).text)
-            : mp_format("%s sample%s", mp_count(tally->samples).text, mp_plural(tally->samples));
+            ? mp_format("%s of trace", mp_size(counts->trace_bytes).text)
+            : mp_format("%s sample%s", mp_count(counts->samples).text, mp_plural(counts->samples));
     mp_tell("wrote %s to %s (%s, engine %s).", what,
             strcmp(options->output, "-") ? options->output : "standard output",
             mp_size(outcome.bytes).text, outcome.engine);
-    if (tally->lost)
+    if (counts->lost)
         mp_tell("%s records were lost because a buffer was full. Use a larger -m or a lower -F.",
-                mp_count(tally->lost).text);
-    if (tally->truncations)
+                mp_count(counts->lost).text);
+    if (counts->truncations)
         mp_tell("the trace was truncated %s time%s by a full buffer. Use a larger -m ,SIZE.",
-                mp_count(tally->truncations).text, mp_plural(tally->truncations));
-    if (tally->throttles)
+                mp_count(counts->truncations).text, mp_plural(counts->truncations));
+    if (counts->throttles)
         mp_tell("the kernel throttled sampling %s times. Use a lower -F, or raise "
                 "kernel.perf_event_max_sample_rate.",
-                mp_count(tally->throttles).text);
+                mp_count(counts->throttles).text);
     *status = outcome.status;
     return NULL;
 }
@@ -50,7 +51,7 @@ static struct mp_error *dry_run(struct mp_arguments *arguments)
     MP_AUTO(mp_job_deinit) struct mp_job job = {0};
     MP_AUTO(mp_target_deinit) struct mp_target target = {.cgroup = -1};
     MP_AUTO(mp_plan_deinit) struct mp_plan plan = {0};
-    MP_AUTO(mp_session_deinit) struct mp_session session = {0};
+    MP_AUTO(mp_sample_source_close) struct mp_sample_source *source = NULL;
     MP_TRY(mp_check_record_options(options));
     MP_TRY(mp_job_init(&job, arguments));
     MP_AUTOFREE char *bus = mp_format("%s/bus/event_source", options->sysfs ? options->sysfs : "");
@@ -60,7 +61,7 @@ static struct mp_error *dry_run(struct mp_arguments *arguments)
                         options->sysfs);
     if (!options->sysfs)
         MP_TRY(mp_target_init(&target, options, getpid()));
-    MP_TRY(mp_open_engine(options, options->sysfs ? NULL : &target, &plan, &session));
+    MP_TRY(mp_open_engine(options, options->sysfs ? NULL : &target, &plan, &source));
     mp_vec_each (remark, &plan.remarks)
         mp_tell("%s", *remark);
     job.format->plan(stdout, &plan);

@@ -1,49 +1,66 @@
-/* Choosing the engine. */
-#include "record/recorder.h"
+#include "record/engines/choose.h"
+
+#include "record/engines/engine.h"
 
 struct mp_error *mp_try_engine(const struct mp_engine *engine,
                                const struct mp_record_options *options,
                                const struct mp_target *target, struct mp_plan *plan,
-                               struct mp_session *session)
+                               struct mp_sample_source **source, struct mp_refusal *refusal)
 {
-    mp_session_deinit(session);
+    mp_sample_source_close(source);
     mp_plan_deinit(plan);
+    *refusal = (struct mp_refusal){0};
     MP_TRY(mp_plan_init(plan, engine, options));
-    return target ? mp_session_init(session, plan, target, options) : NULL;
+    return target ? engine->source->open(plan, target, options, source, refusal) : NULL;
 }
 
-struct mp_error *mp_open_engine(const struct mp_record_options *options,
-                                const struct mp_target *target, struct mp_plan *plan,
-                                struct mp_session *session)
+static struct mp_error *open_named(const struct mp_record_options *options,
+                                   const struct mp_target *target, struct mp_plan *plan,
+                                   struct mp_sample_source **source)
 {
-    if (options->engine) {
-        struct mp_error *error = mp_try_engine(options->engine, options, target, plan, session);
-        if (!error || error->code != MP_ERROR_UNSUPPORTED || options->engine->timer)
-            return error;
-        MP_AUTOFREE struct mp_error *reason = error;
-        return mp_error(MP_ERROR_UNSUPPORTED,
-                        "cannot use the engine %s: %s Leave out %s, or see memprof doctor.",
-                        options->engine->name, reason->message,
-                        options->pt_terms ? "--intel-pt" : "--engine");
-    }
-    MP_AUTOFREE struct mp_error *refusal = NULL; /* of hardware that is there */
+    struct mp_refusal unused;
+    struct mp_error *error = mp_try_engine(options->engine, options, target, plan, source, &unused);
+    if (!error || error->code != MP_ERROR_UNSUPPORTED || options->engine->timer)
+        return error;
+    MP_AUTOFREE struct mp_error *reason = error;
+    return mp_error(
+        MP_ERROR_UNSUPPORTED, "cannot use the engine %s: %s Leave out %s, or see memprof doctor.",
+        options->engine->name, reason->message, options->pt_terms ? "--intel-pt" : "--engine");
+}
+
+static struct mp_error *open_best(const struct mp_record_options *options,
+                                  const struct mp_target *target, struct mp_plan *plan,
+                                  struct mp_sample_source **source)
+{
+    /* The best engine whose hardware is there and that still did not open, and why it did not. */
     const struct mp_engine *refused = NULL;
+    MP_AUTOFREE struct mp_error *reason = NULL;
     for (const struct mp_engine *const *engine = mp_engines;; engine++) {
-        struct mp_error *error = mp_try_engine(*engine, options, target, plan, session);
-        if (!error && refusal)
+        struct mp_refusal unused;
+        struct mp_error *error = mp_try_engine(*engine, options, target, plan, source, &unused);
+        bool is_last = !engine[1];
+        if (!error && reason)
             mp_plan_remark(plan, "using the engine %s, because %s did not open: %s",
-                           (*engine)->name, refused->name, refusal->message);
+                           (*engine)->name, refused->name, reason->message);
         if (!error || error->code == MP_ERROR_USAGE)
             return error;
-        if (!engine[1] && (error->code != MP_ERROR_UNSUPPORTED || !refusal))
+        if (is_last && (error->code != MP_ERROR_UNSUPPORTED || !reason))
             return error;
-        if (error->code != MP_ERROR_UNSUPPORTED && !refusal) {
-            refusal = error;
+        if (error->code != MP_ERROR_UNSUPPORTED && !reason) {
+            reason = error;
             refused = *engine;
         } else {
             free(error);
         }
-        if (!engine[1])
-            return mp_error(refusal->code, "%s", refusal->message);
+        if (is_last)
+            return mp_error(reason->code, "%s", reason->message);
     }
+}
+
+struct mp_error *mp_open_engine(const struct mp_record_options *options,
+                                const struct mp_target *target, struct mp_plan *plan,
+                                struct mp_sample_source **source)
+{
+    return options->engine ? open_named(options, target, plan, source)
+                           : open_best(options, target, plan, source);
 }

@@ -2,6 +2,8 @@
  * accesses. */
 #include "record/engines/engine.h"
 #include "record/engines/pmu.h"
+#include "record/perf/breakpoints.h"
+#include "record/perf/session.h"
 
 #include <inttypes.h>
 
@@ -65,6 +67,8 @@ static struct mp_error *plan_ibs(const struct mp_record_options *options, struct
 const struct mp_engine mp_engine_ibs = {
     .name = "ibs",
     .plan = plan_ibs,
+    .source = &mp_perf_source,
+    .breakpoints = &mp_perf_breakpoints,
     .all_operations = true,
     .cpu_vendor = "AuthenticAMD",
     .driver_remedy =

@@ -1,6 +1,8 @@
 /* Intel's precise load and store events. A hybrid CPU has a PMU for each kind of core. */
 #include "record/engines/engine.h"
 #include "record/engines/pmu.h"
+#include "record/perf/breakpoints.h"
+#include "record/perf/session.h"
 
 #include <inttypes.h>
 
@@ -85,6 +87,8 @@ static struct mp_error *plan_pebs(const struct mp_record_options *options, struc
 const struct mp_engine mp_engine_pebs = {
     .name = "pebs",
     .plan = plan_pebs,
+    .source = &mp_perf_source,
+    .breakpoints = &mp_perf_breakpoints,
     .cpu_vendor = "GenuineIntel",
     .driver_remedy = "Use a kernel that is newer than this CPU.",
 };

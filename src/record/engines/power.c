@@ -1,6 +1,8 @@
 /* POWER's marked load and store events. They are exact by nature, and have no latency filter. */
 #include "record/engines/engine.h"
 #include "record/engines/pmu.h"
+#include "record/perf/breakpoints.h"
+#include "record/perf/session.h"
 
 enum { DEFAULT_FREQUENCY = 2000 };
 
@@ -28,4 +30,9 @@ static struct mp_error *plan_power(const struct mp_record_options *options, stru
     return NULL;
 }
 
-const struct mp_engine mp_engine_power = {.name = "power", .plan = plan_power};
+const struct mp_engine mp_engine_power = {
+    .name = "power",
+    .plan = plan_power,
+    .source = &mp_perf_source,
+    .breakpoints = &mp_perf_breakpoints,
+};

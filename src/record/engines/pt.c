@@ -3,6 +3,8 @@
 #include "perfdata/trace/pt_info.h"
 #include "record/engines/engine.h"
 #include "record/engines/pmu.h"
+#include "record/perf/breakpoints.h"
+#include "record/perf/session.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -143,4 +145,10 @@ static struct mp_error *plan_pt(const struct mp_record_options *options, struct 
     return NULL;
 }
 
-const struct mp_engine mp_engine_pt = {.name = "intel_pt", .plan = plan_pt, .trace = MP_TRACE_PT};
+const struct mp_engine mp_engine_pt = {
+    .name = "intel_pt",
+    .plan = plan_pt,
+    .source = &mp_perf_source,
+    .breakpoints = &mp_perf_breakpoints,
+    .trace = MP_TRACE_PT,
+};

@@ -2,7 +2,9 @@
 #include "base/clock.h"
 #include "code/insn.h"
 #include "record/engines/engine.h"
+#include "record/perf/breakpoints.h"
 #include "record/perf/kernel.h"
+#include "record/perf/session.h"
 #include "record/privilege.h"
 
 #include <inttypes.h>
@@ -56,4 +58,10 @@ static struct mp_error *plan_soft(const struct mp_record_options *options, struc
     return NULL;
 }
 
-const struct mp_engine mp_engine_soft = {.name = "soft", .plan = plan_soft, .timer = true};
+const struct mp_engine mp_engine_soft = {
+    .name = "soft",
+    .plan = plan_soft,
+    .source = &mp_perf_source,
+    .breakpoints = &mp_perf_breakpoints,
+    .timer = true,
+};

@@ -4,7 +4,9 @@
 #include "mem/arm_source.h"
 #include "record/engines/engine.h"
 #include "record/engines/pmu.h"
+#include "record/perf/breakpoints.h"
 #include "record/perf/kernel.h"
+#include "record/perf/session.h"
 
 #include <inttypes.h>
 
@@ -81,6 +83,8 @@ static struct mp_error *plan_spe(const struct mp_record_options *options, struct
 const struct mp_engine mp_engine_spe = {
     .name = "spe",
     .plan = plan_spe,
+    .source = &mp_perf_source,
+    .breakpoints = &mp_perf_breakpoints,
     .trace = MP_TRACE_SPE,
     .cpu_vendor = "CPU implementer", /* only Arm has this field */
     .driver_remedy =

@@ -2,23 +2,57 @@
 
 #include "base/clock.h"
 #include "code/insn.h"
+#include "perfdata/record.h"
 #include "record/perf/kernel.h"
+#include "record/perf/ring.h"
 
 #include <errno.h>
 #include <linux/hw_breakpoint.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-enum { RING_PAGES = 4, STACK_BYTES = 256, IDLE_ADDRESS = 4096 };
+/* The ring has room for MP_BREAKPOINT_MAX_HITS records with this much stack. */
+enum { RING_PAGES = 4, STACK_BYTES = 256 };
+enum { UNUSED_ADDRESS = 4096 }; /* where a slot points until it is first set */
 
-static struct perf_event_attr watch_attr(uint64_t address, bool writes_only)
+/* The kernel takes only this length for a breakpoint on code. */
+#ifdef __aarch64__
+enum { EXECUTE_LENGTH = HW_BREAKPOINT_LEN_4 };
+#else
+enum { EXECUTE_LENGTH = sizeof(long) };
+#endif
+
+/* One perf event. */
+struct slot {
+    int fd;
+    uint64_t id;
+    struct mp_breakpoint breakpoint;
+    uint64_t time_running; /* the total at the last reading */
+    unsigned hits_left;    /* before the kernel stops the event */
+    bool armed, used_up;
+};
+
+/* What a struct mp_breakpoints pointer points to. */
+struct thread {
+    uint32_t tid;
+    size_t slot_count;
+    struct slot slots[MP_BREAKPOINT_SLOTS];
+    int ring_owner; /* a dummy event, so that the ring stays while the slots are reopened */
+    struct mp_ring ring;
+    mp_bytes records;        /* taken from the ring by the last disarm() */
+    struct mp_cursor unread; /* within them */
+};
+
+static struct thread *thread_of(struct mp_breakpoints *handle)
+{
+    return (struct thread *)handle;
+}
+
+/* What the slots and the ring's owner have in common: chiefly, the layout of a hit's record. */
+static struct perf_event_attr common_attr(void)
 {
     return (struct perf_event_attr){
-        .type = PERF_TYPE_BREAKPOINT,
         .size = sizeof(struct perf_event_attr),
-        .bp_type = writes_only ? HW_BREAKPOINT_W : HW_BREAKPOINT_RW,
-        .bp_addr = address,
-        .bp_len = HW_BREAKPOINT_LEN_8,
         .sample_period = 1,
         .read_format = PERF_FORMAT_TOTAL_TIME_RUNNING,
         .sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID |
@@ -34,14 +68,29 @@ static struct perf_event_attr watch_attr(uint64_t address, bool writes_only)
     };
 }
 
-static int open_slot(struct mp_watcher *watcher, struct mp_watch_slot *slot, uint64_t address,
-                     bool writes_only)
+static struct perf_event_attr breakpoint_attr(struct mp_breakpoint breakpoint)
 {
-    struct perf_event_attr attr = watch_attr(address, writes_only);
-    *slot = (struct mp_watch_slot){mp_kernel_open(&attr, (int)watcher->tid, -1, -1, 0),
-                                   .address = address, .writes_only = writes_only};
+    static const uint32_t types[] = {[MP_BREAK_ON_ACCESS] = HW_BREAKPOINT_RW,
+                                     [MP_BREAK_ON_WRITE] = HW_BREAKPOINT_W,
+                                     [MP_BREAK_ON_EXECUTE] = HW_BREAKPOINT_X};
+    struct perf_event_attr attr = common_attr();
+    attr.type = PERF_TYPE_BREAKPOINT;
+    attr.bp_type = types[breakpoint.kind];
+    attr.bp_addr = breakpoint.address;
+    attr.bp_len = HW_BREAKPOINT_LEN_8;
+    if (breakpoint.kind == MP_BREAK_ON_EXECUTE)
+        attr.bp_len = EXECUTE_LENGTH;
+    return attr;
+}
+
+/* Gives 0 or an errno. */
+static int open_slot(struct thread *thread, struct slot *slot, struct mp_breakpoint breakpoint)
+{
+    struct perf_event_attr attr = breakpoint_attr(breakpoint);
+    *slot = (struct slot){.fd = mp_kernel_open(&attr, (int)thread->tid, -1, -1, 0),
+                          .breakpoint = breakpoint};
     if (slot->fd >= 0 &&
-        !mp_kernel_ioctl(slot->fd, PERF_EVENT_IOC_SET_OUTPUT, (unsigned long)watcher->holder) &&
+        !mp_kernel_ioctl(slot->fd, PERF_EVENT_IOC_SET_OUTPUT, (unsigned long)thread->ring_owner) &&
         !mp_kernel_ioctl(slot->fd, PERF_EVENT_IOC_ID, (unsigned long)&slot->id))
         return 0;
     int cause = errno;
@@ -49,97 +98,147 @@ static int open_slot(struct mp_watcher *watcher, struct mp_watch_slot *slot, uin
     return cause;
 }
 
-int mp_watcher_init(struct mp_watcher *watcher, uint32_t tid)
+static void close_thread(struct mp_breakpoints *handle)
 {
-    *watcher = (struct mp_watcher){0};
+    struct thread *thread = thread_of(handle);
+    for (size_t i = 0; i < thread->slot_count; i++)
+        mp_close(&thread->slots[i].fd);
+    mp_ring_unmap(&thread->ring);
+    mp_close(&thread->ring_owner);
+    mp_vec_deinit(&thread->records);
+    free(thread);
+}
+
+static int open_thread(uint32_t tid, struct mp_breakpoints **handle, size_t *slot_count)
+{
     if (!mp_arch_native())
         return EOPNOTSUPP;
-    struct perf_event_attr holder = watch_attr(0, false);
-    holder.type = PERF_TYPE_SOFTWARE;
-    holder.config = PERF_COUNT_SW_DUMMY;
-    holder.bp_type = holder.bp_len = 0;
-    *watcher =
-        (struct mp_watcher){.tid = tid, .holder = mp_kernel_open(&holder, (int)tid, -1, -1, 0)};
-    int cause = watcher->holder >= 0 && mp_ring_map(&watcher->ring, watcher->holder, RING_PAGES)
-                    ? 0
-                    : errno;
-    while (!cause && watcher->slot_count < MP_WATCH_SLOTS) {
-        cause = open_slot(watcher, &watcher->slots[watcher->slot_count], IDLE_ADDRESS, true);
-        watcher->slot_count += !cause;
+    struct perf_event_attr dummy = common_attr();
+    dummy.type = PERF_TYPE_SOFTWARE;
+    dummy.config = PERF_COUNT_SW_DUMMY;
+    struct thread *thread = mp_zalloc(1, sizeof(*thread));
+    thread->tid = tid;
+    thread->ring_owner = mp_kernel_open(&dummy, (int)tid, -1, -1, 0);
+    bool has_ring =
+        thread->ring_owner >= 0 && mp_ring_map(&thread->ring, thread->ring_owner, RING_PAGES);
+    int cause = has_ring ? 0 : errno;
+    while (!cause && thread->slot_count < MP_BREAKPOINT_SLOTS) {
+        cause = open_slot(thread, &thread->slots[thread->slot_count],
+                          (struct mp_breakpoint){UNUSED_ADDRESS, MP_BREAK_ON_WRITE});
+        thread->slot_count += !cause;
     }
-    return watcher->slot_count ? 0 : cause;
+    if (cause && !thread->slot_count) {
+        close_thread((struct mp_breakpoints *)thread);
+        return cause;
+    }
+    *handle = (struct mp_breakpoints *)thread;
+    *slot_count = thread->slot_count;
+    return 0;
 }
 
-void mp_watcher_deinit(struct mp_watcher *watcher)
+static bool set(struct mp_breakpoints *handle, size_t index, struct mp_breakpoint breakpoint)
 {
-    for (size_t i = 0; i < watcher->slot_count; i++)
-        mp_close(&watcher->slots[i].fd);
-    mp_ring_unmap(&watcher->ring);
-    if (watcher->tid)
-        mp_close(&watcher->holder);
-    *watcher = (struct mp_watcher){0};
-}
-
-bool mp_watch_aim(struct mp_watcher *watcher, struct mp_watch_slot *slot, uint64_t address,
-                  bool writes_only)
-{
-    /* Newer kernels never restart a watchpoint that has used up its hits. */
-    if (slot->spent || slot->fd < 0) {
+    struct thread *thread = thread_of(handle);
+    struct slot *slot = &thread->slots[index];
+    /*
+     * Newer kernels never restart an event that has used up its hits, and arming can only add to
+     * the hits that are left. In both cases the slot needs a new event.
+     */
+    if (slot->used_up || slot->hits_left > breakpoint.hits || slot->fd < 0) {
         mp_close(&slot->fd);
-        return !open_slot(watcher, slot, address, writes_only);
+        return !open_slot(thread, slot, breakpoint);
     }
-    struct perf_event_attr attr = watch_attr(address, writes_only);
-    if ((address != slot->address || writes_only != slot->writes_only) &&
+    struct perf_event_attr attr = breakpoint_attr(breakpoint);
+    bool changed =
+        breakpoint.address != slot->breakpoint.address || breakpoint.kind != slot->breakpoint.kind;
+    if (changed &&
         mp_kernel_ioctl(slot->fd, PERF_EVENT_IOC_MODIFY_ATTRIBUTES, (unsigned long)&attr))
         return false;
-    slot->address = address;
-    slot->writes_only = writes_only;
+    slot->breakpoint = breakpoint;
     return true;
 }
 
-bool mp_watch_arm(struct mp_watch_slot *slot)
+static bool arm(struct mp_breakpoints *handle, size_t index)
 {
-    /* The kernel adds this to the hits that the last probe left over. */
-    if (mp_kernel_ioctl(slot->fd, PERF_EVENT_IOC_REFRESH, MP_WATCH_HITS - slot->hits_left))
+    struct slot *slot = &thread_of(handle)->slots[index];
+    slot->armed = true;
+    /* The kernel adds the argument to the hits that the last round left over. */
+    if (mp_kernel_ioctl(slot->fd, PERF_EVENT_IOC_REFRESH, slot->breakpoint.hits - slot->hits_left))
         return false;
-    slot->hits_left = MP_WATCH_HITS;
+    slot->hits_left = slot->breakpoint.hits;
     return true;
 }
 
-void mp_watch_disarm(struct mp_watch_slot *slot)
+static void disarm(struct mp_breakpoints *handle)
 {
-    mp_kernel_ioctl(slot->fd, PERF_EVENT_IOC_DISABLE, 0);
+    struct thread *thread = thread_of(handle);
+    for (struct slot *slot = thread->slots; slot < thread->slots + thread->slot_count; slot++) {
+        if (slot->armed)
+            mp_kernel_ioctl(slot->fd, PERF_EVENT_IOC_DISABLE, 0);
+        slot->armed = false;
+    }
+    thread->records.count = 0;
+    mp_vec_extend(&thread->records, 0); /* a cursor needs memory to point to, even if empty */
+    mp_ring_drain(&thread->ring, &thread->records);
+    thread->unread = mp_cursor(thread->records.at, thread->records.count, false);
 }
 
-uint64_t mp_watch_time_running(struct mp_watch_slot *slot)
+static bool next_hit(struct mp_breakpoints *handle, size_t *index, struct mp_sample *hit)
 {
-    uint64_t values[2] = {0, slot->ran}, before = slot->ran;
-    mp_kernel_read(slot->fd, values, sizeof(values));
-    slot->ran = values[1];
-    return slot->ran - before;
-}
-
-struct mp_watch_slot *mp_watcher_next_hit(struct mp_watcher *watcher, struct mp_cursor *records,
-                                          struct mp_sample *hit)
-{
-    const struct perf_event_attr attr = watch_attr(0, false);
-    while (mp_left(records) >= MP_RECORD_HEADER_SIZE) {
-        struct mp_record_header header = mp_record_header(records->at, false);
-        struct mp_cursor body = mp_take(records, MP_MAX(header.size, sizeof(header)));
+    struct thread *thread = thread_of(handle);
+    const struct perf_event_attr attr = common_attr();
+    while (mp_left(&thread->unread) >= MP_RECORD_HEADER_SIZE) {
+        struct mp_record_header header = mp_record_header(thread->unread.at, false);
+        struct mp_cursor body = mp_take(&thread->unread, MP_MAX(header.size, sizeof(header)));
         mp_take(&body, sizeof(header));
         *hit = (struct mp_sample){0};
         if (header.type != PERF_RECORD_SAMPLE || !mp_sample_parse(&attr, body, hit))
             continue;
         uint64_t id = mp_u64(&body);
-        for (struct mp_watch_slot *slot = watcher->slots;
-             slot < watcher->slots + watcher->slot_count; slot++) {
+        for (size_t i = 0; i < thread->slot_count; i++) {
+            struct slot *slot = &thread->slots[i];
             if (slot->id == id && slot->hits_left) {
-                slot->spent = !--slot->hits_left;
-                return slot;
+                slot->used_up = !--slot->hits_left;
+                *index = i;
+                return true;
             }
         }
     }
-    return NULL;
+    return false;
+}
+
+static uint64_t time_running(struct mp_breakpoints *handle, size_t index)
+{
+    struct slot *slot = &thread_of(handle)->slots[index];
+    uint64_t before = slot->time_running, count_and_time[2] = {0, before};
+    mp_kernel_read(slot->fd, count_and_time, sizeof(count_and_time));
+    slot->time_running = count_and_time[1];
+    return slot->time_running - before;
+}
+
+/* Stores to a watched word in a tight loop, so that the time between hits is all the trap's. */
+static int time_own_hits(struct mp_breakpoints *self, uint64_t *plain, uint64_t *last)
+{
+    enum { HITS = 5 };
+    volatile uint64_t word;
+    int cause = 0;
+    if (!set(self, 0, (struct mp_breakpoint){(uintptr_t)&word, MP_BREAK_ON_WRITE, HITS}) ||
+        !arm(self, 0))
+        cause = errno;
+    for (int i = 0; i < HITS; i++)
+        word = 0;
+    disarm(self);
+    uint64_t times[HITS] = {0};
+    for (size_t i = 0, slot; !cause && i < HITS; i++) {
+        struct mp_sample hit;
+        if (next_hit(self, &slot, &hit))
+            times[i] = hit.time;
+        else
+            cause = ENODEV; /* some hypervisors accept watchpoints, and never fire them */
+    }
+    *plain = times[1] - times[0];
+    *last = times[HITS - 1] - times[HITS - 2];
+    return cause;
 }
 
 static int by_value(const void *left, const void *right)
@@ -147,40 +246,36 @@ static int by_value(const void *left, const void *right)
     return MP_COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
 }
 
-int mp_watch_calibrate(struct mp_hit_cost *cost)
+static uint64_t median(uint64_t *values, size_t count)
+{
+    qsort(values, count, sizeof(*values), by_value);
+    return values[count / 2];
+}
+
+static int calibrate(struct mp_hit_cost *cost)
 {
     enum { ROUNDS = 5 };
-    struct mp_watcher watcher;
-    int cause = mp_watcher_init(&watcher, (uint32_t)gettid());
-    uint64_t plain[ROUNDS], last[ROUNDS];
-    volatile uint64_t word;
-    for (size_t round = 0; !cause && round < ROUNDS; round++) {
-        if (!mp_watch_aim(&watcher, watcher.slots, (uintptr_t)&word, true) ||
-            !mp_watch_arm(watcher.slots))
-            cause = errno;
-        for (int i = 0; i < MP_WATCH_HITS; i++)
-            word = 0;
-        mp_watch_disarm(watcher.slots);
-        MP_AUTOVEC mp_bytes bytes = {0};
-        mp_vec_extend(&bytes, 0);
-        mp_ring_drain(&watcher.ring, &bytes);
-        struct mp_cursor records = mp_cursor(bytes.at, bytes.count, false);
-        struct mp_sample hit;
-        uint64_t times[MP_WATCH_HITS] = {0};
-        for (size_t i = 0; !cause && i < MP_WATCH_HITS; i++) {
-            if (mp_watcher_next_hit(&watcher, &records, &hit))
-                times[i] = hit.time;
-            else
-                cause = ENODEV; /* some hypervisors accept watchpoints, and never fire them */
-        }
-        plain[round] = times[1] - times[0];
-        last[round] = times[MP_WATCH_HITS - 1] - times[MP_WATCH_HITS - 2];
-    }
-    mp_watcher_deinit(&watcher);
+    struct mp_breakpoints *self;
+    size_t slot_count;
+    int cause = open_thread((uint32_t)gettid(), &self, &slot_count);
     if (cause)
         return cause;
-    qsort(plain, ROUNDS, sizeof(*plain), by_value);
-    qsort(last, ROUNDS, sizeof(*last), by_value);
-    *cost = (struct mp_hit_cost){plain[ROUNDS / 2], last[ROUNDS / 2]};
-    return 0;
+    uint64_t plain[ROUNDS], last[ROUNDS];
+    for (size_t round = 0; !cause && round < ROUNDS; round++)
+        cause = time_own_hits(self, &plain[round], &last[round]);
+    close_thread(self);
+    if (!cause)
+        *cost = (struct mp_hit_cost){median(plain, ROUNDS), median(last, ROUNDS)};
+    return cause;
 }
+
+const struct mp_breakpoint_ops mp_perf_breakpoints = {
+    .open = open_thread,
+    .close = close_thread,
+    .set = set,
+    .arm = arm,
+    .disarm = disarm,
+    .next_hit = next_hit,
+    .time_running = time_running,
+    .calibrate = calibrate,
+};

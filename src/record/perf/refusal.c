@@ -46,8 +46,8 @@ static struct mp_error *denied(const struct mp_plan *plan, const struct mp_targe
                     text, level);
 }
 
-struct mp_error *mp_refusal(const struct mp_plan *plan, const struct mp_target *target,
-                            size_t event, int cause, bool mapping)
+struct mp_error *mp_explain_refusal(const struct mp_plan *plan, const struct mp_target *target,
+                                    size_t event, int cause, bool mapping)
 {
     if (mapping)
         return mp_error(MP_ERROR_SYSTEM,

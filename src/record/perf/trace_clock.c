@@ -1,8 +1,7 @@
-/* A trace keeps time by a counter, the kernel's records by its own clock, and the recorder by the
- * monotonic one. */
+#include "record/perf/trace_clock.h"
+
 #include "base/clock.h"
 #include "record/perf/kernel.h"
-#include "record/perf/session.h"
 
 static bool read_clock(const volatile struct perf_event_mmap_page *page,
                        struct mp_trace_clock *clock)
@@ -21,22 +20,23 @@ static bool read_clock(const volatile struct perf_event_mmap_page *page,
     return valid;
 }
 
-struct mp_error *mp_session_find_clock(struct mp_session *session)
+struct mp_error *mp_find_trace_clock(const struct mp_event_set *set, struct mp_trace_clock *clock,
+                                     uint64_t *offset)
 {
     bool found = false;
-    mp_table_each (struct mp_ring_entry, entry, &session->rings)
-        found = found || (entry->ring.control && read_clock(entry->ring.control, &session->clock));
+    mp_table_each (struct mp_ring_entry, entry, &set->rings)
+        found = found || (entry->ring.control && read_clock(entry->ring.control, clock));
     if (!found)
         return mp_error(MP_ERROR_SYSTEM,
                         "this kernel cannot convert a trace's timestamps, so its packets could not "
                         "be given to threads. That takes a stable TSC or the Arm architected timer "
                         "as the scheduler's clock. Use --engine soft.");
-    /* The closest of a few readings, since we may be preempted in one. */
-    for (uint64_t i = 0, closest = UINT64_MAX; i < 4; i++) {
+    /* Take the quickest of a few readings, since we may be preempted during one. */
+    for (uint64_t i = 0, quickest = UINT64_MAX; i < 4; i++) {
         uint64_t before = mp_now(), ticks = mp_kernel_counter(), taken = mp_now() - before;
-        if (taken < closest)
-            session->clock_offset = mp_trace_time(&session->clock, ticks) - before - taken / 2;
-        closest = MP_MIN(closest, taken);
+        if (taken < quickest)
+            *offset = mp_trace_time(clock, ticks) - before - taken / 2;
+        quickest = MP_MIN(quickest, taken);
     }
     return NULL;
 }

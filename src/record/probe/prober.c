@@ -6,121 +6,159 @@
 #include <errno.h>
 #include <sched.h>
 
-#define WINDOW (200 * MP_US)
+#define WINDOW (200 * MP_US) /* how long the watchpoints stay armed */
 #define LONGEST_WINDOW (4 * MP_MS)
-#define LONG_ABSENCE MP_MS
+#define LONG_DELAY MP_MS
 #define IDLE_LIMIT MP_SECOND
 
-struct armed {
-    struct mp_watcher *watcher;
-    const struct mp_aim *aim;
-    size_t count, first_watch, first_hit;
-    uint64_t ready_at; /* when its last watchpoint was in place */
-    mp_bytes records;
+enum { HITS_PER_WATCH = 5, OPEN_THREADS = 24 };
+
+_Static_assert(HITS_PER_WATCH <= MP_BREAKPOINT_MAX_HITS / MP_BREAKPOINT_SLOTS,
+               "the back end has room for all of a thread's hits");
+
+/* An entry of the prober's cache. A free one is zeroed. */
+struct open_thread {
+    uint32_t tid;
+    struct mp_breakpoints *breakpoints; /* NULL if they were refused */
+    size_t slot_count;
+    uint64_t last_used;
 };
 
-/* The times around the window. While we run, whichever thread had our CPU does not. */
+struct mp_prober {
+    const struct mp_breakpoint_ops *backend;
+    struct mp_resolver *resolver;
+    enum mp_probing status;
+    struct mp_hit_cost hit_cost; /* 0 until the first probe */
+    struct open_thread threads[OPEN_THREADS];
+};
+
+/* One thread's part in a probe. Slot i watches word i of its list. */
+struct watched_thread {
+    const struct mp_watch_list *list;
+    struct mp_breakpoints *breakpoints;
+    size_t count;                  /* of the slots that could be set */
+    size_t first_watch, first_hit; /* where its results start in the probe */
+    uint64_t armed_at;             /* when its last watchpoint was in place */
+};
+
+/* When the recorder slept, and on which CPU. While it is awake, no other thread runs there. */
 struct timing {
     uint64_t window, slept_at, woke_at;
     int cpu;
 };
 
+struct mp_prober *mp_prober_create(const struct mp_breakpoint_ops *backend,
+                                   struct mp_resolver *resolver)
+{
+    struct mp_prober *prober = mp_zalloc(1, sizeof(*prober));
+    prober->backend = backend;
+    prober->resolver = resolver;
+    return prober;
+}
+
+static void release(struct mp_prober *prober, struct open_thread *thread)
+{
+    if (thread->breakpoints)
+        prober->backend->close(thread->breakpoints);
+    *thread = (struct open_thread){0};
+}
+
+void mp_prober_destroy(struct mp_prober *prober)
+{
+    for (size_t i = 0; i < OPEN_THREADS; i++)
+        release(prober, &prober->threads[i]);
+    free(prober);
+}
+
+void mp_prober_release_thread(struct mp_prober *prober, uint32_t tid)
+{
+    for (size_t i = 0; i < OPEN_THREADS; i++)
+        if (prober->threads[i].tid == tid)
+            release(prober, &prober->threads[i]);
+}
+
+void mp_prober_release_idle(struct mp_prober *prober)
+{
+    uint64_t now = mp_now();
+    for (size_t i = 0; i < OPEN_THREADS; i++)
+        if (now - prober->threads[i].last_used > IDLE_LIMIT)
+            release(prober, &prober->threads[i]);
+}
+
+enum mp_probing mp_prober_status(const struct mp_prober *prober)
+{
+    return prober->status;
+}
+
+/* A thread that has ended is no refusal, and once a probe has run the status stays on. */
 static void note_refusal(struct mp_prober *prober, int cause)
 {
     if (cause != ESRCH && prober->status != MP_PROBING_ON)
         prober->status = cause == ENOSPC || cause == EBUSY ? MP_PROBING_TAKEN : MP_PROBING_REFUSED;
 }
 
-static struct mp_watcher *watcher_of(struct mp_prober *prober, uint32_t tid)
+/* The thread's entry, or else the one that was used least recently. */
+static struct open_thread *choose_entry(struct mp_prober *prober, uint32_t tid)
 {
-    size_t chosen = 0;
-    for (size_t i = 0; i < MP_WATCHERS && prober->watchers[chosen].tid != tid; i++)
-        if (prober->watchers[i].tid == tid || prober->last_used[i] < prober->last_used[chosen])
-            chosen = i;
-    struct mp_watcher *watcher = &prober->watchers[chosen];
-    prober->last_used[chosen] = mp_now();
-    if (watcher->tid == tid && watcher->slot_count)
-        return watcher;
-    mp_watcher_deinit(watcher);
-    int cause = mp_watcher_init(watcher, tid);
+    struct open_thread *oldest = prober->threads;
+    for (struct open_thread *each = oldest; each < prober->threads + OPEN_THREADS; each++) {
+        if (each->tid == tid)
+            return each;
+        if (each->last_used < oldest->last_used)
+            oldest = each;
+    }
+    return oldest;
+}
+
+/* NULL if the thread's breakpoints cannot be had. */
+static const struct open_thread *open_thread(struct mp_prober *prober, uint32_t tid)
+{
+    struct open_thread *thread = choose_entry(prober, tid);
+    uint64_t now = mp_now();
+    int cause = 0;
+    if (thread->tid != tid || !thread->breakpoints) {
+        release(prober, thread);
+        thread->tid = tid;
+        cause = prober->backend->open(tid, &thread->breakpoints, &thread->slot_count);
+    }
+    thread->last_used = now;
     if (cause)
         note_refusal(prober, cause);
-    return cause ? NULL : watcher;
+    return cause ? NULL : thread;
 }
 
-void mp_prober_release(struct mp_prober *prober, uint32_t tid)
+static struct watched_thread set_watchpoints(const struct mp_prober *prober,
+                                             const struct open_thread *open,
+                                             const struct mp_watch_list *list)
 {
-    uint64_t now = mp_now();
-    for (size_t i = 0; i < MP_WATCHERS; i++) {
-        if (tid ? prober->watchers[i].tid == tid : now - prober->last_used[i] > IDLE_LIMIT) {
-            mp_watcher_deinit(&prober->watchers[i]);
-            prober->last_used[i] = 0;
-        }
+    size_t count = 0;
+    for (; count < MP_MIN(list->count, open->slot_count); count++) {
+        struct mp_breakpoint watchpoint = {list->words[count].address,
+                                           list->words[count].writes_only ? MP_BREAK_ON_WRITE
+                                                                          : MP_BREAK_ON_ACCESS,
+                                           HITS_PER_WATCH};
+        if (!prober->backend->set(open->breakpoints, count, watchpoint))
+            break;
     }
+    return (struct watched_thread){list, open->breakpoints, count};
 }
 
-void mp_prober_deinit(struct mp_prober *prober)
+/* The likeliest word goes last, so that arming the others does not upset the timing of its hits. */
+static void arm(const struct mp_prober *prober, struct watched_thread *thread)
 {
-    for (size_t i = 0; i < MP_WATCHERS; i++)
-        mp_watcher_deinit(&prober->watchers[i]);
+    for (size_t slot = thread->count; slot-- > 0;)
+        prober->backend->arm(thread->breakpoints, slot);
+    thread->armed_at = mp_now();
 }
 
-static void aim(struct armed *armed)
-{
-    struct mp_watcher *watcher = armed->watcher;
-    while (armed->count < MP_MIN(armed->aim->count, watcher->slot_count) &&
-           mp_watch_aim(watcher, &watcher->slots[armed->count],
-                        armed->aim->words[armed->count].address,
-                        armed->aim->words[armed->count].writes_only))
-        armed->count++;
-}
-
-/* The likeliest word goes last, so that arming the others does not disturb the timing of its hits.
- */
-static void arm(struct armed *armed)
-{
-    for (size_t i = armed->count; i-- > 0;)
-        mp_watch_arm(&armed->watcher->slots[i]);
-    armed->ready_at = mp_now();
-}
-
-static void add_hit(struct mp_prober *prober, struct mp_probe *probe, size_t watch,
-                    const struct mp_sample *sample)
-{
-    const struct mp_watch *watched = &probe->watches[watch];
-    struct mp_view view;
-    mp_view_init(&view, prober->blocks->inspector, sample);
-    struct mp_blame blame = {.resolution = MP_UNKNOWN_CODE, .ip = sample->ip};
-    if (view.has_routine)
-        blame = mp_blame_hit(&view.routine, &view.stop, watched->addr);
-    bool exact =
-        blame.resolution == MP_RESOLVED || (blame.resolution == MP_UNKNOWN_BASE && blame.size == 8);
-    struct mp_hit *hit = &probe->hits[probe->hit_count++];
-    *hit = (struct mp_hit){
-        .watch = watch,
-        .time = sample->time,
-        .cpu = sample->cpu,
-        .ip = blame.ip,
-        .routine = view.routine_id,
-        .op = watched->writes_only && !(blame.op & MP_OP_STORE) ? MP_OP_STORE : blame.op,
-        .locked = blame.locked,
-        .addr = blame.address ? blame.address : watched->addr,
-        .size = exact ? blame.size : 0,
-    };
-    mp_view_callers(&view, hit->callers);
-    mp_mark_used(prober->blocks->inspector->machine, view.space, hit->ip);
-    hit->block = mp_blocks_find(prober->blocks, sample->pid, sample->tid, hit->addr, prober->time,
-                                prober->notes);
-}
-
-/* The time in which a thread was free to run between two moments, given the traps that it took. */
-static uint64_t free_time(const struct mp_hit_cost *cost, const struct mp_hit *hit,
-                          const struct mp_hit *end, uint64_t from, uint64_t to)
+/* The time between two moments in which a thread was not in a trap, given all of its hits. */
+static uint64_t time_outside_traps(const struct mp_hit_cost *cost, const struct mp_hit *hit,
+                                   const struct mp_hit *end, uint64_t from, uint64_t to)
 {
     unsigned seen[MP_MAX_WATCHES] = {0};
     uint64_t lost = 0;
     for (; hit < end && hit->time <= to; hit++) {
-        bool last = ++seen[hit->watch] == MP_WATCH_HITS;
+        bool last = ++seen[hit->watch] == HITS_PER_WATCH;
         if (hit->time > from)
             lost += last ? cost->last : cost->plain;
         /* Stopping a watchpoint also delays the way back from its trap. */
@@ -135,85 +173,95 @@ static uint64_t free_time(const struct mp_hit_cost *cost, const struct mp_hit *h
  * The typical time between a watchpoint's hits, less what the thread spent in traps or waiting for
  * us to give its CPU back. 0 if it is too short to measure.
  */
-static uint64_t typical_gap(const struct mp_prober *prober, const struct mp_probe *probe,
-                            const struct armed *armed, size_t slot, const struct timing *timing)
+static uint64_t typical_gap(const struct mp_hit_cost *cost, const struct mp_probe *probe,
+                            const struct watched_thread *thread, size_t slot,
+                            const struct timing *timing)
 {
-    const struct mp_hit *first = probe->hits + armed->first_hit,
+    const struct mp_hit *first = probe->hits + thread->first_hit,
                         *end = probe->hits + probe->hit_count;
-    const struct mp_hit_cost *cost = &prober->hit_cost;
+    /* A thread that shares our CPU could only start once we slept. */
     bool displaced =
         first < end && first->cpu == (uint64_t)timing->cpu && first->time > timing->slept_at;
-    uint64_t from = displaced ? timing->slept_at : armed->ready_at;
-    uint64_t wait = 0, total = 0, least = UINT64_MAX, second = UINT64_MAX;
+    uint64_t from = displaced ? timing->slept_at : thread->armed_at;
+    uint64_t first_wait = 0, total = 0, shortest = UINT64_MAX, second_shortest = UINT64_MAX;
     size_t hits = 0;
     for (const struct mp_hit *hit = first; hit < end; hit++) {
-        if (hit->watch != armed->first_watch + slot)
+        if (hit->watch != thread->first_watch + slot)
             continue;
-        uint64_t gap = free_time(cost, first, end, from, hit->time);
+        uint64_t gap = time_outside_traps(cost, first, end, from, hit->time);
         total += gap;
         from = hit->time;
         if (!hits++) {
-            wait = gap;
+            first_wait = gap;
             continue;
         }
-        second = MP_MIN(second, MP_MAX(least, gap));
-        least = MP_MIN(least, gap);
+        second_shortest = MP_MIN(second_shortest, MP_MAX(shortest, gap));
+        shortest = MP_MIN(shortest, gap);
     }
-    total += free_time(cost, first, end, from, timing->woke_at);
-    /* Getting its CPU back from us takes a thread some traps' time, the more so in a guest. */
+    total += time_outside_traps(cost, first, end, from, timing->woke_at);
+    /* Getting its CPU back from us takes a thread as long as a few traps, more so in a guest. */
     uint64_t slack = 4 * MP_MAX(cost->plain, 3 * MP_US);
-    wait -= displaced ? MP_MIN(wait, slack) : 0;
-    /* Any gap may hold an interrupt, so the short ones count. A long first wait shows a burst. */
-    uint64_t gap = hits == MP_WATCH_HITS ? second : total / MP_MAX(hits, 1);
-    /* On a core whose sibling is busy, traps take up to 1.7 times as long as we may have measured.
+    first_wait -= displaced ? MP_MIN(first_wait, slack) : 0;
+    /*
+     * Any gap may include an interrupt, so with a full set of hits a short gap is the one to trust.
+     * With fewer, the watchpoint was armed for the whole window, and the mean serves.
+     */
+    uint64_t gap = hits == HITS_PER_WATCH ? second_shortest : total / MP_MAX(hits, 1);
+    /*
+     * On a core whose sibling is busy, traps take up to 1.7 times as long as we may have measured.
+     * A gap of under half a trap is within that error.
      */
     gap = gap < cost->plain / 2 ? 0 : gap;
-    return wait > slack ? MP_MAX(gap, wait) : gap;
+    /* Quick hits after a long wait are a burst, and the wait is nearer to the usual gap. */
+    return first_wait > slack ? MP_MAX(gap, first_wait) : gap;
 }
 
-/* A thread that wanted to run and could not says nothing by its silence. */
-static bool was_starved(struct armed *armed, uint64_t window)
+/* Whether a thread wanted to run and mostly could not. Its lack of hits then proves nothing. */
+static bool was_starved(const struct mp_prober *prober, const struct watched_thread *thread,
+                        uint64_t window)
 {
-    if (!armed->count || mp_watch_time_running(armed->watcher->slots) > window / 2)
+    if (!thread->count || prober->backend->time_running(thread->breakpoints, 0) > window / 2)
         return false;
     MP_AUTOFREE char *status =
-        mp_read_text("/proc/%u/task/%u/stat", armed->aim->pid, armed->aim->tid);
+        mp_read_text("/proc/%u/task/%u/stat", thread->list->pid, thread->list->tid);
     const char *state = status ? strrchr(status, ')') : NULL;
     return state && mp_starts_with(state, ") R");
 }
 
-static void collect(struct mp_prober *prober, struct mp_probe *probe, struct armed *armed,
-                    const struct timing *timing)
+/* Adds one thread's watches and hits to the probe. */
+static void collect(struct mp_prober *prober, struct mp_probe *probe, struct watched_thread *thread,
+                    const struct timing *timing, uint64_t time, mp_bytes *notes)
 {
-    struct mp_watcher *watcher = armed->watcher;
-    armed->first_watch = probe->watch_count;
-    armed->first_hit = probe->hit_count;
-    for (size_t i = 0; i < armed->count; i++)
-        probe->watches[probe->watch_count++] =
-            (struct mp_watch){armed->aim->pid, armed->aim->tid, watcher->slots[i].address,
-                              watcher->slots[i].writes_only};
-    struct mp_cursor records = mp_cursor(armed->records.at, armed->records.count, false);
-    struct mp_sample hit;
-    for (struct mp_watch_slot *slot; (slot = mp_watcher_next_hit(watcher, &records, &hit));)
-        if (slot < watcher->slots + armed->count)
-            add_hit(prober, probe, armed->first_watch + (size_t)(slot - watcher->slots), &hit);
-    bool late = timing->woke_at - timing->slept_at > 2 * timing->window; /* on a busy machine */
-    bool starved =
-        late || (probe->hit_count == armed->first_hit && was_starved(armed, timing->window));
-    for (size_t i = 0; i < armed->count; i++) {
-        probe->watches[armed->first_watch + i].gap = typical_gap(prober, probe, armed, i, timing);
-        probe->watches[armed->first_watch + i].starved = starved;
-    }
-    if (armed->count && !armed->watcher->slots[0].spent)
-        mp_watch_time_running(armed->watcher->slots);
-}
+    const struct mp_watch_list *list = thread->list;
+    struct mp_watch *watches = probe->watches + probe->watch_count;
+    thread->first_watch = probe->watch_count;
+    thread->first_hit = probe->hit_count;
+    probe->watch_count += thread->count;
+    for (size_t i = 0; i < thread->count; i++)
+        watches[i] = (struct mp_watch){list->pid, list->tid, list->words[i].address,
+                                       list->words[i].writes_only};
 
-static void disarm(struct armed *armed)
-{
-    mp_vec_extend(&armed->records, 0);
-    for (size_t i = 0; i < armed->count; i++)
-        mp_watch_disarm(&armed->watcher->slots[i]);
-    mp_ring_drain(&armed->watcher->ring, &armed->records);
+    struct mp_sample sample;
+    size_t first_slot_hits = 0;
+    for (size_t slot; prober->backend->next_hit(thread->breakpoints, &slot, &sample);) {
+        if (slot >= thread->count)
+            continue;
+        struct mp_hit *hit = &probe->hits[probe->hit_count++];
+        *hit = mp_resolve_hit(prober->resolver, &sample, &watches[slot], time, notes);
+        hit->watch = thread->first_watch + slot;
+        first_slot_hits += slot == 0;
+    }
+
+    bool woke_late = timing->woke_at - timing->slept_at > 2 * timing->window; /* a busy machine */
+    bool silent = probe->hit_count == thread->first_hit;
+    bool starved = woke_late || (silent && was_starved(prober, thread, timing->window));
+    for (size_t i = 0; i < thread->count; i++) {
+        watches[i].gap = typical_gap(&prober->hit_cost, probe, thread, i, timing);
+        watches[i].starved = starved;
+    }
+    /* Start the running time afresh for the next probe. A used-up slot does so by itself. */
+    if (thread->count && first_slot_hits < HITS_PER_WATCH)
+        prober->backend->time_running(thread->breakpoints, 0);
 }
 
 static uint64_t own_cpu_time(void)
@@ -229,8 +277,9 @@ static uint64_t own_cpu_time(void)
  */
 static uint64_t window_for(const struct mp_hit_cost *cost)
 {
-    uint64_t needed =
-        mp_arch_native()->traps_before ? cost->plain * 3 / 2 * MP_WATCH_SLOTS * MP_WATCH_HITS : 0;
+    uint64_t needed = mp_arch_native()->traps_before
+                          ? cost->plain * 3 / 2 * MP_BREAKPOINT_SLOTS * HITS_PER_WATCH
+                          : 0;
     return MP_MAX(WINDOW, MP_MIN(needed, LONGEST_WINDOW));
 }
 
@@ -242,50 +291,48 @@ static void sleep_until(uint64_t time)
 }
 
 /*
- * While we ran, or waited for a hypervisor, a thread did not. It then catches up on its work in a
- * burst, which a probe must not take for its usual rate.
+ * If we are long past `due_at`, then we or the hypervisor have kept a thread from its CPU. It will
+ * catch up on its work in a burst, which a probe must not take for its usual rate. So wait first.
  */
 static void let_threads_catch_up(uint64_t due_at)
 {
-    for (int i = 0; i < 2 && mp_now() > due_at + LONG_ABSENCE; i++) {
+    for (int i = 0; i < 2 && mp_now() > due_at + LONG_DELAY; i++) {
         due_at = mp_now() + WINDOW;
         sleep_until(due_at);
     }
 }
 
-uint64_t mp_prober_run(struct mp_prober *prober, const struct mp_aim *aims, size_t count,
-                       struct mp_probe *probe)
+uint64_t mp_prober_run(struct mp_prober *prober, const struct mp_probe_request *request,
+                       struct mp_probe *probe, mp_bytes *notes)
 {
     probe->watch_count = probe->hit_count = 0;
-    int cause = prober->hit_cost.plain ? 0 : mp_watch_calibrate(&prober->hit_cost);
+    int cause = prober->hit_cost.plain ? 0 : prober->backend->calibrate(&prober->hit_cost);
     uint64_t start = own_cpu_time();
     if (cause) {
         note_refusal(prober, cause);
         return WINDOW;
     }
-    struct armed threads[MP_PROBE_THREADS];
-    size_t ready = 0;
-    for (size_t i = 0; i < count; i++) {
-        threads[ready] = (struct armed){watcher_of(prober, aims[i].tid), &aims[i]};
-        if (threads[ready].watcher)
-            aim(&threads[ready++]);
+    struct watched_thread threads[MP_PROBE_THREADS];
+    size_t count = 0;
+    for (size_t i = 0; i < request->thread_count; i++) {
+        const struct open_thread *open = open_thread(prober, request->threads[i].tid);
+        if (open)
+            threads[count++] = set_watchpoints(prober, open, &request->threads[i]);
     }
-    if (ready < 2)
+    if (count < 2)
         return own_cpu_time() - start;
     prober->status = MP_PROBING_ON;
 
-    let_threads_catch_up(prober->due_at);
-    for (size_t i = 0; i < ready; i++)
-        arm(&threads[i]);
+    let_threads_catch_up(request->due_at);
+    for (size_t i = 0; i < count; i++)
+        arm(prober, &threads[i]);
     struct timing timing = {window_for(&prober->hit_cost), .cpu = sched_getcpu(),
                             .slept_at = mp_now()};
     sleep_until(timing.slept_at + timing.window);
     timing.woke_at = mp_now();
-    for (size_t i = 0; i < ready; i++)
-        disarm(&threads[i]);
-    for (size_t i = 0; i < ready; i++) {
-        collect(prober, probe, &threads[i], &timing);
-        mp_vec_deinit(&threads[i].records);
-    }
+    for (size_t i = 0; i < count; i++)
+        prober->backend->disarm(threads[i].breakpoints);
+    for (size_t i = 0; i < count; i++)
+        collect(prober, probe, &threads[i], &timing, request->time, notes);
     return (own_cpu_time() - start) / 2 + timing.woke_at - timing.slept_at;
 }

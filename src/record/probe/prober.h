@@ -1,38 +1,52 @@
-/* One probe: watch words of a line in several threads, for a moment, and see who hits them. */
+/*
+ * Runs one probe: sets watchpoints on some words of a cache line in several threads, waits a
+ * fraction of a millisecond, and reports which thread hit which word, and how often.
+ */
 #pragma once
 
 #include "perfdata/notes.h"
-#include "record/perf/breakpoints.h"
-#include "record/resolve/heap_blocks.h"
+#include "record/probe/breakpoint.h"
+#include "record/resolve/resolver.h"
 
-enum { MP_PROBE_THREADS = 8, MP_WATCHERS = 24 };
+enum { MP_PROBE_THREADS = 8 };
 
-/* What to watch in one thread, likeliest to be hit first. */
-struct mp_aim {
+/* What to watch in one thread, with the word that is likeliest to be hit first. */
+struct mp_watch_list {
     uint32_t pid, tid;
     size_t count;
     struct {
         uint64_t address;
         bool writes_only;
-    } words[MP_WATCH_SLOTS];
+    } words[MP_BREAKPOINT_SLOTS];
 };
 
-struct mp_prober {
-    struct mp_blocks *blocks;
-    mp_bytes *notes; /* where the notes on blocks go */
-    uint64_t time;   /* that they bear */
-    uint64_t due_at; /* when the recorder last meant to wake */
-    enum mp_probing status;
-    struct mp_hit_cost hit_cost; /* 0 until the first probe */
-    struct mp_watcher watchers[MP_WATCHERS];
-    uint64_t last_used[MP_WATCHERS];
+struct mp_probe_request {
+    uint64_t time;   /* that the probe and its notes bear in the file */
+    uint64_t due_at; /* when the recorder last meant to wake; long after that, it pauses first */
+    size_t thread_count;
+    struct mp_watch_list threads[MP_PROBE_THREADS];
 };
 
-/* Gives the most that it can have delayed the program, in nanoseconds. */
-uint64_t mp_prober_run(struct mp_prober *prober, const struct mp_aim *aims, size_t count,
-                       struct mp_probe *probe);
+/* It keeps the breakpoints of recently probed threads open, because opening them is slow. */
+struct mp_prober;
 
-/* Gives back the watchpoints of a thread that has ended or called exec; with tid 0, the idle ones.
+/* It borrows `resolver`. */
+struct mp_prober *mp_prober_create(const struct mp_breakpoint_ops *backend,
+                                   struct mp_resolver *resolver);
+void mp_prober_destroy(struct mp_prober *prober);
+
+/*
+ * Fills in `probe`, which has no watches if fewer than two threads could be watched. Appends notes
+ * on the heap blocks that were hit to `notes`. Gives the most that it can have delayed the program,
+ * in nanoseconds.
  */
-void mp_prober_release(struct mp_prober *prober, uint32_t tid);
-void mp_prober_deinit(struct mp_prober *prober);
+uint64_t mp_prober_run(struct mp_prober *prober, const struct mp_probe_request *request,
+                       struct mp_probe *probe, mp_bytes *notes);
+
+/* Whether a probe has run, or else why watchpoints were refused. */
+enum mp_probing mp_prober_status(const struct mp_prober *prober);
+
+/* Closes the breakpoints of a thread that has ended or called exec. */
+void mp_prober_release_thread(struct mp_prober *prober, uint32_t tid);
+/* Closes those of the threads that were not probed for a second. */
+void mp_prober_release_idle(struct mp_prober *prober);

@@ -1,156 +1,147 @@
 #include "record/probe/scheduler.h"
 
 #include "base/clock.h"
-#include "mem/transfer_rate.h"
+#include "record/probe/line_history.h"
+#include "record/probe/prober.h"
 
 /* Probing may take this part of the wall time, beyond an allowance that serves short runs. */
 #define BUDGET_SHARE 0.001
 #define ALLOWANCE ((int64_t)(4 * MP_MS))
-#define CONTEST (6 * MP_MS) /* two threads sampled on a line this close together */
+/* A thread that was sampled this recently is taken to be running. */
 #define RECENT (100 * MP_MS)
 
-enum { SWEEP_PROBES = 4, CONFIRMING_PROBES = 8, FREE_PROBES = 36 };
-enum { MAX_USERS = 8, MAX_LINES = 8192, MAX_GROUPS = 8192 };
-
-struct user {
-    uint32_t pid, tid;
-    uint64_t seen_at;
-    uint8_t words[2]; /* the latest first */
-    uint8_t word_count;
-    bool writes;
-};
+enum { FREE_PROBES = 36 }; /* outside the budget, for lines that need confirming */
+enum { MAX_LINES = 8192, MAX_STALL_GROUPS = 8192 };
 
 struct line {
     uint64_t location;
-    double heat; /* samples */
-    uint64_t round, probed_at, contested_at;
-    uint32_t contested_probes, probes, positives, since_news, sweep;
-    size_t user_count, anchor;
-    struct user users[MAX_USERS];
+    uint64_t sampled_in_step;
+    struct mp_line_history history;
 };
 
 struct thread {
-    uint64_t tid, seen_at;
+    uint64_t tid, seen_at; /* the latter 0 once it is forgotten */
     uint32_t pid;
 };
 
 /* The stalled samples of one thread in one routine, and the stores that may be behind them. */
-struct group {
-    uint64_t key;
+struct stall_group {
+    uint64_t tid_and_routine;
     uint64_t samples;
-    size_t count;
+    size_t suspect_count; /* of all time; beyond the array's size, new ones replace the oldest */
     uint64_t suspects[MP_MAX_FORESEEN];
 };
 
-void mp_probe_scheduler_init(struct mp_probe_scheduler *scheduler, struct mp_blocks *blocks,
-                             uint32_t line_size)
+struct mp_probe_scheduler {
+    struct mp_machine *machine;
+    struct mp_prober *prober;
+    uint64_t line_size;
+    struct mp_table lines, threads, stall_groups;
+    MP_VEC(uint32_t) sampled_lines; /* since the last step, as indexes into `lines` */
+    uint64_t step, last_step_at, samples, look_aheads, free_probes;
+    int64_t budget;     /* nanoseconds of probing left */
+    size_t next_thread; /* threads that were not seen on a line take turns in its probes */
+};
+
+struct mp_probe_scheduler *mp_probe_scheduler_create(struct mp_machine *machine,
+                                                     struct mp_resolver *resolver,
+                                                     const struct mp_breakpoint_ops *backend,
+                                                     uint32_t line_size)
 {
-    *scheduler = (struct mp_probe_scheduler){.machine = blocks->inspector->machine,
-                                             .prober.blocks = blocks,
+    struct mp_probe_scheduler *scheduler = mp_zalloc(1, sizeof(*scheduler));
+    *scheduler = (struct mp_probe_scheduler){.machine = machine,
+                                             .prober = mp_prober_create(backend, resolver),
                                              .line_size = line_size,
                                              .lines = MP_TABLE(struct line, 1),
                                              .threads = MP_TABLE(struct thread, 1),
-                                             .groups = MP_TABLE(struct group, 1),
-                                             .round = 1,
+                                             .stall_groups = MP_TABLE(struct stall_group, 1),
+                                             .step = 1,
                                              .free_probes = FREE_PROBES,
                                              .budget = ALLOWANCE};
+    return scheduler;
 }
 
-void mp_probe_scheduler_deinit(struct mp_probe_scheduler *scheduler)
+void mp_probe_scheduler_destroy(struct mp_probe_scheduler *scheduler)
 {
-    mp_prober_deinit(&scheduler->prober);
+    if (!scheduler)
+        return;
+    mp_prober_destroy(scheduler->prober);
     mp_table_deinit(&scheduler->lines);
     mp_table_deinit(&scheduler->threads);
-    mp_table_deinit(&scheduler->groups);
-    mp_vec_deinit(&scheduler->recent);
+    mp_table_deinit(&scheduler->stall_groups);
+    mp_vec_deinit(&scheduler->sampled_lines);
+    free(scheduler);
 }
 
-static struct user *add_use(struct line *line, uint32_t pid, uint32_t tid, uint64_t time,
-                            uint8_t word, bool writes)
+enum mp_probing mp_probe_scheduler_status(const struct mp_probe_scheduler *scheduler)
 {
-    struct user *user = NULL, *oldest = line->users;
-    for (struct user *each = line->users; each < line->users + line->user_count; each++) {
-        user = each->tid == tid ? each : user;
-        oldest = each->seen_at < oldest->seen_at ? each : oldest;
-    }
-    if (!user) {
-        bool room = line->user_count < MAX_USERS;
-        user = room ? &line->users[line->user_count++] : oldest;
-        *user = (struct user){pid, tid, .words = {word}, .word_count = 1};
-        if (room)
-            line->since_news = 0;
-    } else if (user->words[0] != word) {
-        user->words[1] = user->words[0];
-        user->words[0] = word;
-        user->word_count = 2;
-    }
-    user->seen_at = time;
-    user->writes |= writes;
-    return user;
+    return mp_prober_status(scheduler->prober);
 }
 
-static void touch(struct mp_probe_scheduler *scheduler, const struct mp_sample *sample,
-                  uint64_t address, bool writes, double heat)
+static void add_access(struct mp_probe_scheduler *scheduler, const struct mp_sample *sample,
+                       uint64_t address, bool writes, double heat)
 {
     struct mp_space *space = mp_machine_thread(scheduler->machine, sample->pid, sample->tid)->space;
     struct mp_map *map = mp_machine_map(scheduler->machine, space, address);
-    if (address >> 63)
+    if (address >> 63) /* the kernel's data cannot be watched */
         return;
     uint64_t location = mp_machine_locate(scheduler->machine, space, map, address);
     struct line *line = mp_table_get(&scheduler->lines, MP_KEY(location & -scheduler->line_size));
     uint8_t word = (uint8_t)((location & (scheduler->line_size - 1)) / 8);
-    const struct user *last = &line->users[line->anchor];
-    if (line->user_count && last->tid != sample->tid && (writes || last->writes) &&
-        sample->time - last->seen_at < CONTEST)
-        line->contested_at = sample->time;
-    line->anchor =
-        (size_t)(add_use(line, sample->pid, sample->tid, sample->time, word, writes) - line->users);
-    line->heat += heat;
-    if (line->round != scheduler->round)
-        mp_vec_push(&scheduler->recent, (uint32_t)mp_table_index(&scheduler->lines, line));
-    line->round = scheduler->round;
+    mp_line_add_sample(&line->history, sample->pid, sample->tid, sample->time, word, writes, heat);
+    if (line->sampled_in_step != scheduler->step)
+        mp_vec_push(&scheduler->sampled_lines, (uint32_t)mp_table_index(&scheduler->lines, line));
+    line->sampled_in_step = scheduler->step;
 }
 
-static void add_suspect(struct group *group, const struct mp_sample *sample, uint64_t ip,
+static void add_suspect(struct stall_group *group, const struct mp_sample *sample, uint64_t ip,
                         uint64_t address, mp_bytes *out)
 {
-    for (size_t i = 0; i < MP_MIN(group->count, MP_MAX_FORESEEN); i++)
+    for (size_t i = 0; i < MP_MIN(group->suspect_count, MP_MAX_FORESEEN); i++)
         if (group->suspects[i] == address)
             return;
-    group->suspects[group->count++ % MP_MAX_FORESEEN] = address;
+    group->suspects[group->suspect_count++ % MP_MAX_FORESEEN] = address;
     struct mp_suspect note = {sample->pid, sample->tid, sample->extra.routine, ip, address};
     mp_note_write(out, MP_NOTE_SUSPECT, sample->time, &note, sizeof(note));
 }
 
 /* Looking ahead costs several samples' worth of time, so each group does it ever more rarely. */
-static bool should_look_ahead(struct mp_probe_scheduler *scheduler, const struct group *group)
+static bool should_look_ahead(const struct mp_probe_scheduler *scheduler,
+                              const struct stall_group *group)
 {
     uint64_t count = group->samples;
     bool due = count == 3 || count == 12 || count == 48 || count % 192 == 0;
-    return due && scheduler->look_aheads < 16 + scheduler->samples / 64 && ++scheduler->look_aheads;
+    return due && scheduler->look_aheads < 16 + scheduler->samples / 64;
 }
 
-static void pursue_stall(struct mp_probe_scheduler *scheduler, const struct mp_sample *sample,
-                         struct mp_view *view, mp_bytes *out)
+/*
+ * A store that waits for its line is hardly ever sampled: its stall lands on a later instruction.
+ * So find the stores that the routine makes, and count each stalled sample for one of them in turn.
+ */
+static void add_stall(struct mp_probe_scheduler *scheduler, const struct mp_sample *sample,
+                      const struct mp_stopped_thread *stopped, mp_bytes *out)
 {
-    struct group *group = mp_table_get(&scheduler->groups,
-                                       MP_KEY((uint64_t)sample->tid << 32 | sample->extra.routine));
+    struct stall_group *group = mp_table_get(
+        &scheduler->stall_groups, MP_KEY((uint64_t)sample->tid << 32 | sample->extra.routine));
     group->samples++;
     struct mp_foreseen foreseen = {0};
-    if (should_look_ahead(scheduler, group))
-        mp_view_look_ahead(view, &foreseen);
+    if (should_look_ahead(scheduler, group)) {
+        scheduler->look_aheads++;
+        mp_stopped_thread_look_ahead(stopped, &foreseen);
+    }
     for (size_t i = 0; i < foreseen.count; i++)
         add_suspect(group, sample, foreseen.at[i].ip, foreseen.at[i].address, out);
-    /* Each sample heats one suspect in turn. */
-    if (group->count) {
-        uint64_t address = group->suspects[group->samples % MP_MIN(group->count, MP_MAX_FORESEEN)];
-        if ((address ^ sample->addr) >= scheduler->line_size)
-            touch(scheduler, sample, address, true, 1);
-    }
+    if (!group->suspect_count)
+        return;
+    uint64_t address =
+        group->suspects[group->samples % MP_MIN(group->suspect_count, MP_MAX_FORESEEN)];
+    if ((address ^ sample->addr) >= scheduler->line_size) /* its own line has counted it already */
+        add_access(scheduler, sample, address, true, 1);
 }
 
-void mp_probe_scheduler_sample(struct mp_probe_scheduler *scheduler, const struct mp_sample *sample,
-                               struct mp_view *view, mp_bytes *out)
+void mp_probe_scheduler_add_sample(struct mp_probe_scheduler *scheduler,
+                                   const struct mp_sample *sample,
+                                   const struct mp_stopped_thread *stopped, mp_bytes *out)
 {
     struct thread *thread = mp_table_get(&scheduler->threads, MP_KEY(sample->tid));
     thread->pid = sample->pid;
@@ -158,18 +149,18 @@ void mp_probe_scheduler_sample(struct mp_probe_scheduler *scheduler, const struc
     scheduler->samples++;
     if (sample->addr) {
         bool writes = mp_source_classify(sample->data_src).op & MP_OP_STORE;
-        double heat = sample->extra.flags & MP_ACCESS_FRAME ? 0.05 : 1;
+        double heat = sample->extra.flags & MP_ACCESS_FRAME ? 0.05 : 1; /* seldom shared */
         uint64_t last = sample->addr + MP_MAX(sample->extra.size, 1) - 1;
-        touch(scheduler, sample, sample->addr, writes, heat);
-        if ((last ^ sample->addr) >= scheduler->line_size)
-            touch(scheduler, sample, last & -scheduler->line_size, writes, heat);
+        add_access(scheduler, sample, sample->addr, writes, heat);
+        if ((last ^ sample->addr) >= scheduler->line_size) /* it straddles two lines */
+            add_access(scheduler, sample, last & -scheduler->line_size, writes, heat);
     }
-    if (sample->extra.nearby.addr)
-        touch(scheduler, sample, sample->extra.nearby.addr, sample->extra.nearby.op & MP_OP_STORE,
-              1);
-    if (view && view->has_routine && sample->extra.flags & MP_ACCESS_STALL &&
+    const struct mp_nearby *nearby = &sample->extra.nearby;
+    if (nearby->addr)
+        add_access(scheduler, sample, nearby->addr, nearby->op & MP_OP_STORE, 1);
+    if (stopped && stopped->has_routine && sample->extra.flags & MP_ACCESS_STALL &&
         scheduler->threads.count > 1)
-        pursue_stall(scheduler, sample, view, out);
+        add_stall(scheduler, sample, stopped, out);
 }
 
 void mp_probe_scheduler_forget_thread(struct mp_probe_scheduler *scheduler, uint32_t tid)
@@ -177,179 +168,163 @@ void mp_probe_scheduler_forget_thread(struct mp_probe_scheduler *scheduler, uint
     struct thread *thread = mp_table_find(&scheduler->threads, MP_KEY(tid));
     if (thread)
         thread->seen_at = 0;
-    mp_prober_release(&scheduler->prober, tid);
+    mp_prober_release_thread(scheduler->prober, tid);
 }
 
-static bool is_contested(const struct line *line, uint64_t now)
+/* Adds a word, unless the list has it already or is full. */
+static void watch_word(struct mp_watch_list *list, uint64_t address, bool writes_only)
 {
-    return line->contested_at && line->contested_at + CONTEST > now;
-}
-
-/* Probes have found something, or must settle what the samples suggest. */
-static bool is_being_confirmed(const struct line *line, uint64_t now)
-{
-    if (is_contested(line, now) && line->heat >= 6 && line->contested_probes < CONFIRMING_PROBES &&
-        line->probes < 3 * CONFIRMING_PROBES)
-        return true;
-    return line->positives && line->positives < CONFIRMING_PROBES &&
-           line->since_news < 2 * CONFIRMING_PROBES;
-}
-
-/* A line is swept at once, and after that looked at ever more rarely, until a new thread uses it.
- */
-static double urgency(const struct line *line, uint64_t now)
-{
-    uint32_t rest = is_being_confirmed(line, now) || line->since_news < SWEEP_PROBES
-                        ? 0
-                        : line->since_news - SWEEP_PROBES + 1;
-    if (rest && now - line->probed_at <
-                    MP_MIN(8 * MP_MS << MP_MIN(rest, 8), (line->positives ? 100 : 400) * MP_MS))
-        return 0;
-    double tried =
-        is_being_confirmed(line, now) ? line->probes / 4.0 : MP_MIN(line->since_news, 12);
-    return line->heat * (line->user_count > 1 ? 4 : 1) / ((1 + tried) * (1 + tried));
-}
-
-static void aim_at(struct mp_aim *aim, uint64_t address, bool writes_only)
-{
-    for (size_t i = 0; i < aim->count; i++)
-        if (aim->words[i].address == address)
+    for (size_t i = 0; i < list->count; i++)
+        if (list->words[i].address == address)
             return;
-    if (aim->count < MP_WATCH_SLOTS) {
-        aim->words[aim->count].address = address;
-        aim->words[aim->count++].writes_only = writes_only;
+    if (list->count < MP_BREAKPOINT_SLOTS) {
+        list->words[list->count].address = address;
+        list->words[list->count++].writes_only = writes_only;
     }
 }
 
-/* For the thread that was sampled last, the one before it; for the others, that last one. */
-static const struct user *rival_of(const struct line *line, const struct user *own)
+/*
+ * Chooses the words to watch in one thread, which has the line at the address `base`:
+ * - The words that it was seen to use. Hits there show that it is still using the line.
+ * - The word that its rival used last. Hits there show that they share data, not just the line.
+ * - Some other words, different ones in each probe. Hits there reveal accesses that no sample saw.
+ * Where the other thread only reads, only writes can contend with it, so only those are watched.
+ */
+static void choose_words(const struct mp_line_history *line, uint64_t base, uint64_t line_size,
+                         struct mp_watch_list *list)
 {
-    const struct user *anchor = &line->users[line->anchor], *rival = NULL;
-    for (const struct user *user = line->users; user < line->users + line->user_count; user++)
-        if (user != anchor && (!rival || user->seen_at > rival->seen_at))
-            rival = user;
-    return own == anchor && rival ? rival : anchor;
+    const struct mp_line_thread *latest = &line->threads[line->latest];
+    const struct mp_line_thread *own = mp_line_find_thread(line, list->tid);
+    const struct mp_line_thread *rival = mp_line_rival(line, own);
+    /* Frequent loads would use up the hits before a rare store, so every other probe skips them. */
+    bool skip_loads = own && own->writes && line->probes % 2;
+    for (size_t i = 0; own && i < own->word_count; i++)
+        watch_word(list, base + 8 * (uint64_t)own->words[i], skip_loads && i == 0);
+    watch_word(list, base + 8 * (uint64_t)rival->words[0], !rival->writes);
+
+    size_t wanted = list->count + 1;
+    if (!own)
+        wanted = MP_BREAKPOINT_SLOTS;
+    else if (own == latest && !line->positive_probes)
+        wanted = list->count;
+    uint64_t words = line_size / 8;
+    uint64_t first = latest->words[0] + 1 + (uint64_t)line->probes * (MP_BREAKPOINT_SLOTS - 1);
+    for (uint64_t i = 0; i < words && list->count < MP_MIN(wanted, MP_BREAKPOINT_SLOTS); i++)
+        watch_word(list, base + 8 * ((first + i) % words), !latest->writes);
 }
 
-/* Its own words show that a thread is there, a rival's whether data is shared, the rest who hides.
- */
-static bool aim_thread(struct mp_probe_scheduler *scheduler, const struct line *line,
-                       const struct thread *thread, uint64_t now, struct mp_aim *aim)
+/* Adds a thread to the request if it is running and has the line mapped. `thread` may be NULL. */
+static void add_thread(struct mp_probe_scheduler *scheduler, const struct line *line,
+                       const struct thread *thread, struct mp_probe_request *request)
 {
-    if (!thread || !thread->seen_at || thread->seen_at + RECENT < now)
-        return false;
+    if (!thread || !thread->seen_at || thread->seen_at + RECENT < request->time)
+        return;
     struct mp_space *space =
         mp_machine_thread(scheduler->machine, thread->pid, (uint32_t)thread->tid)->space;
     uint64_t base = mp_space_address(scheduler->machine, space, line->location);
     if (!base)
+        return;
+    struct mp_watch_list *list = &request->threads[request->thread_count++];
+    *list = (struct mp_watch_list){thread->pid, (uint32_t)thread->tid};
+    choose_words(&line->history, base, scheduler->line_size, list);
+}
+
+static bool has_thread(const struct mp_probe_request *request, uint64_t tid)
+{
+    for (size_t i = 0; i < request->thread_count; i++)
+        if (request->threads[i].tid == tid)
+            return true;
+    return false;
+}
+
+/* The threads that were seen on the line come first, but two places are kept for the others. */
+static void choose_threads(struct mp_probe_scheduler *scheduler, const struct line *line,
+                           struct mp_probe_request *request)
+{
+    const struct mp_line_history *history = &line->history;
+    const struct mp_table *all = &scheduler->threads;
+    for (size_t i = 0; i < history->thread_count && request->thread_count < MP_PROBE_THREADS - 2;
+         i++) {
+        uint32_t tid = history->threads[(history->latest + i) % history->thread_count].tid;
+        add_thread(scheduler, line, mp_table_find(all, MP_KEY(tid)), request);
+    }
+    for (size_t i = 0; i < all->count && request->thread_count < MP_PROBE_THREADS; i++) {
+        const struct thread *thread = mp_table_at(all, scheduler->next_thread++ % all->count);
+        if (!has_thread(request, thread->tid))
+            add_thread(scheduler, line, thread, request);
+    }
+}
+
+static bool is_free_to_probe(const struct mp_probe_scheduler *scheduler, const struct line *line,
+                             uint64_t now)
+{
+    return mp_line_needs_confirming(&line->history, now) && scheduler->free_probes;
+}
+
+/* Fails if there are not two threads to watch. */
+static bool probe_line(struct mp_probe_scheduler *scheduler, struct line *line, uint64_t now,
+                       uint64_t due_at, mp_bytes *out)
+{
+    struct mp_probe_request request = {.time = now, .due_at = due_at};
+    choose_threads(scheduler, line, &request);
+    line->history.probed_at = now;
+    if (request.thread_count < 2)
         return false;
-    *aim = (struct mp_aim){thread->pid, (uint32_t)thread->tid};
-    const struct user *anchor = &line->users[line->anchor], *own = NULL;
-    for (const struct user *user = line->users; user < line->users + line->user_count; user++)
-        own = user->tid == thread->tid ? user : own;
-    /* A busy reader's loads would use up the hits before its rarer stores to that word. */
-    bool stores = own && own->writes && line->probes % 2;
-    for (size_t i = 0; own && i < own->word_count; i++)
-        aim_at(aim, base + 8 * (uint64_t)own->words[i], stores && !i);
-    const struct user *rival = rival_of(line, own);
-    aim_at(aim, base + 8 * (uint64_t)rival->words[0], !rival->writes);
-    uint64_t words = scheduler->line_size / 8;
-    size_t wanted = !own ? MP_WATCH_SLOTS : own == anchor && !line->positives ? 0 : aim->count + 1;
-    for (uint64_t i = 0; i < words && aim->count < MP_MIN(wanted, MP_WATCH_SLOTS); i++)
-        aim_at(aim, base + 8 * ((anchor->words[0] + 1 + line->sweep + i) % words), !anchor->writes);
+    struct mp_probe probe;
+    uint64_t cost = mp_prober_run(scheduler->prober, &request, &probe, out);
+    if (is_free_to_probe(scheduler, line, now))
+        scheduler->free_probes--;
+    else
+        scheduler->budget -= (int64_t)cost;
+    mp_line_add_probe(&line->history, &probe, scheduler->line_size, now);
+    if (probe.watch_count)
+        mp_probe_write(out, now, &probe);
     return true;
 }
 
-static size_t aim_threads(struct mp_probe_scheduler *scheduler, const struct line *line,
-                          uint64_t now, struct mp_aim *aims)
+static void refill_budget(struct mp_probe_scheduler *scheduler, uint64_t now)
 {
-    size_t count = 0;
-    /* Room is kept for threads not yet seen on the line. */
-    for (size_t i = 0; i < line->user_count && count < MP_PROBE_THREADS - 2; i++) {
-        const struct user *user = &line->users[(line->anchor + i) % line->user_count];
-        count += aim_thread(scheduler, line, mp_table_find(&scheduler->threads, MP_KEY(user->tid)),
-                            now, &aims[count]);
+    if (scheduler->last_step_at) {
+        int64_t earned = (int64_t)((double)(now - scheduler->last_step_at) * BUDGET_SHARE);
+        scheduler->budget = MP_MIN(scheduler->budget + earned, ALLOWANCE);
     }
-    for (size_t i = 0; i < scheduler->threads.count && count < MP_PROBE_THREADS; i++) {
-        const struct thread *thread =
-            mp_table_at(&scheduler->threads, scheduler->next_thread++ % scheduler->threads.count);
-        bool aimed = false;
-        for (size_t k = 0; k < count; k++)
-            aimed |= aims[k].tid == thread->tid;
-        count += !aimed && aim_thread(scheduler, line, thread, now, &aims[count]);
-    }
-    return count;
+    scheduler->last_step_at = now;
 }
 
-static void learn(const struct mp_probe_scheduler *scheduler, struct line *line,
-                  const struct mp_probe *probe, bool contested)
+/* The most urgent line that is still in use and that we can afford to probe, or NULL. */
+static struct line *choose_line(const struct mp_probe_scheduler *scheduler, uint64_t now)
 {
-    struct mp_transfer_rates rates;
-    mp_probe_transfer_rates(probe, &rates);
-    line->positives += rates.positive;
-    line->since_news += rates.conclusive || line->probes % 2;
-    line->contested_probes += contested && rates.conclusive;
-    /* A line that nobody touches for a whole probe cannot be changing hands often. */
-    if (!probe->hit_count && !line->positives)
-        line->since_news += SWEEP_PROBES / 2;
-    for (const struct mp_hit *hit = probe->hits; hit < probe->hits + probe->hit_count; hit++) {
-        const struct mp_watch *watch = &probe->watches[hit->watch];
-        add_use(line, (uint32_t)watch->pid, (uint32_t)watch->tid, hit->time,
-                (uint8_t)(watch->addr % scheduler->line_size / 8), hit->op & MP_OP_STORE);
-    }
-}
-
-static void probe_line(struct mp_probe_scheduler *scheduler, struct line *line, uint64_t now,
-                       mp_bytes *out)
-{
-    struct mp_aim aims[MP_PROBE_THREADS];
-    struct mp_probe probe;
-    size_t count = aim_threads(scheduler, line, now, aims);
-    line->probed_at = now;
-    if (count < 2)
-        return;
-    bool for_free = is_being_confirmed(line, now) && scheduler->free_probes;
-    scheduler->prober.notes = out;
-    scheduler->prober.time = now;
-    uint64_t cost = mp_prober_run(&scheduler->prober, aims, count, &probe);
-    scheduler->free_probes -= for_free;
-    scheduler->budget -= for_free ? 0 : (int64_t)cost;
-    line->probes++;
-    line->since_news += !probe.watch_count;
-    line->sweep += MP_WATCH_SLOTS - 1;
-    if (probe.watch_count) {
-        learn(scheduler, line, &probe, is_contested(line, now));
-        mp_probe_write(out, now, &probe);
-    }
-}
-
-bool mp_probe_scheduler_step(struct mp_probe_scheduler *scheduler, uint64_t now, mp_bytes *out)
-{
-    if (scheduler->last_time)
-        scheduler->budget = MP_MIN(
-            scheduler->budget + (int64_t)((double)(now - scheduler->last_time) * BUDGET_SHARE),
-            ALLOWANCE);
-    scheduler->last_time = now;
     struct line *best = NULL;
-    mp_vec_each (index, &scheduler->recent) {
+    double highest = 0;
+    mp_vec_each (index, &scheduler->sampled_lines) {
         struct line *line = mp_table_at(&scheduler->lines, *index);
-        bool current = line->users[line->anchor].seen_at + RECENT / 4 > now;
-        bool affordable =
-            scheduler->budget > 0 || (is_being_confirmed(line, now) && scheduler->free_probes);
-        if (current && affordable && urgency(line, now) > (best ? urgency(best, now) : 0))
+        const struct mp_line_history *history = &line->history;
+        bool in_use = history->threads[history->latest].seen_at + RECENT / 4 > now;
+        bool affordable = scheduler->budget > 0 || is_free_to_probe(scheduler, line, now);
+        double urgency = in_use && affordable ? mp_line_urgency(history, now) : 0;
+        if (urgency > highest) {
+            highest = urgency;
             best = line;
+        }
     }
-    uint32_t probes = best ? best->probes : 0;
-    if (best && scheduler->prober.status != MP_PROBING_REFUSED)
-        probe_line(scheduler, best, now, out);
-    bool more = best && best->probes != probes &&
-                (is_being_confirmed(best, now) || scheduler->budget > ALLOWANCE / 4);
-    mp_prober_release(&scheduler->prober, 0);
-    scheduler->recent.count = 0;
-    scheduler->round++;
+    return best;
+}
+
+bool mp_probe_scheduler_step(struct mp_probe_scheduler *scheduler, uint64_t now, uint64_t due_at,
+                             mp_bytes *out)
+{
+    refill_budget(scheduler, now);
+    struct line *line = choose_line(scheduler, now);
+    bool probed = line && mp_prober_status(scheduler->prober) != MP_PROBING_REFUSED &&
+                  probe_line(scheduler, line, now, due_at, out);
+    bool again_soon = probed && (mp_line_needs_confirming(&line->history, now) ||
+                                 scheduler->budget > ALLOWANCE / 4);
+    mp_prober_release_idle(scheduler->prober);
+    scheduler->sampled_lines.count = 0;
+    scheduler->step++;
     if (scheduler->lines.count > MAX_LINES)
         mp_table_deinit(&scheduler->lines);
-    if (scheduler->groups.count > MAX_GROUPS)
-        mp_table_deinit(&scheduler->groups);
-    return more;
+    if (scheduler->stall_groups.count > MAX_STALL_GROUPS)
+        mp_table_deinit(&scheduler->stall_groups);
+    return again_soon;
 }

@@ -1,30 +1,37 @@
-/* Decides which line to probe next, in which threads, and whether the budget allows it. */
+/* Decides which cache line to probe next, in which threads, and whether the budget allows it. */
 #pragma once
 
-#include "record/probe/prober.h"
+#include "perfdata/notes.h"
+#include "record/probe/breakpoint.h"
+#include "record/resolve/resolver.h"
 
-struct mp_probe_scheduler {
-    struct mp_machine *machine;
-    struct mp_prober prober;
-    uint64_t line_size;
-    struct mp_table lines, threads, groups;
-    MP_VEC(uint32_t) recent; /* the lines touched since the last look, as indexes */
-    uint64_t round, last_time, samples, look_aheads, free_probes;
-    int64_t budget; /* nanoseconds of probing left */
-    size_t next_thread;
-};
+struct mp_probe_scheduler;
 
-void mp_probe_scheduler_init(struct mp_probe_scheduler *scheduler, struct mp_blocks *blocks,
-                             uint32_t line_size);
-void mp_probe_scheduler_deinit(struct mp_probe_scheduler *scheduler);
+/* It borrows `machine` and `resolver`. */
+struct mp_probe_scheduler *mp_probe_scheduler_create(struct mp_machine *machine,
+                                                     struct mp_resolver *resolver,
+                                                     const struct mp_breakpoint_ops *backend,
+                                                     uint32_t line_size);
+/* Takes NULL too. */
+void mp_probe_scheduler_destroy(struct mp_probe_scheduler *scheduler);
 
 /*
- * Shows it a finished sample. With the `view` of a timer sample, it also looks for the stores
- * behind a stall, and appends notes on them to `out`.
+ * Shows it a resolved sample. `stopped` is the thread of a timer sample, and otherwise NULL. With
+ * it, the scheduler also looks for the stores behind a stall, and appends notes on them to `out`.
  */
-void mp_probe_scheduler_sample(struct mp_probe_scheduler *scheduler, const struct mp_sample *sample,
-                               struct mp_view *view, mp_bytes *out);
+void mp_probe_scheduler_add_sample(struct mp_probe_scheduler *scheduler,
+                                   const struct mp_sample *sample,
+                                   const struct mp_stopped_thread *stopped, mp_bytes *out);
+
+/* For a thread that has started, ended or called exec: what was known of that tid is void. */
 void mp_probe_scheduler_forget_thread(struct mp_probe_scheduler *scheduler, uint32_t tid);
 
-/* Perhaps probes a line, and appends the note. Tells whether more is waiting to be probed. */
-bool mp_probe_scheduler_step(struct mp_probe_scheduler *scheduler, uint64_t now, mp_bytes *out);
+/*
+ * Probes at most one of the lines that were sampled since the last step, and appends the notes to
+ * `out`. `due_at` is when the recorder meant to wake. Tells whether another step should come soon.
+ */
+bool mp_probe_scheduler_step(struct mp_probe_scheduler *scheduler, uint64_t now, uint64_t due_at,
+                             mp_bytes *out);
+
+/* Whether a probe has run, or else why watchpoints were refused. */
+enum mp_probing mp_probe_scheduler_status(const struct mp_probe_scheduler *scheduler);

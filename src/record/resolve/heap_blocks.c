@@ -1,8 +1,9 @@
 #include "record/resolve/heap_blocks.h"
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "perfdata/notes.h"
+#include "record/resolve/binaries.h"
+#include "record/resolve/process_memory.h"
 
 /* The hook's clock is the kernel's coarse one, which lags by up to a tick. */
 enum { CLOCK_LAG_MS = 10, MAX_NOTED = 1 << 18 };
@@ -19,14 +20,15 @@ struct region {
     uint64_t address, round;
 };
 
+/* A block that has a note in the file. */
 struct noted {
-    uint64_t space, address, size, site_and_since;
+    uint64_t space, address, size, site;
     uint32_t id;
 };
 
-/* One look at a process. */
+/* The state of one lookup. */
 struct search {
-    struct mp_blocks *blocks;
+    struct mp_heap_blocks *blocks;
     struct mp_space *space;
     uint32_t tid;
     uint64_t ledger, address;
@@ -35,13 +37,19 @@ struct search {
     uint32_t freed_since; /* of the newest freed block around it */
 };
 
-void mp_blocks_init(struct mp_blocks *blocks, struct mp_inspector *inspector)
+void mp_heap_blocks_init(struct mp_heap_blocks *blocks, struct mp_machine *machine,
+                         uint64_t clock_offset, bool backdate_notes)
 {
-    *blocks = (struct mp_blocks){inspector, MP_TABLE(struct ledger, 1), MP_TABLE(struct region, 2),
-                                 MP_TABLE(struct noted, 4)};
+    *blocks = (struct mp_heap_blocks){.machine = machine,
+                                      .clock_offset = clock_offset,
+                                      .backdate_notes = backdate_notes,
+                                      .round = 1,
+                                      .ledgers = MP_TABLE(struct ledger, 1),
+                                      .regions = MP_TABLE(struct region, 2),
+                                      .noted = MP_TABLE(struct noted, 4)};
 }
 
-void mp_blocks_deinit(struct mp_blocks *blocks)
+void mp_heap_blocks_deinit(struct mp_heap_blocks *blocks)
 {
     mp_table_deinit(&blocks->ledgers);
     mp_table_deinit(&blocks->regions);
@@ -49,16 +57,16 @@ void mp_blocks_deinit(struct mp_blocks *blocks)
     mp_vec_deinit(&blocks->large);
 }
 
-bool mp_is_hook(const struct mp_binary *binary)
+void mp_heap_blocks_next_round(struct mp_heap_blocks *blocks)
 {
-    return binary && mp_starts_with(mp_basename(binary->path), MP_HOOK_NAME);
+    blocks->round++;
 }
 
-static uint64_t find_ledger(struct mp_blocks *blocks, struct mp_space *space)
+/* The address of the ledger in a process, or 0 if the hook is not loaded there, or not yet. */
+static uint64_t find_ledger(struct mp_heap_blocks *blocks, struct mp_space *space)
 {
     struct ledger *ledger = mp_table_get(&blocks->ledgers, &space->id);
-    for (size_t i = 0;
-         !ledger->address && ledger->round != blocks->inspector->round && i < space->maps.count;
+    for (size_t i = 0; !ledger->address && ledger->round != blocks->round && i < space->maps.count;
          i++) {
         struct mp_map *map = space->maps.at[i].map;
         struct mp_image image =
@@ -71,7 +79,7 @@ static uint64_t find_ledger(struct mp_blocks *blocks, struct mp_space *space)
                 symbol->size == sizeof(struct mp_ledger))
                 ledger->address = image.bias + symbol->start;
     }
-    ledger->round = blocks->inspector->round;
+    ledger->round = blocks->round;
     return ledger->address;
 }
 
@@ -80,9 +88,10 @@ static bool read_ledger(const struct search *search, size_t offset, void *to, si
     return mp_read_space(search->space, search->tid, search->ledger + offset, to, size);
 }
 
+/* Where the ledger's tables for the region around an address lie in the process, or 0. */
 static uint64_t find_region(const struct search *search, uint64_t address)
 {
-    uint64_t key = (address >> MP_REGION_SHIFT) + 1, round = search->blocks->inspector->round;
+    uint64_t key = (address >> MP_REGION_SHIFT) + 1, round = search->blocks->round;
     struct region *region = mp_table_get(&search->blocks->regions, MP_KEY(search->space->id, key));
     struct mp_ledger_link links[MP_REGION_PROBES];
     if (!region->address && region->round != round &&
@@ -105,9 +114,10 @@ static void consider(struct search *search, struct mp_ledger_block block)
     }
 }
 
+/* The tables of a region. SMALL_ODD has the small blocks that start 8 bytes into a slot. */
 enum slots { SMALL, SMALL_ODD, MEDIUM };
 
-/* Reads the slots that a block of at most `reach` bytes around the address can start in. */
+/* Considers every slot of one table in which a block around the address could start. */
 static void scan_slots(struct search *search, enum slots kind)
 {
     static const size_t tables[] = {[SMALL] = offsetof(struct mp_ledger_region, small[0]),
@@ -143,12 +153,13 @@ static void scan_slots(struct search *search, enum slots kind)
     }
 }
 
+/* Considers the large blocks. Their table is copied again only when the hook has changed it. */
 static void scan_large(struct search *search)
 {
-    struct mp_blocks *blocks = search->blocks;
+    struct mp_heap_blocks *blocks = search->blocks;
     uint64_t changes = blocks->large_changes;
     bool same_space = blocks->large_space == search->space->id;
-    if ((!same_space || blocks->large_round != blocks->inspector->round) &&
+    if ((!same_space || blocks->large_round != blocks->round) &&
         !read_ledger(search, offsetof(struct mp_ledger, large_changes), &changes, sizeof(changes)))
         changes = 0;
     if (!same_space || changes != blocks->large_changes) {
@@ -162,15 +173,16 @@ static void scan_large(struct search *search)
                 all[blocks->large.count++] = all[i];
     }
     blocks->large_space = search->space->id;
-    blocks->large_round = blocks->inspector->round;
+    blocks->large_round = blocks->round;
     blocks->large_changes = changes;
     mp_vec_each (block, &blocks->large)
         consider(search, *block);
 }
 
+/* Gives the number of the block that was found, or 0, and writes its note if it is new. */
 static uint32_t note_block(const struct search *search, uint64_t time, mp_bytes *out)
 {
-    struct mp_blocks *blocks = search->blocks;
+    struct mp_heap_blocks *blocks = search->blocks;
     const struct mp_ledger_block *block = &search->found;
     if (blocks->noted.count > MAX_NOTED)
         mp_table_deinit(&blocks->noted);
@@ -182,24 +194,24 @@ static uint32_t note_block(const struct search *search, uint64_t time, mp_bytes 
         !read_ledger(search, offsetof(struct mp_ledger, sites) + block->site * sizeof(site), &site,
                      sizeof(site)))
         return noted->id;
-    /* An allocator's own mapping says nothing of the blocks within it. */
-    const struct mp_map *maker =
-        mp_machine_map(blocks->inspector->machine, search->space, site.returns[0]);
-    if (block->mapped && maker && mp_is_runtime_library(maker->path))
+    /* A mapping that an allocator made for itself is not the program's allocation. */
+    const struct mp_map *caller = mp_machine_map(blocks->machine, search->space, site.returns[0]);
+    if (block->mapped && caller && mp_is_runtime_library(caller->path))
         return 0;
-    struct mp_block_note note = {++blocks->count, search->space->pid, search->tid,
-                                 block->address,  block->size,        block->mapped};
+    struct mp_block_note note = {++blocks->last_id, search->space->pid, search->tid,
+                                 block->address,    block->size,        block->mapped};
     for (size_t i = 0; i < MP_MIN(site.depth, MP_COUNT(site.returns)); i++) {
         note.returns[i] = site.returns[i];
-        mp_mark_used(blocks->inspector->machine, search->space, site.returns[i]);
+        mp_mark_used(blocks->machine, search->space, site.returns[i]);
     }
     mp_note_write(out, MP_NOTE_BLOCK, time, &note, sizeof(note));
-    return noted->id = blocks->count;
+    return noted->id = blocks->last_id;
 }
 
 /*
- * The ledger is read after the sample. A block that is live now, and has been so since before the
- * sample, is the one, unless another took its place for a while in between.
+ * The time from which the block that was found has certainly held the address, or UINT64_MAX. The
+ * ledger is read after the sample, so a live block is the right one only if it is older than the
+ * sample, and no other block had the address for a while in between.
  */
 static uint64_t valid_from(const struct search *search, uint64_t time)
 {
@@ -211,10 +223,10 @@ static uint64_t valid_from(const struct search *search, uint64_t time)
     return (uint64_t)MP_MAX((int64_t)(time / MP_MS) - age + CLOCK_LAG_MS, 0) * MP_MS;
 }
 
-uint32_t mp_blocks_find(struct mp_blocks *blocks, uint32_t pid, uint32_t tid, uint64_t address,
-                        uint64_t time, mp_bytes *out)
+uint32_t mp_heap_blocks_find(struct mp_heap_blocks *blocks, uint32_t pid, uint32_t tid,
+                             uint64_t address, uint64_t time, mp_bytes *out)
 {
-    struct mp_machine *machine = blocks->inspector->machine;
+    struct mp_machine *machine = blocks->machine;
     time -= blocks->clock_offset;
     struct mp_space *space = mp_machine_thread(machine, pid, tid)->space;
     struct search search = {blocks, space, tid, find_ledger(blocks, space), address};
@@ -223,7 +235,7 @@ uint32_t mp_blocks_find(struct mp_blocks *blocks, uint32_t pid, uint32_t tid, ui
         return 0;
     __auto_type recent = &blocks->recent[address / 8 % MP_COUNT(blocks->recent)];
     if (recent->space == space->id && recent->address == address &&
-        recent->round == blocks->inspector->round && (recent->id || time < recent->valid_from))
+        recent->round == blocks->round && (recent->id || time < recent->valid_from))
         return time >= recent->valid_from ? recent->id : 0;
     scan_large(&search);
     /* Even with a small block found, a medium one may have had the address in between. */
@@ -233,15 +245,16 @@ uint32_t mp_blocks_find(struct mp_blocks *blocks, uint32_t pid, uint32_t tid, ui
     }
     if (!search.found.size || search.found.mapped)
         scan_slots(&search, SMALL_ODD);
-    /* What is left of a mapping that lost its tail must not claim whatever came there next. */
+    /* The hook misses a partial munmap(), so a later mapping may have replaced this one's tail. */
     if (search.found.mapped && map && map->start > search.found.address && map->prot &&
         map->path[1] != '/')
         search.found.size = 0;
     uint64_t from = valid_from(&search, time);
     *recent = (__typeof__(*recent)){
-        space->id, address, blocks->inspector->round, from,
+        space->id, address, blocks->round, from,
         time >= from
-            ? note_block(&search, (blocks->backdates ? from : time) + blocks->clock_offset, out)
+            ? note_block(&search, (blocks->backdate_notes ? from : time) + blocks->clock_offset,
+                         out)
             : 0};
     return recent->id;
 }

@@ -1,0 +1,54 @@
+/* What samples and probes have shown of one cache line, and how urgent its next probe is. */
+#pragma once
+
+#include "mem/probe.h"
+
+#include <stdbool.h>
+
+enum { MP_LINE_THREADS = 8 };
+
+/* A thread that accessed the line. A word is the index of 8 bytes within the line. */
+struct mp_line_thread {
+    uint32_t pid, tid;
+    uint64_t seen_at;
+    uint8_t words[2]; /* the last two that it accessed, the latest first */
+    uint8_t word_count;
+    bool writes;
+};
+
+/* A zeroed history is empty and ready. */
+struct mp_line_history {
+    double heat;           /* its samples, weighted */
+    uint64_t contested_at; /* when two threads, one a writer, were last sampled close together */
+    uint64_t probed_at;
+    uint32_t probes;
+    uint32_t positive_probes;  /* those that saw the line move between cores often */
+    uint32_t contested_probes; /* those that were conclusive and ran while it was contested */
+    uint32_t staleness;        /* about the number of probes since a new thread joined the line */
+    size_t thread_count;
+    size_t latest; /* the index of the thread that was sampled last */
+    struct mp_line_thread threads[MP_LINE_THREADS];
+};
+
+void mp_line_add_sample(struct mp_line_history *line, uint32_t pid, uint32_t tid, uint64_t time,
+                        uint8_t word, bool writes, double heat);
+
+/* Counts a probe, also one that could set no watchpoint, and learns from its hits. */
+void mp_line_add_probe(struct mp_line_history *line, const struct mp_probe *probe,
+                       uint64_t line_size, uint64_t now);
+
+/* Whether samples or probes suggest contention that more probes have yet to settle. */
+bool mp_line_needs_confirming(const struct mp_line_history *line, uint64_t now);
+
+/* The line with the highest urgency is probed next. At 0, it is not due. */
+double mp_line_urgency(const struct mp_line_history *line, uint64_t now);
+
+/* The thread's entry, or NULL if it has none. */
+const struct mp_line_thread *mp_line_find_thread(const struct mp_line_history *line, uint32_t tid);
+
+/*
+ * The thread that `own` most likely contends with. That is the one sampled last, or if that is
+ * `own` itself, the most recent of the others, if there are any. `own` may be NULL.
+ */
+const struct mp_line_thread *mp_line_rival(const struct mp_line_history *line,
+                                           const struct mp_line_thread *own);

@@ -1,0 +1,127 @@
+#include "record/resolve/code_cache.h"
+
+#include "record/resolve/process_memory.h"
+
+#include <sys/mman.h>
+
+enum { WINDOW_BEFORE = 112, WINDOW_AFTER = 64, LARGEST_FUNCTION = 1 << 20 };
+enum { MAX_INSTRUCTIONS = 4 << 20, MAX_ROUTINES = 1 << 16 };
+
+struct cached_routine {
+    /* For a function, its binary and its start there. For a window, its hash and the ip. */
+    uint64_t owner, address;
+    bool tried, valid;
+    struct mp_routine routine;
+    uint8_t *copy; /* a window's bytes */
+};
+
+void mp_code_cache_init(struct mp_code_cache *cache, struct mp_machine *machine)
+{
+    *cache = (struct mp_code_cache){.machine = machine,
+                                    .arch = mp_arch_native(),
+                                    .routines = MP_TABLE(struct cached_routine, 2),
+                                    .decoded = mp_zalloc(1, sizeof(struct mp_insn_cache))};
+}
+
+static void forget_routines(struct mp_code_cache *cache)
+{
+    mp_table_each (struct cached_routine, cached, &cache->routines) {
+        mp_routine_deinit(&cached->routine);
+        free(cached->copy);
+    }
+    mp_table_deinit(&cache->routines);
+    cache->instruction_count = 0;
+    memset(cache->decoded, 0, sizeof(*cache->decoded));
+}
+
+void mp_code_cache_deinit(struct mp_code_cache *cache)
+{
+    forget_routines(cache);
+    free(cache->decoded);
+}
+
+void mp_code_cache_trim(struct mp_code_cache *cache)
+{
+    if (cache->instruction_count > MAX_INSTRUCTIONS || cache->routines.count > MAX_ROUTINES)
+        forget_routines(cache);
+}
+
+struct mp_cursor mp_code_cache_bytes(struct mp_code_cache *cache, struct mp_space *space,
+                                     uint32_t tid, uint64_t address, uint8_t *buffer, size_t size)
+{
+    struct mp_map *map = mp_machine_map(cache->machine, space, address);
+    if (!map || !(map->prot & PROT_EXEC))
+        return mp_cursor(buffer, 0, false);
+    struct mp_image image = mp_space_image(space, map, address);
+    if (map->binary && image.binary)
+        return mp_binary_bytes(image.binary, address - image.bias);
+    size = MP_MIN(size, map->end - address);
+    return mp_cursor(buffer, mp_read_space(space, tid, address, buffer, size) ? size : 0, false);
+}
+
+bool mp_code_cache_decode(struct mp_code_cache *cache, struct mp_space *space, uint32_t tid,
+                          uint64_t ip, struct mp_insn *insn)
+{
+    uint8_t buffer[16];
+    return cache->arch &&
+           cache->arch->decode(mp_code_cache_bytes(cache, space, tid, ip, buffer, sizeof(buffer)),
+                               ip, insn);
+}
+
+static bool find_function(struct mp_code_cache *cache, struct mp_image image, uint64_t ip,
+                          struct mp_routine *routine, uint32_t *id)
+{
+    struct mp_range bounds;
+    if (!image.binary || !mp_binary_function_bounds(image.binary, ip - image.bias, &bounds) ||
+        bounds.end - bounds.start > LARGEST_FUNCTION)
+        return false;
+    struct cached_routine *cached =
+        mp_table_get(&cache->routines, MP_KEY((uintptr_t)image.binary, bounds.start));
+    if (!cached->tried) {
+        struct mp_cursor bytes = mp_binary_bytes(image.binary, bounds.start);
+        mp_routine_init(&cached->routine, cache->arch, bounds.start,
+                        mp_take(&bytes, bounds.end - bounds.start));
+        cache->instruction_count += cached->routine.boundaries.count;
+    }
+    cached->tried = true;
+    *routine = cached->routine;
+    routine->start += image.bias;
+    *id = (uint32_t)mp_hash(&routine->start, 1) | 1;
+    return true;
+}
+
+/* For code without known bounds, such as a JIT's. It may change, so its bytes are the key. */
+static bool find_window(struct mp_code_cache *cache, struct mp_space *space, uint32_t tid,
+                        const struct mp_map *map, uint64_t ip, struct mp_routine *routine,
+                        uint32_t *id)
+{
+    uint64_t start = ip - MP_MIN(ip - map->start, WINDOW_BEFORE);
+    uint64_t words[(WINDOW_BEFORE + WINDOW_AFTER) / 8] = {0};
+    struct mp_cursor bytes =
+        mp_code_cache_bytes(cache, space, tid, start, (uint8_t *)words, sizeof(words));
+    size_t size = MP_MIN(mp_left(&bytes), sizeof(words));
+    if (size <= ip - start)
+        return false;
+    memmove(words, bytes.at, size);
+    struct cached_routine *cached =
+        mp_table_get(&cache->routines, MP_KEY(mp_hash(words, MP_COUNT(words)), ip));
+    if (!cached->tried) {
+        cached->copy = memcpy(mp_zalloc(size, 1), words, size);
+        cached->valid = mp_routine_init_around(&cached->routine, cache->arch, start,
+                                               mp_cursor(cached->copy, size, false), ip);
+    }
+    cached->tried = true;
+    *routine = cached->routine;
+    *id = (uint32_t)mp_hash(MP_KEY(ip >> 10), 1) | 1;
+    return cached->valid;
+}
+
+bool mp_code_cache_routine(struct mp_code_cache *cache, struct mp_space *space, uint32_t tid,
+                           uint64_t ip, struct mp_routine *routine, uint32_t *id)
+{
+    struct mp_map *map = mp_machine_map(cache->machine, space, ip);
+    bool found = map && (find_function(cache, mp_space_image(space, map, ip), ip, routine, id) ||
+                         find_window(cache, space, tid, map, ip, routine, id));
+    routine->cache = cache->decoded;
+    return found;
+}

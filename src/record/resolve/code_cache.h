@@ -1,0 +1,38 @@
+/* Finds the code around a sampled address in a live process, and keeps what was decoded of it. */
+#pragma once
+
+#include "code/routine.h"
+#include "symbols/machine.h"
+
+struct mp_code_cache {
+    struct mp_machine *machine; /* borrowed */
+    const struct mp_arch *arch; /* NULL if we cannot decode this CPU's instructions */
+    struct mp_table routines;
+    size_t instruction_count; /* of the functions among them */
+    struct mp_insn_cache *decoded;
+};
+
+void mp_code_cache_init(struct mp_code_cache *cache, struct mp_machine *machine);
+void mp_code_cache_deinit(struct mp_code_cache *cache);
+
+/* Empties the cache if it has grown too large. No routine from it may be in use. */
+void mp_code_cache_trim(struct mp_code_cache *cache);
+
+/*
+ * Finds the function around `ip`, or where its bounds are unknown, a window of code. `routine`
+ * borrows from the cache, and has the addresses of this process. `id` tells it from other routines.
+ * It is also set for a window that was read but could not be decoded.
+ */
+bool mp_code_cache_routine(struct mp_code_cache *cache, struct mp_space *space, uint32_t tid,
+                           uint64_t ip, struct mp_routine *routine, uint32_t *id);
+
+/*
+ * The code from `address` on, or an empty cursor. It points into the binary's file if there is one,
+ * since the last samples outlive the process. Otherwise up to `size` bytes are read into `buffer`.
+ */
+struct mp_cursor mp_code_cache_bytes(struct mp_code_cache *cache, struct mp_space *space,
+                                     uint32_t tid, uint64_t address, uint8_t *buffer, size_t size);
+
+/* Decodes the one instruction at `ip`. */
+bool mp_code_cache_decode(struct mp_code_cache *cache, struct mp_space *space, uint32_t tid,
+                          uint64_t ip, struct mp_insn *insn);

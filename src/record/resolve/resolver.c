@@ -1,0 +1,203 @@
+#include "record/resolve/resolver.h"
+
+#include "perfdata/notes.h"
+#include "record/resolve/binaries.h"
+#include "record/resolve/heap_blocks.h"
+
+enum { MAX_CHAIN = 256 };
+
+struct mp_resolver {
+    struct mp_machine *machine;
+    const struct mp_topology *topology;
+    const struct mp_arch *arch;
+    bool physical;
+
+    struct mp_process_memory memory;
+    struct mp_code_cache code;
+    struct mp_heap_blocks blocks;
+    struct mp_unwinder unwinder;
+    struct mp_table noted_threads; /* by space and tid: those whose thread pointer is in the file */
+    mp_bytes chain;                /* the last sample's call chain */
+};
+
+struct mp_resolver *mp_resolver_create(struct mp_machine *machine,
+                                       const struct mp_topology *topology,
+                                       struct mp_resolver_options options)
+{
+    struct mp_resolver *resolver = mp_zalloc(1, sizeof(*resolver));
+    resolver->machine = machine;
+    resolver->topology = topology;
+    resolver->arch = mp_arch_native();
+    resolver->physical = options.physical;
+    resolver->noted_threads = MP_TABLE(uint64_t[2], 2);
+    mp_process_memory_init(&resolver->memory);
+    mp_code_cache_init(&resolver->code, machine);
+    mp_heap_blocks_init(&resolver->blocks, machine, options.clock_offset, options.out_of_order);
+    mp_unwinder_init(&resolver->unwinder, machine, resolver->arch);
+    return resolver;
+}
+
+void mp_resolver_destroy(struct mp_resolver *resolver)
+{
+    if (!resolver)
+        return;
+    mp_process_memory_deinit(&resolver->memory);
+    mp_code_cache_deinit(&resolver->code);
+    mp_heap_blocks_deinit(&resolver->blocks);
+    mp_unwinder_deinit(&resolver->unwinder);
+    mp_table_deinit(&resolver->noted_threads);
+    mp_vec_deinit(&resolver->chain);
+    free(resolver);
+}
+
+void mp_resolver_next_round(struct mp_resolver *resolver)
+{
+    mp_process_memory_next_round(&resolver->memory);
+    mp_heap_blocks_next_round(&resolver->blocks);
+    mp_code_cache_trim(&resolver->code);
+}
+
+static struct mp_space *space_of(struct mp_resolver *resolver, const struct mp_sample *sample)
+{
+    return mp_machine_thread(resolver->machine, sample->pid, sample->tid)->space;
+}
+
+void mp_resolve_timer_sample(struct mp_resolver *resolver, struct mp_sample *sample,
+                             struct mp_stopped_thread *thread)
+{
+    mp_stopped_thread_init(thread, sample, resolver->machine, &resolver->memory, &resolver->code);
+    struct mp_blame blame = {.resolution = MP_UNKNOWN_CODE, .ip = sample->ip};
+    if (thread->has_routine)
+        blame = mp_blame_sample(&thread->routine, &thread->stop);
+    sample->ip = blame.ip;
+    sample->addr = blame.address;
+    sample->data_src = mp_source_encode(blame.op, blame.locked);
+    sample->extra = (struct mp_extra){.size = blame.size,
+                                      .node = -1,
+                                      .resolution = (uint8_t)blame.resolution,
+                                      .flags = blame.flags,
+                                      .routine = thread->routine_id,
+                                      .nearby = blame.nearby};
+    if ((sample->addr || blame.nearby.addr) && !(blame.flags & MP_ACCESS_FRAME))
+        mp_stopped_thread_callers(thread, &resolver->unwinder, sample->extra.callers);
+    if (sample->addr && resolver->physical)
+        sample->phys_addr =
+            mp_process_memory_physical(&resolver->memory, thread->space, sample->addr);
+}
+
+void mp_resolve_hardware_sample(struct mp_resolver *resolver, struct mp_sample *sample)
+{
+    if (mp_left(&sample->raw))
+        mp_sample_parse_ibs(sample);
+    if (sample->extra.size || !sample->addr || !(sample->misc & PERF_RECORD_MISC_EXACT_IP) ||
+        mp_sample_mode(sample) != PERF_RECORD_MISC_USER)
+        return;
+    struct mp_space *space = space_of(resolver, sample);
+    struct mp_insn insn;
+    if (mp_code_cache_decode(&resolver->code, space, sample->tid, sample->ip, &insn) &&
+        insn.operand_count)
+        sample->extra.size = insn.operands[0].size;
+}
+
+/* Writes a thread's pointer to the file once, as soon as it can be found. */
+static void note_thread(struct mp_resolver *resolver, const struct mp_space *space,
+                        const struct mp_sample *sample, mp_bytes *notes)
+{
+    if (mp_table_find(&resolver->noted_threads, MP_KEY(space->id, sample->tid)))
+        return;
+    struct mp_thread_note note = {
+        sample->pid, sample->tid,
+        mp_process_memory_thread_pointer(&resolver->memory, space, sample->tid)};
+    if (!note.thread_pointer)
+        return;
+    mp_table_get(&resolver->noted_threads, MP_KEY(space->id, sample->tid));
+    mp_note_write(notes, MP_NOTE_THREAD, sample->time, &note, sizeof(note));
+}
+
+void mp_resolve_data(struct mp_resolver *resolver, struct mp_sample *sample, mp_bytes *notes)
+{
+    struct mp_space *space = space_of(resolver, sample);
+    uint64_t address = sample->addr ? sample->addr : sample->extra.nearby.addr;
+    /* The heap hook's accesses to its ledger are not the program's, so they lose their address. */
+    if (mp_is_hook(mp_mark_used(resolver->machine, space, sample->ip))) {
+        sample->addr = sample->phys_addr = address = 0;
+        sample->data_src = mp_source_encode(MP_OP_NONE, false);
+        sample->extra = (struct mp_extra){.node = -1, .resolution = MP_NO_ACCESS};
+    }
+    if (mp_sample_mode(sample) != PERF_RECORD_MISC_USER)
+        return;
+    note_thread(resolver, space, sample, notes);
+    /* Data on the stack or within a binary is in no heap block. */
+    if (address && !(sample->extra.flags & MP_ACCESS_FRAME) &&
+        !mp_mark_used(resolver->machine, space, address))
+        sample->extra.block = mp_heap_blocks_find(&resolver->blocks, sample->pid, sample->tid,
+                                                  address, sample->time, notes);
+}
+
+void mp_resolve_node(const struct mp_resolver *resolver, struct mp_sample *sample)
+{
+    const struct mp_topology *topology = resolver->topology;
+    if (sample->addr && topology->nodes.count > 1 &&
+        mp_topology_memory_node(topology, sample->phys_addr) < 0)
+        sample->extra.node = (int16_t)mp_page_node((int)sample->pid, sample->addr);
+}
+
+void mp_resolve_call_chain(struct mp_resolver *resolver, struct mp_sample *sample)
+{
+    if (sample->regs_abi != PERF_SAMPLE_REGS_ABI_64)
+        return;
+    struct mp_regs regs;
+    uint64_t returns[MAX_CHAIN], ip = resolver->arch->load_regs(sample->regs, &regs);
+    struct mp_space *space = space_of(resolver, sample);
+    size_t count =
+        mp_unwind(&resolver->unwinder, space, ip, regs, sample->stack, returns, MAX_CHAIN);
+    for (size_t i = 0; i < count; i++)
+        mp_mark_used(resolver->machine, space, returns[i]);
+
+    /* The kernel's frames stay as it gave them, and the user's follow. */
+    mp_bytes *chain = &resolver->chain;
+    chain->count = 0;
+    for (uint64_t entry; mp_left(&sample->callchain) &&
+                         (entry = mp_u64(&sample->callchain)) != (uint64_t)PERF_CONTEXT_USER;)
+        mp_put_u64(chain, entry);
+    mp_put_u64(chain, (uint64_t)PERF_CONTEXT_USER);
+    mp_put_u64(chain, mp_sample_mode(sample) == PERF_RECORD_MISC_USER ? sample->ip : ip);
+    mp_put(chain, returns, count * sizeof(*returns));
+    sample->callchain = mp_cursor(chain->at, chain->count, false);
+}
+
+void mp_resolve_page_fault(struct mp_resolver *resolver, struct mp_sample *sample)
+{
+    struct mp_stopped_thread thread;
+    mp_stopped_thread_init(&thread, sample, resolver->machine, &resolver->memory, &resolver->code);
+    mp_stopped_thread_callers(&thread, &resolver->unwinder, sample->extra.callers);
+    mp_mark_used(resolver->machine, thread.space, sample->ip);
+    sample->data_src = mp_source_encode(MP_OP_NONE, false);
+}
+
+struct mp_hit mp_resolve_hit(struct mp_resolver *resolver, const struct mp_sample *sample,
+                             const struct mp_watch *watch, uint64_t time, mp_bytes *notes)
+{
+    struct mp_stopped_thread thread;
+    mp_stopped_thread_init(&thread, sample, resolver->machine, &resolver->memory, &resolver->code);
+    struct mp_blame blame = {.resolution = MP_UNKNOWN_CODE, .ip = sample->ip};
+    if (thread.has_routine)
+        blame = mp_blame_hit(&thread.routine, &thread.stop, watch->addr);
+    bool exact =
+        blame.resolution == MP_RESOLVED || (blame.resolution == MP_UNKNOWN_BASE && blame.size == 8);
+    struct mp_hit hit = {
+        .time = sample->time,
+        .cpu = sample->cpu,
+        .ip = blame.ip,
+        .routine = thread.routine_id,
+        .op = watch->writes_only && !(blame.op & MP_OP_STORE) ? MP_OP_STORE : blame.op,
+        .locked = blame.locked,
+        .addr = blame.address ? blame.address : watch->addr,
+        .size = exact ? blame.size : 0,
+    };
+    mp_stopped_thread_callers(&thread, &resolver->unwinder, hit.callers);
+    mp_mark_used(resolver->machine, thread.space, hit.ip);
+    hit.block =
+        mp_heap_blocks_find(&resolver->blocks, sample->pid, sample->tid, hit.addr, time, notes);
+    return hit;
+}

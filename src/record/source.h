@@ -1,0 +1,91 @@
+/*
+ * A sample source runs a plan's events on a target, and hands over what they yield as records in
+ * the kernel's format. Everything after it is the same whichever source made them. An engine's row
+ * names its source; perf/session.c is the one that uses perf events.
+ */
+#pragma once
+
+#include "perfdata/writer.h"
+#include "record/plan.h"
+#include "record/target/target.h"
+
+/*
+ * An open source. An implementation makes this the first member of its own state and fills it in
+ * when it opens. To everyone else it is read-only.
+ */
+struct mp_sample_source {
+    const struct mp_sample_source_ops *ops;
+    const struct mp_events *events; /* the events of its records, parallel to the plan's */
+    int poll_fd;                    /* readable when it should be drained soon; or -1 */
+    size_t buffer_bytes;            /* the size of each of its buffers; 0 if it has none */
+    bool sees_other_processes;      /* it yields whatever runs on its CPUs, not just the target */
+
+    /* For a hardware trace only. Any other source stamps its records with mp_now()'s clock. */
+    uint64_t clock_offset;             /* add it to mp_now() to get the time of the records */
+    struct mp_trace_clock trace_clock; /* turns the trace's timestamps into that time */
+    bool trace_per_cpu;                /* each CPU has a trace buffer, as opposed to each thread */
+};
+
+/* Why a source did not open, for the doctor. */
+struct mp_refusal {
+    int cause;    /* an errno, or 0 if the kernel refused nothing */
+    bool buffers; /* it accepted the events, and refused the memory for their buffers */
+};
+
+/*
+ * Receives one record, both as `bytes` and parsed. They are valid during the call. Every record but
+ * a sample ends with its event's id. The handler may call any of the source's operations except
+ * add_records(), drain() and close().
+ */
+typedef void mp_record_handler(void *context, const uint8_t *bytes, const struct mp_record *record);
+
+typedef MP_VEC(struct mp_trace_piece) mp_trace_pieces;
+
+struct mp_sample_source_ops {
+    /*
+     * Opens the plan's events, disabled. Where the kernel refuses something it may make do with
+     * less, and then changes the plan and adds a remark. The plan and the target must outlive the
+     * source. On failure there is nothing to close, and `refusal` is set if the kernel refused.
+     */
+    struct mp_error *(*open)(struct mp_plan *plan, const struct mp_target *target,
+                             const struct mp_record_options *options,
+                             struct mp_sample_source **source, struct mp_refusal *refusal);
+    /* Frees the source. */
+    void (*close)(struct mp_sample_source *source);
+
+    /*
+     * Starts or stops sampling. A target that has yet to exec may be sampled from its exec on. Once
+     * stopped, the target must run on without any further call.
+     */
+    void (*enable)(struct mp_sample_source *source, bool enable);
+    /* Stops the plan's burst event for good. Only needed for plans that have one. */
+    void (*end_burst)(struct mp_sample_source *source);
+    /* Is told of each thread of the target that starts or ends. */
+    void (*follow_thread)(struct mp_sample_source *source, uint32_t tid, bool alive);
+
+    /* Copies records from synthesize.h, to hand them over in time order among its own. */
+    void (*add_records)(struct mp_sample_source *source, const mp_bytes *records);
+    /* Hands over the records up to the time `horizon`, in order, and keeps the later ones. */
+    void (*drain)(struct mp_sample_source *source, uint64_t horizon, mp_record_handler *handle,
+                  void *context);
+    /* How many records were dropped so far for lack of room; 0 if it cannot tell. */
+    uint64_t (*lost)(struct mp_sample_source *source);
+
+    /* These two are needed only by engines that trace. */
+
+    /*
+     * Appends the packets that each trace buffer has gained, or in snapshot mode all that it holds.
+     * The caller frees each piece's bytes.
+     */
+    void (*read_trace)(struct mp_sample_source *source, mp_trace_pieces *pieces);
+    /* Restarts a trace that stopped because its buffer was full, unless sampling is stopped. */
+    void (*resume_trace)(struct mp_sample_source *source);
+};
+
+/* Closes *source unless it is NULL, and makes it so. */
+static inline void mp_sample_source_close(struct mp_sample_source **source)
+{
+    if (*source)
+        (*source)->ops->close(*source);
+    *source = NULL;
+}
