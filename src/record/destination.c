@@ -29,7 +29,7 @@ struct mp_error *mp_destination_init(struct mp_destination *destination, const c
         destination->pipe = true;
         destination->fd = open(path, O_WRONLY | O_CLOEXEC);
     } else {
-        char *target = realpath(path, NULL); /* a link stays one */
+        char *target = realpath(path, NULL); /* write through a symbolic link, and keep it */
         destination->path = target ? target : mp_format("%s", path);
         destination->temporary = mp_format("%s.XXXXXX", destination->path);
         destination->fd = mkostemp(destination->temporary, O_CLOEXEC);
@@ -37,6 +37,7 @@ struct mp_error *mp_destination_init(struct mp_destination *destination, const c
     return destination->fd < 0 ? refusal(path) : NULL;
 }
 
+/* Whether a file is empty, or a recording whose header does not yet give the size of its data. */
 static bool is_unfinished(const char *path)
 {
     MP_AUTO(mp_close) int fd = mp_open_regular(path);

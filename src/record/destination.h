@@ -5,15 +5,16 @@
 
 struct mp_destination {
     int fd;
-    bool pipe;
-    const char *name;
-    char *path, *temporary; /* the latter is NULL once the file has its name */
+    bool pipe;        /* it is standard output or no regular file, so it is written as a stream */
+    const char *name; /* for messages; borrowed */
+    char *path;       /* NULL for a pipe */
+    char *temporary;  /* the name that the file has until it is claimed; then NULL */
 };
 
-/* Creates the file under a temporary name. "-" is standard output. */
+/* Creates the file under a temporary name. "-" is standard output. Always needs a deinit. */
 struct mp_error *mp_destination_init(struct mp_destination *destination, const char *path);
 
-/* Gives it its name. An older file stays as NAME.old. */
+/* Renames the file to its real name. An older file there is kept as NAME.old. */
 struct mp_error *mp_destination_claim(struct mp_destination *destination);
 
 /* Removes the file if it was never claimed. */

@@ -20,7 +20,7 @@ struct mp_record_options {
     const char *cgroup;
     bool all_cpus, some_cpus;
     struct mp_cpuset cpus;
-    uint64_t duration, delay;
+    uint64_t duration, delay; /* nanoseconds */
 
     uint64_t frequency, period, ldlat, branch_filter;
     bool ldlat_given;
@@ -28,10 +28,10 @@ struct mp_record_options {
     uint64_t ring_pages, aux_pages;
     const char *pt_terms;
     bool snapshots, snapshot_at_end;
-    uint64_t compression;
+    uint64_t compression; /* a zstd level */
     bool user_only, kernel_only, physical, no_physical, page_size, call_chains;
     bool no_probes, no_heap, first_touch;
 
-    /* Is given each remark for the user, as it arises. */
+    /* The recorder calls this with each remark for the user, as it arises. */
     void (*tell)(const char *format, ...) MP_PRINTF(1, 2);
 };

@@ -103,8 +103,8 @@ static void tell_remarks(struct recorder *recorder)
 }
 
 /*
- * Without a command, or at the second request, the recording stops at once. Otherwise the command
- * gets the signal, unless that is 0, and time to end. What it does meanwhile is still recorded.
+ * Passes a signal on to the command, unless it is 0. The command gets time to end, and is recorded
+ * meanwhile. Without a command, or at the second request, the recording stops at once.
  */
 static void request_stop(struct recorder *recorder, int signal_to_send)
 {

@@ -1,5 +1,7 @@
-/* AMD's instruction-based sampling. It samples every kind of operation; the recorder keeps the
- * accesses. */
+/*
+ * AMD's instruction-based sampling. It samples every kind of operation, and the pipeline keeps the
+ * memory accesses.
+ */
 #include "record/engines/engine.h"
 #include "record/engines/pmu.h"
 #include "record/perf/breakpoints.h"
@@ -51,8 +53,10 @@ static struct mp_error *plan_ibs(const struct mp_record_options *options, struct
             mp_plan_remark(plan, "using -c %llu: IBS counts in steps of %d, from %d.",
                            attr->sample_period, PERIOD_STEP, LEAST_PERIOD);
     }
-    /* The hardware cannot leave out the kernel or the user. The kernel can do so afterwards, or
-     * else we do. */
+    /*
+     * The hardware cannot leave out kernel or user code. A kernel that has swfilt drops those
+     * samples itself. Otherwise the pipeline drops them.
+     */
     struct perf_event_attr filtered = {0};
     if (mp_pmu_has(pmus.at, "format/swfilt"))
         MP_TRY(mp_pmu_set(pmus.at, "swfilt", 1, &filtered));

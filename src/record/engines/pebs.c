@@ -7,8 +7,10 @@
 #include <inttypes.h>
 
 enum { DEFAULT_LDLAT = 30, LEAST_LDLAT = 3, DEFAULT_FREQUENCY = 2000 };
-/* Level 2 gives the exact instruction. Level 3 adds nothing here, and some cores refuse it for
- * loads. */
+/*
+ * Precise level 2 gives the exact instruction. Level 3 adds nothing here, and some cores refuse it
+ * for loads.
+ */
 enum { EXACT = 2 };
 
 static struct mp_planned *add_precise(struct mp_plan *plan, const struct mp_record_options *options,

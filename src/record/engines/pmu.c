@@ -29,7 +29,7 @@ static void add_pmu(struct mp_plan *plan, const char *parent, const char *name, 
         mp_read_text(mp_pmu_has(&pmu, "cpus") ? "%s/cpus" : "%s/cpumask", pmu.directory);
     pmu.type = (uint32_t)type;
     pmu.some_cpus = cpus && mp_cpuset_parse(&pmu.cpus, cpus);
-    /* With all of its cores offline, a hybrid CPU's PMU stays, and lists none. */
+    /* A hybrid CPU's PMU is still there when all of its cores are offline, with an empty list. */
     if (type >= 0 && (!pmu.some_cpus || mp_cpuset_count(&pmu.cpus)))
         mp_vec_push(pmus, pmu);
 }
@@ -37,7 +37,7 @@ static void add_pmu(struct mp_plan *plan, const char *parent, const char *name, 
 void mp_pmu_find(struct mp_plan *plan, const struct mp_record_options *options, const char *pattern,
                  mp_pmus *pmus)
 {
-    /* The first holds links into the second, which a copy of /sys may have lost. */
+    /* The first directory holds links into the second. A copy of /sys may have lost the links. */
     static const char *const places[] = {"bus/event_source/devices", "devices"};
     for (size_t place = 0, before = pmus->count; place < MP_COUNT(places) && pmus->count == before;
          place++) {

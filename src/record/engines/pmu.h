@@ -20,7 +20,7 @@ void mp_pmu_find(struct mp_plan *plan, const struct mp_record_options *options, 
 bool mp_pmu_has(const struct mp_pmu *pmu, const char *file);
 long mp_pmu_number(const struct mp_pmu *pmu, const char *file, long otherwise);
 
-/* Replaces the bits that a file under format/ names. */
+/* Sets a term: the bits of `attr` that its file under format/ names. */
 struct mp_error *mp_pmu_set(const struct mp_pmu *pmu, const char *term, uint64_t value,
                             struct perf_event_attr *attr);
 /* Sets every term of a list such as "event=0xcd,umask=0x1". */
@@ -30,8 +30,7 @@ struct mp_error *mp_pmu_set_terms(const struct mp_pmu *pmu, const char *terms,
 struct mp_error *mp_pmu_set_event(const struct mp_pmu *pmu, const char *event,
                                   struct perf_event_attr *attr);
 
-/* Adds an event of this PMU. One that samples gets addresses, data sources and the user's options.
- */
+/* Adds an event of this PMU. If it samples, it gets the memory fields and the user's options. */
 struct mp_planned *mp_pmu_plan(struct mp_plan *plan, const struct mp_record_options *options,
                                const struct mp_pmu *pmu, enum mp_role role,
                                uint64_t default_frequency);

@@ -9,16 +9,16 @@
 #include <ctype.h>
 #include <inttypes.h>
 
-/* The kernel answers all that the CPU lacks with one errno, so ask its capabilities first. */
+/* The kernel gives one errno for whatever the CPU lacks, so check each term against caps/. */
 static const struct term {
     const char *name;
     const char *needs, *choices; /* files under caps/: a flag, and a bitmap of the values */
-    uint64_t usual;
+    uint64_t default_value;
 } terms[] = {
-    {"pt", .usual = 1},
-    {"branch", .usual = 1},
-    {"tsc", .usual = 1},
-    {"mtc", "mtc", .usual = 1},
+    {"pt", .default_value = 1},
+    {"branch", .default_value = 1},
+    {"tsc", .default_value = 1},
+    {"mtc", "mtc", .default_value = 1},
     {"mtc_period", "mtc", "mtc_periods", 3},
     {"cyc", "psb_cyc"},
     {"cyc_thresh", "psb_cyc", "cycle_thresholds"},
@@ -52,18 +52,18 @@ static struct mp_error *set_term(const struct mp_pmu *pmu, const struct term *te
 }
 
 /* In lower case, and with one comma between terms and no other space. */
-static char *tidy(struct mp_arena *arena, const char *text)
+static char *normalize(struct mp_arena *arena, const char *text)
 {
-    char *tidied = mp_arena_alloc(arena, strlen(text) + 1), *end = tidied;
+    char *result = mp_arena_alloc(arena, strlen(text) + 1), *end = result;
     for (bool gap = false; *text; text++) {
-        bool parts = isspace((unsigned char)*text) || *text == ',' || *text == '/';
-        if (!parts && gap && end > tidied && end[-1] != '=' && *text != '=')
+        bool is_separator = isspace((unsigned char)*text) || *text == ',' || *text == '/';
+        if (!is_separator && gap && end > result && end[-1] != '=' && *text != '=')
             *end++ = ',';
-        if (!parts)
+        if (!is_separator)
             *end++ = (char)tolower((unsigned char)*text);
-        gap = parts;
+        gap = is_separator;
     }
-    return tidied;
+    return result;
 }
 
 static struct mp_error *set_chosen(const struct mp_pmu *pmu, char *chosen,
@@ -89,6 +89,7 @@ static struct mp_error *set_chosen(const struct mp_pmu *pmu, char *chosen,
     return NULL;
 }
 
+/* The bits of `config` that a term sets when it has the value `all`. */
 static uint64_t bits_of(const struct mp_pmu *pmu, const char *term, uint64_t all)
 {
     struct perf_event_attr attr = {0};
@@ -96,8 +97,8 @@ static uint64_t bits_of(const struct mp_pmu *pmu, const char *term, uint64_t all
     return attr.config;
 }
 
-static void describe(struct mp_plan *plan, const struct mp_record_options *options,
-                     const struct mp_pmu *pmu)
+static void add_trace_info(struct mp_plan *plan, const struct mp_record_options *options,
+                           const struct mp_pmu *pmu)
 {
     enum { SWITCHES_CPU_WIDE = 2, SWITCHES_OF_TASKS };
     MP_AUTOFREE char *ratio = mp_read_text("%s/tsc_art_ratio", pmu->directory);
@@ -128,20 +129,20 @@ static struct mp_error *plan_pt(const struct mp_record_options *options, struct 
         return mp_error(MP_ERROR_UNSUPPORTED, "there is no intel_pt PMU here.");
     struct mp_planned *event = mp_pmu_plan(plan, options, pmus.at, MP_ROLE_TRACE, 0);
     struct perf_event_attr *attr = &event->attr;
-    char *chosen = tidy(&plan->arena, options->pt_terms);
+    char *chosen = normalize(&plan->arena, options->pt_terms);
     attr->sample_period = 1;
-    attr->exclude_kernel = !options->kernel_only; /* its code could not be followed */
+    attr->exclude_kernel = !options->kernel_only; /* we could not decode the kernel's flow */
     event->name =
         mp_arena_format(&plan->arena, "intel_pt/%s/%c", chosen, options->kernel_only ? 'k' : 'u');
     for (size_t i = 0; i < MP_COUNT(terms); i++)
-        free(set_term(pmus.at, &terms[i], terms[i].usual, attr));
+        free(set_term(pmus.at, &terms[i], terms[i].default_value, attr));
     MP_TRY(set_chosen(pmus.at, chosen, attr));
     if (attr->config & bits_of(pmus.at, "fup_on_ptw", 1))
         attr->config |= bits_of(pmus.at, "ptw", 1);
     if (options->period || options->ldlat_given || options->ops)
         mp_plan_remark(plan, "-c, -t and --ldlat have no effect on Intel PT.");
     mp_plan_add_tracker(plan, options);
-    describe(plan, options, pmus.at);
+    add_trace_info(plan, options, pmus.at);
     return NULL;
 }
 

@@ -9,7 +9,7 @@
 
 #include <inttypes.h>
 
-/* In nanoseconds. They are primes, so that they keep step with no program's own rhythm. */
+/* In nanoseconds. They are primes, so that sampling does not fall in step with a periodic loop. */
 enum { STEADY_PERIOD = 2130001, BURST_PERIOD = 620003 };
 
 static void add_timer(struct mp_plan *plan, const struct mp_record_options *options,

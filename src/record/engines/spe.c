@@ -1,5 +1,7 @@
-/* Arm's statistical profiling extension. It samples operations, and writes those that pass its
- * filters to the AUX area. */
+/*
+ * Arm's statistical profiling extension. It samples operations, and writes those that pass its
+ * filters to the AUX area.
+ */
 #include "base/file.h"
 #include "mem/arm_source.h"
 #include "record/engines/engine.h"
@@ -11,8 +13,9 @@
 #include <inttypes.h>
 
 enum { DEFAULT_PERIOD = 4096, PERIOD_STEP = 256, DEFAULT_LATENCY = 30 };
-/* Packets show only once this many have gathered, and heap blocks must be looked up while they
- * live.
+/*
+ * The kernel hands packets over only once this many bytes have gathered. It is small, because heap
+ * blocks must be looked up while they live.
  */
 enum { WATERMARK = 64 << 10 };
 
@@ -75,7 +78,7 @@ static struct mp_error *plan_spe(const struct mp_record_options *options, struct
         read_midrs(plan, options, pmu, midrs);
     }
     mp_plan_add_tracker(plan, options);
-    /* The first form, which every perf reads. A note has the core of each CPU. */
+    /* The first version of SPE's AUXTRACE_INFO, which every perf reads. Notes carry the MIDRs. */
     mp_put(&plan->trace_info, (uint64_t[]){pmus.at->type, 1}, 16);
     return NULL;
 }

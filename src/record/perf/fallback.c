@@ -30,6 +30,7 @@ static bool drop_burst(struct mp_plan *plan)
     return has_burst;
 }
 
+/* One event per thread takes fewer descriptors than one per thread and CPU, but more rings. */
 static bool use_thread_layout(struct mp_event_set *set)
 {
     if (set->layout != MP_LAYOUT_INHERITED || set->target->at_exec)
@@ -72,6 +73,7 @@ static int test_plan(void *context, size_t *refused)
     return mp_event_set_test(set, refused);
 }
 
+/* An event that is dropped leads no other, so a leader moves up by as much as its members do. */
 static void remove_dropped(struct mp_plan *plan)
 {
     size_t kept = 0;

@@ -4,9 +4,9 @@
 
 #include <errno.h>
 
-enum { SAFE_PERIOD = 128 }; /* the largest minimum of any core */
+enum { SAFE_PERIOD = 128 }; /* no CPU demands a longer period than this */
 
-/* Each changes one event, and tells whether there was anything to change. */
+/* The concessions. Each changes one event, and tells whether there was anything to change. */
 
 static bool drop_field(struct mp_planned *event, uint64_t field)
 {
@@ -65,7 +65,7 @@ static bool is_ibs(const struct mp_planned *event)
     return event->attr.sample_type & PERF_SAMPLE_RAW;
 }
 
-/* IBS refuses the flag, so that no later concession could succeed. */
+/* IBS is left alone: it refuses exclude_guest, so no later concession could then succeed. */
 static bool drop_guests(struct mp_planned *event)
 {
     event->attr.exclude_guest = event->attr.type != PERF_TYPE_SOFTWARE && !is_ibs(event);
@@ -100,8 +100,9 @@ static bool use_whole_cpus(struct mp_planned *event)
     return event->cpu_wide = is_ibs(event);
 }
 
+/* In the order in which they are tried. */
 static const struct concession {
-    int causes[3];
+    int causes[3]; /* the errnos that it may cure */
     bool (*change)(struct mp_planned *event);
     const char *remark;
 } concessions[] = {
@@ -136,66 +137,72 @@ static const struct concession {
      "sampling no stores: the kernel refuses that event."},
 };
 
-struct talks {
+/* A set of concessions is a bit mask over the table above. */
+struct negotiation {
     struct mp_plan *plan;
-    MP_VEC(struct mp_planned) wished;
+    MP_VEC(struct mp_planned) original; /* the events as the engine planned them */
     int (*attempt)(void *context, size_t *event);
     void *context;
 };
 
-/* Makes the plan the wished one less these concessions, and gives those that changed anything. */
-static unsigned concede(struct talks *talks, unsigned set)
+/* Makes the plan the original one with these concessions. Gives those that changed anything. */
+static unsigned concede(struct negotiation *negotiation, unsigned set)
 {
     unsigned effective = 0;
-    for (size_t i = 0; i < talks->wished.count; i++) {
-        struct mp_planned *event = &talks->plan->events.at[i];
-        *event = talks->wished.at[i];
+    for (size_t i = 0; i < negotiation->original.count; i++) {
+        struct mp_planned *event = &negotiation->plan->events.at[i];
+        *event = negotiation->original.at[i];
         for (size_t k = 0; k < MP_COUNT(concessions); k++)
             effective |= set >> k & 1 && concessions[k].change(event) ? 1U << k : 0;
     }
     return effective;
 }
 
-static unsigned next_concession(struct talks *talks, unsigned set, int cause)
+/* The first concession not yet made that may cure `cause` and changes something; or 0. */
+static unsigned next_concession(struct negotiation *negotiation, unsigned set, int cause)
 {
     for (size_t k = 0; k < MP_COUNT(concessions); k++) {
         const int *causes = concessions[k].causes;
         if (!(set >> k & 1) && (cause == causes[0] || cause == causes[1] || cause == causes[2]) &&
-            concede(talks, set | 1U << k) >> k & 1)
+            concede(negotiation, set | 1U << k) >> k & 1)
             return 1U << k;
     }
     return 0;
 }
 
-static int try_with(struct talks *talks, unsigned set, size_t *event)
+static int try_with(struct negotiation *negotiation, unsigned set, size_t *event)
 {
-    concede(talks, set);
-    return talks->attempt(talks->context, event);
+    concede(negotiation, set);
+    return negotiation->attempt(negotiation->context, event);
 }
 
 int mp_negotiate(struct mp_plan *plan, int (*attempt)(void *context, size_t *event), void *context,
                  size_t *event)
 {
-    struct talks talks = {plan, {0}, attempt, context};
-    mp_vec_each (wished, &plan->events)
-        mp_vec_push(&talks.wished, *wished);
+    struct negotiation negotiation = {plan, {0}, attempt, context};
+    mp_vec_each (planned, &plan->events)
+        mp_vec_push(&negotiation.original, *planned);
     unsigned set = 0, last = 0;
     int cause, denial = 0;
-    while ((cause = try_with(&talks, set, event)) && (last = next_concession(&talks, set, cause))) {
+    while ((cause = try_with(&negotiation, set, event)) &&
+           (last = next_concession(&negotiation, set, cause))) {
         denial = cause == EACCES || cause == EPERM ? cause : denial;
         set |= last;
     }
     /* One errno has many causes, so take back whatever did not help. */
     for (unsigned bit = 1; !cause && bit < 1U << MP_COUNT(concessions); bit <<= 1) {
         size_t unused;
-        if (set & bit && bit != last && !try_with(&talks, set & ~bit, &unused))
+        if (set & bit && bit != last && !try_with(&negotiation, set & ~bit, &unused))
             set &= ~bit;
     }
-    concede(&talks, cause ? 0 : set);
+    concede(&negotiation, cause ? 0 : set);
     for (size_t k = 0; k < MP_COUNT(concessions) && !cause; k++)
         if (set >> k & 1 && concessions[k].remark)
             mp_plan_remark(plan, "%s", concessions[k].remark);
-    mp_vec_deinit(&talks.wished);
-    /* IBS without a filter is refused either for including the kernel or for leaving it out. */
+    mp_vec_deinit(&negotiation.original);
+    /*
+     * IBS without a software filter is denied if it includes the kernel, and invalid if it leaves
+     * the kernel out. The denial is the one to report, since permission would cure it.
+     */
     return cause == EINVAL && denial && plan->engine->all_operations ? denial : cause;
 }

@@ -46,7 +46,7 @@ bool mp_ring_map_aux(struct mp_ring *ring, int fd, size_t pages, bool overwrite)
 {
     ring->control->aux_offset = ring->page_size + ring->size;
     ring->control->aux_size = ring->aux_size = pages * ring->page_size;
-    /* A reader that cannot write cannot be waited for. That is how the kernel tells the modes. */
+    /* The kernel overwrites an area that is mapped read-only, and waits for room in any other. */
     ring->aux = mp_kernel_map(fd, ring->aux_size, (off_t)ring->control->aux_offset,
                               overwrite ? PROT_READ : PROT_READ | PROT_WRITE);
     return ring->aux;
@@ -54,7 +54,7 @@ bool mp_ring_map_aux(struct mp_ring *ring, int fd, size_t pages, bool overwrite)
 
 uint64_t mp_ring_drain_aux(struct mp_ring *ring, mp_bytes *out)
 {
-    /* The barriers order the same as for the records. */
+    /* Acquire and release, for the same reasons as in mp_ring_drain(). */
     uint64_t head = __atomic_load_n(&ring->control->aux_head, __ATOMIC_ACQUIRE);
     uint64_t tail = ring->control->aux_tail;
     copy_out(out, ring->aux, ring->aux_size, tail, head);
@@ -62,7 +62,10 @@ uint64_t mp_ring_drain_aux(struct mp_ring *ring, mp_bytes *out)
     return tail;
 }
 
-/* In this mode the head may be a mere position, so only zeros tell what was never written. */
+/*
+ * In this mode the head may be a position within the area and not a count of bytes, so it does not
+ * tell whether the area has wrapped. Zeros at the start are taken for space that was never written.
+ */
 void mp_ring_snapshot_aux(struct mp_ring *ring, mp_bytes *out)
 {
     uint64_t head = __atomic_load_n(&ring->control->aux_head, __ATOMIC_ACQUIRE);

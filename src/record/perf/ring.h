@@ -1,4 +1,4 @@
-/* The buffer through which the kernel hands over records. */
+/* The ring buffer through which the kernel hands over records, and the AUX area for a trace. */
 #pragma once
 
 #include "base/vec.h"
@@ -12,8 +12,9 @@ struct mp_ring {
     uint64_t aux_seen; /* the head at the last snapshot */
 };
 
-/* Fails with errno set. */
+/* `pages` is a power of two. Fails with errno set. The caller keeps `fd`. */
 bool mp_ring_map(struct mp_ring *ring, int fd, size_t pages);
+/* Unmaps the AUX area too. Does nothing to a ring that is not mapped. */
 void mp_ring_unmap(struct mp_ring *ring);
 
 /* Moves all records to the end of `out`, where none of them wraps. */

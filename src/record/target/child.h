@@ -1,5 +1,4 @@
-/* The command that the recorder launches. It waits before its exec, so that events can be opened.
- */
+/* The command that the recorder launches. It waits before its exec, while events are opened. */
 #pragma once
 
 #include "base/error.h"
@@ -8,10 +7,11 @@
 #include <sys/resource.h>
 
 struct mp_child {
-    pid_t pid; /* 0 if there is none, or no longer */
-    int gate, report;
-    const char *name;
-    int status; /* as a shell would give it */
+    pid_t pid;        /* 0 if there is none, or once it has been reaped */
+    int gate;         /* a byte sent here lets it exec; closing this makes it exit */
+    int report;       /* it writes the errno here if the exec fails */
+    const char *name; /* borrowed from the command */
+    int status;       /* as a shell would give it */
     struct rusage usage;
 };
 
@@ -19,10 +19,10 @@ struct mp_child {
 struct mp_error *mp_child_init(struct mp_child *child, char **command, char **environment,
                                bool to_stderr);
 
-/* Lets it exec. */
+/* Lets it exec, and fails if that does. */
 struct mp_error *mp_child_release(struct mp_child *child);
 
-/* Tells whether it has ended. */
+/* Tells whether it has ended, without waiting. If so, `status` and `usage` are set. */
 bool mp_child_reap(struct mp_child *child);
 
 /* Ends a child that was never released. One that runs is left running. */

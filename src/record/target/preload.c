@@ -10,8 +10,8 @@
 #include <unistd.h>
 
 struct program {
-    bool foreign;       /* its loader would complain of the hook */
-    bool own_allocator; /* whose `new` bypasses malloc */
+    bool foreign;       /* for musl or another architecture, so it cannot load the hook */
+    bool own_allocator; /* it uses an allocator whose `new` does not call malloc */
 };
 
 static bool names_an_allocator(const char *text)
@@ -59,7 +59,7 @@ static struct program examine(const char *name)
     return program;
 }
 
-/* Beside the program in a build tree, and under lib when installed. */
+/* The hook lies beside memprof in a build tree, and under lib when installed. */
 static const char *find_hook(struct mp_arena *arena, bool operators)
 {
     static const char *const places[] = {"", "/../lib/memprof", "/.."};

@@ -117,6 +117,7 @@ struct status {
     uint64_t user, system;
 };
 
+/* For a `whole` process, or for one thread. A process lives on while any of its threads does. */
 static struct status read_status(uint32_t id, bool whole)
 {
     MP_AUTOFREE char *text =

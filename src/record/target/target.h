@@ -13,7 +13,7 @@ struct mp_target {
     mp_ids pids, tids; /* whole processes; single threads */
 };
 
-/* `child` is the launched command's pid, or 0. */
+/* `child` is the launched command's pid, or 0. Needs mp_target_deinit() even on failure. */
 struct mp_error *mp_target_init(struct mp_target *target, const struct mp_record_options *options,
                                 int child);
 void mp_target_deinit(struct mp_target *target);
@@ -24,7 +24,10 @@ void mp_target_threads(const struct mp_target *target, mp_ids *tids);
 /* Whether every process and thread that was named has ended. */
 bool mp_target_ended(const struct mp_target *target);
 
-/* Adds the user and system time of the named processes so far, times `sign`. */
+/*
+ * Adds the user and system time that the named processes and threads have used so far, times
+ * `sign`. With -1 at the start and 1 at the end, `run` gets the time used in between.
+ */
 void mp_target_add_times(const struct mp_target *target, int sign, struct mp_run *run);
 
 /* The process that a thread belongs to, or 0 if there is no such thread. */
