@@ -1,7 +1,8 @@
 /*
  * The heap hook: a library preloaded into the program, which notes where each block came from.
- * Layout is what memprof measures, so it passes every call on unchanged, never allocates, and has
- * no thread-local variable: even one would make every new thread allocate more.
+ * It must not change the program's memory layout, which is what memprof measures. So it passes
+ * every call on unchanged, never allocates, and has no thread-local variable: even one would make
+ * every new thread allocate more.
  */
 #pragma once
 
@@ -31,18 +32,31 @@
 enum { HOOK_BUCKETS = 4096, HOOK_WAYS = 8, HOOK_SITE_BITS = 16 };
 
 extern struct mp_ledger hook_ledger __attribute__((visibility("hidden")));
-/* By call site and stack pointer, so threads write different lines: the pointer, then the site. */
+/*
+ * A cache of call stacks. An entry is the stack address of the innermost return address, followed
+ * by HOOK_SITE_BITS of site number. A bucket is chosen by that stack address as well as by the call
+ * site, so that different threads write to different cache lines.
+ */
 extern uint64_t hook_recent[HOOK_BUCKETS][HOOK_WAYS] __attribute__((visibility("hidden")));
 
+/* The slow paths of the inline functions below. The first is in sites.c, the rest in ledger.c. */
+
+/* Unwinds the stack, and gives its site's number or 0. Enters it in `bucket` of hook_recent. */
 uint32_t hook_find_site(const uint64_t *caller, uint64_t *bucket);
+/* NULL if the region has no tables and none can or may be created. */
 struct mp_ledger_region *hook_find_region(uint64_t key, bool create);
+/* A big block is any that is not small: a medium one, a large one or a mapping. */
 void hook_add_big(uint64_t address, uint64_t size, uint32_t site, bool mapped);
 void hook_remove_big(uint64_t address);
+/* Forgets the mapping that starts at `address`. */
 void hook_unmap(uint64_t address, uint64_t size);
+/* By the kernel's coarse monotonic clock. */
 uint32_t hook_milliseconds(void);
 
-/* A stack was seen before if the same return addresses lie in the same places. That takes no
- * unwinding. */
+/*
+ * The site number of the current call stack. A stack was seen before if the same return addresses
+ * lie in the same places, which can be checked without unwinding.
+ */
 HOOK_INLINE uint32_t hook_site(const uint64_t *caller)
 {
     uint64_t *bucket = hook_recent[mp_ledger_mix(*caller ^ (uint64_t)caller) % HOOK_BUCKETS];
@@ -75,6 +89,7 @@ HOOK_INLINE uint64_t *hook_small_slot(uint64_t address, bool create)
                : NULL;
 }
 
+/* Enters a new block, which may be NULL, in the ledger, and returns it. */
 HOOK_INLINE void *hook_add(void *block, size_t size, const uint64_t *caller)
 {
     uint64_t address = HOOK_ADDRESS(block);
@@ -86,10 +101,12 @@ HOOK_INLINE void *hook_add(void *block, size_t size, const uint64_t *caller)
         return block;
     }
     uint64_t *slot = hook_small_slot(address, true);
-    uint32_t same = (uint32_t)(size << MP_SMALL_SIZE_SHIFT | site << MP_SMALL_SITE_SHIFT);
-    /* A block that comes back as it was keeps its time, which spares the clock. */
+    uint32_t size_and_site = (uint32_t)(size << MP_SMALL_SIZE_SHIFT | site << MP_SMALL_SITE_SHIFT);
+    /* With the same size and site as the last block here, keep its time and save a clock read. */
     if (slot)
-        *slot = ((uint32_t)*slot == same ? *slot : (uint64_t)hook_milliseconds() << 32 | same) |
+        *slot = ((uint32_t)*slot == size_and_site
+                     ? *slot
+                     : (uint64_t)hook_milliseconds() << 32 | size_and_site) |
                 MP_SMALL_LIVE;
     return block;
 }

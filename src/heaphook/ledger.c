@@ -106,8 +106,10 @@ void hook_remove_big(uint64_t address)
             retire_large(&bucket[way]);
 }
 
-/* Part of a mapping may go without our noticing. The recorder checks each against the kernel's
- * records. */
+/*
+ * Only the start of a mapping is looked for, so the unmapping of a later part goes unnoticed. The
+ * recorder checks each mapping against the kernel's records.
+ */
 void hook_unmap(uint64_t address, uint64_t size)
 {
     struct mp_ledger_block *bucket = large_bucket(address);

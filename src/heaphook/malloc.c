@@ -1,4 +1,4 @@
-/* The C functions that the hook stands in front of. */
+/* The C functions that the hook intercepts. Each calls the next definition of its name. */
 #include "heaphook/hook.h"
 
 #include <dlfcn.h>
@@ -9,7 +9,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* A sanitizer has an allocator of its own, and would take our notes for references. */
+/*
+ * Non-NULL under a sanitizer, where the hook records nothing. A sanitizer has an allocator of its
+ * own, and its leak checker would take the addresses in the ledger for references.
+ */
 extern void sanitizer_runtime(void) __asm__("__sanitizer_set_report_path") __attribute__((weak));
 
 static struct {
@@ -23,8 +26,10 @@ static struct {
     bool resolving;
 } next;
 
-/* The first allocation comes before any thread does. Older versions of dlsym() allocate, and cope
- * with failure. */
+/*
+ * This needs no lock, because the first allocation comes before there is a second thread. Older
+ * versions of dlsym() allocate. Those calls fail while we resolve, and dlsym() copes with that.
+ */
 static __attribute__((noinline)) bool resolve(void)
 {
     if (next.resolving)
@@ -82,7 +87,7 @@ HOOK_EXPORT void *valloc(size_t size)
     PASS_ON(valloc, size, size);
 }
 
-/* If it fails, the old block lives on without a name. */
+/* If it fails, the old block stays allocated but is no longer in the ledger. */
 HOOK_EXPORT void *realloc(void *ptr, size_t size)
 {
     hook_remove(ptr);
@@ -104,7 +109,7 @@ HOOK_EXPORT void free(void *ptr)
         next.free(ptr);
 }
 
-/* An allocator may map memory while it holds its locks, which is no time to look up symbols. */
+/* It never calls resolve(): an allocator may hold its locks here, and dlsym() may allocate. */
 HOOK_EXPORT void *mmap(void *addr, size_t len, int prot, int flags, int fd, off_t offset)
 {
     if (!next.mmap)

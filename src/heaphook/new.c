@@ -8,8 +8,7 @@
 #include <dlfcn.h>
 #include <stdlib.h>
 
-/* An operator takes a size or a block, and up to two more words, which are passed on as they are.
- */
+/* An operator takes a size or a block, and up to two more words, which are passed on unchanged. */
 typedef void *operator_new(size_t, size_t, size_t);
 typedef void operator_delete(void *, size_t, size_t);
 

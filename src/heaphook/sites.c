@@ -8,8 +8,7 @@
 #include <string.h>
 #include <unwind.h>
 
-/* Unwinding takes microseconds. Beyond this allowance, a new stack keeps only its innermost call.
- */
+/* Unwinding takes microseconds. Past this allowance, a new stack keeps only its innermost call. */
 enum { FIRST_UNWINDS = 4000, UNWINDS_PER_MILLISECOND = 2, INDEX_SLOTS = 2 * MP_HOOK_SITES };
 
 _Alignas(64) uint64_t hook_recent[HOOK_BUCKETS][HOOK_WAYS];
@@ -28,8 +27,9 @@ struct walk {
 
 #ifdef __aarch64__
 /*
- * A function saves its return address where it likes: beside the saved frame pointer if it has one.
- * Otherwise the frame is searched, in which an old copy cannot be told from the real one.
+ * Where on the stack a return address lies. A function with a frame pointer saves it beside that.
+ * Otherwise it may be anywhere, so the frame is searched. A stale copy cannot be told from the real
+ * one, so the search fails unless there is exactly one.
  */
 static const uint64_t *find_slot(struct walk *walk, struct _Unwind_Context *context,
                                  uint64_t address)
@@ -90,7 +90,10 @@ static bool may_unwind(void)
     return true;
 }
 
-/* Takes no lock, so that it is safe across a fork. Two threads may both add one site. */
+/*
+ * Gives a site's number, or 0 if there is no room. It takes no lock, so that it is safe across a
+ * fork. Two threads may therefore add the same site twice.
+ */
 static uint32_t intern(const struct mp_ledger_site *site)
 {
     uint64_t hash = 0;
