@@ -189,11 +189,12 @@ void mp_diagnose(const struct mp_record_options *options, struct mp_diagnosis *d
     /* The last engine needs the least, so what it is refused shows what stands in the way. */
     struct trial last = {0};
     const struct mp_engine *chosen = mp_engines[0]; /* the first that opens, or else the last */
-    for (const struct mp_engine *const *engine = mp_engines; *engine; engine++) {
+    const struct mp_engine *const *engine = mp_engines;
+    do {
         if (!diagnosis->engine)
             chosen = *engine;
         last = check_engine(diagnosis, *engine, options, &machine);
-    }
+    } while (*++engine);
     check_permissions(diagnosis, last.refusal.buffers ? 0 : last.refusal.cause);
     check_locked_memory(diagnosis, last.buffer_bytes, last.refusal.buffers);
     check_watchpoints(diagnosis, chosen->breakpoints);
