@@ -5,6 +5,7 @@
 #include "cli/options/values.h"
 #include "cli/run_recorder.h"
 #include "cli/tell.h"
+#include "record/engines/choose.h"
 #include "record/recorder.h"
 
 #include <unistd.h>
@@ -15,7 +16,7 @@ static struct mp_error *dry_run(struct mp_arguments *arguments)
     MP_AUTO(mp_job_deinit) struct mp_job job = {0};
     MP_AUTO(mp_target_deinit) struct mp_target target = {.cgroup = -1};
     MP_AUTO(mp_plan_deinit) struct mp_plan plan = {0};
-    MP_AUTO(mp_session_deinit) struct mp_session session = {0};
+    MP_AUTO(mp_sample_source_close) struct mp_sample_source *source = NULL;
     MP_TRY(mp_check_record_options(options));
     MP_TRY(mp_job_init(&job, arguments));
     MP_AUTOFREE char *bus = mp_format("%s/bus/event_source", options->sysfs ? options->sysfs : "");
@@ -25,7 +26,7 @@ static struct mp_error *dry_run(struct mp_arguments *arguments)
                         options->sysfs);
     if (!options->sysfs)
         MP_TRY(mp_target_init(&target, options, getpid()));
-    MP_TRY(mp_open_engine(options, options->sysfs ? NULL : &target, &plan, &session));
+    MP_TRY(mp_open_engine(options, options->sysfs ? NULL : &target, &plan, &source));
     mp_vec_each (remark, &plan.remarks)
         mp_tell("%s", *remark);
     job.format->plan(stdout, &plan);

@@ -1,6 +1,11 @@
-/* AMD's instruction-based sampling. It samples every kind of operation; the recorder keeps the
- * accesses. */
+/*
+ * AMD's instruction-based sampling. It samples every kind of operation, and the pipeline keeps the
+ * memory accesses.
+ */
+#include "record/engines/engine.h"
 #include "record/engines/pmu.h"
+#include "record/perf/breakpoints.h"
+#include "record/perf/session.h"
 
 #include <inttypes.h>
 
@@ -48,8 +53,10 @@ static struct mp_error *plan_ibs(const struct mp_record_options *options, struct
             mp_plan_remark(plan, "using -c %llu: IBS counts in steps of %d, from %d.",
                            attr->sample_period, PERIOD_STEP, LEAST_PERIOD);
     }
-    /* The hardware cannot leave out the kernel or the user. The kernel can do so afterwards, or
-     * else we do. */
+    /*
+     * The hardware cannot leave out kernel or user code. A kernel that has swfilt drops those
+     * samples itself. Otherwise the pipeline drops them.
+     */
     struct perf_event_attr filtered = {0};
     if (mp_pmu_has(pmus.at, "format/swfilt"))
         MP_TRY(mp_pmu_set(pmus.at, "swfilt", 1, &filtered));
@@ -61,4 +68,13 @@ static struct mp_error *plan_ibs(const struct mp_record_options *options, struct
     return options->ldlat ? set_ldlat(plan, pmus.at, options->ldlat, event) : NULL;
 }
 
-const struct mp_engine mp_engine_ibs = {.name = "ibs", .plan = plan_ibs, .all_operations = true};
+const struct mp_engine mp_engine_ibs = {
+    .name = "ibs",
+    .plan = plan_ibs,
+    .source = &mp_perf_source,
+    .breakpoints = &mp_perf_breakpoints,
+    .all_operations = true,
+    .cpu_vendor = "AuthenticAMD",
+    .driver_remedy =
+        "Enable IBS in the firmware's settings, and use a kernel with CONFIG_CPU_SUP_AMD.",
+};

@@ -1,11 +1,16 @@
 /* Intel's precise load and store events. A hybrid CPU has a PMU for each kind of core. */
+#include "record/engines/engine.h"
 #include "record/engines/pmu.h"
+#include "record/perf/breakpoints.h"
+#include "record/perf/session.h"
 
 #include <inttypes.h>
 
 enum { DEFAULT_LDLAT = 30, LEAST_LDLAT = 3, DEFAULT_FREQUENCY = 2000 };
-/* Level 2 gives the exact instruction. Level 3 adds nothing here, and some cores refuse it for
- * loads. */
+/*
+ * Precise level 2 gives the exact instruction. Level 3 adds nothing here, and some cores refuse it
+ * for loads.
+ */
 enum { EXACT = 2 };
 
 static struct mp_planned *add_precise(struct mp_plan *plan, const struct mp_record_options *options,
@@ -81,4 +86,11 @@ static struct mp_error *plan_pebs(const struct mp_record_options *options, struc
                               : mp_error(MP_ERROR_UNSUPPORTED, "this CPU cannot sample stores.");
 }
 
-const struct mp_engine mp_engine_pebs = {.name = "pebs", .plan = plan_pebs};
+const struct mp_engine mp_engine_pebs = {
+    .name = "pebs",
+    .plan = plan_pebs,
+    .source = &mp_perf_source,
+    .breakpoints = &mp_perf_breakpoints,
+    .cpu_vendor = "GenuineIntel",
+    .driver_remedy = "Use a kernel that is newer than this CPU.",
+};

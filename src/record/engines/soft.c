@@ -2,12 +2,14 @@
 #include "base/clock.h"
 #include "code/insn.h"
 #include "record/engines/engine.h"
+#include "record/perf/breakpoints.h"
 #include "record/perf/kernel.h"
-#include "record/perf/refusal.h"
+#include "record/perf/session.h"
+#include "record/privilege.h"
 
 #include <inttypes.h>
 
-/* In nanoseconds. They are primes, so that they keep step with no program's own rhythm. */
+/* In nanoseconds. They are primes, so that sampling does not fall in step with a periodic loop. */
 enum { STEADY_PERIOD = 2130001, BURST_PERIOD = 620003 };
 
 static void add_timer(struct mp_plan *plan, const struct mp_record_options *options,
@@ -56,4 +58,10 @@ static struct mp_error *plan_soft(const struct mp_record_options *options, struc
     return NULL;
 }
 
-const struct mp_engine mp_engine_soft = {.name = "soft", .plan = plan_soft, .timer = true};
+const struct mp_engine mp_engine_soft = {
+    .name = "soft",
+    .plan = plan_soft,
+    .source = &mp_perf_source,
+    .breakpoints = &mp_perf_breakpoints,
+    .timer = true,
+};
