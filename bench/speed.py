@@ -101,8 +101,8 @@ def main() -> None:
     memprof, data = args.build / "memprof", args.build / "bench" / "speed.data"
     data.parent.mkdir(parents=True, exist_ok=True)
     if "spe" in args.inputs:
-        subprocess.run([sys.executable, ROOT / "tests" / "long_trace.py", data, "4000000"],
-                       check=True)
+        subprocess.run([sys.executable, "-m", "support.recordings.long_trace", data.resolve(),
+                        "4000000"], cwd=ROOT / "tests", check=True)
         run_races(f"4,000,000 SPE records, {megabytes(data)}", data, SPE, memprof, perfs, args.runs)
     if "dwarf" in args.inputs:
         program = args.build / "bench" / "large"

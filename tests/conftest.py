@@ -10,18 +10,14 @@ Tests that need one of the last two skip without it.
 import fcntl
 import functools
 import os
-import sys
 import tempfile
-from collections import Counter
 from pathlib import Path
 
 import pytest
 
-from runner import ROOT, Memprof
-from sources import compile_once
-from stage import Stage
-
-sys.path.insert(0, str(ROOT / "tests" / "workloads"))
+from support.programs import compile_once
+from support.recordings.fake_run import FakeRun
+from support.runner import ROOT, Memprof
 
 
 def _path_from_environment(variable):
@@ -73,10 +69,10 @@ def program(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def stage(program):
-    """stage(*flags, **options) begins a made-up recording of tests/programs/stage.c."""
+def fake_run(program):
+    """fake_run(*flags, **options) begins a made-up recording of tests/programs/fake_run.c."""
     def begin(*flags, binary=None, **options):
-        return Stage(binary or program("stage.c", "-no-pie", *flags), **options)
+        return FakeRun(binary or program("fake_run.c", "-no-pie", *flags), **options)
     return begin
 
 
@@ -107,28 +103,14 @@ def newer_perf():
     return _path_from_environment("MEMPROF_NEWER_PERF")
 
 
-def pytest_configure(config):
-    config.addinivalue_line("markers", "alone: no other test may run meanwhile")
-
-
 def _runs_alone(item):
     """Threads contend only while they run side by side, and `make install` writes in the tree."""
     return bool(item.get_closest_marker("alone")
                 or {"workloads", "demo", "installed", "deb"} & set(item.fixturenames))
 
 
-def pytest_addoption(parser):
-    parser.addoption("--most-cases", type=int, help="of each test, but for damaged and real files")
-
-
-def pytest_collection_modifyitems(config, items):
-    most, seen = config.getoption("--most-cases"), Counter()
-
-    def within_limit(item):
-        seen[item.function] += 1
-        return seen[item.function] <= most or item.path.stem in ("test_damage", "test_recordings")
-
-    items[:] = sorted(filter(within_limit, items) if most else items, key=_runs_alone)
+def pytest_collection_modifyitems(items):
+    items.sort(key=_runs_alone)
 
 
 @pytest.hookimpl(hookwrapper=True)

@@ -12,11 +12,11 @@ test: test-programs
 	@MEMPROF=$(abspath $(BUILD)/memprof) $(PYTHON) -m pytest -q -rfEs -p no:cacheprovider \
 		--numprocesses auto --maxprocesses 4 tests $(PYTEST_ARGS)
 
-$(BUILD)/tests/memprof-simulated: $(BUILD)/tests/simulated_kernel.o \
+$(BUILD)/tests/memprof-simulated: $(BUILD)/tests/support/simulated_kernel.o \
 		$(filter-out %/perf/kernel.o,$(OBJECTS))
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
 
--include $(BUILD)/tests/simulated_kernel.d
+-include $(BUILD)/tests/support/simulated_kernel.d
 
 # Linked statically, the sanitizers start in two thirds of the time.
 SANITIZED := BUILD=build/sanitized CC=gcc CFLAGS='$(SANITIZE)' LDFLAGS='-static-libasan -static-libubsan'
@@ -54,6 +54,6 @@ lint-js:
 lint-warnings:
 	@$(MAKE) --no-print-directory -s all BUILD=build/strict CFLAGS='-O2 -Werror'
 
-include tests/fuzz.mk
-include tests/numa.mk
-include tests/arm64.mk
+include tests/fuzz/fuzz.mk
+include tests/emulated/numa.mk
+include tests/emulated/arm64.mk

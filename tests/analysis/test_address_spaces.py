@@ -1,7 +1,7 @@
-"""An address means what was mapped there, in that process, at that time."""
+"""Addresses resolve by the mappings that their process had at the time of the sample."""
 
-from perffile import HEAP, LOAD_HITM, PID, STORE_L1, TEXT, PerfFile
-from reports import tally, verdicts
+from support.recordings.perffile import HEAP, LOAD_HITM, PID, STORE_L1, TEXT, PerfFile
+from support.reports import tally, verdicts
 
 AREA, OTHER_AREA = 0x7f0000000000, 0x7e0000000000
 

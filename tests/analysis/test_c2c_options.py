@@ -5,9 +5,9 @@ import re
 
 import pytest
 
-from perffile import (HEAP, LOAD_HITM, LOAD_RAM, LOAD_REMOTE_HITM, MEMORY_FIELDS, STORE_L1, TEXT,
-                      Event, PerfFile)
-from reports import run_perf
+from support.recordings.perffile import (HEAP, LOAD_HITM, LOAD_RAM, LOAD_REMOTE_HITM, MEMORY_FIELDS,
+                                         STORE_L1, TEXT, Event, PerfFile)
+from support.reports import run_perf
 
 LOAD_PEER = 0x200000042 | 3 << 33 | 2 << 38
 SLOW, REMOTE, PEER = HEAP, HEAP + 0x1000, HEAP + 0x2000

@@ -4,10 +4,10 @@ import pytest
 
 
 @pytest.fixture
-def gate(memprof, stage, tmp_path):
-    """On alpha (20%, false), a heap block (10%, false) and beta (8%, true), or another stage."""
+def gate(memprof, fake_run, tmp_path):
+    """Runs c2c, by default on alpha (20%, false), a heap block (10%, false) and beta (8%, true)."""
     def run(*options, status, on=None, rules=None):
-        on = on or stage(soft=True).contend("alpha", 200).contend("block", 100).contend(
+        on = on or fake_run(soft=True).contend("alpha", 200).contend("block", 100).contend(
             "beta", 80, gap=0).rest(620)
         on.write(tmp_path / "memprof.data")
         if rules is not None:
@@ -29,14 +29,14 @@ def test_kinds_and_thresholds(gate, kind, least, status):
 
 @pytest.mark.parametrize("samples, options, status", [
     (50, [], 3), (48, [], 0), (8, ["--min-share", "0.5%"], 3)])
-def test_the_default_is_five_percent_and_any_other_holds(gate, stage, samples, options, status):
+def test_the_default_is_five_percent_and_any_other_holds(gate, fake_run, samples, options, status):
     gate("--fail-on", "any", *options, status=status,
-         on=stage().contend("alpha", samples).rest(1000 - samples))
+         on=fake_run().contend("alpha", samples).rest(1000 - samples))
 
 
 @pytest.mark.parametrize("kind", ["false-sharing", "true-sharing", "mixed"])
-def test_mixed_trips_every_gate(gate, stage, kind):
-    mixed = stage()
+def test_mixed_trips_every_gate(gate, fake_run, kind):
+    mixed = fake_run()
     mixed.at["tail"] = mixed.at["alpha"] + 32
     for _ in range(50):
         mixed.contend("alpha", 4).contend("tail", 4, gap=0)
@@ -57,16 +57,16 @@ def lossy(side):
      "cannot judge"),
     (lossy, "5%", "lost"),
 ], ids=["thin", "thin-for-the-threshold", "one-cpu", "no-addresses", "unproven", "lost"])
-def test_what_cannot_be_judged_never_passes(gate, stage, build, least, phrase):
-    result = gate("--fail-on", "any", "--min-share", least, status=1, on=build(stage()))
+def test_what_cannot_be_judged_never_passes(gate, fake_run, build, least, phrase):
+    result = gate("--fail-on", "any", "--min-share", least, status=1, on=build(fake_run()))
     assert "cannot judge" in result.stderr and phrase in result.stderr
 
 
-def test_a_pass_that_says_little_says_so(memprof, stage, tmp_path):
+def test_a_pass_that_says_little_says_so(memprof, fake_run, tmp_path):
     for busy in (1, 2):
-        stage(soft=True).rest(500).write(tmp_path / "memprof.data", cpus_busy=busy)
+        fake_run(soft=True).rest(500).write(tmp_path / "memprof.data", cpus_busy=busy)
         assert ("1.0 CPUs busy" in memprof("c2c", "--fail-on", "any").stderr) == (busy == 1)
-    stage().rest(500, tid=101).write(tmp_path / "memprof.data")
+    fake_run().rest(500, tid=101).write(tmp_path / "memprof.data")
     assert "only one thread" in memprof("c2c", "--fail-on", "any").stderr
 
 
@@ -93,10 +93,10 @@ def test_misuse(gate, options, phrase):
 @pytest.mark.parametrize("rule, accepted", [
     ("alpha", "a"), ("data: alpha.right", "a"), ("data: *a.l??t", "ab"), ("data: alp", ""),
     ("data: Alpha", ""), ("data: \\*", ""), ("type: pair", "ab"), ("type: struct pair", "ab"),
-    ("type: int", ""), ("type: alpha", ""), ("alloc: make_pair", "h"), ("alloc: stage.c", "h"),
-    ("alloc: stage.c:??", "h"), ("symbol: second", "ahb"), ("symbol: make_pair", ""),
-    ("stage.c:??", "ahb"), ("srcline: stage.c:2", ""), ("srcline: stage.c", "ahb"),
-    ("dso: stage", "ahb"), ("# alpha", ""), ("", "")])
+    ("type: int", ""), ("type: alpha", ""), ("alloc: make_pair", "h"), ("alloc: fake_run.c", "h"),
+    ("alloc: fake_run.c:??", "h"), ("symbol: second", "ahb"), ("symbol: make_pair", ""),
+    ("fake_run.c:??", "ahb"), ("srcline: fake_run.c:2", ""), ("srcline: fake_run.c", "ahb"),
+    ("dso: fake_run", "ahb"), ("# alpha", ""), ("", "")])
 def test_what_a_suppression_names(gate, memprof, rule, accepted):
     result = gate("--fail-on", "any", rules=rule, status=0 if len(accepted) == 3 else 3)
     assert ("rules:1 matched no finding" in result.stderr) == (rule[:1].isalpha() and not accepted)
@@ -105,11 +105,11 @@ def test_what_a_suppression_names(gate, memprof, rule, accepted):
         (name in accepted, name not in accepted) for name in "ahb"]
 
 
-def test_a_name_suppresses_as_a_report_shortens_it(gate, stage):
+def test_a_name_suppresses_as_a_report_shortens_it(gate, fake_run):
     name = "_ZN4shop6LedgerIlE4postEv"
     for rule, status in (("shop::Ledger<>::post", 0), ("shop::Ledger<long>::post", 0),
                          ("shop::Ledger<int>::post", 3)):
-        side = stage(f"-Dfirst={name}", "-g0", functions=(name, "second"))
+        side = fake_run(f"-Dfirst={name}", "-g0", functions=(name, "second"))
         gate("--fail-on", "any", rules=rule, status=status, on=side.contend("alpha", 400))
 
 

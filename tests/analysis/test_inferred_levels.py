@@ -5,9 +5,9 @@ import random
 
 import pytest
 
-from crowding import attempts
-from perffile import TEXT, Event, PerfFile
-from runner import ROOT
+from support.busy_machine import attempts
+from support.recordings.perffile import TEXT, Event, PerfFile
+from support.runner import ROOT
 
 KIB, MIB = 1 << 10, 1 << 20
 
@@ -23,7 +23,7 @@ def caches(memprof):
 
 
 def size_for(caches, level):
-    """A power of two that is still in that level when it is misjudged by 2."""
+    """A power of two that belongs to that cache level even if it is halved or doubled."""
     limit = {"~L1": caches[1] // 2, "~L2": caches[2] // 2, "~L3": caches[3] // 2,
              "~RAM": caches[3] * 8}[level]
     return 1 << limit.bit_length() - 1

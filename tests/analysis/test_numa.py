@@ -1,11 +1,12 @@
-"""NUMA reports on built recordings. guest_numa.py has those of a real kernel."""
+"""NUMA reports on built recordings. emulated/test_numa_guest.py has those of a real kernel."""
 
 import random
 
 import pytest
 
-from perffile import HEAP, LOAD_RAM, MEMORY_BLOCK, MEMORY_FIELDS, STORE_L1, Event, PerfFile
-from reports import tally
+from support.recordings.perffile import (HEAP, LOAD_RAM, MEMORY_BLOCK, MEMORY_FIELDS, STORE_L1,
+                                         Event, PerfFile)
+from support.reports import tally
 
 UNKNOWN = 2**32 - 1
 

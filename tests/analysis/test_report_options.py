@@ -1,4 +1,4 @@
-"""What memprof report and memprof script do where perf is no guide."""
+"""The options of memprof report and memprof script that cannot be compared with perf."""
 
 import csv
 import json
@@ -8,9 +8,10 @@ import subprocess
 
 import pytest
 
-from perffile import (GUEST_KERNEL, GUEST_USER, HEAP, KERNEL, LOAD_HITM, LOAD_L1, LOAD_RAM,
-                      MEMORY_FIELDS, STORE_L1, TEXT, USER, Event, PerfFile)
-from reports import tally
+from support.recordings.perffile import (GUEST_KERNEL, GUEST_USER, HEAP, KERNEL, LOAD_HITM, LOAD_L1,
+                                         LOAD_RAM, MEMORY_FIELDS, STORE_L1, TEXT, USER, Event,
+                                         PerfFile)
+from support.reports import tally
 
 HOSTILE = ["=1+1", "+cmd", "-2+3", "@SUM(A1)", " =1", 'a,"b"', "a;=b", "two\nlines", "\x1b[2J"]
 

@@ -1,12 +1,12 @@
-"""Arrays that two threads walk, in built recordings. No result may hang on the timer's luck."""
+"""Verdicts on arrays that two threads walk, in built recordings with varied sample timing."""
 
 import random
 
 import pytest
 
-from containers import ENGINE, RUN, note, words
-from perffile import TEXT, Event, PerfFile
-from reports import verdicts
+from support.recordings.notes import ENGINE, RUN, note, words
+from support.recordings.perffile import TEXT, Event, PerfFile
+from support.reports import verdicts
 
 PERIOD, START, KIB, MIB = 1_000_000, 4 << 30, 1 << 10, 1 << 20
 LOAD, STORE = 2, 4
@@ -75,7 +75,7 @@ def test_random_picks_in_a_huge_array_do_not_contend(memprof):
     (64 * KIB, 512, 0, 1200), (2 * MIB, 16 * KIB, 0, 1200), (2 * MIB, 4 * KIB, 32, 40000)],
     ids=["dense", "sparse", "long, with shared ends"])
 def test_threads_with_alternate_chunks_do_not_contend(memprof, size, chunk, start, turns):
-    """Even though each has its own word of every element, as on a chessboard dealt by rows."""
+    """Each thread uses its own word of an element, but in chunks that the other never uses."""
     def place(thread, _, chance):
         first = start + chance.randrange(0, size, 2 * chunk) + chunk * thread
         return first + chance.randrange(0, chunk, 16) + 8 * thread
@@ -84,7 +84,7 @@ def test_threads_with_alternate_chunks_do_not_contend(memprof, size, chunk, star
 
 @pytest.mark.parametrize("stores", [0.01, 0.03, 0.2])
 def test_threads_that_do_the_same_to_any_element_are_not_false_sharing(memprof, stores):
-    """Each reads one field and writes another, in whichever chunk it is dealt next."""
+    """Each reads one field and writes another, in whichever chunk it takes next."""
     def place(thread, _, chance):
         return chance.randrange(0, 256 * KIB, 16)
     found = [judge(memprof, place, seed, stores=stores, stored_at=8) for seed in range(8)]

@@ -4,10 +4,10 @@ import random
 
 import pytest
 
-from containers import PROBE, note, probe
-from perffile import (HEAP, LOAD_HITM, LOAD_L1, LOAD_REMOTE_HITM, LOCKED, PID, STORE_L1, TEXT,
-                      PerfFile)
-from reports import findings, verdicts
+from support.recordings.notes import PROBE, note, probe
+from support.recordings.perffile import (HEAP, LOAD_HITM, LOAD_L1, LOAD_REMOTE_HITM, LOCKED, PID,
+                                         STORE_L1, TEXT, PerfFile)
+from support.reports import findings, verdicts
 
 LOAD_L3, LOAD_PEER = 0x600100842, 0x8600000842
 

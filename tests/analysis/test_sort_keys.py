@@ -12,9 +12,10 @@ from collections import Counter
 
 import pytest
 
-from perffile import (EXACT_IP, HEAP, KERNEL, LOAD_HITM, LOAD_L1, LOAD_RAM, LOCKED, MEMORY_FIELDS,
-                      STORE_L1, TEXT, USER, Event, PerfFile)
-from reports import run_perf, tally
+from support.recordings.perffile import (EXACT_IP, HEAP, KERNEL, LOAD_HITM, LOAD_L1, LOAD_RAM,
+                                         LOCKED, MEMORY_FIELDS, STORE_L1, TEXT, USER, Event,
+                                         PerfFile)
+from support.reports import run_perf, tally
 
 COMMON = ("pid comm dso symbol cpu socket srcline srcfile local_weight weight transaction "
           "symbol_size dso_size cgroup cgroup_id time code_page_size local_ins_lat ins_lat "
@@ -28,7 +29,7 @@ MODULE = 0xffffffffc0000000
 
 
 def spelled(key, text):
-    """One spelling for a value, whichever of the two printed it."""
+    """Normalise a value, so that memprof's and perf's spellings of it compare equal."""
     text = re.sub(r"^\[.\] ", "", text.strip())
     if key in NUMBERS and re.fullmatch(r"N/A|-|(0x)?[0-9a-f]+", text):
         # perf 6.1 prints cycles as a signed 16-bit number.
@@ -128,7 +129,7 @@ OWN_CODE = ("--dsos", "callers", "--symbols", "leaf,often,seldom,helper,main")
 @pytest.mark.parametrize("key", COMMON + MEMORY + BRANCH)
 def test_key_on_a_built_file(memprof, built, key, request):
     # perf 6.1 dies on the first kinds where binaries are missing, and reads the last only on POWER.
-    newer = re.search("^src|symbol_(from|to)|stage", key)
+    newer = re.search("^src|symbol_(from|to)|fake_run", key)
     # Without a mapping there is no file for perf to print beside the address.
     unlike = ["??:0", "[unknown][1234]"] if key.startswith("srcline") else []
     values = compare(memprof, built, key, unlike=unlike,

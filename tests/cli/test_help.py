@@ -8,8 +8,8 @@ import subprocess
 
 import pytest
 
-from runner import Memprof
-from terminal import Terminal
+from support.runner import Memprof
+from support.terminal import Terminal
 
 SCREEN_LINES, SCREEN_COLUMNS = 44, 100
 

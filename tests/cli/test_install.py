@@ -11,10 +11,10 @@ from pathlib import Path
 
 import pytest
 
-from crowding import attempts
-from perffile import Event, PerfFile
-from reports import findings
-from runner import ROOT, Memprof
+from support.busy_machine import attempts
+from support.recordings.perffile import Event, PerfFile
+from support.reports import findings
+from support.runner import ROOT, Memprof
 
 
 def run(*argv, status=0, cwd=None, **env):
@@ -151,18 +151,18 @@ def test_the_library_exports_its_header_and_nothing_else(installed):
     assert "soname: [libmemprof.so.1]" in run("readelf", "-d", library).stdout
 
 
-def test_the_example(link, stage, tmp_path):
+def test_the_example(link, fake_run, tmp_path):
     example = link("examples/list_findings.c", "gcc", "-std=c99")
-    path = stage(soft=True).contend("alpha", 300).rest(100).write(tmp_path / "data")
+    path = fake_run(soft=True).contend("alpha", 300).rest(100).write(tmp_path / "data")
     assert re.fullmatch(r"400 samples, 300 of them writing\nfalse sharing, up to 75%\n"
-                        r"  thread 101: alpha.left stage.c:\d+\n"
-                        r"  thread 102: alpha.right stage.c:\d+\n",
+                        r"  thread 101: alpha.left fake_run.c:\d+\n"
+                        r"  thread 102: alpha.right fake_run.c:\d+\n",
                         run(example, path).stdout)
     assert "absent" in run(example, tmp_path / "absent", status=1).stderr
 
 
-def test_the_library_agrees_with_the_program(ask, memprof, stage, tmp_path):
-    side = stage().contend("beta", 40, gap=0).contend("alpha", 48).rest(112)
+def test_the_library_agrees_with_the_program(ask, memprof, fake_run, tmp_path):
+    side = fake_run().contend("beta", 40, gap=0).contend("alpha", 48).rest(112)
     said = ask(side.write(tmp_path / "memprof.data"))
     assert said("version") == memprof("--version").stdout.split()[1:]
     assert said("finding") == [f"{side.at['alpha']:#x} 1 0.24 48",
@@ -171,7 +171,7 @@ def test_the_library_agrees_with_the_program(ask, memprof, stage, tmp_path):
     samples = map(json.loads, memprof("script", "--format", "json").stdout.splitlines())
     assert said("sample") == 2 * [
         "{time} {tid} {cpu} {addr} {weight} ".format(**sample)
-        + ("l3 1 stage" if i < 88 else "l1 0 stage")
+        + ("l3 1 fake_run" if i < 88 else "l1 0 fake_run")
         for i, sample in enumerate(samples)]
     assert said("warning") == said("error") == []
 

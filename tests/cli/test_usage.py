@@ -1,4 +1,4 @@
-"""What users type, rightly or wrongly, and files that cannot be trusted."""
+"""The command line: wrong usage, lenient spellings, input and output files, and hostile names."""
 
 import json
 import random
@@ -6,8 +6,8 @@ import unicodedata
 
 import pytest
 
-from perffile import HEAP, LOAD_HITM, PID, STORE_L1, TEXT, PerfFile
-from reports import tally
+from support.recordings.perffile import HEAP, LOAD_HITM, PID, STORE_L1, TEXT, PerfFile
+from support.reports import tally
 
 REPORTERS = ["c2c", "report"]
 

@@ -2,7 +2,7 @@
 # make arm64             cross-build build/arm64/memprof and its heap hook
 # make test-arm64        run the tests that need no perf_event_open on that build, under qemu-user
 # make test-arm64-quick  a part of those
-# make test-arm64-guest  run tests/guest_arm64.py: live profiles, on Debian's arm64 kernel
+# make test-arm64-guest  run test_arm64_guest.py: live profiles, on Debian's arm64 kernel
 
 ARM64_BUILD := build/arm64
 ARM64_ROOT ?= build/arm64-root
@@ -52,20 +52,21 @@ $(ARM64_BUILD)/memprof-emulated: | arm64
 		'$(abspath $(ARM64_ROOT))' '$(abspath $(ARM64_BUILD))/memprof' > $@
 	chmod +x $@
 
-ARM64_QUICK_TESTS := sharing decoding mapping numa recordings
-ARM64_TESTS = $(ARM64_QUICK_TESTS) format
+ARM64_QUICK_TESTS := analysis/test_sharing analysis/test_address_spaces analysis/test_numa \
+	format/test_data_sources format/test_real_recordings
+ARM64_TESTS = $(ARM64_QUICK_TESTS) format/test_container
 ARM64_PYTEST = MEMPROF_ARM64_ROOT=$(abspath $(ARM64_ROOT)) $(PYTHON) -m pytest -q -rfEs -p no:cacheprovider
 
 test-arm64-quick: ARM64_TESTS = $(ARM64_QUICK_TESTS)
 test-arm64 test-arm64-quick: $(ARM64_BUILD)/memprof-emulated $(BUILD)/tests/arm64-probe
 	@MEMPROF=$(abspath $<) MEMPROF_ARM64_PROBE=$(abspath $(word 2,$^)) \
-		$(ARM64_PYTEST) tests/cross_arm64.py $(ARM64_TESTS:%=tests/test_%.py) $(PYTEST_ARGS)
+		$(ARM64_PYTEST) tests/emulated/test_arm64_decoder.py $(ARM64_TESTS:%=tests/%.py) $(PYTEST_ARGS)
 
 test-arm64-guest: $(BUILD)/memprof arm64
 	@MEMPROF=$(abspath $<) MEMPROF_ARM64_BUILD=$(abspath $(ARM64_BUILD)) \
-		$(ARM64_PYTEST) tests/guest_arm64.py $(PYTEST_ARGS)
+		$(ARM64_PYTEST) tests/emulated/test_arm64_guest.py $(PYTEST_ARGS)
 
-$(BUILD)/tests/arm64-probe: $(BUILD)/tests/arm64_probe.o $(BUILD)/libinternal.a
+$(BUILD)/tests/arm64-probe: $(BUILD)/tests/emulated/arm64_probe.o $(BUILD)/libinternal.a
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
 
--include $(BUILD)/tests/arm64_probe.d
+-include $(BUILD)/tests/emulated/arm64_probe.d

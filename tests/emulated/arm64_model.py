@@ -1,4 +1,4 @@
-"""What an arm64 instruction does, worked out from a disassembler's text and never from its bits."""
+"""A reference for the arm64 decoder: what an instruction does, from its disassembled text."""
 
 import re
 from dataclasses import dataclass, field

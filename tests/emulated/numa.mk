@@ -1,5 +1,5 @@
 # make deps-numa  install QEMU and busybox, and unpack Debian's cloud kernel into the build directory
-# make test-numa  run tests/guest_numa.py, on a real kernel with several NUMA nodes
+# make test-numa  run test_numa_guest.py, on a real kernel with several NUMA nodes
 
 GUEST_KERNEL ?= build/guest/vmlinuz
 
@@ -18,4 +18,4 @@ test-numa: $(BUILD)/memprof
 	@test -f $(GUEST_KERNEL) && command -v qemu-system-x86_64 busybox cpio >/dev/null || \
 		{ echo "The guest needs QEMU, busybox, cpio and a kernel. Get them with: make deps-numa" >&2; exit 1; }
 	@MEMPROF=$(abspath $<) MEMPROF_GUEST_KERNEL=$(abspath $(GUEST_KERNEL)) \
-		$(PYTHON) -m pytest -q -rfEs -p no:cacheprovider tests/guest_numa.py $(PYTEST_ARGS)
+		$(PYTHON) -m pytest -q -rfEs -p no:cacheprovider tests/emulated/test_numa_guest.py $(PYTEST_ARGS)

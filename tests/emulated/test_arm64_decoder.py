@@ -1,6 +1,6 @@
 """The arm64 decoder and blame, against binutils. `make test-arm64` runs these.
 
-MEMPROF_ARM64_PROBE  tests/arm64_probe.c, built for this machine
+MEMPROF_ARM64_PROBE  arm64_probe.c, built for this machine
 MEMPROF_ARM64_ROOT   where Debian's arm64 packages are unpacked
 """
 
@@ -16,8 +16,8 @@ from pathlib import Path
 import pytest
 
 from arm64_model import ALL, LOAD, MODIFY, SP, STOP, THREAD_POINTER, Meaning, Model
-from perffile import PerfFile
-from runner import ROOT
+from support.recordings.perffile import PerfFile
+from support.runner import ROOT
 
 START = 0x400000
 RESOLVED, NO_ACCESS, UNKNOWN_CODE, UNKNOWN_PATH, UNKNOWN_BASE, _, UNKNOWN_VECTOR = range(7)

@@ -17,11 +17,10 @@ from pathlib import Path
 
 import pytest
 
-import guest
-from reports import findings, verdicts
-from runner import ROOT
-from sources import marked, marks
-from test_data_names import NAMELESS
+import qemu
+from support.programs import marked, marks
+from support.reports import NAMELESS, findings, verdicts
+from support.runner import ROOT
 
 EXCLUSIVES = "-O2 -mno-outline-atomics"
 PROGRAMS = {
@@ -93,10 +92,10 @@ def files(directory):
     root, build = (Path(os.environ[f"MEMPROF_ARM64_{name}"]) for name in ("ROOT", "BUILD"))
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         programs = list(pool.map(lambda name: compile_program(directory, name), PROGRAMS))
-    return guest.run(root / "boot/vmlinuz", directory,
-                     [build / "memprof", *build.glob("libmemprof-heap*.so"), *programs],
-                     ["-cpu", "max,pauth-impdef=on", "-smp", "2", "-m", "1024"], SCRIPT,
-                     guest.Arm64(root))
+    return qemu.run(root / "boot/vmlinuz", directory,
+                    [build / "memprof", *build.glob("libmemprof-heap*.so"), *programs],
+                    ["-cpu", "max,pauth-impdef=on", "-smp", "2", "-m", "1024"], SCRIPT,
+                    qemu.Arm64(root))
 
 
 @pytest.fixture

@@ -8,8 +8,8 @@ import os
 
 import pytest
 
-import guest
-from runner import ROOT
+import qemu
+from support.runner import ROOT
 
 USERS = ("root", "user")
 EXAMPLE = ROOT / "examples" / "first_touch.c"
@@ -32,14 +32,14 @@ def boot(binary, program, tmp_path_factory):
     examples = [program(source, "-mstringop-strategy=rep_8byte")
                 for source in (EXAMPLE, EXAMPLE.with_stem("first_touch_fixed"))]
     programs = [binary, *binary.parent.glob("libmemprof-heap*.so"), *examples]
-    return lambda machine, script: guest.run(
+    return lambda machine, script: qemu.run(
         os.environ["MEMPROF_GUEST_KERNEL"], tmp_path_factory.mktemp("guest"), programs, machine,
         script)
 
 
 @pytest.fixture(scope="module")
 def two_nodes(boot):
-    return boot(guest.machine([(0, 384), (1, 384)], [(0, 1, 21)]),
+    return boot(qemu.machine([(0, 384), (1, 384)], [(0, 1, 21)]),
                 "".join(profile(user, name) for user in USERS
                         for name in ("first_touch", "first_touch_fixed")))
 
@@ -48,7 +48,7 @@ def two_nodes(boot):
 def odd_nodes(boot):
     """Node 1 has no memory, node 2 has no CPU, and the CPU of node 3 is offline."""
     far = [(0, 1, 12), (0, 2, 40), (0, 3, 21), (1, 2, 40), (1, 3, 21), (2, 3, 40)]
-    return boot(guest.machine([(0, 384), (1, 0), (None, 128), (2, 128)], far),
+    return boot(qemu.machine([(0, 384), (1, 0), (None, 128), (2, 128)], far),
                 "echo 0 > /sys/devices/system/cpu/cpu2/online\n"
                 "memprof topology --format json -o topology.json\n"
                 "for node in /sys/devices/system/node/node*; do\n"

@@ -6,30 +6,12 @@ import struct
 
 import pytest
 
-from perffile import HEAP, PID, TEXT
-from reports import findings, run_perf, tally, verdicts
-from traces import (
-    AMPERE_ONE,
-    ATOMIC_LOAD,
-    COLLISION,
-    HIP12,
-    L1_ACCESS,
-    L1_REFILL,
-    LOAD,
-    NEOVERSE_N1,
-    NEOVERSE_V1,
-    NEOVERSE_V2,
-    PARTIAL,
-    PEER_CORE,
-    RETIRED,
-    STORE,
-    TLB_ACCESS,
-    TLB_WALK,
-    TRUNCATED,
-    UNKNOWN_CORE,
-    spe,
-    spe_file,
-)
+from support.recordings.perffile import HEAP, PID, TEXT
+from support.recordings.traces import (AMPERE_ONE, ATOMIC_LOAD, COLLISION, HIP12, L1_ACCESS,
+                                       L1_REFILL, LOAD, NEOVERSE_N1, NEOVERSE_V1, NEOVERSE_V2,
+                                       PARTIAL, PEER_CORE, RETIRED, STORE, TLB_ACCESS, TLB_WALK,
+                                       TRUNCATED, UNKNOWN_CORE, spe, spe_file)
+from support.reports import findings, run_perf, tally, verdicts
 
 LAST_LEVEL, LAST_LEVEL_MISS, REMOTE, L2_ACCESS, L2_MISS, MODIFIED, RECENT, SNOOPED = (
     1 << bit for bit in (8, 9, 10, 19, 20, 21, 22, 23)

@@ -1,4 +1,4 @@
-"""The container: every layout that perf writes is read, and a broken one gives what it has."""
+"""The perf.data container: every layout is read, and a broken file gives what is left of it."""
 
 import json
 import os
@@ -7,11 +7,15 @@ import struct
 
 import pytest
 
-import containers
-from containers import COMPRESSED, COMPRESSED2, Layout, LayoutFile, compress, data_section
-from perffile import FIELD_BITS, HEAP, LOAD_HITM, PID, TEXT, Event, PerfFile
-from reports import run_perf, tally
-from test_recordings import entries
+from support.recordings.compression import COMPRESSED, COMPRESSED2, compress
+from support.recordings.layouts import (GROUP, HW_INDEX, ROUND, SAMPLE, Layout, LayoutFile,
+                                        random_file)
+from support.recordings.notes import PROBE, note
+from support.recordings.perffile import (FIELD_BITS, HEAP, LOAD_HITM, PID, TEXT, Event, PerfFile,
+                                         data_section)
+from support.recordings.real import entries
+from support.recordings.typical import hardware_file, soft_file
+from support.reports import run_perf, tally
 
 BOTH_ORDERS = pytest.mark.parametrize("big_endian", [False, True], ids=["little", "big"])
 BOTH_MODES = pytest.mark.parametrize("pipe", [False, True], ids=["file", "pipe"])
@@ -20,7 +24,7 @@ KERNEL_TEXT = 0xffffffff81000000
 
 
 def script(memprof, source, *options):
-    """The samples of a path, or of anything else as standard input, and standard error."""
+    """Run memprof script on a path, or on data piped in; return its samples and its messages."""
     data = None if isinstance(source, os.PathLike) else bytes(source)
     result = memprof("script", "--format", "json", "-i", source if data is None else "-", *options,
                      input=data)
@@ -81,7 +85,7 @@ def test_real_recordings_give_their_samples(memprof, recordings, entry):
 
 @pytest.mark.parametrize("seed", range(80))
 def test_any_combination_of_fields(memprof, seed):
-    file, samples = containers.random_file(seed)
+    file, samples = random_file(seed)
     rows, stderr = script(memprof, file, "-F",
                           "+period,ins_lat,data_page_size,code_page_size")
     assert len(rows) == len(samples) and "malformed" not in stderr and "damaged" not in stderr
@@ -103,7 +107,7 @@ def test_any_combination_of_fields(memprof, seed):
 @BOTH_ORDERS
 def test_perf_finds_the_same_fields_in_the_generated_files(memprof, tmp_path, big_endian):
     fields = tuple(set(FIELD_BITS) - {"weight_struct", "read"})
-    file = LayoutFile([Layout("all", fields, branch_type=containers.HW_INDEX, user_regs=0b1101,
+    file = LayoutFile([Layout("all", fields, branch_type=HW_INDEX, user_regs=0b1101,
                               intr_regs=0b11)], big_endian=big_endian)
     rng = random.Random(1)
     expected = [file.random_sample(rng, 0)["phys_addr"] for _ in range(20)]
@@ -119,7 +123,7 @@ def test_a_sample_that_lacks_its_last_word_is_left_out(memprof, last):
     rng = random.Random(2)
     for _ in range(8):
         file.random_sample(rng, 0)
-    file.record(containers.SAMPLE, file.records.pop()[8:-8])
+    file.record(SAMPLE, file.records.pop()[8:-8])
     file.random_sample(rng, 0)
     rows, stderr = script(memprof, file)
     assert len(rows) == 8 and "malformed" in stderr
@@ -128,8 +132,8 @@ def test_a_sample_that_lacks_its_last_word_is_left_out(memprof, last):
 @pytest.mark.parametrize("field", ["read", "callchain", "raw", "branch_stack", "stack_user", "aux"])
 @pytest.mark.parametrize("count", [2**61, 2**64 - 1])
 def test_a_count_that_overflows_is_malformed(memprof, field, count):
-    file = LayoutFile([Layout("event", ("ip", field), read_format=containers.GROUP)])
-    file.record(containers.SAMPLE, file.pack("4Q", 1, count | (field == "raw") << 31, 0, 0))
+    file = LayoutFile([Layout("event", ("ip", field), read_format=GROUP)])
+    file.record(SAMPLE, file.pack("4Q", 1, count | (field == "raw") << 31, 0, 0))
     rows, stderr = script(memprof, file)
     assert rows == [] and "malformed" in stderr
 
@@ -172,7 +176,7 @@ def test_a_round_releases_only_what_is_older_than_the_round_before(memprof):
 @pytest.mark.parametrize("piece", [61, 60000])
 def test_records_straddle_compressed_ones(memprof, kind, pipe, big_endian, piece):
     file = compress(numbered(4000, pipe=pipe, big_endian=big_endian), kind, piece)
-    file.records.insert(1, file.pack("IHH", containers.ROUND, 0, 8))
+    file.records.insert(1, file.pack("IHH", ROUND, 0, 8))
     assert ips(memprof, file) == (upto(4000), "")
 
 
@@ -267,7 +271,7 @@ def test_the_feature_bitmap_of_a_big_endian_writer(memprof, word_size, hostname)
 
 @BOTH_ORDERS
 def test_notes_in_both_byte_orders(memprof, big_endian):
-    data = bytes(containers.soft_file(big_endian=big_endian))
+    data = bytes(soft_file(big_endian=big_endian))
     line, = memprof.json("c2c", "-i", "-", "--show-all", input=data)["lines"]
     assert (line["address"], line["verdict"]) == (hex(HEAP), "false-sharing")
     assert {(use["offset"], use["size"]) for use in line["accesses"]} == {(0, 8), (8, 8)}
@@ -292,8 +296,8 @@ def test_unknown_records_are_skipped(memprof, pipe):
     for ip, kind in enumerate(kinds, 1):
         file.record(kind, bytes(8 * (ip % 9)))
         file.sample(ip=ip)
-    containers.note(file, 999, bytes(16))
-    containers.note(file, containers.PROBE, b"\xff" * 16, version=2)
+    note(file, 999, bytes(16))
+    note(file, PROBE, b"\xff" * 16, version=2)
     assert ips(memprof, file) == (upto(len(kinds)), "")
 
 
@@ -318,7 +322,7 @@ def test_unknown_features_are_skipped(memprof, bit):
 @pytest.mark.parametrize("body", [b"\xff" * 64, b"\x01"], ids=["huge", "short"])
 @pytest.mark.parametrize("bit", [2, 3, 4, 5, 6, 7, 8, 9, 11, 12, 13, 14, 16, 20, 22])
 def test_a_malformed_feature_is_a_warning(memprof, bit, body):
-    data = with_feature(bytes(containers.hardware_file()), bit, body)
+    data = with_feature(bytes(hardware_file()), bit, body)
     result = memprof("c2c", "-i", "-", "--header", "--format", "json", input=data)
     assert json.loads(result.stdout)["recording"]["samples"] == 32
     assert f"header section {bit} is damaged" in result.stderr
@@ -328,7 +332,7 @@ def test_a_cut_feature_falls_back_on_its_early_copy(memprof):
     file = PerfFile(nodes=[[0, 1], [2, 3]])
     whole = bytes(file.process())
     at, size = struct.unpack_from("<QQ", whole, feature_slots(whole)[14])
-    containers.note(file, 2, file.pack("Q", 14) + whole[at:at + size] + bytes(-size % 8))
+    note(file, 2, file.pack("Q", 14) + whole[at:at + size] + bytes(-size % 8))
     data = bytes(file)
     cut = data[:struct.unpack_from("<Q", data, feature_slots(data)[14])[0] + 9]
     assert len(memprof.json("topology", "-i", "-", input=cut)["nodes"]) == 2

@@ -11,18 +11,20 @@ import time
 
 import pytest
 
-import containers
-from perffile import TEXT, Event, PerfFile
-from reports import tally
+from support.recordings.compression import COMPRESSED2, compress
+from support.recordings.layouts import random_file
+from support.recordings.perffile import TEXT, Event, PerfFile
+from support.recordings.typical import hardware_file, soft_file
+from support.reports import tally
 
 COMMANDS = [("c2c", "--show-all"), ("report",), ("numa",), ("topology",),
             ("report", "-g", "--sort", "symbol,mem,dcacheline,data,node,time"),
             ("script", "-F", "+callchain,symbol,mem,object")]
 ORIGINALS = dict(
-    soft=containers.soft_file, hardware=containers.hardware_file,
-    pipe=lambda: containers.soft_file(pipe=True, big_endian=True),
-    zstd=lambda: containers.compress(containers.hardware_file(), containers.COMPRESSED2),
-    fields=lambda: containers.random_file(5)[0])
+    soft=soft_file, hardware=hardware_file,
+    pipe=lambda: soft_file(pipe=True, big_endian=True),
+    zstd=lambda: compress(hardware_file(), COMPRESSED2),
+    fields=lambda: random_file(5)[0])
 EXTREMES = [0, 1, 2**16 - 1, 2**31 - 1, 2**31, 2**32 - 1, 2**63, 2**64 - 1]
 MOST_SECONDS, MOST_MIB = 20, 256
 IN_OPEN = 0x20
@@ -90,7 +92,7 @@ def never_opened(path):
 
 
 def name_code_in(memprof, path, *options, offset=0):
-    """Run what looks for names, on a recording of code that was mapped from `path`."""
+    """Run the commands that look up symbols, on a recording of code mapped from `path`."""
     file = PerfFile()
     file.mmap(TEXT, 0x10000, str(path), code=True, offset=offset)
     file.sample(addr=TEXT + 0x800)
@@ -193,7 +195,7 @@ WRITERS = pytest.mark.parametrize("command", [
 
 
 def run_into(memprof, output, command, **options):
-    containers.hardware_file().write(memprof.directory / "memprof.data")
+    hardware_file().write(memprof.directory / "memprof.data")
     return subprocess.run([memprof.binary, *command, "-i", "memprof.data"], cwd=memprof.directory,
                           env={}, stdout=output, stderr=subprocess.PIPE, text=True, timeout=60,
                           **options)
@@ -218,6 +220,6 @@ def test_a_failed_write_is_an_error(memprof, command):
 
 
 def test_no_room_for_the_copy_of_a_pipe_is_an_error(memprof, tmp_path):
-    result = memprof("report", "-i", "-", input=bytes(containers.hardware_file(pipe=True)),
+    result = memprof("report", "-i", "-", input=bytes(hardware_file(pipe=True)),
                      env={"TMPDIR": str(tmp_path / "absent")}, status=1)
     assert "TMPDIR" in result.stderr

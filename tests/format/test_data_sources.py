@@ -5,9 +5,9 @@ from collections import Counter
 
 import pytest
 
-from perffile import (FIELD_BITS, HEAP, LOAD_HITM, LOAD_L1, LOAD_RAM, LOCKED, MEMORY_BLOCK,
-                      MEMORY_FIELDS, STORE_L1, Event, PerfFile)
-from reports import perf_tally, tally
+from support.recordings.perffile import (FIELD_BITS, HEAP, LOAD_HITM, LOAD_L1, LOAD_RAM, LOCKED,
+                                         MEMORY_BLOCK, MEMORY_FIELDS, STORE_L1, Event, PerfFile)
+from support.reports import perf_tally, tally
 
 STRUCT_FIELDS = (*(name for name in MEMORY_FIELDS if name != "weight"), "weight_struct")
 

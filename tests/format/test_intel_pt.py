@@ -8,9 +8,10 @@ from collections import namedtuple
 
 import pytest
 
-from perffile import HEAP, PID
-from reports import run_perf, tally, verdicts
-from traces import BRANCH, PASS_THROUGH, TRACE_FIELDS, TRUNCATED, TSC, Pt, pt_file
+from support.recordings.perffile import HEAP, PID
+from support.recordings.traces import (BRANCH, PASS_THROUGH, TRACE_FIELDS, TRUNCATED, TSC, Pt,
+                                       pt_file)
+from support.reports import run_perf, tally, verdicts
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="libipt is for x86")
 PTWRITE = "aux/intel_pt_ptwrite_hybrid_6.1.perf.data"

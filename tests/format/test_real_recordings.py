@@ -1,25 +1,12 @@
 """Recordings made on real hardware give the answers that their index lists."""
 
-import csv
-import os
-from pathlib import Path
-
 import pytest
 
-from reports import perf_tally, tally
+from support.recordings.real import entries
+from support.reports import perf_tally, tally
 
 BUGGY = "mem/c2c_coffeelake_false_sharing_6.8.perf.data"
 FIXED = "mem/c2c_coffeelake_fixed_6.8.perf.data"
-
-
-def entries(prefix=""):
-    """One case for each file of the index; without one, a case for the fixture to skip or fail."""
-    index = Path(os.environ.get("MEMPROF_RECORDINGS") or os.devnull) / "index.tsv"
-    if not index.is_file():
-        return [None]
-    return [pytest.param(row, id=row["file"])
-            for row in csv.DictReader(index.read_text().splitlines(), delimiter="\t")
-            if row["file"].startswith(prefix)]
 
 
 @pytest.mark.parametrize("entry", entries())

@@ -8,10 +8,14 @@ import subprocess
 import sys
 from pathlib import Path
 
-import containers
-from perffile import PerfFile
-from runner import ROOT
-from traces import PASS_THROUGH, TRACE_FIELDS, TRUNCATED, Pt, pt_file, spe as spe_record, spe_file
+from support.recordings.compression import COMPRESSED, COMPRESSED2, compress
+from support.recordings.layouts import random_file
+from support.recordings.notes import NOTE
+from support.recordings.perffile import PerfFile, data_section
+from support.recordings.traces import (PASS_THROUGH, TRACE_FIELDS, TRUNCATED, Pt, pt_file,
+                                       spe as spe_record, spe_file)
+from support.recordings.typical import hardware_file, soft_file
+from support.runner import ROOT
 
 FUZZ = ROOT / "build" / "fuzz"
 COMMANDS, KEYS = 32, 80  # at least as many as commands.c chooses from
@@ -21,7 +25,7 @@ def shrunk(data, room=6000):
     """A recording with only its first and last records, and its small features."""
     if struct.unpack_from("<Q", data, 8)[0] != 104:
         return data[:4 * room]
-    start, end = containers.data_section(data)
+    start, end = data_section(data)
     records, at = [], start
     while at < end and (size := struct.unpack_from("<H", data, at + 6)[0]):
         records.append(data[at:at + size])
@@ -77,17 +81,17 @@ def traces():
 
 
 def generated():
-    yield from (containers.soft_file(), containers.hardware_file())
-    yield containers.soft_file(pipe=True, big_endian=True)
-    yield containers.hardware_file("amd", pipe=True)
+    yield from (soft_file(), hardware_file())
+    yield soft_file(pipe=True, big_endian=True)
+    yield hardware_file("amd", pipe=True)
     yield from list(traces())[1:3]
 
 
 def reader():
     yield from map(bytes, generated())
-    yield from (bytes(containers.random_file(seed, samples=6)[0]) for seed in range(16))
-    for kind in (containers.COMPRESSED, containers.COMPRESSED2):
-        yield bytes(containers.compress(containers.hardware_file(), kind, piece=200))
+    yield from (bytes(random_file(seed, samples=6)[0]) for seed in range(16))
+    for kind in (COMPRESSED, COMPRESSED2):
+        yield bytes(compress(hardware_file(), kind, piece=200))
     if os.environ.get("MEMPROF_RECORDINGS"):
         for path in sorted(Path(os.environ["MEMPROF_RECORDINGS"]).rglob("*.perf.data")):
             yield shrunk(path.read_bytes())
@@ -102,9 +106,9 @@ def commands():
 
 
 def notes():
-    for file in (containers.soft_file(), containers.soft_file(big_endian=True)):
+    for file in (soft_file(), soft_file(big_endian=True)):
         yield from (record[8:] for record in file.records
-                    if record.startswith(file.pack("I", containers.NOTE)))
+                    if record.startswith(file.pack("I", NOTE)))
     yield PerfFile().pack("I", 0x3158504d) + bytes(64)
 
 

@@ -6,11 +6,11 @@ import shutil
 
 import pytest
 
-from crowding import attempts
-from perffile import LOAD_HITM, LOAD_L1, PID, STORE_L1, PerfFile
-from reports import findings, verdicts
-from runner import ROOT
-from sources import build
+from support.busy_machine import attempts
+from support.programs import build
+from support.recordings.perffile import LOAD_HITM, LOAD_L1, PID, STORE_L1, PerfFile
+from support.reports import findings, verdicts
+from support.runner import ROOT
 
 WORKLOADS = ROOT / "tests" / "workloads"
 PINNED = ["0.4", "2", "pin"]

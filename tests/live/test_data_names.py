@@ -1,4 +1,4 @@
-"""Data goes by the name that the source gives it, or by none: never by a wrong one."""
+"""Data is named as in the source: members, heap blocks, stacks. A wrong name is never given."""
 
 import os
 import re
@@ -7,12 +7,11 @@ from collections import defaultdict
 
 import pytest
 
-from perffile import PID, PerfFile
-from reports import run_perf, tally
-from sources import PROGRAMS, build, marks
+from support.programs import PROGRAMS, build, marks
+from support.recordings.perffile import PID, PerfFile
+from support.reports import NAMELESS, run_perf, tally
 
 STYLES = ["gcc -O0 -gdwarf-4", "gcc -O2 -gdwarf-5", "clang -O0 -gdwarf-5", "clang -O2 -gdwarf-4"]
-NAMELESS = re.compile(r"0x[0-9a-f]+|N/A|heap block from .* \+0x[0-9a-f]+")
 
 
 def by_line(memprof, key):

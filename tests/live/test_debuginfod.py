@@ -1,4 +1,4 @@
-"""A debuginfod server gives names to a report, and never holds up a recording."""
+"""Reports fetch debug information from a debuginfod server, and recording never asks one."""
 
 import ctypes.util
 import http.server
@@ -8,7 +8,7 @@ import threading
 
 import pytest
 
-from sources import PROGRAMS, build
+from support.programs import PROGRAMS, build
 
 
 @pytest.mark.skipif(not ctypes.util.find_library("debuginfod"), reason="libdebuginfod is missing")

@@ -4,9 +4,9 @@ import os
 
 import pytest
 
-from crowding import attempts
-from reports import findings, verdicts
-from runner import ROOT
+from support.busy_machine import attempts
+from support.reports import findings, verdicts
+from support.runner import ROOT
 
 EXAMPLES = {"net_stats.c": "false-sharing", "monte_carlo.c": "true-sharing",
             "worker_pool.cpp": "false-sharing"}

@@ -4,8 +4,8 @@ import time
 
 import pytest
 
-from reports import tally
-from sources import PROGRAMS, build, marked
+from support.programs import PROGRAMS, build, marked
+from support.reports import tally
 
 ONE_BLOCK = "one_block " + marked("heap_user.c", "one block")
 

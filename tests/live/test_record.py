@@ -10,7 +10,7 @@ import time
 
 import pytest
 
-from reports import run_perf, tally
+from support.reports import run_perf, tally
 
 
 def samples_in(memprof, path="memprof.data"):

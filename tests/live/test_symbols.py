@@ -1,18 +1,18 @@
-"""Live samples lead to the right code and data, however the program was built or started."""
+"""Live samples get the right symbols and lines, however the program was built or started."""
 
 import shutil
 import subprocess
 
 import pytest
 
-from reports import tally
-from runner import ROOT
+from support.reports import tally
+from support.runner import ROOT
 
 ENOUGH = 20  # samples, of the several hundred that a scene yields
 
 
 def seen(memprof, keys, *options):
-    """The rows of the last recording that are more than strays."""
+    """The rows of the last recording, without those that have only a few stray samples."""
     return {row for row, samples in tally(memprof, "memprof.data", keys, *options).items()
             if samples >= ENOUGH}
 

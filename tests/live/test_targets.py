@@ -1,4 +1,4 @@
-"""Recording what is already running, perf's spellings and the doctor, live with the soft engine."""
+"""Recording running processes, CPUs and cgroups; perf's spellings of commands; the doctor."""
 
 import errno
 import os
@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from reports import run_perf, tally
+from support.reports import run_perf, tally
 
 CPUS = sorted(os.sched_getaffinity(0))
 SOFT = ("--engine", "soft")

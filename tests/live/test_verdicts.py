@@ -6,8 +6,8 @@ import shutil
 import pytest
 
 import catalog
-from crowding import attempts
-from reports import findings, verdicts
+from support.busy_machine import attempts
+from support.reports import findings, verdicts
 
 pytestmark = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="contention takes 2 CPUs")
 

@@ -1,4 +1,4 @@
-"""--format html, as headless Chromium draws it. programs/probe.js is our eye in the page."""
+"""--format html in headless Chromium, where programs/probe.js reports what the page shows."""
 
 import json
 import os
@@ -11,8 +11,9 @@ import urllib.parse
 
 import pytest
 
-from perffile import HEAP, LOAD_HITM, LOAD_L1, LOAD_RAM, PID, STORE_L1, TEXT, PerfFile
-from runner import ROOT
+from support.recordings.perffile import (HEAP, LOAD_HITM, LOAD_L1, LOAD_RAM, PID, STORE_L1, TEXT,
+                                         PerfFile)
+from support.runner import ROOT
 
 QUIET = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync",
          "--disable-background-networking", "--disable-component-update"]
@@ -47,8 +48,8 @@ def browse(memprof, plain_build, tmp_path):
 
 
 @pytest.mark.parametrize("dark", [False, True], ids=["light", "dark"])
-def test_every_part_of_the_page(browse, stage, tmp_path, dark):
-    side = stage(nodes=[[0], [1]]).contend("alpha", 1200).contend("beta", 200, gap=0)
+def test_every_part_of_the_page(browse, fake_run, tmp_path, dark):
+    side = fake_run(nodes=[[0], [1]]).contend("alpha", 1200).contend("beta", 200, gap=0)
     side.rest(600).write(tmp_path / "memprof.data")
     seen = browse("c2c", dark=dark)
     assert seen["sections"] == ["Findings", "Threads", "Timeline", "Overview", "Latency", "NUMA"]
@@ -66,12 +67,12 @@ def test_every_part_of_the_page(browse, stage, tmp_path, dark):
     assert (seen["paper"] < 0.1 if dark else seen["paper"] > 0.9) and seen["contrast"] >= 4.5
 
 
-def test_hostile_names_stay_text(browse, stage, program, tmp_path):
+def test_hostile_names_stay_text(browse, fake_run, program, tmp_path):
     binary = tmp_path / "<img src=@ onerror=hacked=1>"
     subprocess.run(["objcopy", "--redefine-sym", f"first={HOSTILE}", "--redefine-sym",
-                    f"alpha=data{HOSTILE}", program("stage.c", "-no-pie", "-g0"), binary],
+                    f"alpha=data{HOSTILE}", program("fake_run.c", "-no-pie", "-g0"), binary],
                    check=True)
-    side = stage(binary=binary, functions=(HOSTILE, "second"))
+    side = fake_run(binary=binary, functions=(HOSTILE, "second"))
     side.file.comm(b"<b>\xff\x1b\xe2\x80\xa8</b>", tid=PID + 1)
     path = side.contend("data" + HOSTILE, 400).write(tmp_path / "<svg onload=hacked=1>")
     seen = browse("report", "-i", path, "--sort", "symbol,dso,comm")
@@ -80,8 +81,8 @@ def test_hostile_names_stay_text(browse, stage, program, tmp_path):
     assert not {"img", "script", "b"} & set(seen["tags"])
 
 
-def test_a_page_without_findings_says_why(browse, stage, tmp_path):
-    stage(soft=True).rest(400).write(tmp_path / "memprof.data")
+def test_a_page_without_findings_says_why(browse, fake_run, tmp_path):
+    fake_run(soft=True).rest(400).write(tmp_path / "memprof.data")
     seen = browse("numa")
     assert "Findings" not in seen["sections"]
     assert "No contention found" in seen["text"] and "no latencies" in seen["text"]
@@ -114,8 +115,8 @@ def test_names_without_width_do_not_swell_the_page(memprof, tmp_path):
     assert len(memprof("c2c", "--format", "html").stdout.encode()) < LIMIT
 
 
-def test_the_page_is_its_source_files_and_names_no_other(memprof, stage, tmp_path):
-    stage().contend("alpha", 200).write(tmp_path / "memprof.data")
+def test_the_page_is_its_source_files_and_names_no_other(memprof, fake_run, tmp_path):
+    fake_run().contend("alpha", 200).write(tmp_path / "memprof.data")
     page = memprof("c2c", "--format", "html").stdout
     for path in (ROOT / "src" / "output" / "page").iterdir():
         assert all(piece in page for piece in path.read_text().split("@")), path
@@ -124,9 +125,9 @@ def test_the_page_is_its_source_files_and_names_no_other(memprof, stage, tmp_pat
 
 
 @pytest.mark.parametrize("change", ["none", "edited", "link"])
-def test_only_the_source_that_was_compiled_is_quoted(memprof, stage, program, tmp_path, change):
-    source = shutil.copy(ROOT / "tests" / "programs" / "stage.c", tmp_path / "copy.c")
-    side = stage(binary=program(source, "-no-pie"))
+def test_only_the_source_that_was_compiled_is_quoted(memprof, fake_run, program, tmp_path, change):
+    source = shutil.copy(ROOT / "tests" / "programs" / "fake_run.c", tmp_path / "copy.c")
+    side = fake_run(binary=program(source, "-no-pie"))
     side.contend("alpha", 200).write(tmp_path / "memprof.data")
     if change == "edited":
         os.utime(source, (2**32, 2**32))

@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from perffile import PID, Event, PerfFile
+from support.recordings.perffile import PID, Event, PerfFile
 
 
 @pytest.fixture
@@ -26,13 +26,13 @@ def pprof(memprof, tmp_path):
 
 
 @pytest.fixture
-def recording(stage, tmp_path):
-    return stage().contend("alpha", 40).rest(60).write(tmp_path / "memprof.data")
+def recording(fake_run, tmp_path):
+    return fake_run().contend("alpha", 40).rest(60).write(tmp_path / "memprof.data")
 
 
 def test_pprof_has_stacks_lines_and_latencies(pprof, recording):
     top = pprof("-top")
-    assert "File: stage" in top and "Type: latency" in top and "100 samples, 0 lost" in top
+    assert "File: fake_run" in top and "Type: latency" in top and "100 samples, 0 lost" in top
     assert re.search(r"5000cycles 50.00% \S+ 5000cycles 50.00% first", top)
     assert "10000cycles 100% main" in top
     assert "100 100% main" in pprof("-top -sample_index=samples")
@@ -67,19 +67,20 @@ def test_a_live_run_gets_its_callers_unasked(pprof, memprof, demo):
 
 def test_folded(memprof, recording):
     assert memprof("report", "--format", "folded").stdout == (
-        "stage;main;first 5000\nstage;main;second 5000\n")
+        "fake_run;main;first 5000\nfake_run;main;second 5000\n")
     assert memprof("report", "--format", "folded", "-s", "object", "-S", "first").stdout == (
-        "stage;main;first;[alpha] 2000\nstage;main;first;[quiet] 3000\n")
+        "fake_run;main;first;[alpha] 2000\nfake_run;main;first;[quiet] 3000\n")
 
 
-def test_folded_time_is_in_microseconds(memprof, stage, tmp_path):
-    stage(soft=True).rest(8).write(tmp_path / "memprof.data")
+def test_folded_time_is_in_microseconds(memprof, fake_run, tmp_path):
+    fake_run(soft=True).rest(8).write(tmp_path / "memprof.data")
     result = memprof("report", "--format", "folded")
-    assert result.stdout == "stage;first 1000\nstage;second 1000\n" and "no call" in result.stderr
+    assert result.stdout == "fake_run;first 1000\nfake_run;second 1000\n"
+    assert "no call" in result.stderr
 
 
-def test_hostile_names_add_no_frames_or_lines(memprof, stage, tmp_path):
-    side = stage()
+def test_hostile_names_add_no_frames_or_lines(memprof, fake_run, tmp_path):
+    side = fake_run()
     side.file.comm(b"a;b 9\nc\xff", tid=PID + 1)
     side.rest(1).write(tmp_path / "memprof.data")
     assert memprof("report", "--format", "folded").stdout == "a:b 9\\x0ac\ufffd;main;first 100\n"

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from terminal import Terminal
+from support.terminal import Terminal
 
 COLOUR = re.compile(r"\033\[[\d;]*m")
 MARKING_PAGER = "sed 's/^/paged:/'"
@@ -16,8 +16,8 @@ LONG_NAME = ("_ZN4shop6LedgerISt3mapINSt7__cxx1112basic_stringIcSt11char_traitsI
 
 
 @pytest.fixture
-def on_terminal(memprof, stage, tmp_path):
-    stage().contend("alpha", 400).rest(400).write(tmp_path / "memprof.data")
+def on_terminal(memprof, fake_run, tmp_path):
+    fake_run().contend("alpha", 400).rest(400).write(tmp_path / "memprof.data")
 
     def run(*args, status=0, **env):
         env.setdefault("PAGER", MARKING_PAGER)
@@ -81,8 +81,9 @@ def test_files_for_programs_stay_off_the_terminal(on_terminal, format):
 
 @pytest.mark.parametrize("args", [["c2c"], ["report"], ["report", "--sort", "symbol"],
                                   ["diff", "--sort", "symbol", "memprof.data", "memprof.data"]])
-def test_long_cpp_names_lose_their_template_arguments(on_terminal, memprof, stage, tmp_path, args):
-    side = stage(f"-Dfirst={LONG_NAME}", "-g0", functions=(LONG_NAME, "second"))
+def test_long_cpp_names_lose_their_template_arguments(on_terminal, memprof, fake_run, tmp_path,
+                                                      args):
+    side = fake_run(f"-Dfirst={LONG_NAME}", "-g0", functions=(LONG_NAME, "second"))
     side.contend("alpha", 400).write(tmp_path / "memprof.data")
     text = on_terminal(*args, NO_COLOR="1", PAGER="")
     assert "shop::Ledger<>::post" in text and max(map(len, text.splitlines())) <= 100

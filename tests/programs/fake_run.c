@@ -1,4 +1,4 @@
-/* Never run: tests/stage.py makes up recordings of it. -DEDITED moves every address and line. */
+/* Never run: fake_run.py makes up recordings of it. -DEDITED moves every address and line. */
 #include <stdlib.h>
 
 #ifdef EDITED

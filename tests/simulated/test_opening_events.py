@@ -5,8 +5,8 @@ import os
 
 import pytest
 
-from machines import Machine
-from perffile import FIELD_BITS
+from support.recordings.perffile import FIELD_BITS
+from support.simulated_machine import Machine
 
 # The engine, and each event's type, config, config1, precise_ip and leader.
 PLANS = {

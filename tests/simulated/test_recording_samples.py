@@ -1,4 +1,4 @@
-"""Hardware samples on their way from a simulated kernel's rings to the file."""
+"""Recording PEBS, IBS and POWER samples, from a simulated kernel's rings into the file."""
 
 import os
 import re
@@ -7,9 +7,9 @@ import subprocess
 
 import pytest
 
-from machines import SAMPLE, Machine, access, entry
-from perffile import FIELD_BITS, HEAP, LOAD_HITM, STORE_L1, TRAILER_FIELDS
-from reports import run_perf, tally
+from support.recordings.perffile import FIELD_BITS, HEAP, LOAD_HITM, STORE_L1, TRAILER_FIELDS
+from support.reports import run_perf, tally
+from support.simulated_machine import SAMPLE, Machine, access, entry
 
 COFFEE_LAKE = "mem/c2c_coffeelake_false_sharing_6.8.perf.data"
 MMAP, COMM, EXIT, THROTTLE, FORK, MMAP2 = 1, 3, 4, 5, 7, 10

@@ -7,10 +7,10 @@ import struct
 
 import pytest
 
-from machines import Machine, entry, packets
-from perffile import HEAP
-from reports import findings, run_perf
-from traces import AMPERE_ONE, ATOMIC_LOAD, NEOVERSE_V1, PEER_CORE, Pt, spe
+from support.recordings.perffile import HEAP
+from support.recordings.traces import AMPERE_ONE, ATOMIC_LOAD, NEOVERSE_V1, PEER_CORE, Pt, spe
+from support.reports import findings, run_perf
+from support.simulated_machine import Machine, entry, packets
 
 SWITCH = 14
 

@@ -1,4 +1,7 @@
-"""Threads contend only while they run side by side, which other work on the machine can prevent."""
+"""Repeats a run that other work on the machine kept from having two CPUs.
+
+Threads contend only while they run side by side, so such a run can show no contention.
+"""
 
 import os
 import time
@@ -8,7 +11,7 @@ PATIENCE = 20  # seconds
 
 
 def _unclaimed_seconds():
-    """CPU time so far that was idle or our children's, and so nobody else's, nor a hypervisor's."""
+    """CPU time so far that was idle or used by our children: what other work has left to us."""
     ours = {f"cpu{cpu}" for cpu in os.sched_getaffinity(0)}
     rows = map(str.split, Path("/proc/stat").read_text().splitlines())
     idle = sum(int(row[4]) + int(row[5]) for row in rows if row[0] in ours)
@@ -16,7 +19,7 @@ def _unclaimed_seconds():
 
 
 def attempts(count):
-    """Like range(count), but an attempt that was left under two CPUs does not count."""
+    """Like range(count), but an attempt that had fewer than two CPUs free does not count."""
     deadline = time.monotonic() + PATIENCE
     while count:
         began, unclaimed = time.monotonic(), _unclaimed_seconds()

@@ -7,7 +7,7 @@ import shutil
 import subprocess
 import tempfile
 
-from runner import ROOT
+from support.runner import ROOT
 
 PROGRAMS = ROOT / "tests" / "programs"
 
@@ -31,7 +31,7 @@ def compile_once(command, output):
 
 
 def build(source, directory, style="gcc -O2"):
-    """`style` is a C compiler and its flags. C++ gets that compiler's sibling."""
+    """`style` is a C compiler and its flags. For C++, gcc stands for g++ and clang for clang++."""
     compiler, *flags = style.split()
     if source.suffix == ".cpp":
         compiler, flags = {"gcc": "g++", "clang": "clang++"}[compiler], ["-std=c++17", *flags]

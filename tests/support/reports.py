@@ -1,9 +1,12 @@
-"""Ways of looking at memprof's output, and at perf's."""
+"""Helpers that pick results out of memprof's reports, and that get perf's for comparison."""
 
+import re
 import subprocess
 from collections import Counter
 
 WORTHWHILE_COST = 0.02
+# How a report shows data that it has no name for.
+NAMELESS = re.compile(r"0x[0-9a-f]+|N/A|heap block from .* \+0x[0-9a-f]+")
 
 
 def tally(memprof, path, keys, *options, of="samples"):
@@ -22,6 +25,15 @@ def findings(report):
 
 def verdicts(report):
     return [line["verdict"] for line in findings(report)]
+
+
+def words(text):
+    """The text with single spaces, whatever its columns and line breaks."""
+    return " ".join(text.split())
+
+
+def fits_the_page(text):
+    return max(map(len, text.splitlines())) <= 100
 
 
 def run_perf(*args, directory, perf="perf"):

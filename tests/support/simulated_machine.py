@@ -1,4 +1,4 @@
-"""Machines that the tests do not run on: their sysfs trees, and memprof on a simulated kernel."""
+"""Runs memprof on simulated_kernel.c, with the sysfs tree of a CPU that the tests do not have."""
 
 import os
 import struct
@@ -6,8 +6,8 @@ from collections import namedtuple
 
 import pytest
 
-from perffile import EXACT_IP, HEAP, LOAD_L1, PID, TEXT, USER
-from runner import Memprof
+from support.recordings.perffile import EXACT_IP, HEAP, LOAD_L1, PID, TEXT, USER
+from support.runner import Memprof
 
 SAMPLE = 9
 Opened = namedtuple("Opened", "pid cpu type config")

@@ -8,7 +8,7 @@ import signal
 import subprocess
 import termios
 
-from runner import SANITIZER_REPORT
+from support.runner import SANITIZER_REPORT
 
 TIMEOUT = 30
 

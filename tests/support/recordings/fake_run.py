@@ -1,11 +1,11 @@
-"""Made-up recordings of a real binary, programs/stage.c, so that findings have exact names."""
+"""Made-up recordings of a real binary, programs/fake_run.c, so that findings have exact names."""
 
 import functools
 import subprocess
 
-from containers import BLOCK, ENGINE, RUN, note, words
-from perffile import (HEAP, LOAD_HITM, LOAD_L1, LOCKED, MEMORY_FIELDS, PID, STORE_L1, Event,
-                      PerfFile)
+from support.recordings.notes import BLOCK, ENGINE, RUN, note, words
+from support.recordings.perffile import (HEAP, LOAD_HITM, LOAD_L1, LOCKED, MEMORY_FIELDS, PID,
+                                         STORE_L1, Event, PerfFile)
 
 BASE, PERIOD, MODIFY = 0x400000, 250_000, 0x6 | LOCKED
 SOFT_FIELDS = ("identifier", "ip", "tid", "time", "addr", "cpu", "period", "raw", "data_src")
@@ -18,7 +18,7 @@ def _symbols(binary):
             (line.split(" ", 2) for line in listing.splitlines())}
 
 
-class Stage:
+class FakeRun:
     """Two threads, each on its own CPU. `binary` must be linked with -no-pie."""
 
     def __init__(self, binary, soft=False, pid=PID, heap=HEAP, functions=("first", "second"),
@@ -30,7 +30,7 @@ class Stage:
         self.file = file = PerfFile([event], tick=PERIOD // 2 if soft else 20_000, **options)
         if soft:
             note(file, ENGINE, b"soft\0\0\0\0")
-        file.comm("stage", pid, exec=True)
+        file.comm("fake_run", pid, exec=True)
         file.mmap(BASE + 0x1000, 0x1000, str(binary), pid, offset=0x1000, code=True)
         file.mmap(BASE + 0x3000, 0x3000, str(binary), pid, offset=0x2000)
         file.mmap(heap, 0x1000000, "[heap]", pid)

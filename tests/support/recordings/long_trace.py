@@ -1,10 +1,13 @@
-"""long_trace.py FILE RECORDS writes an Arm SPE recording of four busy threads, for benchmarks."""
+"""Writes a long Arm SPE recording of four busy threads, for benchmarks.
+
+Usage, in tests/: python3 -m support.recordings.long_trace FILE RECORDS
+"""
 
 import random
 import sys
 
-from perffile import HEAP, PID, TEXT
-from traces import LOAD, PEER_CORE, STORE, spe, spe_file
+from support.recordings.perffile import HEAP, PID, TEXT
+from support.recordings.traces import LOAD, PEER_CORE, STORE, spe, spe_file
 
 CPUS, CHUNK, LINES = 4, 10_000, 10_000
 

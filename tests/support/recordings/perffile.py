@@ -233,3 +233,9 @@ class PerfFile:
                 (self.pack("Q", node) + self._bitmap(blocks)
                  for node, blocks in enumerate(self.blocks)), "Q"),
         }
+
+
+def data_section(data):
+    """Where the records of a little-endian file that is not in pipe mode start and end."""
+    start, size = struct.unpack_from("<QQ", data, 40)
+    return start, start + size

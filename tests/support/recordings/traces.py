@@ -2,7 +2,7 @@
 
 import struct
 
-from perffile import HEAP, PID, TEXT, Event, PerfFile
+from support.recordings.perffile import HEAP, PID, TEXT, Event, PerfFile
 
 TRACE_FIELDS = ("identifier", "ip", "tid", "time", "cpu")
 SPE_TYPE, PT_TYPE, NO_ONE = 12, 14, 2**32 - 1
@@ -57,7 +57,7 @@ class TraceFile(PerfFile):
         self.records[-1] += packets
 
     def report(self, flags, end=0, cpu=0):
-        """The kernel's word on the packets up to offset `end`."""
+        """Append a PERF_RECORD_AUX, which gives the flags of the packets up to offset `end`."""
         self._sideband(11, self.pack("3Q", 0, end, flags), 0, PID, PID, None, cpu)
 
     def switch(self, tid, cpu=0, pid=PID, time=None, out=False):

@@ -1,0 +1,23 @@
+"""Notes: the records that memprof adds to perf's format. docs/file-format.md describes them."""
+
+from support.recordings.perffile import HEAP, PID, TEXT
+
+NOTE = 82
+ENGINE, RUN, PROBE, SUSPECT, BLOCK, THREAD, DISTANCE = 1, 3, 4, 5, 7, 8, 9
+
+
+def words(file, *values):
+    return file.pack(f"{1 + len(values)}Q", len(values), *values)
+
+
+def note(file, kind, body, version=1):
+    file.record(NOTE, file.pack("IHHQ", 0x4652504d, version, kind, file.now) + body)
+
+
+def probe(file, addr=HEAP, ip=TEXT + 0x100, apart=0):
+    """The body of a probe that saw two threads write neighbouring words, `apart` ns in time."""
+    watches = [words(file, PID, PID + 1 + side, addr + 8 * side, 0, 100, 0) for side in (0, 1)]
+    hits = [words(file, side, file.now + turn + apart * side, side, ip, 1, 3, 1, addr + 8 * side,
+                  8, 1)
+            for turn in range(3) for side in (0, 1)]
+    return file.pack("II", len(watches), len(hits)) + b"".join(watches + hits)

@@ -1,0 +1,44 @@
+"""Two small, ready-made recordings that hold a little of everything."""
+
+from support.recordings.notes import (BLOCK, DISTANCE, ENGINE, PROBE, RUN, SUSPECT, THREAD, note,
+                                      probe, words)
+from support.recordings.perffile import HEAP, LOAD_HITM, PID, STORE_L1, TEXT, Event, PerfFile
+
+
+def soft_file(**options):
+    """What the soft engine writes, with notes of most kinds."""
+    fields = ("identifier", "ip", "tid", "time", "addr", "cpu", "period", "raw", "data_src")
+    file = PerfFile([Event("cpu-clock", fields, type=1, config=0, precise=0)],
+                    nodes=[[0, 1], [2, 3]], **options)
+    note(file, ENGINE, b"soft\0\0\0\0")
+    note(file, DISTANCE, words(file, 0, 1, 21))
+    file.process()
+    note(file, THREAD, words(file, PID, PID + 1, HEAP + 0x8000))
+    note(file, BLOCK, words(file, 1, PID, PID, HEAP, 64, 0, TEXT + 0x200))
+    note(file, SUSPECT, words(file, PID, PID + 1, 1, TEXT + 0x100, HEAP))
+    for turn in range(24):
+        side = turn % 2
+        extra = file.pack("IHhBBHIIQi4BQ", 0x3158504d, 8, side, 0, turn % 3, 0, 1, 1, 0, 0,
+                          0, 0, 0, 0, TEXT + 0x300)
+        file.sample(tid=PID + 1 + side, cpu=2 * side, addr=HEAP + 8 * side, period=250_000,
+                    raw=extra, data_src=STORE_L1)
+        if turn % 8 == 7:
+            note(file, PROBE, probe(file))
+            file.finish_round()
+    note(file, RUN, words(file, 10**7, 10**7, 10**5, 2 * 10**7, 3, 1))
+    return file
+
+
+def hardware_file(cpu="intel", **options):
+    """Contended loads and stores on two nodes, with call chains and branches."""
+    fields = (*Event().fields, "callchain", "branch_stack", "phys_addr", "data_page_size")
+    file = PerfFile([Event(fields=fields), Event("cpu/mem-stores/P", fields)], cpu,
+                    nodes=[[0, 1], [2, 3]], **options).process()
+    for turn in range(32):
+        side, store = turn % 2, turn // 2 % 2
+        file.sample(store, tid=PID + 1 + side, cpu=2 * side, addr=HEAP + 8 * side, weight=90 + turn,
+                    data_src=STORE_L1 if store else LOAD_HITM, phys_addr=0x1000 + 8 * side,
+                    callchain=[2**64 - 512, TEXT + 0x100, TEXT + 0x200],
+                    branch_stack=[(TEXT + 8, TEXT + 64, 0x51)], data_page_size=4096)
+    file.lost(3)
+    return file
