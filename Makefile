@@ -2,6 +2,37 @@
 # make         build build/memprof
 # make demo    find a real false-sharing bug, then profile its fix
 # make test    run the tests; `make lint` checks the style; `make bench` measures
+#
+# It builds on every CPU unless -j says otherwise. V=1 prints the full commands.
+
+SILENT := $(findstring s,$(firstword -$(MAKEFLAGS)))
+MAKEFLAGS += --no-print-directory
+
+# A -j on the command line overrides this one. One in the environment must be looked for.
+ifeq ($(MAKELEVEL)$(filter -j% --jobs%,$(shell echo "$$MAKEFLAGS")),0)
+MAKEFLAGS += -j$(shell nproc)
+endif
+
+# Several goals run one after another, each in a parallel make of its own. So `deps` and `clean`
+# finish before anything compiles, and no test or benchmark runs beside another goal's build.
+ifneq ($(word 2,$(MAKECMDGOALS)),)
+
+.NOTPARALLEL:
+.PHONY: $(MAKECMDGOALS)
+$(sort $(MAKECMDGOALS)):
+	@$(MAKE) $@
+
+else # One goal: the rest of this file.
+
+# $(call show,CC,file) starts a recipe line, and prints "CC file" in place of the command.
+# $(call quietly,command) prints a command's output only if it fails.
+ifeq ($(V),1)
+quietly = $1
+else
+Q := @
+show = @$(if $(SILENT),,echo '$1 $2';)
+quietly = output=$$($1 2>&1) || { printf '%s\n' "$$output" >&2; exit 1; }
+endif
 
 BUILD ?= build
 CFLAGS ?= -O2 -g -flto=auto
@@ -18,7 +49,7 @@ DNF_PACKAGES := gcc gcc-c++ make pkgconf elfutils-devel hwloc-devel numactl-deve
 	zydis-devel libzstd-devel binutils-devel jansson-devel libunistring-devel zlib-devel capstone-devel \
 	$(if $(X86),libipt-devel)
 DNF_FOR_TESTS := python3-pytest python3-pytest-xdist time clang libomp-devel perf stress-ng glibc-static \
-	libasan compiler-rt jemalloc gperftools-libs chromium golang zsh man-db less
+	libasan libtsan compiler-rt jemalloc gperftools-libs chromium golang zsh man-db less
 HEADERS := gelf.h elfutils/libdwfl.h hwloc.h numa.h Zydis/Zydis.h zstd.h jansson.h unistr.h zlib.h
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wundef \
@@ -28,8 +59,8 @@ LIBS := -ldw -lelf -lhwloc -lnuma -lZydis -lzstd -liberty -ljansson -lunistring 
 
 SOURCES := $(filter-out src/heaphook/%,$(sort $(shell find mem topology src -name '*.c')))
 
-# Intel PT is optional: libipt exists for x86 only. There, deps is about to install it.
-HAVE_LIBIPT := $(shell $(CC) -print-file-name=libipt.so 2>/dev/null | grep /)$(and $(filter deps deps-build,$(MAKECMDGOALS)),$(X86))
+# Intel PT is optional: libipt exists for x86 only.
+HAVE_LIBIPT := $(shell $(CC) -print-file-name=libipt.so 2>/dev/null | grep /)
 ifneq ($(HAVE_LIBIPT),)
 COMPILE += -DMP_HAVE_LIBIPT
 LIBS += -lipt
@@ -41,11 +72,13 @@ OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 HOOK_SOURCES := $(wildcard src/heaphook/*.c)
 HOOKS := $(if $(filter x86_64-% aarch64-%,$(shell $(CC) -dumpmachine 2>/dev/null)),$(BUILD)/libmemprof-heap.so $(BUILD)/libmemprof-heap-new.so)
 
+LINK = $(call show,LD,$@) $(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
+
 .PHONY: all deps deps-build demo clean
 all: $(BUILD)/memprof
 
 $(BUILD)/memprof: $(OBJECTS) | $(HOOKS)
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
+	$(LINK)
 
 # The hook runs in other people's programs, so it takes none of CFLAGS, such as a sanitizer.
 HOOK_FLAGS := -O2 -g -fPIC -shared -fvisibility=hidden -fno-builtin -fno-plt -fexceptions \
@@ -53,17 +86,18 @@ HOOK_FLAGS := -O2 -g -fPIC -shared -fvisibility=hidden -fno-builtin -fno-plt -fe
 $(BUILD)/libmemprof-heap.so: $(filter-out %/new.c,$(HOOK_SOURCES))
 $(BUILD)/libmemprof-heap-new.so: $(HOOK_SOURCES)
 $(HOOKS): $(wildcard src/heaphook/*.h) | $(BUILD)/headers-found
-	$(CC) $(COMPILE) $(HOOK_FLAGS) $(filter %.c,$^) -ldl -o $@
+	$(call show,LD,$@) $(CC) $(COMPILE) $(HOOK_FLAGS) $(filter %.c,$^) -ldl -o $@
 
 $(BUILD)/%.o: %.c | $(BUILD)/headers-found
 	@mkdir -p $(@D)
-	$(CC) $(COMPILE) $(CPPFLAGS) $(CFLAGS) -fPIC -fvisibility=hidden $(OWN_FLAGS) -MMD -MP -c $< -o $@
+	$(call show,CC,$<) $(CC) $(COMPILE) $(CPPFLAGS) $(CFLAGS) -fPIC -fvisibility=hidden \
+		$(OWN_FLAGS) -MMD -MP -c $< -o $@
 
 # The assembler embeds the page, so neither the dependency files nor the optimiser know of it.
 $(BUILD)/src/output/html.o: $(wildcard src/output/page/*)
 $(BUILD)/src/output/html.o: OWN_FLAGS := -fno-lto
 
-$(BUILD)/headers-found: | $(filter deps deps-build,$(MAKECMDGOALS))
+$(BUILD)/headers-found:
 	@command -v $(firstword $(CC)) >/dev/null || \
 		{ echo "There is no C compiler ($(CC)). Install it with: make deps" >&2; exit 1; }
 	@missing=; for header in $(HEADERS) demangle.h; do \
@@ -73,20 +107,25 @@ $(BUILD)/headers-found: | $(filter deps deps-build,$(MAKECMDGOALS))
 	@mkdir -p $(@D) && touch $@
 
 SUDO = $(if $(filter 0,$(shell id -u)),,sudo)
+APT_UPDATE = $(SUDO) apt-get update -qq
+apt_install = $(call quietly,$(SUDO) env DEBIAN_FRONTEND=noninteractive \
+	apt-get install -y -qq --no-install-recommends $1)
+
 deps-build: APT_FOR_TESTS :=
 deps-build: DNF_FOR_TESTS :=
 # Not every release has each of the tests' packages: Ubuntu lacks linux-perf and chromium.
 deps deps-build:
-	@if command -v apt-get >/dev/null; then \
-		$(SUDO) apt-get update -qq && \
-		$(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $(APT_PACKAGES) \
-			$$(apt-cache --no-all-versions show $(APT_FOR_TESTS) 2>/dev/null | sed -n 's/^Package: //p'); \
-	elif command -v dnf >/dev/null; then $(SUDO) dnf install -y $(DNF_PACKAGES) $(DNF_FOR_TESTS); \
+	$(call show,INSTALL,packages (a few minutes the first time)) if command -v apt-get >/dev/null; then \
+		$(APT_UPDATE) || exit; \
+		known=$$(apt-cache --no-all-versions show $(APT_FOR_TESTS) 2>/dev/null | sed -n 's/^Package: //p'); \
+		$(call apt_install,$(APT_PACKAGES) $$known); \
+	elif command -v dnf >/dev/null; then \
+		$(call quietly,$(SUDO) dnf install -y $(DNF_PACKAGES) $(DNF_FOR_TESTS)); \
 	else echo "Neither apt nor dnf is here. Install the equivalents of: $(APT_PACKAGES) $(APT_FOR_TESTS)" >&2; exit 1; fi
 
 $(BUILD)/examples/%: examples/%.c | $(BUILD)/headers-found
 	@mkdir -p $(@D)
-	$(CC) -O2 -g -pthread $< -o $@
+	$(call show,CC,$<) $(CC) -O2 -g -pthread $< -o $@
 
 demo: $(BUILD)/memprof $(BUILD)/examples/net_stats $(BUILD)/examples/net_stats_fixed
 	@printf '\n== examples/net_stats.c, with the bug\n\n'
@@ -101,3 +140,5 @@ include packaging/install.mk
 include tests/tests.mk
 include bench/bench.mk
 -include $(OBJECTS:.o=.d)
+
+endif

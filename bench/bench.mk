@@ -2,11 +2,11 @@
 
 .PHONY: bench bench-scoreboard bench-gate bench-overhead bench-speed bench-levels
 bench:
-	$(MAKE) -j1 -k bench-scoreboard bench-gate bench-overhead bench-speed bench-levels
+	@$(MAKE) -k bench-scoreboard bench-gate bench-overhead bench-speed bench-levels
 
 $(BUILD)/bench/%: bench/%.c | $(BUILD)/headers-found
 	@mkdir -p $(@D)
-	$(CC) $(COMPILE) -O2 -g -pthread $< -o $@
+	$(call show,CC,$<) $(CC) $(COMPILE) -O2 -g -pthread $< -o $@
 
 bench-scoreboard: all
 	$(PYTHON) bench/scoreboard.py --memprof $(BUILD)/memprof --out-dir $(BUILD)/workloads
@@ -19,15 +19,15 @@ bench-overhead: all $(BUILD)/bench/busy
 
 $(BUILD)/bench/large: bench/unit.cpp
 	@mkdir -p $(@D)
-	$(CXX) -O2 -g -c $< -o $@-unit.o
-	$(CXX) -O2 -g -pthread -DMAIN $< $$(yes $@-unit.o | head -n 200) -o $@
+	$(call show,CXX,$<) $(CXX) -O2 -g -c $< -o $@-unit.o
+	$(call show,LD,$@) $(CXX) -O2 -g -pthread -DMAIN $< $$(yes $@-unit.o | head -n 200) -o $@
 
 bench-speed: all $(BUILD)/bench/large
 	$(PYTHON) bench/speed.py --build $(BUILD)
 
 $(BUILD)/bench/footprints: tests/programs/footprints.c
 	@mkdir -p $(@D)
-	$(CC) -O2 -g $< -o $@
+	$(call show,CC,$<) $(CC) -O2 -g $< -o $@
 
 bench-levels: all $(BUILD)/bench/footprints
 	$(PYTHON) bench/levels.py --build $(BUILD)

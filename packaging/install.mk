@@ -14,11 +14,12 @@ all: $(BUILD)/$(SONAME)
 
 # From an archive, so that it takes only what the API reaches.
 $(BUILD)/$(SONAME): $(BUILD)/src/library/memprof.o $(BUILD)/libinternal.a src/library/memprof.map
-	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,$(SONAME),--version-script,$(lastword $^),--as-needed \
+	$(call show,LD,$@) $(CC) $(CFLAGS) $(LDFLAGS) -shared \
+		-Wl,-soname,$(SONAME),--version-script,$(lastword $^),--as-needed \
 		$(filter-out %.map,$^) $(LIBS) -o $@
 
 $(BUILD)/libinternal.a: $(filter-out %/cli/main.o %/library/memprof.o,$(OBJECTS))
-	@rm -f $@ && $(AR) rcs $@ $^
+	$(call show,AR,$@) rm -f $@ && $(AR) rcs $@ $^
 
 absolute-places:
 	@for place in "$(PREFIX)" "$(LIBDIR)" "$(ZSH_FUNCTIONS)"; do case $$place in /*) ;; *) \
@@ -58,6 +59,6 @@ dist:
 STAGE = $(abspath $(BUILD))/deb/debian/memprof
 deb: all
 	rm -rf $(BUILD)/deb
-	$(MAKE) --no-print-directory install DESTDIR=$(STAGE) PREFIX=/usr \
+	$(MAKE) install DESTDIR=$(STAGE) PREFIX=/usr \
 		LIBDIR=/usr/lib/$$(dpkg-architecture -qDEB_HOST_MULTIARCH) ZSH_FUNCTIONS=/usr/share/zsh/vendor-completions
 	packaging/deb.sh $(STAGE) $(VERSION) $(abspath $(BUILD))

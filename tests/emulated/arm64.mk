@@ -24,9 +24,9 @@ ARM64_APT = -o APT::Architecture=arm64 -o APT::Architectures=arm64 -o Dir::State
 
 .PHONY: deps-arm64 arm64 test-arm64 test-arm64-quick test-arm64-guest
 deps-arm64:
-	$(SUDO) apt-get update -qq
-	$(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $(ARM64_TOOLS)
-	set -e; scratch=$$(mktemp -d); trap 'rm -rf "$$scratch"' EXIT; chmod 755 "$$scratch"; \
+	$(call show,INSTALL,the cross compiler and the libraries of arm64) $(APT_UPDATE)
+	$(Q)$(call apt_install,$(ARM64_TOOLS))
+	$(Q)set -e; scratch=$$(mktemp -d); trap 'rm -rf "$$scratch"' EXIT; chmod 755 "$$scratch"; \
 	mkdir -p "$$scratch/lists/partial" "$$scratch/archives/partial" $(ARM64_ROOT)/boot; \
 	touch "$$scratch/status"; \
 	apt-get $(ARM64_APT) update -qq; \
@@ -38,24 +38,24 @@ deps-arm64:
 		dpkg-deb --fsys-tarfile ./*.deb | tar -x --wildcards './boot/vmlinuz-*'); \
 	cp "$$scratch"/boot/vmlinuz-* $(ARM64_ROOT)/boot/vmlinuz
 	@# A link to an absolute path would lead out to the host's files.
-	find $(ARM64_ROOT) -lname '/*' -exec sh -c 'ln -sfnr "$$0$$(readlink "$$1")" "$$1"' $(ARM64_ROOT) {} \;
+	$(Q)find $(ARM64_ROOT) -lname '/*' -exec sh -c 'ln -sfnr "$$0$$(readlink "$$1")" "$$1"' $(ARM64_ROOT) {} \;
 
 arm64:
 	@test -f $(ARM64_ROOT)/boot/vmlinuz && command -v aarch64-linux-gnu-gcc >/dev/null || \
 		{ echo "That needs a cross compiler and arm64's libraries. Get them with: make deps-arm64" >&2; exit 1; }
-	@$(MAKE) --no-print-directory -s all BUILD=$(ARM64_BUILD) \
+	@$(MAKE) -s all BUILD=$(ARM64_BUILD) \
 		CC='$(ARM64_CC)' AR=aarch64-linux-gnu-ar CFLAGS='$(ARM64_CFLAGS)' \
 		LDFLAGS='$(ARM64_LIBRARIES:%=-L%) $(ARM64_LIBRARIES:%=-Xlinker -rpath-link=%)'
 
 $(ARM64_BUILD)/memprof-emulated: | arm64
-	printf '#!/bin/sh\nexec qemu-aarch64 -L "%s" "%s" "$$@"\n' \
+	$(call show,GEN,$@) printf '#!/bin/sh\nexec qemu-aarch64 -L "%s" "%s" "$$@"\n' \
 		'$(abspath $(ARM64_ROOT))' '$(abspath $(ARM64_BUILD))/memprof' > $@
-	chmod +x $@
+	@chmod +x $@
 
 ARM64_QUICK_TESTS := analysis/test_sharing analysis/test_address_spaces analysis/test_numa \
 	format/test_data_sources format/test_real_recordings
 ARM64_TESTS = $(ARM64_QUICK_TESTS) format/test_container
-ARM64_PYTEST = MEMPROF_ARM64_ROOT=$(abspath $(ARM64_ROOT)) $(PYTHON) -m pytest -q -rfEs -p no:cacheprovider
+ARM64_PYTEST = MEMPROF_ARM64_ROOT=$(abspath $(ARM64_ROOT)) $(PYTEST)
 
 test-arm64-quick: ARM64_TESTS = $(ARM64_QUICK_TESTS)
 test-arm64 test-arm64-quick: $(ARM64_BUILD)/memprof-emulated $(BUILD)/tests/arm64-probe
@@ -67,6 +67,6 @@ test-arm64-guest: $(BUILD)/memprof arm64
 		$(ARM64_PYTEST) tests/emulated/test_arm64_guest.py $(PYTEST_ARGS)
 
 $(BUILD)/tests/arm64-probe: $(BUILD)/tests/emulated/arm64_probe.o $(BUILD)/libinternal.a
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
+	$(LINK)
 
 -include $(BUILD)/tests/emulated/arm64_probe.d

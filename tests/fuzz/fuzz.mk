@@ -1,4 +1,4 @@
-# make fuzz         run every libFuzzer target, under AddressSanitizer and UBSan
+# make fuzz         run every libFuzzer target, one on each CPU at a time, under AddressSanitizer and UBSan
 # make fuzz/NAME    run one; FUZZ_SECONDS is the time for each, FUZZ_ARGS goes to libFuzzer
 
 # A target is a row here, tests/fuzz/NAME.c, and a function of that name in tests/fuzz/seeds.py.
@@ -21,12 +21,13 @@ FUZZ_NAMES := $(foreach row,$(FUZZ_TARGETS),$(firstword $(subst :, ,$(row))))
 # The largest honest allocation is zstd's window, of 128 MiB at its highest level.
 FUZZ_LIMITS := -timeout=10 -malloc_limit_mb=160 -rss_limit_mb=2048
 
-.PHONY: fuzz fuzzers $(FUZZ_NAMES:%=fuzz/%)
+.PHONY: fuzz fuzzers fuzz-programs $(FUZZ_NAMES:%=fuzz/%)
 fuzz: $(FUZZ_NAMES:%=fuzz/%)
 
+fuzz-programs: $(FUZZ_NAMES:%=$(BUILD)/fuzz-%)
+
 fuzzers:
-	@$(MAKE) --no-print-directory -s $(FUZZ_NAMES:%=$(FUZZ_BUILD)/fuzz-%) BUILD=$(FUZZ_BUILD) \
-		CC=clang CFLAGS='$(SANITIZE) -fsanitize=fuzzer-no-link'
+	@$(MAKE) -s fuzz-programs BUILD=$(FUZZ_BUILD) CC=clang CFLAGS='$(SANITIZE) -fsanitize=fuzzer-no-link'
 
 $(FUZZ_NAMES:%=fuzz/%): fuzz/%: fuzzers build/memprof build/examples/net_stats
 	@mkdir -p $(FUZZ_BUILD)/corpus/$* $(FUZZ_BUILD)/failures
@@ -36,6 +37,6 @@ $(FUZZ_NAMES:%=fuzz/%): fuzz/%: fuzzers build/memprof build/examples/net_stats
 		$(FUZZ_LIMITS) -close_fd_mask=3 -verbosity=0 -print_funcs=0 -print_final_stats=1 $(FUZZ_ARGS)
 
 $(FUZZ_NAMES:%=$(BUILD)/fuzz-%): $(BUILD)/fuzz-%: $(BUILD)/tests/fuzz/%.o $(BUILD)/libinternal.a
-	$(CC) $(CFLAGS) -fsanitize=fuzzer $(LDFLAGS) $^ $(LIBS) -o $@
+	$(LINK) -fsanitize=fuzzer
 
 -include $(FUZZ_NAMES:%=$(BUILD)/tests/fuzz/%.d)
