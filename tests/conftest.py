@@ -10,6 +10,7 @@ Tests that need one of the last two skip without it.
 import fcntl
 import functools
 import os
+import re
 import tempfile
 from pathlib import Path
 
@@ -46,6 +47,19 @@ def user_memprof(memprof):
     """memprof, run as an ordinary user. Give it programs through its install()."""
     with tempfile.TemporaryDirectory(prefix="memprof-test-") as directory:
         yield memprof.unprivileged(directory)
+
+
+@pytest.fixture
+def unit(binary, tmp_path):
+    """unit("NAME", *args) runs the program built from tests/unit/NAME.c, which must exit with 0.
+
+    It takes the options of the `memprof` fixture, and runs in the same directory.
+    """
+    def run(name, *args, **options):
+        path = binary.parent / "tests" / "unit" / name
+        assert path.is_file(), f"{path} does not exist: run make test-programs"
+        return Memprof(path, tmp_path)(*args, **options)
+    return run
 
 
 @pytest.fixture(scope="session")
@@ -88,7 +102,7 @@ def demo(program):
 @pytest.fixture(scope="session")
 def plain_build(binary):
     """For slow tests that reach no code of ours that the others miss, and so need no sanitizer."""
-    if b"__asan_init" in binary.read_bytes():
+    if re.search(b"__[at]san_init", binary.read_bytes()):
         pytest.skip("this runs once, on the build without sanitizers")
     return binary.parent
 

@@ -1,46 +1,56 @@
 # make test            run the tests; PYTEST_ARGS='-k dlopen' picks some
 # make test-sanitized  the same tests, on a build with AddressSanitizer and UBSan
+# make test-threads    the tests marked `threads`, on a build with ThreadSanitizer
 # make lint            formatting, static analysis, and a build that allows no warning
 
 SANITIZE := -O1 -g1 -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 FORMATTED = $(shell find include mem topology src tests examples bench -name '*.[ch]' -o -name '*.cpp')
 LINTERS := lint-format lint-tidy lint-python lint-js lint-warnings
+PYTEST = $(PYTHON) -m pytest -q -rfEs -p no:cacheprovider
+UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c))
 
-.PHONY: test test-sanitized test-programs test-programs-sanitized lint $(LINTERS)
-test-programs: $(BUILD)/memprof $(BUILD)/tests/memprof-simulated $(if $(findstring sanitize,$(CFLAGS)),,all)
+.PHONY: test test-sanitized test-threads test-programs test-programs-sanitized test-programs-threads \
+	lint $(LINTERS)
+test-programs: $(BUILD)/memprof $(BUILD)/tests/memprof-simulated $(UNIT_TESTS) \
+	$(if $(findstring sanitize,$(CFLAGS)),,all)
 test: test-programs
-	@MEMPROF=$(abspath $(BUILD)/memprof) $(PYTHON) -m pytest -q -rfEs -p no:cacheprovider \
-		--numprocesses auto --maxprocesses 4 tests $(PYTEST_ARGS)
+	@MEMPROF=$(abspath $(BUILD)/memprof) $(TEST_WRAPPER) $(PYTEST) \
+		--numprocesses auto --maxprocesses 4 tests $(TEST_SELECTION) $(PYTEST_ARGS)
 
 $(BUILD)/tests/memprof-simulated: $(BUILD)/tests/support/simulated_kernel.o \
 		$(filter-out %/perf/kernel.o,$(OBJECTS))
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
+	$(LINK)
 
--include $(BUILD)/tests/support/simulated_kernel.d
+$(UNIT_TESTS): %: %.o $(BUILD)/libinternal.a
+	$(LINK)
+
+-include $(BUILD)/tests/support/simulated_kernel.d $(UNIT_TESTS:=.d)
 
 # Linked statically, the sanitizers start in two thirds of the time.
 SANITIZED := BUILD=build/sanitized CC=gcc CFLAGS='$(SANITIZE)' LDFLAGS='-static-libasan -static-libubsan'
-test-sanitized:
-	@$(MAKE) --no-print-directory test $(SANITIZED)
+test-sanitized test-programs-sanitized: %-sanitized:
+	@$(MAKE) $* $(SANITIZED)
 
-test-programs-sanitized:
-	@$(MAKE) --no-print-directory test-programs $(SANITIZED)
+# ThreadSanitizer cannot start where addresses have more than 28 random bits (vm.mmap_rnd_bits).
+# So its tests run without randomisation, unless a container forbids turning that off.
+test-threads test-programs-threads: %-threads:
+	@$(MAKE) $* BUILD=build/threads CC=gcc CFLAGS='-O1 -g -fsanitize=thread' TEST_SELECTION='-m threads' \
+		TEST_WRAPPER="$$(setarch -R true 2>/dev/null && echo setarch -R)"
 
 lint: $(LINTERS)
 
 lint-format:
 	@clang-format --dry-run --Werror $(FORMATTED)
 
-# The analyser gives up on a function after this many steps. Its own 225000 take six minutes.
-TIDY_STEPS ?= 2000
-lint-tidy: $(patsubst %,tidy/%,$(filter %.c %.cpp,$(FORMATTED)))
+# list_options.c is written against the headers of a release, and not today's.
+TIDIED = $(filter-out %.h tests/compatibility/list_options.c,$(FORMATTED))
+lint-tidy: $(TIDIED:%=tidy/%)
 
 tidy/%.c: %.c
-	@clang-tidy --quiet $< -- $(COMPILE) -Itests/workloads -fno-caret-diagnostics \
-		-Xclang -analyzer-config -Xclang max-nodes=$(TIDY_STEPS)
+	$(call show,TIDY,$<) clang-tidy --quiet $< -- $(COMPILE) -Itests/workloads -fno-caret-diagnostics
 
 tidy/%.cpp: %.cpp
-	@clang-tidy --quiet '--checks=-clang-analyzer-*' $< -- -std=c++20 -Iinclude -fno-caret-diagnostics
+	$(call show,TIDY,$<) clang-tidy --quiet $< -- -std=c++20 -Iinclude -fno-caret-diagnostics
 
 lint-python:
 	@flake8 tests bench
@@ -52,7 +62,7 @@ lint-js:
 		NODE_PATH=/usr/share/nodejs eslint --format unix --stdin --stdin-filename page.js
 
 lint-warnings:
-	@$(MAKE) --no-print-directory -s all BUILD=build/strict CFLAGS='-O2 -Werror'
+	@$(MAKE) -s all BUILD=build/strict CFLAGS='-O2 -Werror'
 
 include tests/fuzz/fuzz.mk
 include tests/emulated/numa.mk
