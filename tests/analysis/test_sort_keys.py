@@ -129,7 +129,7 @@ OWN_CODE = ("--dsos", "callers", "--symbols", "leaf,often,seldom,helper,main")
 @pytest.mark.parametrize("key", COMMON + MEMORY + BRANCH)
 def test_key_on_a_built_file(memprof, built, key, request):
     # perf 6.1 dies on the first kinds where binaries are missing, and reads the last only on POWER.
-    newer = re.search("^src|symbol_(from|to)|fake_run", key)
+    newer = re.search("^src|symbol_(from|to)|stage", key)
     # Without a mapping there is no file for perf to print beside the address.
     unlike = ["??:0", "[unknown][1234]"] if key.startswith("srcline") else []
     values = compare(memprof, built, key, unlike=unlike,
