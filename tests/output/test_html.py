@@ -118,7 +118,7 @@ def test_names_without_width_do_not_swell_the_page(memprof, tmp_path):
 def test_the_page_is_its_source_files_and_names_no_other(memprof, fake_run, tmp_path):
     fake_run().contend("alpha", 200).write(tmp_path / "memprof.data")
     page = memprof("c2c", "--format", "html").stdout
-    for path in (ROOT / "src" / "output" / "page").iterdir():
+    for path in (ROOT / "src" / "output" / "html" / "page").iterdir():
         assert all(piece in page for piece in path.read_text().split("@")), path
     assert set(re.findall(r"\w+://[^'\"]*", page)) == {"http://www.w3.org/2000/svg"}
     assert "default-src 'none'" in page
