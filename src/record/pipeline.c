@@ -27,7 +27,7 @@ struct mp_pipeline {
 
     struct mp_machine machine;
     struct mp_tasks tasks;
-    struct mp_resolver *resolver;
+    struct mp_live_resolver *resolver;
     struct mp_probe_scheduler *scheduler;
     struct mp_trace_writer *trace_writer; /* NULL unless the engine traces */
 
@@ -55,10 +55,10 @@ static struct mp_error *set_up(struct mp_pipeline *pipeline,
     machine->live = true;
     MP_TRY(
         mp_describe_recording(header, &pipeline->file_events, plan, options->invocation, physical));
-    struct mp_resolver_options resolving = {.physical = physical,
-                                            .out_of_order = engine->trace != MP_TRACE_NONE,
-                                            .clock_offset = source->clock_offset};
-    pipeline->resolver = mp_resolver_create(machine, &header->topology, resolving);
+    struct mp_live_resolver_options resolving = {.physical = physical,
+                                                 .out_of_order = engine->trace != MP_TRACE_NONE,
+                                                 .clock_offset = source->clock_offset};
+    pipeline->resolver = mp_live_resolver_create(machine, &header->topology, resolving);
     pipeline->scheduler = mp_probe_scheduler_create(
         machine, pipeline->resolver, engine->breakpoints, mp_topology_line_size(&header->topology));
     MP_TRY(mp_writer_init(&pipeline->writer, destination->fd, destination->name, destination->pipe,
@@ -103,7 +103,7 @@ void mp_pipeline_destroy(struct mp_pipeline *pipeline)
         return;
     mp_trace_writer_destroy(pipeline->trace_writer);
     mp_probe_scheduler_destroy(pipeline->scheduler);
-    mp_resolver_destroy(pipeline->resolver);
+    mp_live_resolver_destroy(pipeline->resolver);
     mp_tasks_deinit(&pipeline->tasks);
     mp_machine_deinit(&pipeline->machine);
     mp_build_ids_deinit(&pipeline->build_ids);
@@ -166,7 +166,7 @@ static void take_sample(struct mp_pipeline *pipeline, struct mp_sample sample)
 {
     const struct mp_engine *engine = pipeline->plan->engine;
     const struct mp_planned *planned = &pipeline->plan->events.at[sample.event];
-    struct mp_resolver *resolver = pipeline->resolver;
+    struct mp_live_resolver *resolver = pipeline->resolver;
     mp_bytes *notes = &pipeline->writer.records;
     if (planned->role == MP_ROLE_FAULTS) {
         mp_resolve_page_fault(resolver, &sample);
@@ -238,7 +238,7 @@ struct mp_error *mp_pipeline_drain(struct mp_pipeline *pipeline, uint64_t now)
 {
     struct mp_sample_source *source = pipeline->source;
     uint64_t horizon = now;
-    mp_resolver_next_round(pipeline->resolver);
+    mp_live_resolver_next_round(pipeline->resolver);
     if (pipeline->trace_writer) {
         mp_trace_writer_collect(pipeline->trace_writer);
         /* The packets reach up to this moment, and so must the records that they refer to. */

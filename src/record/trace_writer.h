@@ -5,7 +5,7 @@
 #pragma once
 
 #include "record/counts.h"
-#include "record/resolve/resolver.h"
+#include "record/resolve/live_resolver.h"
 #include "record/source.h"
 #include "record/target/tasks.h"
 
@@ -18,7 +18,7 @@ struct mp_trace_writer_setup {
     bool snapshots; /* the buffers are read only on request */
     struct mp_machine *machine;
     const struct mp_tasks *tasks;
-    struct mp_resolver *resolver;
+    struct mp_live_resolver *resolver;
     struct mp_writer *file;
     struct mp_record_counts *counts; /* it adds its samples, bytes and truncations */
 };

@@ -1,6 +1,6 @@
 /*
- * Takes the place of src/record/kernel.c: the perf interface of a machine that the environment
- * describes. tests/machines.py drives it.
+ * Takes the place of src/record/perf/kernel.c: the perf interface of a machine that the environment
+ * describes. simulated_machine.py drives it.
  *
  *   SIM_sysfs, SIM_cpu      a sysfs tree, and the CPU whose rules apply
  *   SIM_version             the kernel's, as 612 for 6.12

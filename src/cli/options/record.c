@@ -77,36 +77,14 @@ static struct mp_error *parse_ldlat(struct mp_arguments *arguments, const struct
     return mp_parse_number(arguments, option, text);
 }
 
-/* Parses a number of pages, or bytes with a unit. Rounds up to a power of two of pages. */
-static struct mp_error *parse_pages(const struct mp_option *option, char *text, uint64_t *result)
-{
-    static const char units[] = "bkmg";
-    char *unit;
-    uint64_t page = (uint64_t)getpagesize(), number = strtoull(mp_trim(text), &unit, 10), pages = 1;
-    const char *scale =
-        *mp_trim(unit) ? strchr(units, tolower((unsigned char)*mp_trim(unit))) : NULL;
-    const char *rest = mp_trim(unit) + (scale != NULL);
-    if (scale && number < UINT32_MAX)
-        number = ((number << 10 * (scale - units)) + page - 1) / page;
-    if (!number || number > (UINT64_C(1) << 30) / page ||
-        (*rest && (!scale || (strcasecmp(rest, "b") != 0 && strcasecmp(rest, "ib") != 0))))
-        return mp_error(MP_ERROR_USAGE,
-                        "--%s takes a number of pages, or a size up to 1G such as 8M, not '%s'.",
-                        option->name, text);
-    while (pages < number)
-        pages *= 2;
-    *result = pages;
-    return NULL;
-}
-
 /* A second size is that of the AUX area, and the first may then be empty. */
 static struct mp_error *parse_ring_size(struct mp_arguments *arguments,
                                         const struct mp_option *option, char *text)
 {
     char *first = strsep(&text, ",");
     if (!text || *mp_trim(first))
-        MP_TRY(parse_pages(option, first, &arguments->record.ring_pages));
-    return text ? parse_pages(option, text, &arguments->record.aux_pages) : NULL;
+        MP_TRY(mp_parse_pages(option, first, &arguments->record.ring_pages));
+    return text ? mp_parse_pages(option, text, &arguments->record.aux_pages) : NULL;
 }
 
 static struct mp_error *parse_intel_pt(struct mp_arguments *arguments,

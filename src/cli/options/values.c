@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <strings.h>
+#include <unistd.h>
 
 static void *field_of(struct mp_arguments *arguments, const struct mp_option *option)
 {
@@ -165,4 +166,25 @@ struct mp_error *mp_parse_call_graph(struct mp_arguments *arguments, const struc
                           "--%s takes one of perf's modes, such as graph or none, "
                           "not '%s'. -g needs no value.",
                           option->name, text);
+}
+
+struct mp_error *mp_parse_pages(const struct mp_option *option, char *text, uint64_t *result)
+{
+    static const char units[] = "bkmg";
+    char *unit;
+    uint64_t page = (uint64_t)getpagesize(), number = strtoull(mp_trim(text), &unit, 10), pages = 1;
+    const char *scale =
+        *mp_trim(unit) ? strchr(units, tolower((unsigned char)*mp_trim(unit))) : NULL;
+    const char *rest = mp_trim(unit) + (scale != NULL);
+    if (scale && number < UINT32_MAX)
+        number = ((number << 10 * (scale - units)) + page - 1) / page;
+    if (!number || number > (UINT64_C(1) << 30) / page ||
+        (*rest && (!scale || (strcasecmp(rest, "b") != 0 && strcasecmp(rest, "ib") != 0))))
+        return mp_error(MP_ERROR_USAGE,
+                        "--%s takes a number of pages, or a size up to 1G such as 8M, not '%s'.",
+                        option->name, text);
+    while (pages < number)
+        pages *= 2;
+    *result = pages;
+    return NULL;
 }

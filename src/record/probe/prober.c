@@ -26,7 +26,7 @@ struct open_thread {
 
 struct mp_prober {
     const struct mp_breakpoint_ops *backend;
-    struct mp_resolver *resolver;
+    struct mp_live_resolver *resolver;
     enum mp_probing status;
     struct mp_hit_cost hit_cost; /* 0 until the first probe */
     struct open_thread threads[OPEN_THREADS];
@@ -48,7 +48,7 @@ struct timing {
 };
 
 struct mp_prober *mp_prober_create(const struct mp_breakpoint_ops *backend,
-                                   struct mp_resolver *resolver)
+                                   struct mp_live_resolver *resolver)
 {
     struct mp_prober *prober = mp_zalloc(1, sizeof(*prober));
     prober->backend = backend;

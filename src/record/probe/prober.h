@@ -6,7 +6,7 @@
 
 #include "perfdata/notes.h"
 #include "record/probe/breakpoint.h"
-#include "record/resolve/resolver.h"
+#include "record/resolve/live_resolver.h"
 
 enum { MP_PROBE_THREADS = 8 };
 
@@ -32,7 +32,7 @@ struct mp_prober;
 
 /* It borrows `resolver`. */
 struct mp_prober *mp_prober_create(const struct mp_breakpoint_ops *backend,
-                                   struct mp_resolver *resolver);
+                                   struct mp_live_resolver *resolver);
 void mp_prober_destroy(struct mp_prober *prober);
 
 /*

@@ -44,7 +44,7 @@ struct mp_probe_scheduler {
 };
 
 struct mp_probe_scheduler *mp_probe_scheduler_create(struct mp_machine *machine,
-                                                     struct mp_resolver *resolver,
+                                                     struct mp_live_resolver *resolver,
                                                      const struct mp_breakpoint_ops *backend,
                                                      uint32_t line_size)
 {

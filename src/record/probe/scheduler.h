@@ -3,13 +3,13 @@
 
 #include "perfdata/notes.h"
 #include "record/probe/breakpoint.h"
-#include "record/resolve/resolver.h"
+#include "record/resolve/live_resolver.h"
 
 struct mp_probe_scheduler;
 
 /* It borrows `machine` and `resolver`. */
 struct mp_probe_scheduler *mp_probe_scheduler_create(struct mp_machine *machine,
-                                                     struct mp_resolver *resolver,
+                                                     struct mp_live_resolver *resolver,
                                                      const struct mp_breakpoint_ops *backend,
                                                      uint32_t line_size);
 /* Takes NULL too. */

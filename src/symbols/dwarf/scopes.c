@@ -1,6 +1,7 @@
 #include "symbols/dwarf/scopes.h"
 
 #include "base/file.h"
+#include "symbols/languages/language.h"
 
 #include <dwarf.h>
 
@@ -217,16 +218,6 @@ void mp_debug_frames(struct mp_binary *binary, uint64_t address, struct mp_frame
     else if (scopes.count)
         frame.function = function_name(strings, &scopes.at[0]);
     frames->at[frames->count++] = frame;
-}
-
-bool mp_is_system_source(const char *file)
-{
-    static const char *const places[] = {"/usr/include/", "/include/c++/", "/lib/gcc/",
-                                         "/lib/clang/",   "/rustc/",       "/rustlib/"};
-    for (size_t i = 0; i < MP_COUNT(places); i++)
-        if (strstr(file, places[i]))
-            return true;
-    return false;
 }
 
 const struct mp_frame *mp_user_frame(const struct mp_frames *frames)

@@ -39,9 +39,6 @@ bool mp_debug_unread_unit(struct mp_binary *binary, uint64_t hint, Dwarf_Die *un
 /* The inlined calls and source lines at an address. There is always at least one frame. */
 void mp_debug_frames(struct mp_binary *binary, uint64_t address, struct mp_frames *frames);
 
-/* Whether a source file belongs to a compiler or a system library, not to the user. */
-bool mp_is_system_source(const char *file);
-
 /* The innermost frame in the user's own source, else the outermost. */
 const struct mp_frame *mp_user_frame(const struct mp_frames *frames);
 

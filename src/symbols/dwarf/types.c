@@ -1,6 +1,7 @@
 #include "symbols/dwarf/types.h"
 
 #include "base/file.h"
+#include "symbols/languages/language.h"
 
 #include <dwarf.h>
 #include <inttypes.h>

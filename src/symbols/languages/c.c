@@ -35,4 +35,5 @@ static unsigned function_roles(const char *name)
            (strstr(name, "atomic") ? MP_FUNCTION_ATOMIC : 0);
 }
 
-const struct mp_language mp_language_c = {function_roles};
+const struct mp_language mp_language_c = {function_roles,
+                                          {"/usr/include/", "/lib/gcc/", "/lib/clang/"}};

@@ -11,4 +11,4 @@ static unsigned function_roles(const char *name)
                : 0;
 }
 
-const struct mp_language mp_language_cpp = {function_roles};
+const struct mp_language mp_language_cpp = {function_roles, {"/include/c++/"}};

@@ -12,3 +12,12 @@ unsigned mp_function_roles(const char *name)
         roles |= languages[i]->function_roles(name);
     return roles;
 }
+
+bool mp_is_system_source(const char *file)
+{
+    for (size_t i = 0; i < MP_COUNT(languages); i++)
+        for (const char *const *path = languages[i]->library_paths; *path; path++)
+            if (strstr(file, *path))
+                return true;
+    return false;
+}

@@ -10,4 +10,4 @@ static unsigned function_roles(const char *name)
                : 0;
 }
 
-const struct mp_language mp_language_rust = {function_roles};
+const struct mp_language mp_language_rust = {function_roles, {"/rustc/", "/rustlib/"}};

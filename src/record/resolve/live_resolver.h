@@ -9,46 +9,46 @@
 #include "record/resolve/stopped_thread.h"
 #include "topology/topology.h"
 
-struct mp_resolver;
+struct mp_live_resolver;
 
-struct mp_resolver_options {
+struct mp_live_resolver_options {
     bool physical;         /* look up the physical addresses of timer samples */
     bool out_of_order;     /* samples do not come in time order, as a trace is read CPU by CPU */
     uint64_t clock_offset; /* add it to mp_now() to get the time of the samples */
 };
 
 /* It borrows `machine`, which the caller keeps up to date, and `topology`. */
-struct mp_resolver *mp_resolver_create(struct mp_machine *machine,
-                                       const struct mp_topology *topology,
-                                       struct mp_resolver_options options);
+struct mp_live_resolver *mp_live_resolver_create(struct mp_machine *machine,
+                                                 const struct mp_topology *topology,
+                                                 struct mp_live_resolver_options options);
 /* Takes NULL too. */
-void mp_resolver_destroy(struct mp_resolver *resolver);
+void mp_live_resolver_destroy(struct mp_live_resolver *resolver);
 
 /* Call it between batches of samples. Memory is read afresh, and stopped threads become invalid. */
-void mp_resolver_next_round(struct mp_resolver *resolver);
+void mp_live_resolver_next_round(struct mp_live_resolver *resolver);
 
 /* Works out the access from the registers. Also fills in `thread`, for a further look. */
-void mp_resolve_timer_sample(struct mp_resolver *resolver, struct mp_sample *sample,
+void mp_resolve_timer_sample(struct mp_live_resolver *resolver, struct mp_sample *sample,
                              struct mp_stopped_thread *thread);
 
 /* Adds the size of the access, the one thing that the hardware may have left out. */
-void mp_resolve_hardware_sample(struct mp_resolver *resolver, struct mp_sample *sample);
+void mp_resolve_hardware_sample(struct mp_live_resolver *resolver, struct mp_sample *sample);
 
 /* Adds the callers to a sample of a page fault, and marks it as no load or store. */
-void mp_resolve_page_fault(struct mp_resolver *resolver, struct mp_sample *sample);
+void mp_resolve_page_fault(struct mp_live_resolver *resolver, struct mp_sample *sample);
 
 /* Finds what a report needs to name the data: the heap block, and the thread pointer for TLS. */
-void mp_resolve_data(struct mp_resolver *resolver, struct mp_sample *sample, mp_bytes *notes);
+void mp_resolve_data(struct mp_live_resolver *resolver, struct mp_sample *sample, mp_bytes *notes);
 
 /* Asks the kernel for the page's node, if the physical address does not tell it. */
-void mp_resolve_node(const struct mp_resolver *resolver, struct mp_sample *sample);
+void mp_resolve_node(const struct mp_live_resolver *resolver, struct mp_sample *sample);
 
 /* Unwinds the sampled user stack. The sample's new call chain is valid until the next call. */
-void mp_resolve_call_chain(struct mp_resolver *resolver, struct mp_sample *sample);
+void mp_resolve_call_chain(struct mp_live_resolver *resolver, struct mp_sample *sample);
 
 /*
  * Works out the access that set off `watch`, from the `sample` that the breakpoint took. The
  * result's `watch` index is left 0. Its heap block is the one that held the address at `time`.
  */
-struct mp_hit mp_resolve_hit(struct mp_resolver *resolver, const struct mp_sample *sample,
+struct mp_hit mp_resolve_hit(struct mp_live_resolver *resolver, const struct mp_sample *sample,
                              const struct mp_watch *watch, uint64_t time, mp_bytes *notes);

@@ -1,4 +1,4 @@
-#include "record/resolve/resolver.h"
+#include "record/resolve/live_resolver.h"
 
 #include "perfdata/notes.h"
 #include "record/resolve/binaries.h"
@@ -6,7 +6,7 @@
 
 enum { MAX_CHAIN = 256 };
 
-struct mp_resolver {
+struct mp_live_resolver {
     struct mp_machine *machine;
     const struct mp_topology *topology;
     const struct mp_arch *arch;
@@ -20,11 +20,11 @@ struct mp_resolver {
     mp_bytes chain;                /* the last sample's call chain */
 };
 
-struct mp_resolver *mp_resolver_create(struct mp_machine *machine,
-                                       const struct mp_topology *topology,
-                                       struct mp_resolver_options options)
+struct mp_live_resolver *mp_live_resolver_create(struct mp_machine *machine,
+                                                 const struct mp_topology *topology,
+                                                 struct mp_live_resolver_options options)
 {
-    struct mp_resolver *resolver = mp_zalloc(1, sizeof(*resolver));
+    struct mp_live_resolver *resolver = mp_zalloc(1, sizeof(*resolver));
     resolver->machine = machine;
     resolver->topology = topology;
     resolver->arch = mp_arch_native();
@@ -37,7 +37,7 @@ struct mp_resolver *mp_resolver_create(struct mp_machine *machine,
     return resolver;
 }
 
-void mp_resolver_destroy(struct mp_resolver *resolver)
+void mp_live_resolver_destroy(struct mp_live_resolver *resolver)
 {
     if (!resolver)
         return;
@@ -50,19 +50,19 @@ void mp_resolver_destroy(struct mp_resolver *resolver)
     free(resolver);
 }
 
-void mp_resolver_next_round(struct mp_resolver *resolver)
+void mp_live_resolver_next_round(struct mp_live_resolver *resolver)
 {
     mp_process_memory_next_round(&resolver->memory);
     mp_heap_blocks_next_round(&resolver->blocks);
     mp_code_cache_trim(&resolver->code);
 }
 
-static struct mp_space *space_of(struct mp_resolver *resolver, const struct mp_sample *sample)
+static struct mp_space *space_of(struct mp_live_resolver *resolver, const struct mp_sample *sample)
 {
     return mp_machine_thread(resolver->machine, sample->pid, sample->tid)->space;
 }
 
-void mp_resolve_timer_sample(struct mp_resolver *resolver, struct mp_sample *sample,
+void mp_resolve_timer_sample(struct mp_live_resolver *resolver, struct mp_sample *sample,
                              struct mp_stopped_thread *thread)
 {
     mp_stopped_thread_init(thread, sample, resolver->machine, &resolver->memory, &resolver->code);
@@ -85,7 +85,7 @@ void mp_resolve_timer_sample(struct mp_resolver *resolver, struct mp_sample *sam
             mp_process_memory_physical(&resolver->memory, thread->space, sample->addr);
 }
 
-void mp_resolve_hardware_sample(struct mp_resolver *resolver, struct mp_sample *sample)
+void mp_resolve_hardware_sample(struct mp_live_resolver *resolver, struct mp_sample *sample)
 {
     if (mp_left(&sample->raw))
         mp_sample_parse_ibs(sample);
@@ -100,7 +100,7 @@ void mp_resolve_hardware_sample(struct mp_resolver *resolver, struct mp_sample *
 }
 
 /* Writes a thread's pointer to the file once, as soon as it can be found. */
-static void note_thread(struct mp_resolver *resolver, const struct mp_space *space,
+static void note_thread(struct mp_live_resolver *resolver, const struct mp_space *space,
                         const struct mp_sample *sample, mp_bytes *notes)
 {
     if (mp_table_find(&resolver->noted_threads, MP_KEY(space->id, sample->tid)))
@@ -114,7 +114,7 @@ static void note_thread(struct mp_resolver *resolver, const struct mp_space *spa
     mp_note_write(notes, MP_NOTE_THREAD, sample->time, &note, sizeof(note));
 }
 
-void mp_resolve_data(struct mp_resolver *resolver, struct mp_sample *sample, mp_bytes *notes)
+void mp_resolve_data(struct mp_live_resolver *resolver, struct mp_sample *sample, mp_bytes *notes)
 {
     struct mp_space *space = space_of(resolver, sample);
     uint64_t address = sample->addr ? sample->addr : sample->extra.nearby.addr;
@@ -134,7 +134,7 @@ void mp_resolve_data(struct mp_resolver *resolver, struct mp_sample *sample, mp_
                                                   address, sample->time, notes);
 }
 
-void mp_resolve_node(const struct mp_resolver *resolver, struct mp_sample *sample)
+void mp_resolve_node(const struct mp_live_resolver *resolver, struct mp_sample *sample)
 {
     const struct mp_topology *topology = resolver->topology;
     if (sample->addr && topology->nodes.count > 1 &&
@@ -142,7 +142,7 @@ void mp_resolve_node(const struct mp_resolver *resolver, struct mp_sample *sampl
         sample->extra.node = (int16_t)mp_page_node((int)sample->pid, sample->addr);
 }
 
-void mp_resolve_call_chain(struct mp_resolver *resolver, struct mp_sample *sample)
+void mp_resolve_call_chain(struct mp_live_resolver *resolver, struct mp_sample *sample)
 {
     if (sample->regs_abi != PERF_SAMPLE_REGS_ABI_64)
         return;
@@ -166,7 +166,7 @@ void mp_resolve_call_chain(struct mp_resolver *resolver, struct mp_sample *sampl
     sample->callchain = mp_cursor(chain->at, chain->count, false);
 }
 
-void mp_resolve_page_fault(struct mp_resolver *resolver, struct mp_sample *sample)
+void mp_resolve_page_fault(struct mp_live_resolver *resolver, struct mp_sample *sample)
 {
     struct mp_stopped_thread thread;
     mp_stopped_thread_init(&thread, sample, resolver->machine, &resolver->memory, &resolver->code);
@@ -175,7 +175,7 @@ void mp_resolve_page_fault(struct mp_resolver *resolver, struct mp_sample *sampl
     sample->data_src = mp_source_encode(MP_OP_NONE, false);
 }
 
-struct mp_hit mp_resolve_hit(struct mp_resolver *resolver, const struct mp_sample *sample,
+struct mp_hit mp_resolve_hit(struct mp_live_resolver *resolver, const struct mp_sample *sample,
                              const struct mp_watch *watch, uint64_t time, mp_bytes *notes)
 {
     struct mp_stopped_thread thread;
