@@ -67,7 +67,9 @@ def test_the_plan_agrees_with_a_real_recording(memprof, recordings):
 @pytest.mark.parametrize("options", [[], ["-z"]])
 def test_real_samples_through_a_wrapping_ring(memprof, recordings, tmp_path, options):
     cpus = min(os.cpu_count(), 4)  # the file describes this machine, and perf checks CPUs by it
-    entries = read_entries((recordings / COFFEE_LAKE).read_bytes(), cpus)
+    # The recorder would take the widths of accesses from this machine's libraries of those names.
+    data = (recordings / COFFEE_LAKE).read_bytes().replace(b"/usr/lib/", b"/not/lib/")
+    entries = read_entries(data, cpus)
     Machine(memprof, "skylake", cpus=cpus).replay(entries, "-m", "64K", *options)
     ours, theirs = (memprof.json("c2c", "-i", path)
                     for path in ("memprof.data", recordings / COFFEE_LAKE))
