@@ -1,31 +1,30 @@
-/* Tells false sharing from true, given which threads accessed which bytes of a contended line. */
+/* Tells false sharing from true: when two cores meet on a line, are they on the same bytes? */
 #pragma once
 
-#include "mem/source.h"
+#include "mem/interval.h"
 
 enum mp_verdict { MP_UNPROVEN, MP_FALSE_SHARING, MP_TRUE_SHARING, MP_MIXED };
 
-/* One thread's accesses of one kind to the same bytes. */
-struct mp_line_access {
-    uint32_t tid;
-    uint16_t offset, size; /* size 0 if unknown: then only the first byte counts */
-    enum mp_op op;
-    bool locked;
-    bool lock_code;    /* made by a lock's own functions */
-    bool library_code; /* made by the C library, so perhaps by a lock function without a symbol */
-    uint64_t samples, hits;
-    /* The number of probes in which another core accessed the line, but not these bytes. */
-    uint64_t contrasts;
-    double blame;            /* its part in the line's transfers, in any unit */
-    enum mp_verdict verdict; /* output: the kind of sharing behind its own transfers */
-};
-
-enum { MP_MAX_LINE_ACCESSES = 512 }; /* the work is quadratic */
+/* How close in time two accesses were. All but the last are the same moment. */
+enum mp_closeness { MP_IN_PROBE, MP_IN_INSTANT, MP_IN_MOMENT, MP_IN_RUN, MP_CLOSENESS_COUNT };
 
 /*
- * Returns the verdict on the line, and sets that of each access. `count` is at most
- * MP_MAX_LINE_ACCESSES.
+ * How often a rival core was found on some bytes, and how often it would have been if all cores
+ * used the line alike.
  */
-enum mp_verdict mp_sharing_judge(struct mp_line_access *accesses, size_t count);
+struct mp_meetings {
+    struct {
+        double found, expected;
+    } at[MP_CLOSENESS_COUNT];
+};
+
+void mp_meetings_add(struct mp_meetings *sum, const struct mp_meetings *other);
+
+/* The kind of sharing on those bytes, by the closest meetings that decide it. Never MP_MIXED. */
+enum mp_verdict mp_meetings_judge(const struct mp_meetings *meetings);
+
+/* `costs` is indexed by the kind of the bytes, up to MP_TRUE_SHARING. Undecided ones widen it. */
+struct mp_interval mp_false_fraction(const double *costs);
+enum mp_verdict mp_verdict_of(struct mp_interval false_fraction);
 
 const char *mp_verdict_name(enum mp_verdict verdict);

@@ -2,14 +2,6 @@
 
 #include "base/memory.h"
 
-/* In nanoseconds. A shorter gap between hits is lost in the time that the traps themselves take. */
-enum { SHORTEST_GAP = 50 };
-/*
- * In nanoseconds. Two threads whose hits lie further apart than this did not run at the same time,
- * as happens when a hypervisor runs one CPU at a time.
- */
-enum { LONGEST_PAUSE = 1000000 };
-
 static struct mp_probed_thread *thread_of(struct mp_transfer_rates *out,
                                           const struct mp_watch *watch, uint64_t cpu)
 {
@@ -34,7 +26,7 @@ void mp_probe_transfer_rates(const struct mp_probe *probe, struct mp_transfer_ra
         /* A single hit gives no rate: however soon it came, it may be the only one in a second. */
         double rate = hits[hit->watch] < 2
                           ? 0
-                          : 1e9 / ((double)MP_MAX(watch->gap, SHORTEST_GAP) * hits[hit->watch]);
+                          : 1e9 / ((double)MP_MAX(watch->gap, MP_SHORTEST_GAP) * hits[hit->watch]);
         struct mp_probed_thread *thread = thread_of(out, watch, hit->cpu);
         thread->first = MP_MIN(thread->first, hit->time);
         thread->last = MP_MAX(thread->last, hit->time);
@@ -49,7 +41,8 @@ void mp_probe_transfer_rates(const struct mp_probe *probe, struct mp_transfer_ra
              other++) {
             uint64_t from = MP_MAX(thread->first, other->first),
                      to = MP_MIN(thread->last, other->last);
-            bool together = from <= to || from - to <= LONGEST_PAUSE;
+            /* Hits further apart fell in turns, as when a hypervisor runs one CPU at a time. */
+            bool together = from <= to || from - to <= MP_MOMENT;
             out->conclusive &= together;
             accesses += together && other->cpu != thread->cpu ? other->accesses : 0;
             writes += together && other->cpu != thread->cpu ? other->writes : 0;

@@ -1,10 +1,8 @@
 /* Estimates from one probe how often each thread had to fetch a line from another core. */
 #pragma once
 
+#include "mem/constants.h"
 #include "mem/probe.h"
-
-/* Transfers per second. A line that is transferred less often costs under 1% of a thread's time. */
-#define MP_BUSY_RATE 40e3
 
 struct mp_transfer_rates {
     size_t count;

@@ -273,6 +273,7 @@ static const struct {
     [MP_UNKNOWN_BASE] = {"base", "after a load that overwrote its address"},
     [MP_UNKNOWN_TLS] = {"tls", "on thread-local data that was not found"},
     [MP_UNKNOWN_VECTOR] = {"vector", "on gathers and scatters"},
+    [MP_OBJECT_ONLY] = {"object", "known only by their object"},
 };
 
 const char *mp_resolution_name(enum mp_resolution resolution)

@@ -17,6 +17,7 @@ enum mp_resolution {
     MP_UNKNOWN_BASE,   /* the instruction overwrote a register of its own address */
     MP_UNKNOWN_TLS,    /* the thread pointer was not found */
     MP_UNKNOWN_VECTOR, /* a gather or scatter: its addresses are in a vector register */
+    MP_OBJECT_ONLY,    /* the address is lost, but `nearby` has one in the same object */
     MP_RESOLUTION_COUNT
 };
 
@@ -24,6 +25,7 @@ enum mp_access_flags {
     MP_ACCESS_INFERRED = 1, /* the address was derived from more than the sampled registers */
     MP_ACCESS_STALL = 2,    /* another access in the same routine may have caused the time */
     MP_ACCESS_FRAME = 4,    /* addressed relative to the stack pointer, or near it */
+    MP_ACCESS_BORROWED = 8, /* `nearby` is where the thread's instruction went at another time */
 };
 
 /*

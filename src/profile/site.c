@@ -44,14 +44,41 @@ bool mp_site_address(const struct mp_site *site, uint64_t *address)
     return mp_binary_code_address(site->binary, site->offset, address);
 }
 
+static const struct mp_arch *arch_of(const struct mp_site *site, uint64_t *address)
+{
+    GElf_Ehdr header;
+    return mp_site_address(site, address) && gelf_getehdr(site->binary->elf, &header)
+               ? mp_arch_find(header.e_machine)
+               : NULL;
+}
+
 bool mp_site_decode(const struct mp_site *site, struct mp_insn *insn)
 {
     uint64_t address;
-    GElf_Ehdr header;
-    if (!mp_site_address(site, &address) || !gelf_getehdr(site->binary->elf, &header))
-        return false;
-    const struct mp_arch *arch = mp_arch_find(header.e_machine);
+    const struct mp_arch *arch = arch_of(site, &address);
     return arch && arch->decode(mp_binary_bytes(site->binary, address), address, insn);
+}
+
+static struct mp_cursor code_at(void *binary, uint64_t address)
+{
+    return mp_binary_bytes(binary, address);
+}
+
+const struct mp_surroundings *mp_site_surroundings(struct mp_sites *sites, uint32_t index)
+{
+    struct mp_site *site = mp_site_at(sites, index);
+    if (site->surroundings)
+        return site->surroundings;
+    struct mp_surroundings *found = mp_arena_alloc(&sites->machine->arena, sizeof(*found));
+    /* Nobody asked for a name, so a binary that is missing deserves no warning yet. */
+    bool wanted = site->binary && site->binary->wanted;
+    uint64_t address;
+    const struct mp_arch *arch = arch_of(site, &address);
+    if (arch)
+        *found = mp_surroundings_of(arch, address, code_at, site->binary);
+    if (site->binary)
+        site->binary->wanted = wanted;
+    return site->surroundings = found;
 }
 
 struct mp_symbol *mp_site_symbol(struct mp_site *site)

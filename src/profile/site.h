@@ -1,7 +1,7 @@
 /* Code addresses, and their names. Each is looked up once, and only when it is asked for. */
 #pragma once
 
-#include "code/insn.h"
+#include "code/surroundings.h"
 #include "symbols/dwarf/scopes.h"
 #include "symbols/languages/language.h"
 #include "symbols/machine.h"
@@ -18,6 +18,7 @@ struct mp_site {
     bool roles_known, symbol_known, frame_known, operand_variable_known;
     const struct mp_operand_variable *operand_variable;
     struct mp_symbol *symbol;
+    const struct mp_surroundings *surroundings;
     const char *label, *dso;
     struct mp_frame frame, user_frame;
     /* In a function's first site: the sums over its blocks between branches, for its IPC. */
@@ -53,6 +54,9 @@ struct mp_symbol *mp_site_symbol(struct mp_site *site);
 const char *mp_site_function(struct mp_site *site);
 const struct mp_frame *mp_site_frame(struct mp_site *site, bool users);
 const char *mp_frame_text(struct mp_sites *sites, const struct mp_frame *frame);
+
+/* All zeros if the code is not at hand. It stays where it is, and may be read on any thread. */
+const struct mp_surroundings *mp_site_surroundings(struct mp_sites *sites, uint32_t index);
 
 /* Flags of enum mp_function_role. */
 unsigned mp_site_roles(struct mp_site *site);

@@ -25,7 +25,7 @@ uint64_t mp_unresolved(const struct mp_summary *summary)
     uint64_t count =
         summary->recording->measure == MP_MEASURE_TIME ? 0 : totals->samples - totals->addressed;
     for (int i = MP_NO_ACCESS + 1;
-         i < MP_RESOLUTION_COUNT && summary->recording->measure == MP_MEASURE_TIME; i++)
+         i < MP_OBJECT_ONLY && summary->recording->measure == MP_MEASURE_TIME; i++)
         count += totals->resolutions[i];
     return count;
 }

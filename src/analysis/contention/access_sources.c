@@ -2,7 +2,7 @@
 
 #include "profile/call_chain.h"
 
-/* The samples of one use that are alike in all that was asked for. The key is three words. */
+/* The samples of one sum that are alike in all that was asked for. The key is three words. */
 struct tally {
     uint64_t serial_and_second_line, path_and_cpu, data_src;
     uint64_t samples;
@@ -13,18 +13,14 @@ struct source_count {
     uint64_t data_src, samples;
 };
 
-struct line_count {
-    uint64_t candidate, lines;
-};
-
 static struct tally *tally_at(const struct mp_sources *sources, uint32_t number)
 {
     return number ? mp_table_at(&sources->tallies, number - 1) : NULL;
 }
 
-static struct tally *first_of(const struct mp_sources *sources, const struct mp_use *use)
+static struct tally *first_of(const struct mp_sources *sources, const struct mp_access_sum *sum)
 {
-    return tally_at(sources, sources->firsts.at[use->serial]);
+    return tally_at(sources, sources->firsts.at[sum->serial]);
 }
 
 bool mp_sources_wanted(const struct mp_contention_options *options)
@@ -32,18 +28,12 @@ bool mp_sources_wanted(const struct mp_contention_options *options)
     return options->nodes || options->call_graphs || options->statistics || options->display;
 }
 
-void mp_sources_init(struct mp_sources *sources, struct mp_resolver *resolver, uint64_t line_size,
+void mp_sources_init(struct mp_sources *sources, struct mp_resolver *resolver,
                      const struct mp_contention_options *options)
 {
-    *sources = (struct mp_sources){options,
-                                   resolver,
-                                   line_size,
-                                   MP_TABLE(struct tally, 3),
-                                   MP_CHAIN_TREE,
-                                   MP_TABLE(struct source_count, 1),
-                                   MP_TABLE(uint64_t[2], 2),
-                                   MP_TABLE(struct line_count, 1)};
-    mp_vec_push(&sources->firsts, 0); /* for the uses without a serial */
+    *sources = (struct mp_sources){options, resolver, MP_TABLE(struct tally, 3), MP_CHAIN_TREE,
+                                   MP_TABLE(struct source_count, 1)};
+    mp_vec_push(&sources->firsts, 0); /* for the sums without a serial */
 }
 
 void mp_sources_deinit(struct mp_sources *sources)
@@ -51,8 +41,7 @@ void mp_sources_deinit(struct mp_sources *sources)
     mp_table_deinit(&sources->tallies);
     mp_table_deinit(&sources->tree);
     mp_table_deinit(&sources->everywhere);
-    mp_table_deinit(&sources->lines);
-    mp_table_deinit(&sources->line_counts);
+
     mp_vec_deinit(&sources->firsts);
 }
 
@@ -61,69 +50,61 @@ void mp_sources_count(struct mp_sources *sources, const struct mp_sample *sample
     ((struct source_count *)mp_table_get(&sources->everywhere, &sample->data_src))->samples++;
 }
 
-static void give_serial(struct mp_sources *sources, struct mp_use *use)
+static void give_serial(struct mp_sources *sources, struct mp_access_sum *sum)
 {
-    if (use->serial)
+    if (sum->serial)
         return;
-    if (sources->firsts.count >> MP_USE_SERIAL_BITS)
+    if (sources->firsts.count >> MP_SUM_SERIAL_BITS)
         mp_out_of_memory();
-    use->serial = sources->firsts.count;
+    sum->serial = sources->firsts.count;
     mp_vec_push(&sources->firsts, 0);
 }
 
-static void count_line(struct mp_sources *sources, uint64_t candidate, uint64_t location)
-{
-    size_t known = sources->lines.count;
-    mp_table_get(&sources->lines, MP_KEY(candidate, location & -sources->line_size));
-    ((struct line_count *)mp_table_get(&sources->line_counts, &candidate))->lines +=
-        sources->lines.count - known;
-}
-
-void mp_sources_add(struct mp_sources *sources, struct mp_use *use, const struct mp_step *step,
-                    uint64_t location, bool second_line)
+void mp_sources_add(struct mp_sources *sources, struct mp_access_sum *sum,
+                    const struct mp_step *step, bool second_line)
 {
     const struct mp_contention_options *options = sources->options;
     uint64_t path =
         options->call_graphs ? mp_chain_path(&sources->tree, sources->resolver, step) : 0;
-    if (options->statistics)
-        count_line(sources, use->candidate, location);
-    give_serial(sources, use);
+
+    give_serial(sources, sum);
     struct tally *tally = mp_table_get(&sources->tallies,
-                                       MP_KEY((uint64_t)use->serial << 1 | second_line,
+                                       MP_KEY((uint64_t)sum->serial << 1 | second_line,
                                               path << 32 | (options->nodes ? step->sample->cpu : 0),
                                               step->sample->data_src));
     if (tally->samples++)
         return;
-    tally->next = sources->firsts.at[use->serial];
-    sources->firsts.at[use->serial] = (uint32_t)mp_table_index(&sources->tallies, tally) + 1;
+    tally->next = sources->firsts.at[sum->serial];
+    sources->firsts.at[sum->serial] = (uint32_t)mp_table_index(&sources->tallies, tally) + 1;
 }
 
-void mp_sources_move(struct mp_sources *sources, struct mp_use *use, struct mp_use *other)
+void mp_sources_move(struct mp_sources *sources, struct mp_access_sum *sum,
+                     struct mp_access_sum *other)
 {
-    give_serial(sources, use);
+    give_serial(sources, sum);
     struct tally *last = NULL;
     for (struct tally *tally = first_of(sources, other); tally;
          tally = tally_at(sources, tally->next))
         last = tally;
     if (last) {
-        last->next = sources->firsts.at[use->serial];
-        sources->firsts.at[use->serial] = sources->firsts.at[other->serial];
+        last->next = sources->firsts.at[sum->serial];
+        sources->firsts.at[sum->serial] = sources->firsts.at[other->serial];
     }
     other->serial = 0;
 }
 
-void mp_sources_describe(const struct mp_sources *sources, const struct mp_use *use,
+void mp_sources_describe(const struct mp_sources *sources, const struct mp_access_sum *sum,
                          struct mp_access *access, struct mp_arena *arena)
 {
     const struct mp_contention_options *options = sources->options;
     const struct mp_topology *topology = &sources->resolver->recording->header->topology;
     size_t count = 0;
-    for (struct tally *tally = first_of(sources, use); tally;
+    for (struct tally *tally = first_of(sources, sum); tally;
          tally = tally_at(sources, tally->next))
         count++;
     access->cpus = mp_arena_alloc(arena, options->nodes * count * sizeof(*access->cpus));
     access->chains = mp_arena_alloc(arena, options->call_graphs * count * sizeof(*access->chains));
-    for (struct tally *tally = first_of(sources, use); tally;
+    for (struct tally *tally = first_of(sources, sum); tally;
          tally = tally_at(sources, tally->next)) {
         struct mp_source source = mp_source_classify(tally->data_src);
         uint32_t cpu = (uint32_t)tally->path_and_cpu, path = (uint32_t)(tally->path_and_cpu >> 32);
@@ -142,7 +123,7 @@ void mp_sources_describe(const struct mp_sources *sources, const struct mp_use *
         chain->functions = mp_chain_functions(&sources->tree, chain->path, arena, &chain->depth);
 }
 
-static void sum(struct mp_statistics *out, uint64_t data_src, uint64_t samples)
+static void add_source(struct mp_statistics *out, uint64_t data_src, uint64_t samples)
 {
     struct mp_source source = mp_source_classify(data_src);
     struct mp_source_text blocked = mp_source_describe(data_src, MP_FIELD_BLOCKED);
@@ -165,18 +146,16 @@ static void sum(struct mp_statistics *out, uint64_t data_src, uint64_t samples)
 void mp_sources_sum_all(const struct mp_sources *sources, struct mp_statistics *out)
 {
     mp_table_each (struct source_count, count, &sources->everywhere)
-        sum(out, count->data_src, count->samples);
+        add_source(out, count->data_src, count->samples);
 }
 
 void mp_sources_sum_case(const struct mp_sources *sources, const struct mp_case *c,
                          struct mp_statistics *out)
 {
-    const struct line_count *count =
-        mp_table_find(&sources->line_counts, MP_KEY(c->uses->candidate));
-    out->lines += count ? count->lines : 0;
-    for (const struct mp_use *use = c->uses; use < c->uses + c->use_count; use++)
-        for (struct tally *tally = first_of(sources, use); tally;
+    out->lines += c->counter.samples > 0;
+    for (const struct mp_access_sum *sum = c->sums; sum < c->sums + c->sum_count; sum++)
+        for (struct tally *tally = first_of(sources, sum); tally;
              tally = tally_at(sources, tally->next))
             if (!(tally->serial_and_second_line & 1))
-                sum(out, tally->data_src, tally->samples);
+                add_source(out, tally->data_src, tally->samples);
 }

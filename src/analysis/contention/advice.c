@@ -20,9 +20,12 @@ struct adviser {
     const char *advice;
 };
 
-/* Who uses a datum. Data with the same writers, or with none, can stay together. */
+/* How the bytes of one access are used, by all accesses that start there or in the same member. */
 struct usage {
-    uint64_t writers, readers; /* a bit for each thread, by a hash */
+    uint64_t writers, readers;   /* a bit for each thread, by a hash */
+    uint64_t bytes, rival_bytes; /* a bit for each 64th of the line */
+    uint64_t samples, sightings; /* the latter are hits and HITM samples */
+    bool shared;
 };
 
 static uint64_t start_of(const struct adviser *adviser, size_t index)
@@ -34,31 +37,42 @@ static uint64_t start_of(const struct adviser *adviser, size_t index)
            (data_name->path.count ? data_name->path.parts[data_name->path.count - 1].offset : 0);
 }
 
-static uint64_t thread_bit(const struct adviser *adviser, size_t index)
-{
-    const struct mp_access *accesses = adviser->finding->accesses;
-    size_t first = 0;
-    while (accesses[first].tid != accesses[index].tid)
-        first++;
-    return UINT64_C(1) << first % 64;
-}
-
 static struct usage usage_of(const struct adviser *adviser, size_t index)
 {
+    const struct mp_access *accesses = adviser->finding->accesses;
     struct usage usage = {0};
     for (size_t i = 0; i < adviser->count; i++) {
-        const struct mp_access *access = &adviser->finding->accesses[i];
-        if (access->offset == adviser->finding->accesses[index].offset ||
-            start_of(adviser, i) == start_of(adviser, index))
-            *(access->op & MP_OP_STORE ? &usage.writers : &usage.readers) |= thread_bit(adviser, i);
+        const struct mp_access *access = &accesses[i];
+        if (access->offset != accesses[index].offset &&
+            start_of(adviser, i) != start_of(adviser, index))
+            continue;
+        *(access->op & MP_OP_STORE ? &usage.writers : &usage.readers) |= UINT64_C(1)
+                                                                         << access->tid % 64;
+        usage.bytes |= UINT64_C(1) << access->offset * 64 / adviser->line_size % 64;
+        usage.rival_bytes |= access->rival_bytes;
+        usage.samples += access->samples;
+        usage.sightings += access->hits + access->hitm;
+        usage.shared |= access->verdict == MP_TRUE_SHARING;
     }
     return usage;
 }
 
+static bool has_several(uint64_t bits)
+{
+    return bits & (bits - 1);
+}
+
+/*
+ * Data with the same writer, or with none, can stay together. Where data changes owner, its writers
+ * say nothing, and what counts is whether two cores were met on the two at once.
+ */
 static bool must_part(struct usage a, struct usage b)
 {
-    uint64_t everyone = a.writers | a.readers | b.writers | b.readers;
-    return (a.writers || b.writers) && everyone & (everyone - 1) && a.writers != b.writers;
+    if ((!a.writers && !b.writers) || (a.shared && b.shared))
+        return false;
+    if (a.writers && b.writers && (has_several(a.writers) || has_several(b.writers)))
+        return a.rival_bytes & b.bytes || b.rival_bytes & a.bytes;
+    return has_several(a.writers | a.readers | b.writers | b.readers) && a.writers != b.writers;
 }
 
 static void add_fix(struct adviser *adviser, struct mp_fix fix, const char *sentence)
@@ -209,25 +223,28 @@ static void advise_pair(struct adviser *adviser, size_t before, size_t after)
         advise_elements(adviser, b, &b->type, adviser->finding->stride);
 }
 
-static bool matters(const struct adviser *adviser, size_t index)
-{
-    const struct mp_access *access = &adviser->finding->accesses[index];
-    return access->hits || access->hitm || access->samples * 50 >= adviser->finding->samples;
-}
-
 static void advise_false_sharing(struct adviser *adviser)
 {
+    const struct mp_access *accesses = adviser->finding->accesses;
     size_t before = SIZE_MAX;
-    for (size_t i = 0; i < adviser->count; i++) {
-        if (!matters(adviser, i))
+    struct usage last = {0};
+    uint64_t samples = 0;
+    for (size_t i = 0; i < adviser->count; i++)
+        samples += accesses[i].samples;
+    for (size_t first = 0, end = 0; first < adviser->count; first = end) {
+        size_t named = first;
+        for (; end < adviser->count && accesses[end].offset == accesses[first].offset; end++)
+            named = adviser->data[end].typed > adviser->data[named].typed ||
+                            adviser->data[end].size > adviser->data[named].size
+                        ? end
+                        : named;
+        struct usage usage = usage_of(adviser, named);
+        if (!usage.sightings && usage.samples * 50 < samples)
             continue;
-        bool both_shared = before != SIZE_MAX &&
-                           adviser->finding->accesses[before].verdict == MP_TRUE_SHARING &&
-                           adviser->finding->accesses[i].verdict == MP_TRUE_SHARING;
-        if (before != SIZE_MAX && !both_shared &&
-            must_part(usage_of(adviser, before), usage_of(adviser, i)))
-            advise_pair(adviser, before, i);
-        before = i;
+        if (before != SIZE_MAX && must_part(last, usage))
+            advise_pair(adviser, before, named);
+        before = named;
+        last = usage;
     }
     if (adviser->advice)
         return;
@@ -248,6 +265,7 @@ static void advise_true_sharing(struct adviser *adviser)
         if (access->verdict == MP_TRUE_SHARING && (!hottest || access->share > hottest->share))
             hottest = access;
     }
+    /* Padding is said not to help only where two cores were seen on the same bytes at once. */
     if (!hottest && adviser->advice)
         return;
     const char *name = hottest && hottest->data && adviser->data[hottest - accesses].typed
@@ -315,8 +333,9 @@ static const char *title_of(struct adviser *adviser, struct mp_data_name *data_n
 }
 
 void mp_advise(struct mp_resolver *resolver, uint64_t line_size, struct mp_finding *finding,
-               struct mp_data_name *data, size_t count, struct mp_arena *arena)
+               struct mp_data_name *data, struct mp_arena *arena)
 {
+    const size_t count = finding->access_count;
     struct adviser adviser = {resolver, &resolver->machine.search.strings, finding, data, count,
                               line_size};
     size_t hottest = 0;

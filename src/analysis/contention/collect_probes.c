@@ -1,121 +1,172 @@
-/* What a probe adds to the evidence on a candidate. Hits show who is there; they are never cost. */
-#include "analysis/contention/evidence.h"
+#include "analysis/contention/collect_probes.h"
+
+#include "analysis/contention/access.h"
 #include "mem/transfer_rate.h"
-#include "profile/site.h"
 
-/* A probe stands for the time since the last one, but no single probe decides the cost. */
-#define SHORTEST_INTERVAL (10 * MP_MS)
-#define LONGEST_INTERVAL (40 * MP_MS)
+/* The hits of one watchpoint. */
+struct series {
+    uint64_t first, last; /* their times */
+    unsigned hits;
+    bool busy;
+};
 
-/* Threads that take short turns are caught changing over in a few probes. Contenders, in most. */
-enum { POSITIVES_NEEDED = 4, LATEST_PROBES = 7 };
+struct examined_probe {
+    struct mp_probe probe;
+    struct mp_transfer_rates rates;
+    struct series series[MP_MAX_WATCHES];
+    uint32_t sums[MP_MAX_HITS]; /* for each hit, an index plus one; 0 if it could not be decoded */
+};
 
-/* Each of two threads has half the hand-overs of a line that is just busy. */
-static bool is_busy_elsewhere(const struct mp_transfer_rates *rates, uint64_t tid, uint64_t cpu)
+/* Whether a thread was hit in this probe, and on another CPU. */
+static bool is_rival(const struct mp_transfer_rates *rates, uint64_t tid,
+                     const struct mp_watch *own, uint64_t cpu)
 {
-    for (const struct mp_probed_thread *thread = rates->threads;
-         thread < rates->threads + rates->count; thread++)
-        if (thread->tid == tid)
-            return thread->cpu != cpu && thread->accesses >= MP_BUSY_RATE / 2;
+    for (size_t i = 0; i < rates->count && tid != own->tid; i++)
+        if (rates->threads[i].tid == tid)
+            return rates->threads[i].cpu != cpu;
     return false;
 }
 
-/* Whether another core was busy on the line, was watched on this hit's word, and left its bytes
- * alone. */
-static bool is_contrast(const struct mp_probe *probe, const struct mp_transfer_rates *rates,
-                        const struct mp_hit *hit, uint64_t line_size)
+/*
+ * Data can change owner even within a probe. Two series were at one moment if they overlap, or if
+ * both began at once and went fast.
+ */
+static bool are_simultaneous(const struct series *a, const struct series *b)
 {
+    return (a->busy && b->busy) || (a->first <= b->last && b->first <= a->last);
+}
+
+/* Counts one meeting for a hit's sum, if a rival's watchpoint could have seen it on those bytes. */
+static void meet_rivals(struct mp_evidence *evidence, const struct examined_probe *examined,
+                        size_t index)
+{
+    const struct mp_probe *probe = &examined->probe;
+    const struct mp_hit *hit = &probe->hits[index];
     const struct mp_watch *own = &probe->watches[hit->watch];
-    uint64_t start = hit->addr - (own->addr & -line_size);
-    bool watched = false;
+    struct mp_access_sum *sum = mp_table_at(&evidence->sums, examined->sums[index] - 1);
+    bool watched = false, here = false, here_later = false;
     for (const struct mp_watch *watch = probe->watches; watch < probe->watches + probe->watch_count;
          watch++)
-        watched |= watch->tid != own->tid && (watch->addr ^ own->addr) % line_size == 0 &&
+        watched |= (watch->addr ^ own->addr) % evidence->line_size == 0 &&
                    !(watch->writes_only && hit->op & MP_OP_STORE) &&
-                   is_busy_elsewhere(rates, watch->tid, hit->cpu);
-    for (const struct mp_hit *other = probe->hits; other < probe->hits + probe->hit_count;
-         other++) {
+                   is_rival(&examined->rates, watch->tid, own, hit->cpu);
+    for (size_t i = 0; i < probe->hit_count; i++) {
+        const struct mp_hit *other = &probe->hits[i];
         const struct mp_watch *watch = &probe->watches[other->watch];
-        int64_t distance = (int64_t)(other->addr - (watch->addr & -line_size) - start);
-        if (watch->tid != own->tid && (hit->op | other->op) & MP_OP_STORE &&
-            distance < (int64_t)hit->size && -distance < (int64_t)(other->size ? other->size : 8))
-            return false;
+        if (!is_rival(&examined->rates, watch->tid, own, hit->cpu))
+            continue;
+        const struct mp_access_sum *rival =
+            examined->sums[i] ? mp_table_at(&evidence->sums, examined->sums[i] - 1) : NULL;
+        if (!rival) {
+            here_later |= (watch->addr ^ own->addr) % evidence->line_size == 0;
+        } else if (!mp_sum_covers(rival, sum, 0, true)) {
+            mp_sum_note_rival(sum, rival->offset, evidence->line_size);
+        } else {
+            here_later = true;
+            here |=
+                are_simultaneous(&examined->series[hit->watch], &examined->series[other->watch]);
+        }
     }
-    return watched;
+    if (here || (watched && !here_later && examined->series[hit->watch].hits >= MP_PROBE_WORTH)) {
+        sum->met[MP_IN_PROBE]++;
+        sum->met_here[MP_IN_PROBE] += here;
+    }
 }
 
-static bool is_first_of_its_watch(const struct mp_probe *probe, const struct mp_hit *hit)
-{
-    for (const struct mp_hit *earlier = probe->hits; earlier < hit; earlier++)
-        if (earlier->watch == hit->watch)
-            return false;
-    return true;
-}
-
-static void add_hit(struct mp_evidence *evidence, uint32_t candidate, const struct mp_probe *probe,
-                    const struct mp_transfer_rates *rates, const struct mp_hit *hit)
+/* Gives its sum's index plus one, or 0 if its bytes are unknown. */
+static uint32_t add_hit(struct mp_evidence *evidence, uint32_t candidate,
+                        const struct mp_watch *watch, const struct mp_hit *hit)
 {
     struct mp_resolver *resolver = evidence->resolver;
-    const struct mp_watch *watch = &probe->watches[hit->watch];
     const struct mp_thread thread =
         *mp_machine_thread(&resolver->machine, (uint32_t)watch->pid, (uint32_t)watch->tid);
     uint64_t line = watch->addr & -evidence->line_size, address = MP_MAX(hit->addr, line);
     if (!hit->op || hit->addr + hit->size <= address || !hit->size ||
         address - line >= evidence->line_size)
-        return;
+        return 0;
     struct mp_data_access access =
         mp_data_access_of(resolver, thread.space, hit->ip, hit->callers, address);
-    struct mp_use *use =
-        mp_evidence_use(evidence, candidate, hit->addr + hit->size - address, &access,
-                        (struct mp_use){.tid = (uint32_t)watch->tid,
-                                        .op = (uint16_t)hit->op,
-                                        .locked = hit->locked != 0,
-                                        .block = (uint32_t)hit->block,
-                                        .ip = hit->ip,
-                                        .pid = (uint32_t)watch->pid,
-                                        .routine = (uint32_t)hit->routine,
-                                        .comm = thread.comm});
-    use->hits++;
-    use->contrasts +=
-        is_first_of_its_watch(probe, hit) && is_contrast(probe, rates, hit, evidence->line_size);
+    struct mp_access_sum *sum = mp_evidence_sum(
+        evidence, candidate, hit->addr + hit->size - address, &access,
+        (struct mp_access_sum){.tid = (uint32_t)watch->tid,
+                               .op = (uint16_t)hit->op,
+                               .locked = hit->locked != 0,
+                               .block = (uint32_t)hit->block,
+                               .ip = hit->ip,
+                               .code = mp_site_surroundings(&resolver->sites, access.site),
+                               .pid = (uint32_t)watch->pid,
+                               .routine = (uint32_t)hit->routine,
+                               .comm = thread.comm,
+                               .straddles = address != hit->addr});
+    sum->hits++;
     if (hit->op & MP_OP_STORE)
-        mp_table_get(&evidence->links, MP_KEY((uint64_t)candidate << 32 | use->tid, use->routine));
+        mp_table_get(&evidence->stall_links, MP_KEY(candidate, sum->routine));
+    return (uint32_t)mp_table_index(&evidence->sums, sum) + 1;
 }
 
-void mp_collect_probe(struct mp_evidence *evidence, const struct mp_probe *probe, uint64_t time)
+static void add_hits(struct mp_evidence *evidence, uint32_t candidate,
+                     struct examined_probe *examined)
 {
-    const struct mp_watch *watch = probe->watches;
-    uint32_t index = mp_candidate_at(
-        evidence, mp_locate_in(evidence->resolver, watch->pid, watch->tid, watch->addr));
-    if (!index)
-        return;
-    struct mp_candidate *candidate = &evidence->candidates.at[index - 1];
-    struct mp_transfer_rates rates;
-    mp_probe_transfer_rates(probe, &rates);
-    candidate->probes++;
-    if (!rates.active)
-        return;
-    bool positive = rates.positive, conclusive = rates.conclusive;
-    bool contested = candidate->timeline.previous.samples &&
-                     time - candidate->timeline.foreign_at <= 2 * MP_NEAR_TIME;
+    const struct mp_probe *probe = &examined->probe;
+    memset(examined->series, 0, sizeof(examined->series));
+    for (size_t i = 0; i < probe->hit_count; i++) {
+        const struct mp_hit *hit = &probe->hits[i];
+        const struct mp_watch *watch = &probe->watches[hit->watch];
+        struct series *series = &examined->series[hit->watch];
+        series->first = series->hits++ ? series->first : hit->time;
+        series->last = hit->time;
+        series->busy = series->hits >= MP_PROBE_WORTH && (double)watch->gap * MP_BUSY_RATE <= 1e9;
+        examined->sums[i] = add_hit(evidence, candidate, watch, hit);
+    }
+    for (size_t i = 0; i < probe->hit_count; i++) {
+        bool first = examined->sums[i];
+        for (size_t k = 0; k < i && first; k++)
+            first = examined->sums[k] != examined->sums[i];
+        if (first)
+            meet_rivals(evidence, examined, i);
+    }
+}
 
-    if (!conclusive)
+static void add_probe(struct mp_evidence *evidence, uint32_t candidate,
+                      struct examined_probe *examined, uint64_t time)
+{
+    struct mp_case *line = &evidence->cases.at[candidate - 1];
+    const struct mp_transfer_rates *rates = &examined->rates;
+    mp_probe_transfer_rates(&examined->probe, &examined->rates);
+    line->probes++;
+    if (!rates->conclusive)
         return;
-    candidate->latest = (uint8_t)((candidate->latest << 1 | positive) & ((1 << LATEST_PROBES) - 1));
-    candidate->confirmed |= __builtin_popcount(candidate->latest) >= POSITIVES_NEEDED;
-    for (size_t i = 1; positive && i < rates.count; i++)
-        if (rates.threads[i].cpu != rates.threads[0].cpu)
-            candidate->distances[mp_topology_distance(&evidence->recording->header->topology,
-                                                      (uint32_t)rates.threads[0].cpu,
-                                                      (uint32_t)rates.threads[i].cpu)]++;
-    candidate->positive += positive;
-    candidate->contested += contested;
-    candidate->contested_positive += contested && positive;
-    uint64_t interval =
-        candidate->probed_at ? MP_MIN(time - candidate->probed_at, LONGEST_INTERVAL) : 0;
-    candidate->probed_at = time;
-    mp_vec_push(&evidence->looks,
-                {index, rates.fetches, (double)MP_MAX(interval, SHORTEST_INTERVAL) / 1e9});
-    for (size_t i = 0; positive && i < probe->hit_count; i++)
-        add_hit(evidence, index, probe, &rates, &probe->hits[i]);
+    if (rates->active)
+        mp_vec_push(&evidence->results, {candidate, rates->positive, time, rates->fetches});
+    if (rates->fetches <= 0)
+        return;
+    for (size_t i = 1; i < rates->count; i++)
+        if (rates->threads[i].cpu != rates->threads[0].cpu)
+            line->distances[mp_topology_distance(&evidence->summary->recording->header->topology,
+                                                 (uint32_t)rates->threads[0].cpu,
+                                                 (uint32_t)rates->threads[i].cpu)]++;
+    add_hits(evidence, candidate, examined);
+}
+
+void mp_collect_note(struct mp_evidence *evidence, const struct mp_candidates *candidates,
+                     const struct mp_record *note)
+{
+    struct mp_cursor body = note->body;
+    if (note->note == MP_NOTE_SUSPECT) {
+        struct mp_suspect suspect;
+        mp_note_take_words(&body, &suspect, sizeof(suspect));
+        uint64_t candidate = mp_candidate_at(
+            candidates, mp_locate_in(evidence->resolver, suspect.pid, suspect.tid, suspect.addr));
+        if (candidate)
+            mp_table_get(&evidence->stall_links, MP_KEY(candidate, (uint32_t)suspect.routine));
+        return;
+    }
+    struct examined_probe examined;
+    if (!mp_probe_parse(body, &examined.probe))
+        return;
+    const struct mp_watch *watch = examined.probe.watches;
+    uint32_t candidate = mp_candidate_at(
+        candidates, mp_locate_in(evidence->resolver, watch->pid, watch->tid, watch->addr));
+    if (candidate)
+        add_probe(evidence, candidate, &examined, note->time);
 }

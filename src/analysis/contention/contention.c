@@ -1,187 +1,81 @@
 #include "analysis/contention/contention.h"
 
-#include "analysis/contention/access_sources.h"
-#include "analysis/contention/evidence.h"
-#include "base/radix_sort.h"
-#include "profile/site.h"
+#include "analysis/contention/collect.h"
+#include "analysis/contention/cost.h"
+#include "analysis/contention/finding.h"
+#include "analysis/contention/stalls.h"
 
-static int by_thread(const void *left, const void *right)
-{
-    const struct mp_use *a = left, *b = right;
-    return a->tid != b->tid ? MP_COMPARE(a->tid, b->tid) : memcmp(a, b, MP_USE_KEY_SIZE);
-}
-
-static int by_candidate(const void *left, const void *right)
-{
-    return MP_COMPARE(((const struct mp_look *)left)->candidate,
-                      ((const struct mp_look *)right)->candidate);
-}
-
-/* Sorts the uses by candidate. Their table cannot be looked up after that. */
-static void sort_uses(struct mp_table *table)
-{
-    struct mp_use *uses = (struct mp_use *)table->entries;
-    mp_table_seal(table);
-    MP_AUTOFREE uint64_t *order = mp_resize(NULL, table->count, sizeof(*order));
-    for (size_t i = 0; i < table->count; i++)
-        order[i] = mp_sort_entry(uses[i].candidate, i);
-    mp_radix_sort(&order, table->count);
-    mp_reorder(uses, sizeof(*uses), order, table->count);
-}
-
-/* Gives each candidate's case its uses and its probes. */
-static void fill_cases(struct mp_evidence *evidence, struct mp_case *cases)
-{
-    sort_uses(&evidence->uses);
-    mp_table_each (struct mp_use, use, &evidence->uses)
-        if (!cases[use->candidate - 1].use_count++)
-            cases[use->candidate - 1].uses = use;
-    for (size_t i = 0; i < evidence->candidates.count; i++) {
-        cases[i].candidate = &evidence->candidates.at[i];
-        cases[i].sources = evidence->sources;
-        if (cases[i].use_count)
-            qsort(cases[i].uses, cases[i].use_count, sizeof(struct mp_use), by_thread);
-    }
-    mp_vec_sort(&evidence->looks, by_candidate);
-    mp_vec_each (look, &evidence->looks)
-        if (!cases[look->candidate - 1].look_count++)
-            cases[look->candidate - 1].looks = look;
-}
-
-/* Of the chosen kind, if there is one. */
-static uint64_t transfers_of(const struct mp_case *c, enum mp_display display)
-{
-    uint64_t transfers = 0, hitm = 0;
-    for (size_t i = 0; i < c->use_count; i++) {
-        transfers += c->uses[i].transfers;
-        hitm += c->uses[i].hitm;
-    }
-    return display ? mp_displayed(display, hitm, c->candidate->remote_hitm, c->candidate->peer)
-                   : transfers;
-}
-
-/* Cases that are one bug. */
-struct bug {
-    uint64_t object, code_and_verdict;
-    double cost;
-    uint64_t transfers;
-    struct mp_case *costliest;
-    size_t finding; /* an index plus one */
+/* What decides whether a bug is listed. */
+struct listing {
+    const struct mp_contention_options *options;
+    const struct mp_totals *totals;
+    double total; /* the weight that shares are of */
 };
 
-/* The same variable or allocation site, the same code and the same verdict. A line without a name
- * stands alone. */
-static struct bug *bug_of(struct mp_resolver *resolver, struct mp_table *bugs,
-                          const struct mp_case *c)
+/* Of the kind that the options chose, or of any. */
+static uint64_t transfers_of(const struct mp_case *line, enum mp_display display)
 {
-    const struct mp_use *lead = c->uses;
-    uint64_t object = c->candidate->location << 2 | 1, code = UINT32_MAX, offset;
-    const struct mp_block *block =
-        mp_table_find(&resolver->memory.blocks, MP_KEY(lead->first_block));
-    const char *symbol =
-        block ? NULL : mp_location_symbol(&resolver->machine, lead->location, &offset);
-    if ((block || symbol) && !c->candidate->pattern)
-        object = block ? (uint64_t)block->origin << 2 | 2 : (uintptr_t)symbol << 2;
-    for (const struct mp_use *use = c->uses; use < c->uses + c->use_count; use++)
-        if (use->op & MP_OP_STORE &&
-            (uint64_t)(use->samples + use->hits) * 4 >= lead->samples + lead->hits)
-            code = MP_MIN(code, use->caller ? use->caller - 1 : use->site);
-    return mp_table_get(bugs,
-                        MP_KEY(object, (code == UINT32_MAX ? lead->site : code) << 8 | c->verdict));
+    uint64_t transfers = 0, hitm = 0;
+    for (size_t i = 0; i < line->sum_count; i++) {
+        transfers += line->sums[i].transfers;
+        hitm += line->sums[i].hitm;
+    }
+    return display ? mp_displayed(display, hitm, line->remote_hitm, line->peer) : transfers;
 }
 
-static bool is_listed(const struct mp_totals *totals, enum mp_display display, double cost,
-                      uint64_t transfers, double total)
+static bool is_listed(const struct listing *listing, double cost, uint64_t transfers)
 {
+    const struct mp_totals *totals = listing->totals;
+    const enum mp_display display = listing->options->display;
     uint64_t all = mp_displayed(display, totals->local_hitm + totals->remote_hitm,
                                 totals->remote_hitm, totals->peer);
-    return display ? (double)transfers >= MP_LISTED_TRANSFERS * (double)all
-                   : mp_is_listed(totals, cost, transfers, total);
+    return listing->options->show_all ||
+           (display ? (double)transfers >= MP_LISTED_TRANSFERS * (double)all
+                    : mp_is_listed(totals, cost, transfers, listing->total));
 }
 
-/* Whether the bytes that are written in each element are clearly one thread's own. */
-static bool writes_apart(const struct mp_case *c)
+static bool stands_alone(const void *context, const struct mp_case *line)
 {
-    enum { SAMPLES_NEEDED = 12 };
-    const struct mp_use *end = c->uses + MP_MIN(c->use_count, MP_MAX_LINE_ACCESSES);
-    uint64_t own = 0, common = 0;
-    for (const struct mp_use *use = c->uses; use < end; use++) {
-        bool written = false;
-        for (const struct mp_use *store = c->uses; store < end; store++)
-            written |=
-                store->op & MP_OP_STORE && store->tid == use->tid && store->offset == use->offset;
-        own += written && use->verdict == MP_FALSE_SHARING ? use->samples : 0;
-        common += written && use->verdict == MP_TRUE_SHARING ? use->samples : 0;
-    }
-    return own >= SAMPLES_NEEDED + 4 * common;
+    const struct listing *listing = context;
+    uint64_t transfers = transfers_of(line, MP_DISPLAY_COST);
+    return transfers && (listing->options->display || is_listed(listing, 0, transfers));
 }
 
-/* Threads that use the same fields of an array need not be at the same element at once. */
-static bool stands(const struct mp_case *c)
+static void add_ranges(const struct mp_bug *bug, struct mp_contention *out)
 {
-    return !c->candidate->pattern || c->confirmed || c->candidate->dense ||
-           (c->verdict == MP_FALSE_SHARING && writes_apart(c));
+    if (bug->verdict == MP_UNPROVEN || bug->cost * 4 < bug->weight)
+        return;
+    if (bug->array)
+        mp_vec_push(&out->ranges, {bug->array->elements.location, bug->array->span});
+    for (size_t i = 0; i < bug->lines.count && !bug->array; i++)
+        mp_vec_push(&out->ranges, {bug->lines.at[i]->location});
 }
 
-static void list_cases(const struct mp_evidence *evidence,
-                       const struct mp_contention_options *options, struct mp_case *cases,
-                       size_t count, double total, struct mp_contention *out)
+static void list_bug(const struct mp_evidence *evidence, const struct listing *listing,
+                     const struct mp_bug *bug, struct mp_sources *sources,
+                     struct mp_contention *out)
 {
-    MP_AUTO(mp_table_deinit) struct mp_table bugs = MP_TABLE(struct bug, 2);
-    MP_AUTOVEC MP_VEC(struct {
-        struct mp_case *c;
-        size_t bug;
-    }) members = {0};
-    for (struct mp_case *c = cases; c < cases + count; c++) {
-        if (!c->use_count || (c->cost <= 0 && !c->confirmed))
-            continue;
-        if (options->ranges_only) {
-            mp_case_judge(evidence, c);
-            if (c->proven && stands(c) && c->cost * 4 >= c->weight)
-                mp_vec_push(&out->ranges, {c->candidate->location, c->candidate->span});
-            continue;
-        }
-        uint64_t transfers = transfers_of(c, options->display);
-        if (options->display && !transfers) {
-            out->undisplayed++;
-            continue;
-        }
-        if (!options->show_all && !mp_can_fold(evidence->resolver, c->candidate->location) &&
-            !is_listed(&evidence->summary.totals, options->display, c->cost, transfers, total)) {
-            out->minor++;
-            out->minor_cost += c->cost / total;
-            continue;
-        }
-        mp_case_judge(evidence, c);
-        if (!stands(c))
-            continue;
-        struct bug *bug = bug_of(evidence->resolver, &bugs, c);
-        bug->cost += c->cost;
-        bug->transfers += transfers;
-        bug->costliest = bug->costliest && bug->costliest->cost >= c->cost ? bug->costliest : c;
-        mp_vec_push(&members, {c, mp_table_index(&bugs, bug)});
+    const struct mp_contention_options *options = listing->options;
+    uint64_t transfers = 0;
+    for (size_t i = 0; i < bug->lines.count; i++)
+        transfers += transfers_of(bug->lines.at[i], options->display);
+    if (options->display && !transfers) {
+        out->undisplayed += bug->array ? 1 : bug->lines.count;
+        return;
     }
-    mp_table_each (struct bug, bug, &bugs) {
-        if (options->show_all || is_listed(&evidence->summary.totals, options->display, bug->cost,
-                                           bug->transfers, total)) {
-            struct mp_finding finding =
-                mp_case_describe(evidence, bug->costliest, total, &out->arena);
-            finding.displayed = options->display ? bug->transfers : 0;
-            if (options->coalesce)
-                mp_finding_coalesce(&finding, options->coalesce, &out->arena);
-            mp_vec_push(&out->findings, finding);
-            bug->finding = out->findings.count;
-        }
+    if (!is_listed(listing, bug->cost, transfers)) {
+        out->minor += bug->array ? 1 : bug->lines.count;
+        out->minor_cost += bug->cost / listing->total;
+        return;
     }
-    mp_vec_each (member, &members) {
-        const struct bug *bug = mp_table_at(&bugs, member->bug);
-        out->minor += !bug->finding;
-        out->minor_cost += bug->finding ? 0 : member->c->cost / total;
-        if (bug->finding && options->statistics)
-            mp_sources_sum_case(member->c->sources, member->c, &out->listed);
-        if (bug->finding && member->c != bug->costliest)
-            mp_case_add_to(member->c, total, &out->findings.at[bug->finding - 1]);
-    }
+    for (size_t i = 0; i < bug->lines.count && options->statistics; i++)
+        mp_sources_sum_case(sources, bug->lines.at[i], &out->listed);
+    struct mp_finding finding =
+        mp_describe_bug(evidence, bug, listing->total, sources, &out->arena);
+    finding.displayed = options->display ? transfers : 0;
+    if (options->coalesce)
+        mp_finding_coalesce(&finding, options->coalesce, &out->arena);
+    mp_vec_push(&out->findings, finding);
 }
 
 static int costliest_first(const void *left, const void *right)
@@ -192,47 +86,114 @@ static int costliest_first(const void *left, const void *right)
     return a->cost != b->cost ? MP_COMPARE(b->cost, a->cost) : MP_COMPARE(a->location, b->location);
 }
 
-static uint64_t unexamined_transfers(const struct mp_evidence *evidence)
+static int longest_first(const void *left, const void *right)
 {
-    uint64_t weight = evidence->transfer_weight;
-    mp_table_each (struct mp_use, use, &evidence->uses)
-        weight -= MP_MIN(weight, use->transfer_weight);
-    return weight;
+    return MP_COMPARE(((const struct mp_wait *)right)->share,
+                      ((const struct mp_wait *)left)->share);
 }
 
-/* Probes watch single lines, so they say nothing about a wider `line_size`. */
+static void list_waits(const struct mp_evidence *evidence, double total, struct mp_contention *out)
+{
+    struct mp_sites *sites = &evidence->resolver->sites;
+    MP_AUTO(mp_table_deinit) struct mp_table places = MP_TABLE(uint64_t[2], 2);
+    mp_table_each (const struct mp_spin, spin, &evidence->spins) {
+        struct mp_site *site = mp_site_at(sites, (uint32_t)spin->site);
+        const struct mp_frame *frame = mp_site_frame(site, true);
+        struct mp_wait wait = {frame && frame->function ? frame->function : mp_site_function(site),
+                               mp_frame_text(sites, frame), mp_site_dso(sites, site)};
+        size_t index = mp_table_index(
+            &places, mp_table_get(&places, MP_KEY((uintptr_t)wait.symbol, (uintptr_t)wait.dso)));
+        if (index == out->waits.count)
+            mp_vec_push(&out->waits, wait);
+        out->waits.at[index].samples += spin->samples;
+        out->waits.at[index].share += (double)spin->weight / total;
+    }
+    mp_vec_sort(&out->waits, longest_first);
+    while (out->waits.count && out->waits.at[out->waits.count - 1].share < MP_LISTED_COST)
+        out->waits.count--;
+}
+
+/* An access across two lines counts on both. If both are contended, each gets half of its time. */
+static void split_straddling(struct mp_evidence *evidence, const struct mp_candidates *candidates)
+{
+    mp_table_each (struct mp_access_sum, tail, &evidence->sums) {
+        struct mp_case *lines[2] = {NULL, &evidence->cases.at[tail->candidate - 1]};
+        uint32_t before = tail->straddles ? mp_candidate_at(candidates, lines[1]->location - 1) : 0;
+        if (!before)
+            continue;
+        lines[0] = &evidence->cases.at[before - 1];
+        if (!mp_find_transfers(evidence, (struct mp_lines){lines, 1}).state ||
+            !mp_find_transfers(evidence, (struct mp_lines){lines + 1, 1}).state)
+            continue;
+        for (struct mp_access_sum *head = lines[0]->sums;
+             head < lines[0]->sums + lines[0]->sum_count; head++) {
+            if (head->tid == tail->tid && head->site == tail->site &&
+                head->caller == tail->caller && head->block == tail->block &&
+                head->address + head->size == tail->address) {
+                mp_sum_halve(head);
+                mp_sum_halve(tail);
+                break;
+            }
+        }
+    }
+}
+
+static void report_candidates(const struct mp_candidates *candidates,
+                              const struct mp_evidence *evidence, double total,
+                              struct mp_contention *out)
+{
+    uint64_t unexamined = candidates->transfer_weight;
+    mp_table_each (const struct mp_access_sum, sum, &evidence->sums)
+        unexamined -= MP_MIN(unexamined, sum->transfer_weight);
+    out->summary = candidates->summary;
+    out->lines = out->everywhere.lines = candidates->lines.count;
+    out->shared_lines = candidates->shared_lines;
+    out->stores_charged = candidates->store_charges || evidence->store_charges;
+    out->minor = candidates->passed_over;
+    out->minor_cost = candidates->passed_over ? (double)unexamined / total : 0;
+    out->concurrent_samples = candidates->concurrent_samples;
+    out->other_samples = candidates->other_samples;
+    out->unresolved_share = (double)candidates->unresolved_weight / total;
+}
+
 static void find(const struct mp_query *query, const struct mp_contention_options *options,
                  uint64_t line_size, struct mp_contention *out)
 {
+    MP_AUTO(mp_candidates_deinit)
+    struct mp_candidates candidates =
+        mp_choose_candidates(query, line_size, options->show_all || options->display);
+    MP_AUTO(mp_sources_deinit) struct mp_sources own_sources = {0};
+    struct mp_sources *sources = mp_sources_wanted(options) ? &own_sources : NULL;
+    if (sources)
+        mp_sources_init(sources, query->resolver, options);
     MP_AUTO(mp_evidence_deinit) struct mp_evidence evidence;
-    mp_evidence_init(&evidence, query, line_size);
-    evidence.without_probes = line_size != evidence.recording->line_size;
-    evidence.listed_only = !options->show_all && !options->ranges_only && !options->display;
-    MP_AUTO(mp_sources_deinit) struct mp_sources sources = {0};
-    if (mp_sources_wanted(options)) {
-        mp_sources_init(&sources, query->resolver, line_size, options);
-        evidence.sources = &sources;
-    }
-    mp_choose_candidates(&evidence);
-    mp_find_patterns(&evidence);
-    if (evidence.candidates.count || options->statistics)
-        mp_collect(&evidence);
+    mp_evidence_init(&evidence, query->resolver, &candidates.summary, line_size);
+    if (candidates.count || options->statistics)
+        mp_collect(&evidence, query, &candidates, sources);
     if (options->statistics)
-        mp_sources_sum_all(&sources, &out->everywhere);
-    out->summary = evidence.summary;
-    out->lines = out->everywhere.lines = evidence.lines.count;
-    out->shared_lines = evidence.shared_lines;
-    out->stores_charged = evidence.store_charges;
-    mp_table_deinit(&evidence.lines);
+        mp_sources_sum_all(sources, &out->everywhere);
 
-    MP_AUTOFREE struct mp_case *cases = mp_zalloc(evidence.candidates.count, sizeof(*cases));
-    fill_cases(&evidence, cases);
-    mp_weigh(&evidence, cases, evidence.candidates.count);
-    double total = (double)MP_MAX(out->summary.totals.weight + evidence.store_charges, 1);
-    out->minor = evidence.passed_over;
-    out->minor_cost = evidence.passed_over ? (double)unexamined_transfers(&evidence) / total : 0;
-    list_cases(&evidence, options, cases, evidence.candidates.count, total, out);
+    const struct mp_totals *totals = &candidates.summary.totals;
+    const struct listing listing = {
+        options, totals,
+        (double)MP_MAX(totals->weight + candidates.store_charges + evidence.store_charges, 1)};
+    report_candidates(&candidates, &evidence, listing.total, out);
+    MP_AUTO(mp_families_deinit)
+    struct mp_families families = mp_find_families(&evidence, stands_alone, &listing);
+    split_straddling(&evidence, &candidates);
+    mp_candidates_deinit(&candidates); /* its table of all lines may be the largest of all */
+    mp_charge_stalls(&evidence, &families);
+
+    MP_AUTO(mp_bugs_deinit) struct mp_bugs bugs = mp_find_bugs(&evidence, &families);
+    mp_vec_each (bug, &bugs.list) {
+        if (options->ranges_only)
+            add_ranges(bug, out);
+        else
+            list_bug(&evidence, &listing, bug, sources, out);
+    }
     mp_vec_sort(&out->findings, costliest_first);
+    if (!options->ranges_only)
+        list_waits(&evidence, listing.total, out);
 }
 
 /* Looks again as if lines were twice as long, and keeps what shows only then. */
@@ -254,6 +215,7 @@ static void find_neighbours(const struct mp_query *query, struct mp_contention *
     }
     out->arena = wide.arena;
     mp_vec_deinit(&wide.findings);
+    mp_vec_deinit(&wide.waits);
 }
 
 struct mp_error *mp_contention_find(const struct mp_query *query,
@@ -301,5 +263,6 @@ void mp_contention_deinit(struct mp_contention *contention)
     mp_vec_deinit(&contention->findings);
     mp_vec_deinit(&contention->neighbours);
     mp_vec_deinit(&contention->ranges);
+    mp_vec_deinit(&contention->waits);
     mp_arena_deinit(&contention->arena);
 }

@@ -1,17 +1,9 @@
 /* Contended cache lines: who touches them, whether the sharing is false or true, and its cost. */
 #pragma once
 
+#include "mem/constants.h"
 #include "mem/sharing.h"
 #include "profile/pass.h"
-
-/* A line is listed if it has this part of the total as its cost, or of all reported transfers. */
-#define MP_LISTED_COST 0.01
-#define MP_LISTED_TRANSFERS 0.001
-
-enum { MP_FEW_SAMPLES = 100 };
-
-/* In cycles: what a contended store counts for where the hardware gives it no latency. */
-enum { MP_STORE_MISS_CHARGE = 100, MP_STORE_HIT_CHARGE = 4 };
 
 struct mp_cpu_samples {
     int node; /* or -1 */
@@ -46,8 +38,9 @@ struct mp_access {
     const char *comm, *symbol, *srcline, *dso, *data, *type;
     const char *caller; /* the user's function, where `symbol` is a library's */
     const struct mp_origin *origin;
-    bool global;   /* `data` begins with the name of a variable that has one place */
-    uint32_t site; /* in the user's code, if it is known */
+    bool global;          /* `data` begins with the name of a variable that has one place */
+    uint64_t rival_bytes; /* a bit for each 64th of the line on which a rival core was met */
+    uint32_t site;        /* in the user's code, if it is known */
 
     /* Once coalesced, it may stand for many. What those do not have in common is NULL or 0. */
     uint32_t threads; /* `tid` is only the last of them */
@@ -91,7 +84,10 @@ struct mp_finding {
     double stalls; /* the part of `share` that is inferred */
     uint64_t samples, hitm, remote_hitm, peer;
     uint64_t displayed; /* transfers of the kind that the options chose */
+    uint64_t pairs;     /* of samples from two cores on one line at one moment, with a write */
     uint64_t probes, confirmations;
+    struct mp_interval transfer_fraction; /* of `share`, the part that transfers can explain */
+    struct mp_interval false_fraction;    /* of `cost` */
     bool sizes_unknown;
     bool accepted, fails; /* for a gate to set */
 
@@ -112,6 +108,13 @@ struct mp_finding {
 
 struct mp_contended {
     uint64_t location, span; /* the latter 0 for one line */
+};
+
+/* A function in which threads spun, waiting for another. Texts are NULL if unknown. */
+struct mp_wait {
+    const char *symbol, *srcline, *dso;
+    uint64_t samples;
+    double share;
 };
 
 /* What lines are chosen and ranked by. */
@@ -160,12 +163,17 @@ struct mp_contention {
     MP_VEC(struct mp_finding) findings;   /* costliest first */
     MP_VEC(struct mp_finding) neighbours; /* pairs of lines, neither of which is contended itself */
     MP_VEC(struct mp_contended) ranges;   /* where contention explains much of the time */
+    MP_VEC(struct mp_wait) waits;         /* longest first */
     uint64_t lines, shared_lines;         /* that were sampled; by several threads, one writing */
     uint64_t minor;                       /* contended lines that cost too little to list */
     double minor_cost;    /* theirs together; of those not examined, only the transfers */
     uint64_t undisplayed; /* contended lines without a transfer of the chosen kind */
     struct mp_statistics everywhere, listed; /* if asked for */
     bool stores_charged;
+    uint64_t concurrent_samples; /* taken within a moment of another thread's, on another CPU */
+    uint64_t other_samples;      /* of all threads but the busiest */
+    double unresolved_share;     /* of the costliest instruction that several threads ran, and whose
+                                    addresses were lost */
     struct mp_arena arena;
 };
 

@@ -1,177 +1,125 @@
-/*
- * The cost of contention on a line: at most its heat, and at most what its hand-overs can explain.
- * The samples give one bound on those, and the probes another.
- */
-#include "analysis/contention/evidence.h"
+#include "analysis/contention/cost.h"
 
-/* Seconds that a thread can lose to one fetch of a line: a round trip between distant cores. */
-#define FETCH_TIME 500e-9
-/* Even on a line that never rests, some probes fall on an interrupt or a preempted thread. */
-#define PROBE_YIELD 0.75
-
-/*
- * Taking a line costs about as much as losing it, so a thread loses at most a few times what its
- * rivals were sampled for. A plain store retires before it has the line, and is seldom sampled.
- */
-enum { RIVAL_FACTOR = 3, STORE_FACTOR = 50 };
-enum { NEAR_WRITES_NEEDED = 3, TRANSFERS_NEEDED = 2, OVERLAPS_NEEDED = 3, VETO_PROBES = 5 };
-
-struct heat {
-    double all, reads, writes; /* the last two with their factors */
+/* The counts of some lines, added up. */
+struct counts {
+    double weight, transfer_weight;
+    double transfers; /* samples that the hardware saw take the line from another core */
+    double successions, switches, pairs;
+    double chance_pairs; /* as many as there would be if the cores used the lines independently */
+    double probes, positives, explained;
+    double refuting_probes, refuting_positives;
 };
 
-static void add_heat(struct heat *heat, const struct mp_use *use)
+double mp_case_weight(const struct mp_case *line)
 {
-    double weight = (double)use->weight;
-    heat->all += weight;
-    if (use->op & MP_OP_STORE)
-        heat->writes += weight * (use->locked ? RIVAL_FACTOR : STORE_FACTOR);
-    else
-        heat->reads += weight * RIVAL_FACTOR;
+    uint64_t weight = 0;
+    for (const struct mp_access_sum *sum = line->sums; sum < line->sums + line->sum_count; sum++)
+        weight += sum->weight + sum->charged;
+    return (double)weight;
 }
 
-/* The uses are sorted by thread. */
-static double bound_by_samples(const struct mp_case *c)
+static int by_time(const void *left, const void *right)
 {
-    struct heat line = {0}, own = {0};
-    double cost = 0;
-    for (size_t i = 0; i < c->use_count; i++)
-        add_heat(&line, &c->uses[i]);
-    for (size_t i = 0; i < c->use_count; i++) {
-        add_heat(&own, &c->uses[i]);
-        if (i + 1 < c->use_count && c->uses[i + 1].tid == c->uses[i].tid)
-            continue;
-        cost +=
-            MP_MIN(own.all, line.writes - own.writes + MP_MIN(own.writes, line.reads - own.reads));
-        own = (struct heat){0};
+    return MP_COMPARE(((const struct mp_probe_result *)left)->time,
+                      ((const struct mp_probe_result *)right)->time);
+}
+
+bool mp_probes_confirm(struct mp_lines lines)
+{
+    MP_AUTOVEC MP_VEC(struct mp_probe_result) results = {0};
+    for (size_t i = 0; i < lines.count; i++)
+        for (size_t k = 0; k < lines.at[i]->result_count; k++)
+            mp_vec_push(&results, lines.at[i]->results[k]);
+    mp_vec_sort(&results, by_time);
+    for (size_t i = 0, positives = 0; i < results.count; i++) {
+        positives += results.at[i].positive;
+        positives -= i >= MP_PROBE_RUN && results.at[i - MP_PROBE_RUN].positive;
+        if (2 * positives >= MP_PROBE_RUN)
+            return true;
     }
-    return cost;
-}
-
-/* The part of the line's heat that the probed hand-overs can explain. */
-static double explained_by_probes(const struct mp_evidence *evidence, const struct mp_case *c)
-{
-    const struct mp_totals *totals = &evidence->summary.totals;
-    double seconds = (double)MP_MAX(totals->last_time - totals->first_time, MP_MS) / 1e9;
-    /* In CPUs kept busy. Sampled latencies are no time, so there the line may keep one busy. */
-    double load = evidence->recording->measure == MP_MEASURE_TIME
-                      ? (c->weight + c->charged) / 1e9 / seconds
-                      : 1;
-    double explained = 0, time = 0;
-    for (const struct mp_look *look = c->looks; look < c->looks + c->look_count; look++) {
-        explained += look->time * MP_MIN(1, look->fetches * FETCH_TIME / MP_MAX(load, 1e-9));
-        time += look->time;
-    }
-    return time > 0 ? MP_MIN(1, explained / time / PROBE_YIELD) : 0;
-}
-
-static bool is_refuted(size_t probes, size_t positive)
-{
-    return probes >= VETO_PROBES && positive * 5 <= probes;
-}
-
-static bool is_vetoed(const struct mp_candidate *candidate)
-{
-    return !candidate->pattern && is_refuted(candidate->contested, candidate->contested_positive);
+    return false;
 }
 
 /*
- * How far timer samples show the threads to run side by side, as those under one big lock do not.
- * Up to half of the tests fail because a thread was merely preempted afterwards.
+ * `load` is the number of CPUs that the line kept busy. A probe can refute pairs only if it was
+ * made among them, and only on a line so hot that contention would have made it positive.
  */
-static double side_by_side(const struct mp_candidate *candidate)
+static void count_probes(struct counts *counts, const struct mp_case *line, double load)
 {
-    double passed = candidate->meetings ? (double)candidate->overlaps / candidate->meetings : 0;
-    return passed < 0.15 ? 0 : MP_MIN(1, 2 * passed);
+    const struct mp_pair_counter *counter = &line->counter;
+    for (const struct mp_probe_result *result = line->results;
+         result < line->results + line->result_count; result++) {
+        bool among_pairs = counter->pairs < MP_WITNESSES || (result->time >= counter->first_pair &&
+                                                             result->time <= counter->last_pair);
+        bool refuting = among_pairs && load >= MP_BUSY_RATE * MP_TRANSFER_TIME;
+        counts->probes++;
+        counts->positives += result->positive;
+        counts->explained += MP_MIN(1, result->transfers * MP_TRANSFER_TIME / MP_MAX(load, 1e-9));
+        counts->refuting_probes += refuting;
+        counts->refuting_positives += refuting && result->positive;
+    }
 }
 
-static struct mp_stall_group *group_of(const struct mp_evidence *evidence, uint32_t tid,
-                                       uint64_t routine)
+static struct counts count(const struct mp_evidence *evidence, struct mp_lines lines)
 {
-    return mp_table_find(&evidence->groups, MP_KEY((uint64_t)tid << 32 | routine));
-}
-
-/* The plain store by which a thread was seen to write to a confirmed line. An atomic hides nothing.
- */
-static struct mp_use *hidden_store(const struct mp_case *c, uint32_t tid)
-{
-    struct mp_use *store = NULL;
-    for (struct mp_use *use = c->uses; c->confirmed && use < c->uses + c->use_count; use++)
-        if (use->tid == tid && use->op & MP_OP_STORE && !use->locked &&
-            use->hits > (store ? store->hits : 0))
-            store = use;
-    return store;
-}
-
-/* Shares each group's stalls, less those sampled on contended lines, among the stores behind them.
- */
-static void charge_stalls(struct mp_evidence *evidence, struct mp_case *cases, size_t count)
-{
-    for (struct mp_case *c = cases; c < cases + count && evidence->groups.count; c++) {
-        for (struct mp_use *use = c->uses; c->proven && use < c->uses + c->use_count; use++) {
-            struct mp_stall_group *group = group_of(evidence, use->tid, use->routine);
-            if (group)
-                group->weight -= MP_MIN(group->weight, use->stall_weight);
+    const struct mp_totals *totals = &evidence->summary->totals;
+    const double duration = (double)MP_MAX(totals->last_time - totals->first_time, MP_MOMENT);
+    struct counts counts = {0};
+    for (size_t i = 0; i < lines.count; i++) {
+        const struct mp_case *line = lines.at[i];
+        const struct mp_pair_counter *counter = &line->counter;
+        const double weight = mp_case_weight(line);
+        for (const struct mp_access_sum *sum = line->sums; sum < line->sums + line->sum_count;
+             sum++) {
+            counts.transfers += sum->transfers;
+            counts.transfer_weight += (double)sum->transfer_weight;
         }
+        counts.weight += weight;
+        counts.successions += MP_MAX(counter->samples, 1) - 1;
+        counts.switches += counter->switches;
+        counts.pairs += counter->pairs;
+        counts.chance_pairs +=
+            counter->switches * MP_MIN(1, counter->samples * (double)MP_MOMENT / duration);
+        /* Sampled latencies are no time, so there the line is taken to keep one CPU busy. */
+        count_probes(&counts, line,
+                     evidence->summary->recording->measure == MP_MEASURE_TIME ? weight / duration
+                                                                              : 1);
     }
-    for (int paying = 0; paying < 2; paying++) {
-        mp_table_each (struct mp_link, link, &evidence->links) {
-            struct mp_case *c = &cases[(link->candidate_and_tid >> 32) - 1];
-            struct mp_stall_group *group =
-                group_of(evidence, (uint32_t)link->candidate_and_tid, link->routine);
-            struct mp_use *store = hidden_store(c, (uint32_t)link->candidate_and_tid);
-            if (!group || !store)
-                continue;
-            group->claims += !paying;
-            uint64_t part = paying ? group->weight / group->claims : 0;
-            store->charged += part;
-            c->charged += (double)part;
-        }
-    }
+    return counts;
 }
 
-static void weigh_samples(struct mp_case *c, bool timed)
+static void raise_to(struct mp_interval *interval, struct mp_interval other)
 {
-    struct mp_candidate *candidate = c->candidate;
-    double transferred = 0;
-    uint64_t transfers = 0;
-    c->confirmed = candidate->confirmed;
-    for (size_t i = 0; i < c->use_count; i++) {
-        struct mp_use *use = &c->uses[i];
-        /* The hits show that the path with this access is a busy one. */
-        use->charged = c->confirmed && use->hits ? use->doubtful : 0;
-        c->charged += (double)use->charged;
-        c->weight += (double)use->weight;
-        transferred += (double)use->transfer_weight;
-        transfers += use->transfers;
-    }
-    double together =
-        mp_timeline_finish(&candidate->timeline) * (timed ? side_by_side(candidate) : 1);
-    if ((is_vetoed(candidate) && !c->confirmed) || !candidate->timeline.near_writes)
-        together = 0;
-    c->proven = c->confirmed || transfers >= TRANSFERS_NEEDED ||
-                (together > 0 && (!timed || candidate->overlaps >= OVERLAPS_NEEDED) &&
-                 candidate->timeline.near_writes >= NEAR_WRITES_NEEDED);
-    /* Against a stray sample or two, probes count whenever they were made. */
-    if (!c->proven && is_refuted(c->look_count, candidate->positive))
-        together = 0;
-    c->cost = MP_MAX(transferred, together * bound_by_samples(c));
+    *interval =
+        (struct mp_interval){MP_MAX(interval->estimate, other.estimate),
+                             MP_MAX(interval->low, other.low), MP_MAX(interval->high, other.high)};
 }
 
-void mp_weigh(struct mp_evidence *evidence, struct mp_case *cases, size_t count)
+/*
+ * Pairs, probes and the hardware each miss some transfers, so the largest of their figures counts.
+ * Pairs alone can also overstate, when cores take short turns.
+ */
+struct mp_transfers mp_find_transfers(const struct mp_evidence *evidence, struct mp_lines lines)
 {
-    for (size_t i = 0; i < count; i++)
-        weigh_samples(&cases[i], evidence->recording->measure == MP_MEASURE_TIME);
-    charge_stalls(evidence, cases, count);
-    for (struct mp_case *c = cases; c < cases + count; c++) {
-        if (!c->confirmed)
-            continue;
-        double explained = explained_by_probes(evidence, c) * (c->weight + c->charged);
-        c->cost = MP_MAX(c->cost, explained);
-        /* Stalls that the hand-overs cannot explain are not the line's. */
-        double kept = c->charged > 0 ? MP_MAX(c->cost - c->weight, 0) / c->charged : 0;
-        for (struct mp_use *use = c->uses; use < c->uses + c->use_count; use++)
-            use->charged = (uint64_t)((double)use->charged * kept);
-        c->charged *= kept;
-    }
+    const struct counts counts = count(evidence, lines);
+    const bool confirmed = 2 * counts.positives >= MP_PROBE_RUN && mp_probes_confirm(lines);
+    bool turns = mp_count_interval(counts.pairs).high * MP_AVOIDANCE < counts.chance_pairs ||
+                 2 * mp_proportion(counts.refuting_positives, counts.refuting_probes).high < 1;
+    double pairs = turns && !confirmed ? 0 : counts.pairs;
+
+    struct mp_transfers result = {confirmed || pairs + counts.transfers >= MP_WITNESSES
+                                      ? MP_CONTENDED
+                                  : pairs + counts.transfers > 0 ? MP_SUSPECTED
+                                                                 : MP_QUIET};
+    if (pairs > 0)
+        result.fraction = mp_interval_scale(mp_proportion(counts.switches, counts.successions),
+                                            MP_SAMPLES_PER_SWITCH);
+    if (confirmed)
+        raise_to(&result.fraction, mp_interval_scale(mp_proportion(counts.explained, counts.probes),
+                                                     1 / MP_PROBE_YIELD));
+    if (counts.transfers > 0)
+        raise_to(&result.fraction,
+                 mp_interval_scale(mp_count_interval(counts.transfers),
+                                   counts.transfer_weight / counts.transfers / counts.weight));
+    return result;
 }

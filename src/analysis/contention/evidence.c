@@ -1,77 +1,107 @@
 #include "analysis/contention/evidence.h"
 
-void mp_evidence_init(struct mp_evidence *evidence, const struct mp_query *query,
-                      uint64_t line_size)
+#include "base/radix_sort.h"
+
+void mp_evidence_init(struct mp_evidence *evidence, struct mp_resolver *resolver,
+                      const struct mp_summary *summary, uint64_t line_size)
 {
-    *evidence = (struct mp_evidence){.query = query,
-                                     .resolver = query->resolver,
-                                     .recording = query->resolver->recording,
-                                     .line_size = line_size,
-                                     .lines = MP_TABLE(struct mp_line, 1),
-                                     .streams = MP_TABLE(struct mp_stream, 2),
-                                     .uses = MP_TABLE(struct mp_use, MP_USE_KEY_SIZE / 8),
-                                     .groups = MP_TABLE(struct mp_stall_group, 1),
-                                     .links = MP_TABLE(struct mp_link, 2),
-                                     .runners = MP_TABLE(struct mp_runner, 1)};
+    *evidence = (struct mp_evidence){resolver,
+                                     summary,
+                                     line_size,
+                                     .sums = MP_TABLE(struct mp_access_sum, MP_SUM_KEY_SIZE / 8),
+                                     .stall_groups = MP_TABLE(struct mp_stall_group, 1),
+                                     .stall_links = MP_TABLE(struct mp_stall_link, 2),
+                                     .spins = MP_TABLE(struct mp_spin, 1)};
 }
 
 void mp_evidence_deinit(struct mp_evidence *evidence)
 {
-    mp_table_deinit(&evidence->lines);
-    mp_table_deinit(&evidence->streams);
-    mp_table_deinit(&evidence->uses);
-    mp_table_deinit(&evidence->groups);
-    mp_table_deinit(&evidence->links);
-    mp_table_deinit(&evidence->runners);
-    mp_vec_deinit(&evidence->candidates);
-    mp_vec_deinit(&evidence->patterns);
-    mp_vec_deinit(&evidence->looks);
+    mp_vec_deinit(&evidence->cases);
+    mp_table_deinit(&evidence->sums);
+    mp_table_deinit(&evidence->stall_groups);
+    mp_table_deinit(&evidence->stall_links);
+    mp_table_deinit(&evidence->spins);
+    mp_vec_deinit(&evidence->results);
+    mp_vec_deinit(&evidence->coincidences);
 }
 
-struct mp_use *mp_evidence_use(struct mp_evidence *evidence, uint32_t candidate, uint64_t size,
-                               const struct mp_data_access *access, struct mp_use key)
+struct mp_access_sum *mp_evidence_sum(struct mp_evidence *evidence, uint32_t candidate,
+                                      uint64_t size, const struct mp_data_access *access,
+                                      struct mp_access_sum sum)
 {
-    struct mp_candidate *owner = &evidence->candidates.at[candidate - 1];
-    uint64_t width = owner->stride ? owner->stride : evidence->line_size;
-    uint32_t block = key.block;
-    owner->mapping = access->mapping;
-    key.candidate = candidate;
-    key.offset = (uint16_t)((access->location - owner->location) % width);
-    key.size = (uint16_t)MP_MIN(size, width - key.offset);
-    key.site = access->site;
-    key.caller = access->caller;
-    key.area = access->area;
-    key.block = owner->pattern ? block != 0 : block; /* a pattern may run over many blocks */
-    uint64_t words[MP_USE_KEY_SIZE / 8];
-    memcpy(words, &key, sizeof(words));
-    struct mp_use *use = mp_table_find(&evidence->uses, words);
-    if (!use) {
-        use = mp_table_insert(&evidence->uses, words);
-        *use = key;
-        use->location = access->location;
-        use->address = access->address;
-        use->first_block = block;
-    }
-    return use;
+    evidence->cases.at[candidate - 1].mapping = access->mapping;
+    sum.candidate = candidate;
+    sum.offset = (uint16_t)(access->location & (evidence->line_size - 1));
+    sum.size = (uint16_t)MP_MIN(size, evidence->line_size - sum.offset);
+    sum.site = access->site;
+    sum.caller = access->caller;
+    sum.area = access->area;
+    sum.address = access->address;
+    uint64_t key[MP_SUM_KEY_SIZE / 8];
+    memcpy(key, &sum, sizeof(key));
+    struct mp_access_sum *known = mp_table_find(&evidence->sums, key);
+    return known ? known : memcpy(mp_table_insert(&evidence->sums, key), &sum, sizeof(sum));
 }
 
-uint64_t mp_locate_in(struct mp_resolver *resolver, uint64_t pid, uint64_t tid, uint64_t address)
+static int by_candidate_and_time(const void *left, const void *right)
 {
-    return mp_resolver_locate(
-        resolver, mp_machine_thread(&resolver->machine, (uint32_t)pid, (uint32_t)tid)->space,
-        address);
+    const struct mp_probe_result *a = left, *b = right;
+    return a->candidate != b->candidate ? MP_COMPARE(a->candidate, b->candidate)
+                                        : MP_COMPARE(a->time, b->time);
 }
 
-uint32_t mp_candidate_at(const struct mp_evidence *evidence, uint64_t location)
+void mp_evidence_finish(struct mp_evidence *evidence)
 {
-    const struct mp_line *line =
-        mp_table_find(&evidence->lines, MP_KEY(location & -evidence->line_size));
-    if (line && line->flags & MP_LINE_OWN)
-        return line->candidate;
-    mp_vec_each (pattern, &evidence->patterns) {
-        const struct mp_candidate *candidate = &evidence->candidates.at[pattern->candidate - 1];
-        if (location - candidate->location < candidate->span)
-            return pattern->candidate;
-    }
-    return line ? line->candidate : 0;
+    struct mp_table *table = &evidence->sums;
+    struct mp_access_sum *sums = (struct mp_access_sum *)table->entries;
+    mp_table_seal(table);
+    MP_AUTOFREE uint64_t *order = mp_resize(NULL, table->count, sizeof(*order));
+    for (size_t i = 0; i < table->count; i++)
+        order[i] = mp_sort_entry(sums[i].candidate, i);
+    mp_radix_sort(&order, table->count);
+    mp_reorder(sums, sizeof(*sums), order, table->count);
+    mp_table_each (struct mp_access_sum, sum, table)
+        if (!evidence->cases.at[sum->candidate - 1].sum_count++)
+            evidence->cases.at[sum->candidate - 1].sums = sum;
+
+    mp_vec_sort(&evidence->results, by_candidate_and_time);
+    mp_vec_each (result, &evidence->results)
+        if (!evidence->cases.at[result->candidate - 1].result_count++)
+            evidence->cases.at[result->candidate - 1].results = result;
+}
+
+void mp_sum_absorb(struct mp_access_sum *sum, const struct mp_access_sum *other)
+{
+    sum->weight += other->weight;
+    sum->skid += other->skid;
+    sum->charged += other->charged;
+    sum->transfer_weight += other->transfer_weight;
+    sum->samples += other->samples;
+    sum->transfers += other->transfers;
+    sum->hitm += other->hitm;
+    sum->inferred += other->inferred;
+    sum->hits += other->hits;
+    sum->rival_bytes |= other->rival_bytes;
+}
+
+void mp_sum_halve(struct mp_access_sum *sum)
+{
+    sum->weight /= 2;
+    sum->skid /= 2;
+    sum->doubtful /= 2;
+    sum->transfer_weight /= 2;
+}
+
+bool mp_sum_covers(const struct mp_access_sum *rival, const struct mp_access_sum *sum, int shift,
+                   bool conflict)
+{
+    const int distance = sum->offset + shift - rival->offset, size = MP_MAX(sum->size, 1);
+    if (rival->code->checks_nil || sum->code->checks_nil)
+        return false;
+    bool any = !conflict || sum->op & MP_OP_STORE ||
+               sum->code->written & mp_neighbourhood_bits(0, (unsigned)size);
+    if (distance < MP_MAX(rival->size, 1) && -distance < size && (any || rival->op & MP_OP_STORE))
+        return true;
+    return (any ? rival->code->accessed : rival->code->written) &
+           mp_neighbourhood_bits(distance, (unsigned)size);
 }

@@ -1,279 +1,136 @@
-/* From a weighed case to a finding: its verdict, and the names of its accesses. */
-#include "analysis/contention/access_sources.h"
-#include "analysis/contention/advice.h"
-#include "analysis/contention/evidence.h"
+#include "analysis/contention/verdict.h"
 
-#include "profile/site.h"
+#include "mem/lock_layout.h"
 
-/* Advice is drawn from this many accesses at most. */
-enum { MAX_ADVISED = 128 };
+/* Each sum of a line is compared with this many of the others at most, evenly chosen. */
+enum { MAX_COMPARED = 512 };
 
-/* A hardware sample says neither how wide its access is, nor that a load went on to store. */
-static void refine_use(struct mp_resolver *resolver, struct mp_use *use, uint64_t width)
+/* The meetings of the accesses at one offset of a line, or at one site of many lines. */
+struct pool {
+    uint64_t key;
+    struct mp_meetings meetings;
+};
+
+static bool overlap(const struct mp_access_sum *a, const struct mp_access_sum *b, uint64_t stride)
 {
-    struct mp_insn insn;
-    if (!use->exact_ip || !mp_site_decode(mp_site_at(&resolver->sites, use->site), &insn) ||
-        insn.operand_count != 1)
-        return;
-    if (!use->size)
-        use->size = (uint16_t)MP_MIN(insn.operands[0].size, width - use->offset);
-    if (insn.operands[0].op == MP_OP_MODIFY)
-        use->op = MP_OP_MODIFY;
-}
-
-static int weightiest_first(const void *left, const void *right)
-{
-    const struct mp_use *a = left, *b = right;
-    uint64_t first = (uint64_t)a->samples + a->hits + a->transfers,
-             second = (uint64_t)b->samples + b->hits + b->transfers;
-    return first != second ? MP_COMPARE(second, first) : memcmp(a, b, MP_USE_KEY_SIZE);
-}
-
-static void absorb(struct mp_use *use, const struct mp_use *other)
-{
-    use->weight += other->weight;
-    use->skid += other->skid;
-    use->charged += other->charged;
-    use->transfer_weight += other->transfer_weight;
-    use->samples += other->samples;
-    use->transfers += other->transfers;
-    use->hitm += other->hitm;
-    use->inferred += other->inferred;
-    use->hits += other->hits;
-    use->contrasts += other->contrasts;
+    for (int shift = -(int)stride; shift <= (int)stride; shift += (int)MP_MAX(stride, 1))
+        if (mp_sum_covers(a, b, shift, false) || mp_sum_covers(b, a, shift, false))
+            return true;
+    return false;
 }
 
 /*
- * A block is unknown just after it is allocated, and once it is freed or its process gone. Such
- * samples join their twins, if the whole recording shows only one block at that address.
+ * If all cores used the line alike, a sample's partner would be any other sample of the line. So
+ * the part of those that lies on its bytes is the chance of finding a rival there.
  */
-static void adopt_blocks(struct mp_case *c)
+static struct mp_meetings meetings_of(const struct mp_case *line, const struct mp_access_sum *sum,
+                                      uint64_t stride)
 {
-    size_t count = MP_MIN(c->use_count, MP_MAX_LINE_ACCESSES);
-    for (struct mp_use *use = c->uses; use < c->uses + count; use++) {
-        struct mp_use *twin = NULL;
-        uint32_t block = 0;
-        bool several = false;
-        for (struct mp_use *other = c->uses; !use->block && other < c->uses + count; other++) {
-            if (!other->block || other->offset != use->offset)
-                continue;
-            several |= block && block != other->block && !c->candidate->pattern;
-            block = other->block;
-            twin = memcmp(use, other, offsetof(struct mp_use, block)) == 0 ? other : twin;
+    const size_t step = line->sum_count / MAX_COMPARED + 1;
+    double all = 0, here = 0, rivals = 0, rivals_here = 0;
+    for (size_t i = 0; i < line->sum_count; i += step) {
+        const struct mp_access_sum *other = &line->sums[i];
+        double samples = other->samples - (other == sum && sum->samples);
+        double samples_here = overlap(sum, other, stride) ? samples : 0;
+        all += samples;
+        here += samples_here;
+        rivals += other->tid != sum->tid ? samples : 0;
+        rivals_here += other->tid != sum->tid ? samples_here : 0;
+    }
+    double chance = sum->code->checks_nil ? 1 : all > 0 ? here / all : 0;
+    struct mp_meetings meetings = {0};
+    for (int i = 0; i < MP_IN_RUN; i++) {
+        meetings.at[i].found = sum->met_here[i] * (i == MP_IN_PROBE ? MP_PROBE_WORTH : 1.0);
+        meetings.at[i].expected = sum->met[i] * (i == MP_IN_PROBE ? MP_PROBE_WORTH : chance);
+    }
+    /* A few samples of a rival say little, however many of its own they are compared with. */
+    double trials = rivals > 0 ? sum->samples * MP_MIN(1, rivals / MP_MAX(all - rivals, 1)) : 0;
+    meetings.at[MP_IN_RUN].found = rivals > 0 ? trials * rivals_here / rivals : 0;
+    meetings.at[MP_IN_RUN].expected = trials * chance;
+    return meetings;
+}
+
+/* Gives the offset by which each sum is judged: for a field of a lock, that of the lock's word. */
+static void find_offsets(const struct mp_evidence *evidence, const struct mp_case *line,
+                         uint16_t *offsets)
+{
+    MP_AUTOVEC MP_VEC(struct mp_line_access) kinds = {0};
+    bool locked = false;
+    for (size_t i = 0; i < line->sum_count; i++) {
+        const struct mp_access_sum *sum = &line->sums[i];
+        struct mp_site *site = mp_site_at(&evidence->resolver->sites, sum->site);
+        offsets[i] = sum->offset;
+        mp_vec_push(&kinds, {sum->offset, sum->size, sum->op, sum->locked,
+                             mp_site_roles(site) & MP_FUNCTION_LOCK, site->in_c_library});
+        locked |= sum->locked || kinds.at[i].lock_code;
+    }
+    for (size_t i = 0; i < line->sum_count && locked; i++)
+        offsets[i] =
+            (uint16_t)mp_lock_word(&kinds.at[i], kinds.at, MP_MIN(kinds.count, MAX_COMPARED));
+}
+
+static void pool_meetings(struct mp_table *pools, uint64_t key, const struct mp_meetings *meetings)
+{
+    mp_meetings_add(&((struct pool *)mp_table_get(pools, &key))->meetings, meetings);
+}
+
+static enum mp_verdict verdict_in(const struct mp_table *pools, uint64_t key)
+{
+    const struct pool *pool = mp_table_find_word(pools, key);
+    return pool ? mp_meetings_judge(&pool->meetings) : MP_UNPROVEN;
+}
+
+/* Judges each sum by its bytes. A nil check has none, and is kept apart from those at its offset.
+ */
+static void judge_bytes(const struct mp_evidence *evidence, struct mp_case *line, uint64_t stride,
+                        struct mp_table *sites)
+{
+    MP_AUTO(mp_table_deinit) struct mp_table pools = MP_TABLE(struct pool, 1);
+    MP_AUTOFREE uint16_t *offsets = mp_zalloc(line->sum_count, sizeof(*offsets));
+    find_offsets(evidence, line, offsets);
+    for (size_t i = 0; i < line->sum_count; i++) {
+        const struct mp_access_sum *sum = &line->sums[i];
+        if (offsets[i] != sum->offset)
+            continue;
+        struct mp_meetings meetings = meetings_of(line, sum, stride);
+        pool_meetings(&pools, 2U * sum->offset + sum->code->checks_nil, &meetings);
+        pool_meetings(sites, (uint64_t)sum->caller << 32 | sum->site, &meetings);
+    }
+    for (size_t i = 0; i < line->sum_count; i++)
+        line->sums[i].verdict =
+            verdict_in(&pools, 2U * offsets[i] + line->sums[i].code->checks_nil);
+}
+
+/* Transfers are counted by the hardware where it can, else by the time lost, else by the hits. */
+static struct mp_interval judge(const struct mp_evidence *evidence, struct mp_lines lines,
+                                uint64_t stride)
+{
+    MP_AUTO(mp_table_deinit) struct mp_table sites = MP_TABLE(struct pool, 1);
+    double transfers[MP_MIXED] = {0}, weights[MP_MIXED] = {0};
+    bool counted = false;
+    for (size_t i = 0; i < lines.count; i++)
+        judge_bytes(evidence, lines.at[i], stride, &sites);
+    for (size_t i = 0; i < lines.count; i++) {
+        for (struct mp_access_sum *sum = lines.at[i]->sums;
+             sum < lines.at[i]->sums + lines.at[i]->sum_count; sum++) {
+            /* Where its bytes say too little, all that its instruction accesses stand in. */
+            if (sum->verdict == MP_UNPROVEN)
+                sum->verdict = verdict_in(&sites, (uint64_t)sum->caller << 32 | sum->site);
+            counted |= sum->transfers > 0;
+            transfers[sum->verdict] += sum->transfers;
+            weights[sum->verdict] += (double)(sum->weight + sum->charged + sum->hits);
         }
-        if (twin && !several) {
-            absorb(twin, use);
-            if (c->sources)
-                mp_sources_move(c->sources, twin, use);
-            use->samples = use->hits = use->transfers = 0;
-        }
     }
+    return mp_false_fraction(counted ? transfers : weights);
 }
 
-/* Hand-overs are counted by the hardware where it can, else by the time lost, else by the hits. */
-void mp_case_judge(const struct mp_evidence *evidence, struct mp_case *c)
+struct mp_interval mp_judge_sharing(const struct mp_evidence *evidence, struct mp_lines lines)
 {
-    struct mp_resolver *resolver = evidence->resolver;
-    const struct mp_candidate *candidate = c->candidate;
-    struct mp_line_access touches[MP_MAX_LINE_ACCESSES];
-    uint64_t transfers = 0;
-    if (resolver->memory.blocks.count) {
-        qsort(c->uses, c->use_count, sizeof(*c->uses), weightiest_first);
-        adopt_blocks(c);
-    }
-    qsort(c->uses, c->use_count, sizeof(*c->uses), weightiest_first);
-    while (c->use_count > 1 && !c->uses[c->use_count - 1].samples &&
-           !c->uses[c->use_count - 1].hits)
-        c->use_count--; /* absorbed, or on a path that may never have been taken */
-    size_t count = MP_MIN(c->use_count, MP_MAX_LINE_ACCESSES);
-    for (size_t i = 0; i < c->use_count; i++) {
-        refine_use(resolver, &c->uses[i],
-                   candidate->stride ? candidate->stride : evidence->line_size);
-        transfers += c->uses[i].transfers;
-    }
-    for (size_t i = 0; i < count; i++) {
-        struct mp_use *use = &c->uses[i];
-        struct mp_site *site = mp_site_at(&resolver->sites, use->site);
-        touches[i] = (struct mp_line_access){
-            use->tid,
-            use->offset,
-            use->size,
-            use->op,
-            use->locked,
-            mp_site_roles(site) & MP_FUNCTION_LOCK,
-            site->in_c_library,
-            use->samples,
-            use->hits,
-            use->contrasts,
-            transfers ? use->transfers : (double)(use->weight + use->charged + use->hits)};
-    }
-    c->verdict = mp_sharing_judge(touches, count);
-    if (!c->proven)
-        c->verdict = MP_UNPROVEN;
-    for (size_t i = 0; i < count && c->verdict != MP_UNPROVEN; i++)
-        c->uses[i].verdict = (uint8_t)touches[i].verdict;
+    return judge(evidence, lines, 0);
 }
 
-static struct mp_access describe_use(struct mp_resolver *resolver, const struct mp_use *use,
-                                     double total)
+struct mp_interval mp_judge_elements(const struct mp_evidence *evidence, struct mp_case *elements,
+                                     uint64_t stride)
 {
-    struct mp_site *site = mp_site_at(&resolver->sites, use->site),
-                   *users = use->caller ? mp_site_at(&resolver->sites, use->caller - 1) : site;
-    const struct mp_frame *frame = mp_site_frame(users, true);
-    const char *function = frame && frame->function ? frame->function : mp_site_function(users);
-    const char *own = mp_site_function(site);
-    bool library = site->in_runtime_library ||
-                   (use->caller && !mp_site_frame(site, true) && !mp_is_outline_atomic(own));
-    return (struct mp_access){.pid = use->pid,
-                              .tid = use->tid,
-                              .threads = 1,
-                              .site = use->caller ? use->caller - 1 : use->site,
-                              .offset = use->offset,
-                              .size = use->size,
-                              .op = use->op,
-                              .locked = use->locked,
-                              .inferred = use->inferred * 2 > use->samples && !use->hits,
-                              .verdict = use->verdict,
-                              .lock_code =
-                                  mp_site_roles(site) & (MP_FUNCTION_LOCK | MP_FUNCTION_SPIN_LOCK),
-                              .address = use->address,
-                              .ip = use->ip,
-                              .samples = use->samples,
-                              .hitm = use->hitm,
-                              .hits = use->hits,
-                              .share = (double)(use->weight - use->skid) / total,
-                              .stalls = (double)(use->charged + use->skid) / total,
-                              .comm = use->comm,
-                              .symbol = library ? own : function,
-                              .caller = library && use->caller ? function : NULL,
-                              .srcline = mp_frame_text(&resolver->sites, frame),
-                              .dso = mp_site_dso(&resolver->sites, site)};
-}
-
-static int by_offset(const void *left, const void *right)
-{
-    const struct mp_use *a = left, *b = right;
-    if (a->offset != b->offset)
-        return a->offset - b->offset;
-    return a->tid != b->tid ? MP_COMPARE(a->tid, b->tid) : weightiest_first(a, b);
-}
-
-static enum mp_distance usual_distance(const struct mp_candidate *candidate)
-{
-    uint64_t total = 0;
-    for (int i = 0; i < MP_DISTANCE_COUNT; i++)
-        total += candidate->distances[i];
-    int distance = MP_OTHER_SOCKET;
-    while (distance && (uint64_t)candidate->distances[distance] * 10 <= total)
-        distance--;
-    return distance;
-}
-
-/* A lock's functions name it only at its first word. Its other words take that name. */
-static void share_names(struct mp_finding *finding, struct mp_data_name *data, size_t count)
-{
-    for (size_t i = 0, named = SIZE_MAX; i < count; i++) {
-        const struct mp_path *path = named == SIZE_MAX ? NULL : &data[named].path;
-        const struct mp_part *last = path && path->count ? &path->parts[path->count - 1] : NULL;
-        if (data[i].typed)
-            named = i;
-        else if (last && data[i].start == data[named].start &&
-                 finding->accesses[i].address - data[named].typed_start - last->offset < last->size)
-            data[i] = data[named];
-    }
-    for (size_t i = count; i-- > 1;)
-        if (!data[i - 1].typed && data[i].typed && data[i - 1].start == data[i].start &&
-            finding->accesses[i - 1].address == finding->accesses[i].address)
-            data[i - 1] = data[i];
-}
-
-/* The accesses of a pattern stand for every element, not for the one that was sampled first. */
-static const char *without_index(struct mp_resolver *resolver, const char *name)
-{
-    const char *open = name ? strchr(name, '[') : NULL, *close = open ? strchr(open, ']') : NULL;
-    return close ? mp_resolver_text(resolver, "%.*s[*%s", (int)(open - name), name, close) : name;
-}
-
-static void set_names(struct mp_resolver *resolver, const struct mp_finding *finding,
-                      struct mp_access *access, struct mp_data_name *data_name)
-{
-    access->data = finding->span ? without_index(resolver, data_name->name) : data_name->name;
-    access->type =
-        data_name->typed ? mp_type_name(&resolver->machine.search.strings, &data_name->type) : NULL;
-    access->origin = data_name->origin;
-    access->global =
-        data_name->storage == MP_STORAGE_GLOBAL || data_name->storage == MP_STORAGE_THREAD_LOCAL;
-}
-
-static void name_accesses(const struct mp_evidence *evidence, const struct mp_case *c,
-                          struct mp_finding *finding, struct mp_arena *arena)
-{
-    struct mp_resolver *resolver = evidence->resolver;
-    size_t advised = MP_MIN(c->use_count, MAX_ADVISED);
-    MP_AUTOFREE struct mp_data_name *data = mp_resize(NULL, advised + 1, sizeof(*data));
-    for (size_t i = 0; i < c->use_count; i++) {
-        const struct mp_use *use = &c->uses[i];
-        struct mp_data_name *data_name = &data[MP_MIN(i, advised)];
-        mp_data_name_find(resolver,
-                          &(struct mp_data_access){
-                              use->location, use->address, c->candidate->mapping, use->site,
-                              use->caller, use->first_block, use->area, use->size, use->locked},
-                          data_name);
-        /* Processes may see shared memory at different addresses. The finding speaks in the first
-         * one's. */
-        uint64_t shift = finding->span ? 0 : finding->address + use->offset - use->address;
-        finding->accesses[i].address += shift;
-        data_name->start += data_name->size ? shift : 0;
-        data_name->typed_start += shift;
-        if (i >= advised)
-            set_names(resolver, finding, &finding->accesses[i], data_name);
-    }
-    share_names(finding, data, advised);
-    for (size_t i = 0; i < advised; i++)
-        set_names(resolver, finding, &finding->accesses[i], &data[i]);
-    mp_advise(resolver, evidence->line_size, finding, data, advised, arena);
-}
-
-struct mp_finding mp_case_describe(const struct mp_evidence *evidence, struct mp_case *c,
-                                   double total, struct mp_arena *arena)
-{
-    struct mp_resolver *resolver = evidence->resolver;
-    const struct mp_candidate *candidate = c->candidate;
-    struct mp_finding finding = {
-        .address = mp_location_address(&resolver->machine, candidate->location),
-        .location = candidate->location,
-        .pid = mp_granule_of(&resolver->machine, candidate->location)->pid,
-        .node = candidate->node,
-        .verdict = c->verdict,
-        .distance = usual_distance(candidate),
-        .span = candidate->span,
-        .stride = candidate->stride,
-        .access_count = c->use_count,
-        .accesses = mp_arena_alloc(arena, c->use_count * sizeof(struct mp_access))};
-    qsort(c->uses, c->use_count, sizeof(*c->uses), by_offset);
-    for (size_t i = 0; i < c->use_count; i++) {
-        finding.accesses[i] = describe_use(resolver, &c->uses[i], total);
-        if (c->sources)
-            mp_sources_describe(c->sources, &c->uses[i], &finding.accesses[i], arena);
-        finding.sizes_unknown |= !c->uses[i].size;
-    }
-    mp_case_add_to(c, total, &finding);
-    name_accesses(evidence, c, &finding, arena);
-    return finding;
-}
-
-void mp_case_add_to(const struct mp_case *c, double total, struct mp_finding *finding)
-{
-    finding->lines++;
-    finding->cost += c->cost / total;
-    finding->share += (c->weight + c->charged) / total;
-    finding->remote_hitm += c->candidate->remote_hitm;
-    finding->peer += c->candidate->peer;
-    finding->probes += c->candidate->probes;
-    finding->confirmations += c->candidate->positive;
-    for (const struct mp_use *use = c->uses; use < c->uses + c->use_count; use++) {
-        finding->samples += use->samples;
-        finding->hitm += use->hitm;
-        finding->stalls += (double)(use->charged + use->skid) / total;
-    }
+    return judge(evidence, (struct mp_lines){&elements, 1}, stride);
 }

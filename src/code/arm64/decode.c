@@ -27,9 +27,19 @@ static void decode_computed_branch(uint32_t word, struct mp_insn *insn)
 /* Pointer authentication is encoded as hints, so that older cores ignore it. */
 static void decode_hint(uint32_t word, struct mp_insn *insn)
 {
-    enum { NOP, STRIP_LR = 7, SIGN_X17 = 8, SIGN_LR = 24, CHECK_LR = 28, CHECK_FEATURE = 40 };
+    enum {
+        NOP,
+        YIELD,
+        WAIT_FOR_EVENT,
+        STRIP_LR = 7,
+        SIGN_X17 = 8,
+        SIGN_LR = 24,
+        CHECK_LR = 28,
+        CHECK_FEATURE = 40
+    };
     unsigned hint = mp_arm64_bits(word, 11, 5);
     insn->padding = hint == NOP;
+    insn->relaxes = hint == YIELD || hint == WAIT_FOR_EVENT;
     if (hint == STRIP_LR || (hint & ~3U) == CHECK_LR)
         mp_arm64_compute(insn, MP_ARM64_LR, mp_arm64_offset(MP_ARM64_LR, 0), MP_ARM64_CODE_MASK);
     else if ((hint & ~3U) == SIGN_LR)

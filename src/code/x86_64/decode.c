@@ -173,6 +173,13 @@ static void find_traits(struct mp_insn *insn, const struct decoded *in)
     insn->sets_flags = flags && (flags->modified | flags->set_0 | flags->set_1 | flags->undefined);
     insn->locked = in->insn.attributes & ZYDIS_ATTRIB_HAS_LOCK;
     insn->padding = accesses_no_data(&in->insn);
+    insn->relaxes = in->insn.mnemonic == ZYDIS_MNEMONIC_PAUSE;
+    insn->reads_flags = in->insn.cpu_flags && in->insn.cpu_flags->tested;
+    insn->may_check_nil = in->insn.mnemonic == ZYDIS_MNEMONIC_TEST && insn->operand_count &&
+                          in->operands[1].type == ZYDIS_OPERAND_TYPE_REGISTER &&
+                          in->operands[1].reg.value == ZYDIS_REGISTER_AL &&
+                          insn->operands[0].sum.index == MP_NO_REG &&
+                          !insn->operands[0].sum.displacement;
     if (in->insn.attributes &
         (ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE | ZYDIS_ATTRIB_HAS_REPNE))
         insn->counter = RCX;

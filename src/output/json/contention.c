@@ -62,5 +62,16 @@ void mp_contention_json(FILE *out, const struct mp_contention *contention)
     mp_vec_each (finding, &contention->neighbours)
         mp_finding_write_with_options(&json, NULL, finding, &contention->options);
     mp_json_close(&json, ']');
+    mp_json_open(&json, "waiting", '[');
+    mp_vec_each (wait, &contention->waits) {
+        mp_json_open(&json, NULL, '{');
+        mp_json_text(&json, "symbol", wait->symbol);
+        mp_json_text(&json, "srcline", wait->srcline);
+        mp_json_text(&json, "dso", wait->dso);
+        mp_json_real(&json, "share", wait->share);
+        mp_json_number(&json, "samples", wait->samples);
+        mp_json_close(&json, '}');
+    }
+    mp_json_close(&json, ']');
     mp_json_close(&json, '}');
 }

@@ -130,6 +130,15 @@ static void write_advice(struct mp_json *json, const struct mp_finding *finding)
     write_layout(json, &finding->layout);
 }
 
+static void write_interval(struct mp_json *json, const char *key, struct mp_interval interval)
+{
+    mp_json_open(json, key, '{');
+    mp_json_real(json, "estimate", interval.estimate);
+    mp_json_real(json, "low", interval.low);
+    mp_json_real(json, "high", interval.high);
+    mp_json_close(json, '}');
+}
+
 void mp_finding_write_with_options(struct mp_json *json, const char *key,
                                    const struct mp_finding *finding,
                                    const struct mp_contention_options *options)
@@ -145,6 +154,9 @@ void mp_finding_write_with_options(struct mp_json *json, const char *key,
     mp_json_number(json, "hitm", finding->hitm);
     mp_json_number(json, "remote_hitm", finding->remote_hitm);
     mp_json_number(json, "peer", finding->peer);
+    mp_json_number(json, "pairs", finding->pairs);
+    write_interval(json, "transfer_fraction", finding->transfer_fraction);
+    write_interval(json, "false_fraction", finding->false_fraction);
     mp_json_number(json, "probes", finding->probes);
     mp_json_number(json, "confirming_probes", finding->confirmations);
     mp_json_number(json, "pid", finding->pid);

@@ -68,6 +68,14 @@ static void print_caveats(FILE *out, const struct mp_summary *summary,
                                          [MP_PROBING_REFUSED] = "were refused by the kernel",
                                          [MP_PROBING_TAKEN] = "were all taken, as by a debugger"};
     uint64_t probing = summary->run.probing;
+    mp_vec_each (wait, &contention->waits) {
+        fputc('\n', out);
+        mp_paragraph(out, 0,
+                     "Waiting: %s of user CPU time went to spinning in %s%s%s, as at a barrier or "
+                     "on a held lock. That time is in no finding's cost.",
+                     mp_percent(wait->share).text, wait->symbol ? wait->symbol : wait->dso,
+                     wait->srcline ? " " : "", wait->srcline ? wait->srcline : "");
+    }
     if (probing < MP_COUNT(causes) && causes[probing]) {
         fputc('\n', out);
         mp_paragraph(

@@ -168,6 +168,8 @@ void mp_finding_print(FILE *out, const struct mp_summary *summary, const struct 
         fprintf(out, " (%s remote)", mp_count(finding->remote_hitm).text);
     if (finding->peer)
         fprintf(out, ", %s from a peer", mp_count(finding->peer).text);
+    if (finding->pairs && !finding->hitm)
+        fprintf(out, ", %s pair%s", mp_count(finding->pairs).text, mp_plural(finding->pairs));
     if (finding->confirmations)
         fprintf(out, "; seen in %" PRIu64 " of %" PRIu64 " probes", finding->confirmations,
                 finding->probes);

@@ -1,0 +1,50 @@
+/* Every number that a verdict or a cost depends on. docs/method.md explains the model. */
+#pragma once
+
+#include "base/clock.h"
+
+/* Intervals reach this many standard errors to each side, and so hold about 95%. */
+#define MP_SIGMAS 2.0
+/* The least count whose interval starts at 1 or more. Fewer events may be one accident. */
+#define MP_WITNESSES 3
+/* Samples this close are one moment: just over half of the default timer's period. */
+#define MP_MOMENT (1100 * MP_US)
+/* Pairs this close are asked first, since data can change owner within a moment. */
+#define MP_INSTANT (150 * MP_US)
+/* A thread ran without a break if its samples are at most this many periods apart. */
+#define MP_TIMER_SLACK (4.0 / 3)
+/* A core that is sampled this often in a row on a line, for over two moments, has had a turn. */
+#define MP_TURN_SAMPLES 3
+/* Threads avoid each other if they meet this much less often than by chance. Sleeps explain 4. */
+#define MP_AVOIDANCE 8
+/* Taking a line costs about as much as losing it. One switch of core can explain 3 samples. */
+#define MP_SAMPLES_PER_SWITCH 3
+/* Seconds that one transfer can cost: a round trip between distant cores. */
+#define MP_TRANSFER_TIME 500e-9
+/* Transfers a second that can cost 2% of a CPU. A probe that sees as many is positive. */
+#define MP_BUSY_RATE 40e3
+/* In nanoseconds. Hits that come faster cannot be told from the traps' own time. */
+#define MP_SHORTEST_GAP 50
+/* Half of this many successive probes confirm a line. Turns are caught changing over in fewer. */
+#define MP_PROBE_RUN 8
+/* The part of probes that a line without rest makes positive. The others meet an interrupt. */
+#define MP_PROBE_YIELD 0.75
+/* A probe is worth this many pairs, since it needs at least as many hits to count. */
+#define MP_PROBE_WORTH 2
+/* Bytes are a core's own if rivals meet it there surely less than this often, by chance's measure.
+ */
+#define MP_EXCLUSIVE 0.75
+/* A kind of sharing with less than this part of a finding's cost does not make it mixed. */
+#define MP_MINOR_KIND 0.2
+/* An instruction shows an array's stride once it was sampled on this many lines. */
+#define MP_ARRAY_LINES 8
+/* Cores that are further apart in an array do not find its lines in each other's caches. */
+#define MP_CACHE_REACH (8 << 20)
+/* Cycles that a store counts for, if the hardware gives it no latency: after a miss; a hit. */
+enum { MP_STORE_MISS_CHARGE = 100, MP_STORE_HIT_CHARGE = 4 };
+/* A finding is listed if it has this part of the total as its cost, or of all reported transfers.
+ */
+#define MP_LISTED_COST 0.01
+#define MP_LISTED_TRANSFERS 0.001
+/* A run with fewer samples is too short to be called clean. */
+enum { MP_FEW_SAMPLES = 100 };

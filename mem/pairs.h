@@ -1,0 +1,29 @@
+/*
+ * Follows one cache line from sample to sample. Two successive samples from different cores are a
+ * switch, and a switch within one moment, with a write in it, is a pair.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct mp_line_sample {
+    uint64_t time;
+    uint64_t running_since; /* its thread is known to have run from then on; 0 if nothing says no */
+    uint64_t moment;        /* how close another sample must be */
+    uint32_t tid, cpu;
+    bool writes;
+};
+
+/* A zeroed one has seen nothing. */
+struct mp_pair_counter {
+    uint32_t samples, switches, pairs;
+    uint64_t first_pair, last_pair; /* their times */
+
+    uint64_t time, run_start; /* of the last sample; of the first since the last switch */
+    uint32_t tid, cpu, run_samples;
+    bool wrote, after_turn, run_began_with_pair;
+};
+
+/* Adds the line's next sample, and tells whether it makes a pair with the one before it. */
+bool mp_pair_counter_add(struct mp_pair_counter *counter, const struct mp_line_sample *sample);

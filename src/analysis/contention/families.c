@@ -1,0 +1,193 @@
+#include "analysis/contention/families.h"
+
+#include "base/radix_sort.h"
+
+/* Code is compared with this many others whose ranges begin next. */
+enum { NEIGHBOURS = 16 };
+
+/* The lines of one object on which one instruction is the busiest. */
+struct group {
+    uint64_t object, site;
+    uint64_t low, high; /* locations */
+    uint32_t leader;    /* an index; its own for the first of a family */
+    uint32_t family;    /* an index plus one */
+};
+
+/* Where a heap block lay. */
+struct block_range {
+    uint64_t start, end, origin;
+};
+
+typedef MP_VEC(struct block_range) block_ranges;
+
+static int by_start(const void *left, const void *right)
+{
+    return MP_COMPARE(((const struct block_range *)left)->start,
+                      ((const struct block_range *)right)->start);
+}
+
+/* A block is unknown just after its allocation. Samples from later on show where it lies. */
+static block_ranges find_blocks(const struct mp_evidence *evidence)
+{
+    const struct mp_table *blocks = &evidence->resolver->memory.blocks;
+    MP_AUTO(mp_table_deinit) struct mp_table known = MP_TABLE(uint64_t, 1);
+    block_ranges ranges = {0};
+    mp_table_each (const struct mp_access_sum, sum, &evidence->sums) {
+        const struct mp_block *block = sum->block ? mp_table_find_word(blocks, sum->block) : NULL;
+        if (!block || mp_table_find_word(&known, block->id))
+            continue;
+        mp_table_insert(&known, &block->id);
+        uint64_t start = evidence->cases.at[sum->candidate - 1].location + sum->offset -
+                         (sum->address - block->address);
+        mp_vec_push(&ranges, {start, start + block->size, block->origin});
+    }
+    mp_vec_sort(&ranges, by_start);
+    return ranges;
+}
+
+/* A number for the variable or the allocation site of an access, or 0 if it has neither. */
+static uint64_t named_object(const struct mp_evidence *evidence, const block_ranges *ranges,
+                             const struct mp_case *line, const struct mp_access_sum *sum)
+{
+    const struct mp_resolver *resolver = evidence->resolver;
+    const struct mp_block *block = mp_table_find_word(&resolver->memory.blocks, sum->block);
+    uint64_t location = line->location + sum->offset, offset;
+    if (block)
+        return (uint64_t)block->origin << 2 | 2;
+    size_t rank = mp_vec_rank(ranges, start, location);
+    if (rank && location < ranges->at[rank - 1].end)
+        return ranges->at[rank - 1].origin << 2 | 2;
+    return (uintptr_t)mp_location_symbol(&resolver->machine, location, &offset) << 2;
+}
+
+static const struct mp_access_sum *busiest_of(const struct mp_case *line)
+{
+    const struct mp_access_sum *busiest = line->sums;
+    for (const struct mp_access_sum *sum = line->sums; sum < line->sums + line->sum_count; sum++)
+        if (sum->samples + sum->hits > busiest->samples + busiest->hits)
+            busiest = sum;
+    return busiest;
+}
+
+static struct group *leader_of(const struct mp_table *groups, size_t index)
+{
+    struct group *all = (struct group *)groups->entries;
+    while (all[index].leader != index)
+        index = all[index].leader = all[all[index].leader].leader;
+    return &all[index];
+}
+
+static int by_object_and_range(const void *left, const void *right)
+{
+    const struct group *a = *(struct group *const *)left, *b = *(struct group *const *)right;
+    if (a->object != b->object)
+        return MP_COMPARE(a->object, b->object);
+    return a->low != b->low ? MP_COMPARE(a->low, b->low) : MP_COMPARE(a, b);
+}
+
+/* Instructions that range over mostly the same part of an object work on the same data. */
+static void join_groups(struct mp_table *groups, uint64_t line_size)
+{
+    MP_AUTOVEC MP_VEC(struct group *) order = {0};
+    mp_table_each (struct group, group, groups)
+        mp_vec_push(&order, group);
+    mp_vec_sort(&order, by_object_and_range);
+    for (size_t i = 0; i < order.count; i++) {
+        const struct group *a = order.at[i];
+        for (size_t k = i + 1; k < MP_MIN(i + NEIGHBOURS, order.count); k++) {
+            const struct group *b = order.at[k];
+            if (b->object != a->object || b->low > a->high)
+                break;
+            if (2 * (MP_MIN(a->high, b->high) - b->low + line_size) >=
+                MP_MAX(a->high, b->high) - a->low + line_size)
+                leader_of(groups, b->leader)->leader = leader_of(groups, a->leader)->leader;
+        }
+    }
+}
+
+static int by_location(const void *left, const void *right)
+{
+    return MP_COMPARE((*(struct mp_case *const *)left)->location,
+                      (*(struct mp_case *const *)right)->location);
+}
+
+static void count_coincidences(struct mp_families *families, const struct mp_evidence *evidence,
+                               const uint32_t *family_of)
+{
+    mp_vec_each (both, &evidence->coincidences) {
+        uint32_t index = family_of[both->cases[0]];
+        if (index != family_of[both->cases[1]])
+            continue;
+        uint64_t a = evidence->cases.at[both->cases[0]].location,
+                 b = evidence->cases.at[both->cases[1]].location;
+        families->list.at[index].coincidences++;
+        families->list.at[index].near += MP_MAX(a, b) - MP_MIN(a, b) <= MP_CACHE_REACH;
+        for (size_t i = 0; i < MP_COUNT(both->tids); i++)
+            mp_table_get(&families->concurrent, MP_KEY(index, both->tids[i]));
+    }
+}
+
+struct mp_families mp_find_families(const struct mp_evidence *evidence,
+                                    bool (*stands_alone)(const void *context,
+                                                         const struct mp_case *line),
+                                    const void *context)
+{
+    const size_t count = evidence->cases.count;
+    struct mp_families families = {.concurrent = MP_TABLE(uint64_t[2], 2),
+                                   .members = mp_zalloc(count, sizeof(*families.members))};
+    MP_AUTOVEC block_ranges ranges = find_blocks(evidence);
+    MP_AUTO(mp_table_deinit) struct mp_table groups = MP_TABLE(struct group, 2);
+    MP_AUTOFREE uint32_t *group_of = mp_zalloc(count, sizeof(*group_of)); /* plus one */
+    for (size_t i = 0; i < count; i++) {
+        const struct mp_case *line = &evidence->cases.at[i];
+        if (!line->sum_count)
+            continue;
+        const struct mp_access_sum *sum = busiest_of(line);
+        uint64_t object = named_object(evidence, &ranges, line, sum);
+        if (!object && stands_alone(context, line))
+            continue;
+        size_t known = groups.count;
+        struct group *group =
+            mp_table_get(&groups, MP_KEY(object ? object : line->location >> 32 << 2 | 1,
+                                         sum->caller ? sum->caller - 1 : sum->site));
+        if (groups.count > known)
+            *group =
+                (struct group){group->object, group->site, UINT64_MAX, .leader = (uint32_t)known};
+        group->low = MP_MIN(group->low, line->location);
+        group->high = MP_MAX(group->high, line->location);
+        group_of[i] = (uint32_t)mp_table_index(&groups, group) + 1;
+    }
+    join_groups(&groups, evidence->line_size);
+
+    MP_AUTOFREE uint32_t *family_of = mp_zalloc(count, sizeof(*family_of));
+    MP_AUTOFREE uint64_t *order = mp_zalloc(count, sizeof(*order));
+    for (size_t i = 0; i < count; i++) {
+        uint32_t alone = 0,
+                 *family = group_of[i] ? &leader_of(&groups, group_of[i] - 1)->family : &alone;
+        if (!*family) {
+            mp_vec_push(&families.list, {0});
+            *family = (uint32_t)families.list.count;
+        }
+        family_of[i] = *family - 1;
+        order[i] = mp_sort_entry(family_of[i], i);
+    }
+    mp_radix_sort(&order, count);
+    for (size_t i = 0; i < count; i++) {
+        struct mp_lines *lines = &families.list.at[order[i] >> 32].lines;
+        families.members[i] = &evidence->cases.at[(uint32_t)order[i]];
+        if (!lines->count++)
+            lines->at = &families.members[i];
+    }
+    mp_vec_each (family, &families.list)
+        if (family->lines.count > 1)
+            qsort(family->lines.at, family->lines.count, sizeof(*family->lines.at), by_location);
+    count_coincidences(&families, evidence, family_of);
+    return families;
+}
+
+void mp_families_deinit(struct mp_families *families)
+{
+    mp_vec_deinit(&families->list);
+    mp_table_deinit(&families->concurrent);
+    free(families->members);
+}

@@ -1,0 +1,230 @@
+#include "analysis/contention/finding.h"
+
+#include "analysis/contention/advice.h"
+
+/* Blocks are adopted among this many sums of a line at most, since the work is quadratic. */
+enum { MAX_ADOPTING = 512 };
+
+static int weightiest_first(const void *left, const void *right)
+{
+    const struct mp_access_sum *a = left, *b = right;
+    uint64_t first = (uint64_t)a->samples + a->hits + a->transfers,
+             second = (uint64_t)b->samples + b->hits + b->transfers;
+    return first != second ? MP_COMPARE(second, first) : memcmp(a, b, MP_SUM_KEY_SIZE);
+}
+
+/*
+ * A block is unknown just after it is allocated, and once it is freed or its process gone. Such
+ * samples join their twins, if the whole recording shows only one block at that address.
+ */
+static void adopt_blocks(struct mp_case *line, struct mp_sources *sources)
+{
+    size_t count = MP_MIN(line->sum_count, MAX_ADOPTING);
+    for (struct mp_access_sum *sum = line->sums; sum < line->sums + count; sum++) {
+        struct mp_access_sum *twin = NULL;
+        uint32_t block = 0;
+        bool several = false;
+        for (struct mp_access_sum *other = line->sums; !sum->block && other < line->sums + count;
+             other++) {
+            if (!other->block || other->offset != sum->offset)
+                continue;
+            several |= block && block != other->block;
+            block = other->block;
+            twin = memcmp(sum, other, offsetof(struct mp_access_sum, block)) == 0 ? other : twin;
+        }
+        if (twin && !several) {
+            mp_sum_absorb(twin, sum);
+            if (sources)
+                mp_sources_move(sources, twin, sum);
+            sum->samples = sum->hits = sum->transfers = 0;
+        }
+    }
+}
+
+static struct mp_access describe_sum(struct mp_resolver *resolver, const struct mp_access_sum *sum,
+                                     double kept, double total)
+{
+    struct mp_site *site = mp_site_at(&resolver->sites, sum->site),
+                   *users = sum->caller ? mp_site_at(&resolver->sites, sum->caller - 1) : site;
+    const struct mp_frame *frame = mp_site_frame(users, true);
+    const char *function = frame && frame->function ? frame->function : mp_site_function(users);
+    const char *own = mp_site_function(site);
+    bool library = site->in_runtime_library ||
+                   (sum->caller && !mp_site_frame(site, true) && !mp_is_outline_atomic(own));
+    return (struct mp_access){.pid = sum->pid,
+                              .tid = sum->tid,
+                              .threads = 1,
+                              .site = sum->caller ? sum->caller - 1 : sum->site,
+                              .offset = sum->offset,
+                              .size = sum->size,
+                              .op = sum->op,
+                              .locked = sum->locked,
+                              .inferred = sum->inferred * 2 > sum->samples && !sum->hits,
+                              .verdict = sum->verdict,
+                              .lock_code =
+                                  mp_site_roles(site) & (MP_FUNCTION_LOCK | MP_FUNCTION_SPIN_LOCK),
+                              .address = sum->address,
+                              .ip = sum->ip,
+                              .samples = sum->samples,
+                              .hitm = sum->hitm,
+                              .hits = sum->hits,
+                              .rival_bytes = sum->rival_bytes,
+                              .share = (double)(sum->weight - sum->skid) / total,
+                              .stalls = ((double)sum->charged * kept + (double)sum->skid) / total,
+                              .comm = sum->comm,
+                              .symbol = library ? own : function,
+                              .caller = library && sum->caller ? function : NULL,
+                              .srcline = mp_frame_text(&resolver->sites, frame),
+                              .dso = mp_site_dso(&resolver->sites, site)};
+}
+
+static int by_offset(const void *left, const void *right)
+{
+    const struct mp_access_sum *a = left, *b = right;
+    if (a->offset != b->offset)
+        return a->offset - b->offset;
+    return a->tid != b->tid ? MP_COMPARE(a->tid, b->tid) : weightiest_first(a, b);
+}
+
+static enum mp_distance usual_distance(const struct mp_case *line)
+{
+    uint64_t total = 0;
+    for (int i = 0; i < MP_DISTANCE_COUNT; i++)
+        total += line->distances[i];
+    int distance = MP_OTHER_SOCKET;
+    while (distance && (uint64_t)line->distances[distance] * 10 <= total)
+        distance--;
+    return distance;
+}
+
+/* A lock's functions name it only at its first word. Its other words take that name. */
+static void share_names(struct mp_finding *finding, struct mp_data_name *data, size_t count)
+{
+    for (size_t i = 0, named = SIZE_MAX; i < count; i++) {
+        const struct mp_path *path = named == SIZE_MAX ? NULL : &data[named].path;
+        const struct mp_part *last = path && path->count ? &path->parts[path->count - 1] : NULL;
+        if (data[i].typed)
+            named = i;
+        else if (last && data[i].start == data[named].start &&
+                 finding->accesses[i].address - data[named].typed_start - last->offset < last->size)
+            data[i] = data[named];
+    }
+    for (size_t i = count; i-- > 1;)
+        if (!data[i - 1].typed && data[i].typed && data[i - 1].start == data[i].start &&
+            finding->accesses[i - 1].address == finding->accesses[i].address)
+            data[i - 1] = data[i];
+}
+
+/* The accesses of an array stand for every element, not for the one that was sampled first. */
+static const char *without_index(struct mp_resolver *resolver, const char *name)
+{
+    const char *open = name ? strchr(name, '[') : NULL, *close = open ? strchr(open, ']') : NULL;
+    return close ? mp_resolver_text(resolver, "%.*s[*%s", (int)(open - name), name, close) : name;
+}
+
+static void set_names(struct mp_resolver *resolver, const struct mp_finding *finding,
+                      struct mp_access *access, struct mp_data_name *name)
+{
+    access->data = finding->span ? without_index(resolver, name->name) : name->name;
+    access->type =
+        name->typed ? mp_type_name(&resolver->machine.search.strings, &name->type) : NULL;
+    access->origin = name->origin;
+    access->global = name->storage == MP_STORAGE_GLOBAL || name->storage == MP_STORAGE_THREAD_LOCAL;
+}
+
+static void name_accesses(const struct mp_evidence *evidence, const struct mp_case *line,
+                          struct mp_finding *finding, struct mp_arena *arena)
+{
+    struct mp_resolver *resolver = evidence->resolver;
+    MP_AUTOFREE struct mp_data_name *names = mp_resize(NULL, line->sum_count, sizeof(*names));
+    for (size_t i = 0; i < line->sum_count; i++) {
+        const struct mp_access_sum *sum = &line->sums[i];
+        mp_data_name_find(resolver,
+                          &(struct mp_data_access){line->location + sum->offset, sum->address,
+                                                   line->mapping, sum->site, sum->caller,
+                                                   sum->block, sum->area, sum->size, sum->locked},
+                          &names[i]);
+        /* Shared memory may be mapped at several addresses. The finding uses the first. */
+        uint64_t shift = finding->span ? 0 : finding->address + sum->offset - sum->address;
+        finding->accesses[i].address += shift;
+        names[i].start += names[i].size ? shift : 0;
+        names[i].typed_start += shift;
+    }
+    share_names(finding, names, line->sum_count);
+    for (size_t i = 0; i < line->sum_count; i++)
+        set_names(resolver, finding, &finding->accesses[i], &names[i]);
+    mp_advise(resolver, evidence->line_size, finding, names, arena);
+}
+
+/* Adds up the lines. Gives the part of their charged stalls that the transfers can explain. */
+static double add_figures(struct mp_finding *finding, const struct mp_bug *bug, double total)
+{
+    double charged = 0, skid = 0;
+    for (size_t i = 0; i < bug->lines.count; i++) {
+        const struct mp_case *line = bug->lines.at[i];
+        finding->remote_hitm += line->remote_hitm;
+        finding->peer += line->peer;
+        finding->pairs += line->counter.pairs;
+        finding->probes += line->probes;
+        for (size_t k = 0; k < line->result_count; k++)
+            finding->confirmations += line->results[k].positive;
+        for (const struct mp_access_sum *sum = line->sums; sum < line->sums + line->sum_count;
+             sum++) {
+            finding->samples += sum->samples;
+            finding->hitm += sum->hitm;
+            charged += (double)sum->charged;
+            skid += (double)sum->skid;
+        }
+    }
+    double sampled = bug->weight - charged, kept = MP_MAX(bug->cost - sampled, 0);
+    finding->cost = bug->cost / total;
+    finding->share = (sampled + kept) / total;
+    finding->stalls = (kept + skid) / total;
+    finding->transfer_fraction = mp_interval_scale(
+        bug->transfer_fraction, sampled + kept > 0 ? bug->weight / (sampled + kept) : 1);
+    return charged > 0 ? kept / charged : 0;
+}
+
+struct mp_finding mp_describe_bug(const struct mp_evidence *evidence, const struct mp_bug *bug,
+                                  double total, struct mp_sources *sources, struct mp_arena *arena)
+{
+    const struct mp_machine *machine = &evidence->resolver->machine;
+    struct mp_case *line = bug->array ? &bug->array->elements : bug->lines.at[0];
+    struct mp_finding finding = {.address = mp_location_address(machine, line->location),
+                                 .location = line->location,
+                                 .pid = mp_granule_of(machine, line->location)->pid,
+                                 .node = line->node,
+                                 .verdict = bug->verdict,
+                                 .distance = usual_distance(line),
+                                 .false_fraction = bug->false_fraction,
+                                 .span = bug->array ? bug->array->span : 0,
+                                 .stride = bug->array ? bug->array->stride : 0,
+                                 .lines = bug->array ? 1 : bug->lines.count};
+    const double kept = add_figures(&finding, bug, total);
+    if (bug->array && sources)
+        mp_array_take_sources(bug->array, bug->lines, sources);
+    if (evidence->resolver->memory.blocks.count) {
+        qsort(line->sums, line->sum_count, sizeof(*line->sums), weightiest_first);
+        adopt_blocks(line, sources);
+    }
+    /* The sums that are left out were absorbed, or lie on a path that may never have been taken. */
+    size_t count = 0;
+    for (size_t i = 0; i < line->sum_count; i++)
+        if (line->sums[i].samples || line->sums[i].hits)
+            line->sums[count++] = line->sums[i];
+    line->sum_count = (uint32_t)MP_MAX(count, 1);
+    qsort(line->sums, line->sum_count, sizeof(*line->sums), by_offset);
+
+    finding.access_count = line->sum_count;
+    finding.accesses = mp_arena_alloc(arena, line->sum_count * sizeof(*finding.accesses));
+    for (size_t i = 0; i < line->sum_count; i++) {
+        finding.accesses[i] = describe_sum(evidence->resolver, &line->sums[i], kept, total);
+        if (finding.verdict == MP_UNPROVEN)
+            finding.accesses[i].verdict = MP_UNPROVEN;
+        if (sources)
+            mp_sources_describe(sources, &line->sums[i], &finding.accesses[i], arena);
+        finding.sizes_unknown |= !line->sums[i].size;
+    }
+    name_accesses(evidence, line, &finding, arena);
+    return finding;
+}

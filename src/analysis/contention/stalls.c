@@ -1,0 +1,74 @@
+#include "analysis/contention/stalls.h"
+
+#include "analysis/contention/cost.h"
+
+static bool has_positive_probe(const struct mp_case *line)
+{
+    for (size_t i = 0; i < line->result_count; i++)
+        if (line->results[i].positive)
+            return true;
+    return false;
+}
+
+/* How many hits show it to be a plain store. An atomic takes its stall itself. */
+static uint32_t store_hits(const struct mp_access_sum *sum)
+{
+    return sum->op & MP_OP_STORE && !sum->locked ? sum->hits : 0;
+}
+
+static double all_store_hits(const struct mp_case *line)
+{
+    double hits = 0;
+    for (size_t i = 0; i < line->sum_count; i++)
+        hits += store_hits(&line->sums[i]);
+    return hits;
+}
+
+/* What was sampled on a contended line is that line's, and no longer the group's to give away. */
+static void settle_own_stalls(struct mp_evidence *evidence, struct mp_case *line, bool confirmed)
+{
+    for (struct mp_access_sum *sum = line->sums; sum < line->sums + line->sum_count; sum++) {
+        /* Hits show that the path with this access is a busy one. */
+        sum->charged = confirmed && sum->hits ? sum->doubtful : 0;
+        struct mp_stall_group *group = mp_table_find_word(&evidence->stall_groups, sum->routine);
+        if (group)
+            group->weight -= MP_MIN(group->weight, sum->stall_weight);
+    }
+}
+
+void mp_charge_stalls(struct mp_evidence *evidence, const struct mp_families *families)
+{
+    if (!evidence->results.count)
+        return;
+    MP_AUTOFREE bool *confirmed = mp_zalloc(evidence->cases.count, sizeof(*confirmed));
+    mp_vec_each (family, &families->list) {
+        bool probed = mp_probes_confirm(family->lines);
+        for (struct mp_case **line = family->lines.at;
+             line < family->lines.at + family->lines.count; line++) {
+            struct mp_lines alone = {line, 1};
+            bool own = (probed && has_positive_probe(*line)) || mp_probes_confirm(alone);
+            confirmed[*line - evidence->cases.at] = own;
+            if (own || mp_find_transfers(evidence, alone).state == MP_CONTENDED)
+                settle_own_stalls(evidence, *line, own);
+        }
+    }
+
+    /* Each routine's stalls are shared evenly among the lines that it was seen to store to. */
+    MP_AUTOFREE uint32_t *claims = mp_zalloc(evidence->stall_groups.count, sizeof(*claims));
+    for (int paying = 0; paying < 2; paying++) {
+        mp_table_each (struct mp_stall_link, link, &evidence->stall_links) {
+            struct mp_case *line = &evidence->cases.at[link->candidate - 1];
+            const struct mp_stall_group *group =
+                mp_table_find_word(&evidence->stall_groups, link->routine);
+            double hits = group && confirmed[link->candidate - 1] ? all_store_hits(line) : 0;
+            if (hits <= 0)
+                continue;
+            uint32_t *own_claims = &claims[mp_table_index(&evidence->stall_groups, group)];
+            *own_claims += !paying;
+            for (struct mp_access_sum *sum = line->sums;
+                 paying && sum < line->sums + line->sum_count; sum++)
+                sum->charged +=
+                    (uint64_t)((double)group->weight / *own_claims * store_hits(sum) / hits);
+        }
+    }
+}
