@@ -1,8 +1,9 @@
 #include "code/blame.h"
 
 #include "code/arm64/outline_atomics.h"
+#include "code/arrival.h"
 
-enum { MAX_EDGES = 16, MAX_SKIPPED = 32, STALL_WINDOW = 3, SKID = 4 };
+enum { MAX_EDGES = 16, MAX_SKIPPED = 32, STALL_WINDOW = 3 };
 
 static bool branch_may_go(const struct mp_routine *routine, const struct mp_insn *branch,
                           const struct mp_regs *regs, bool taken)
@@ -67,6 +68,20 @@ static enum mp_op op_of(const struct mp_routine *routine, const struct mp_insn *
     return operand->op;
 }
 
+/* The operand's address without the register that was overwritten. It may point into the object. */
+static uint64_t surviving_part(const struct mp_insn *insn, const struct mp_operand *operand,
+                               struct mp_regs regs)
+{
+    const struct mp_sum *sum = &operand->sum;
+    bool base_lost = sum->base != MP_NO_REG && insn->writes >> sum->base & 1;
+    uint64_t address;
+    if (sum->index == MP_NO_REG || sum->index == sum->base || operand->thread_local ||
+        (base_lost && sum->scale != 1))
+        return 0;
+    mp_regs_set(&regs, base_lost ? sum->base : sum->index, 0);
+    return mp_operand_address(operand, &regs, &address) ? address : 0;
+}
+
 static struct mp_blame describe(const struct mp_routine *routine, const struct mp_stop *stop,
                                 const struct mp_insn *insn, const struct mp_operand *operand)
 {
@@ -79,6 +94,7 @@ static struct mp_blame describe(const struct mp_routine *routine, const struct m
     enum mp_trust trust = mp_recover_address(routine, stop, insn, insn, operand, &blame.address);
     if (trust == MP_TRUST_NONE) {
         blame.address = 0;
+        blame.object = surviving_part(insn, operand, stop->regs);
         blame.resolution = operand->opaque ? MP_UNKNOWN_VECTOR
                            : operand->thread_local && !stop->thread_pointer(stop->context)
                                ? MP_UNKNOWN_TLS
@@ -143,6 +159,8 @@ static struct mp_nearby nearby_access(const struct mp_insn *insn, uint64_t addre
                                       bool certain)
 {
     const struct mp_operand *operand = insn->operands;
+    if ((int64_t)(insn->address - ip) != (int32_t)(insn->address - ip))
+        return (struct mp_nearby){0};
     return (struct mp_nearby){address,
                               (int32_t)(insn->address - ip),
                               (uint8_t)(operand->size <= 64 ? operand->size : 0),
@@ -157,7 +175,7 @@ static struct mp_nearby skidded_from(const struct mp_routine *routine, const str
 {
     struct mp_insn insn = *last;
     uint64_t address;
-    for (int i = 0; i < SKID && mp_routine_sole_predecessor(routine, insn.address, &insn); i++) {
+    for (int i = 0; i < MP_SKID && mp_routine_sole_predecessor(routine, insn.address, &insn); i++) {
         if (!mp_insn_data(&insn))
             continue;
         if (mp_recover_address(routine, stop, last, &insn, insn.operands, &address) ==
@@ -176,6 +194,7 @@ static struct mp_nearby skidded_from(const struct mp_routine *routine, const str
 struct paths {
     size_t count, accessing, loops;
     struct mp_insn access, loop;
+    uint64_t accesses[MP_MAX_PATHS];
 };
 
 static void add_path(struct paths *paths, const struct mp_routine *routine,
@@ -184,8 +203,12 @@ static void add_path(struct paths *paths, const struct mp_routine *routine,
     struct mp_insn insn = unfuse(routine, last);
     paths->count++;
     /* After a call, the last instruction was another function's return. */
-    if (mp_insn_data(&insn) && (insn.flow != MP_FLOW_CALL) && !paths->accessing++)
-        paths->access = insn;
+    if (mp_insn_data(&insn) && insn.flow != MP_FLOW_CALL) {
+        if (paths->accessing < MP_MAX_PATHS)
+            paths->accesses[paths->accessing] = insn.address;
+        if (!paths->accessing++)
+            paths->access = insn;
+    }
     if (loop && !paths->loops++)
         paths->loop = insn;
 }
@@ -223,9 +246,43 @@ static struct mp_blame choose_path(const struct mp_routine *routine, const struc
         blame.flags |= MP_ACCESS_INFERRED;
         return blame;
     }
-    return (struct mp_blame){MP_UNKNOWN_PATH, MP_ACCESS_STALL, stop->ip,
-                             .nearby =
-                                 nearby_access(&paths.access, blame.address, stop->ip, false)};
+    blame =
+        (struct mp_blame){MP_UNKNOWN_PATH, MP_ACCESS_STALL, stop->ip,
+                          .nearby = nearby_access(&paths.access, blame.address, stop->ip, false)};
+    memcpy(blame.paths, paths.accesses, sizeof(blame.paths));
+    return blame;
+}
+
+uint64_t mp_address_on_path(const struct mp_routine *routine, const struct mp_stop *stop,
+                            uint64_t ip)
+{
+    struct mp_insn insn;
+    return mp_routine_at(routine, ip, &insn)
+               ? describe(routine, stop, &insn, mp_insn_data(&insn)).address
+               : 0;
+}
+
+/* For a sample without an access of its own: the call, jump or return before it may have one. */
+static struct mp_blame blame_arrival(const struct mp_routine *routine, const struct mp_stop *stop,
+                                     struct mp_blame none)
+{
+    struct mp_arrival from;
+    if (!mp_find_arrival(routine, stop, &from))
+        return none;
+    if (!mp_insn_data(&from.insn))
+        none.nearby = skidded_from(&from.routine, &from.stop, &from.insn, none.ip);
+    if (none.nearby.addr || !from.insn.operand_count)
+        return none;
+    struct mp_blame blame = describe(&from.routine, &from.stop, &from.insn, from.insn.operands);
+    if (blame.resolution != MP_RESOLVED)
+        return none;
+    if (mp_insn_data(&from.insn) && !from.skidded) {
+        blame.flags |= MP_ACCESS_INFERRED;
+        return blame;
+    }
+    none.nearby = nearby_access(&from.insn, blame.address, none.ip, true);
+    none.flags |= blame.flags & MP_ACCESS_FRAME;
+    return none;
 }
 
 /*
@@ -287,11 +344,21 @@ struct mp_blame mp_blame_sample(const struct mp_routine *routine, const struct m
         return (struct mp_blame){.resolution = MP_UNKNOWN_CODE, .ip = stop->ip};
     if (!blame_string(routine, stop, &blame) && !blame_outline(routine, stop, &blame))
         blame = choose_path(routine, stop);
+    if (blame.resolution == MP_NO_ACCESS && !blame.nearby.addr)
+        blame = blame_arrival(routine, stop, blame);
     if (routine->arch->samples_either_side)
         blame = choose_side(routine, stop, blame, &next);
     if (blame.resolution == MP_UNKNOWN_BASE || may_be_stalled(routine, blame.ip, stop->ip))
         blame.flags |= MP_ACCESS_STALL;
     return blame;
+}
+
+struct mp_blame mp_blame_execution(const struct mp_routine *routine, const struct mp_stop *stop)
+{
+    struct mp_insn insn;
+    return mp_routine_at(routine, stop->ip, &insn) && mp_insn_data(&insn)
+               ? describe_pending(routine, stop, insn, 0)
+               : (struct mp_blame){.resolution = MP_UNKNOWN_CODE, .ip = stop->ip};
 }
 
 static bool covers(const struct mp_blame *blame, uint64_t word)
@@ -303,6 +370,14 @@ struct mp_blame mp_blame_hit(const struct mp_routine *routine, const struct mp_s
                              uint64_t word)
 {
     struct mp_blame unknown = {.resolution = MP_UNKNOWN_CODE, .ip = stop->ip};
+    struct mp_arrival from;
+    bool arrived = mp_find_arrival(routine, stop, &from) && !from.skidded;
+    for (size_t i = 0; arrived && i < from.insn.operand_count; i++) {
+        struct mp_blame blame =
+            describe(&from.routine, &from.stop, &from.insn, &from.insn.operands[i]);
+        if (blame.resolution == MP_RESOLVED && covers(&blame, word))
+            return blame;
+    }
     struct mp_insn insn;
     bool pending = routine->arch->traps_before;
     if (!(pending ? mp_routine_at : mp_routine_before)(routine, stop->ip, &insn) ||

@@ -6,27 +6,10 @@
  */
 #pragma once
 
-#include "code/routine.h"
+#include "code/stop.h"
 #include "perfdata/sample.h"
 
-/* How far a value read from the program's memory can be trusted to be the one at the sample. */
-enum mp_trust {
-    MP_TRUST_NONE,    /* it could not be read */
-    MP_TRUST_LATER,   /* it was read after the sample, and may have changed */
-    MP_TRUST_STEADY,  /* it was read after the sample, with evidence that it has not changed */
-    MP_TRUST_SAMPLED, /* it is part of the sample */
-};
-
-/* A stopped thread. The callbacks read its memory and code, and are passed `context`. */
-struct mp_stop {
-    uint64_t ip;
-    struct mp_regs regs;
-    void *context;
-    enum mp_trust (*read)(void *context, uint64_t address, unsigned size, uint64_t *value);
-    uint64_t (*thread_pointer)(void *context);                 /* 0 if unknown */
-    struct mp_cursor (*code)(void *context, uint64_t address); /* empty if there is none */
-    bool coin; /* a random bit that chooses between two accesses that may both have stalled */
-};
+enum { MP_MAX_PATHS = 3 };
 
 struct mp_blame {
     enum mp_resolution resolution;
@@ -36,10 +19,19 @@ struct mp_blame {
     uint16_t size;
     bool locked;
     struct mp_nearby nearby;
+    uint64_t object;              /* after MP_UNKNOWN_BASE: what is left of the address, or 0 */
+    uint64_t paths[MP_MAX_PATHS]; /* after MP_UNKNOWN_PATH: the accesses that may have run last */
 };
 
 /* For a timer sample. */
 struct mp_blame mp_blame_sample(const struct mp_routine *routine, const struct mp_stop *stop);
+
+/* For a breakpoint on code: the access that is about to be made. */
+struct mp_blame mp_blame_execution(const struct mp_routine *routine, const struct mp_stop *stop);
+
+/* The address that one of a blame's `paths` accessed, if it was the path taken. 0 if it is lost. */
+uint64_t mp_address_on_path(const struct mp_routine *routine, const struct mp_stop *stop,
+                            uint64_t ip);
 
 /* For a hit of a watchpoint on the 8 bytes at `word`, which proves that there was an access. */
 struct mp_blame mp_blame_hit(const struct mp_routine *routine, const struct mp_stop *stop,

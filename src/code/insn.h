@@ -153,6 +153,12 @@ static inline unsigned mp_insn_element(const struct mp_insn *insn)
 /* The instruction's effect on `reg`. The result's `reg` is MP_NO_REG if the effect is unknown. */
 struct mp_effect mp_insn_effect(const struct mp_insn *insn, uint8_t reg);
 
+static inline bool mp_effect_adds_constant(const struct mp_effect *effect, uint8_t reg)
+{
+    return effect->reg == reg && effect->sum.base == reg && effect->sum.index == MP_NO_REG &&
+           !effect->loads && effect->mask == UINT64_MAX;
+}
+
 /* Extends the low `size` bytes of `value` to 64 bits. A size of 0 means all 8. */
 uint64_t mp_extend(uint64_t value, unsigned size, bool is_signed);
 

@@ -87,12 +87,6 @@ static bool result_of(struct history *history, size_t age, uint8_t reg, uint64_t
     return true;
 }
 
-static bool adds_constant(const struct mp_effect *effect, uint8_t reg)
-{
-    return effect->reg == reg && effect->sum.base == reg && effect->sum.index == MP_NO_REG &&
-           !effect->loads && effect->mask == UINT64_MAX;
-}
-
 /*
  * The value of `reg` before the instruction history->at[age]. It undoes later additions of
  * constants if nothing else wrote the register, and otherwise repeats the instruction that set it.
@@ -106,7 +100,7 @@ static bool value_before(struct history *history, size_t age, uint8_t reg, uint6
     for (const struct mp_insn *insn = history->at; insn <= history->at + age; insn++) {
         if (insn->writes >> reg & 1) {
             const struct mp_effect effect = mp_insn_effect(insn, reg);
-            undone &= adds_constant(&effect, reg);
+            undone &= mp_effect_adds_constant(&effect, reg);
             *value -= (uint64_t)effect.sum.displacement;
         }
     }

@@ -29,6 +29,9 @@ void mp_routine_init(struct mp_routine *routine, const struct mp_arch *arch, uin
     uint32_t offset = 0;
     for (; decode_at(routine, offset, &insn); offset += insn.length) {
         mp_vec_push(&routine->boundaries, {offset});
+        if (insn.flow == MP_FLOW_RETURN ||
+            (insn.flow == MP_FLOW_JUMP && insn.target - start >= mp_left(&code)))
+            mp_vec_push(&routine->exits, {offset});
         if (insn.flow != MP_FLOW_BRANCH && insn.flow != MP_FLOW_JUMP)
             continue;
         if (insn.target - start < mp_left(&code))
@@ -75,6 +78,7 @@ bool mp_routine_init_around(struct mp_routine *routine, const struct mp_arch *ar
 void mp_routine_deinit(struct mp_routine *routine)
 {
     mp_vec_deinit(&routine->boundaries);
+    mp_vec_deinit(&routine->exits);
     mp_vec_deinit(&routine->edges);
 }
 

@@ -30,6 +30,8 @@ struct mp_routine {
     bool computed_jumps;   /* so any instruction may be a target */
     bool guessed;          /* the start was guessed, so the boundaries may be wrong */
     MP_VEC(struct { uint32_t offset; }) boundaries;
+    MP_VEC(struct { uint32_t offset; })
+    exits;                        /* returns, and jumps that are computed or lead out */
     MP_VEC(struct mp_edge) edges; /* by target */
 };
 

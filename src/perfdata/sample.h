@@ -52,6 +52,13 @@ struct mp_extra {
     uint64_t callers[MP_MAX_CALLERS];
 };
 
+/* Whether `nearby` is an address that was, or may have been, accessed. */
+static inline bool mp_nearby_was_accessed(const struct mp_extra *extra)
+{
+    return extra->nearby.addr &&
+           (extra->resolution != MP_OBJECT_ONLY || extra->flags & MP_ACCESS_BORROWED);
+}
+
 /* Which way control went at a traced branch, or why decoding broke off. Stored in files. */
 enum mp_trace_flags {
     MP_TRACED_JUMP = 1,

@@ -5,6 +5,7 @@
 #include "record/build_ids.h"
 #include "record/file_header.h"
 #include "record/privilege.h"
+#include "record/probe/lost_addresses.h"
 #include "record/probe/scheduler.h"
 #include "record/synthesize.h"
 #include "record/target/tasks.h"
@@ -28,6 +29,8 @@ struct mp_pipeline {
     struct mp_machine machine;
     struct mp_tasks tasks;
     struct mp_live_resolver *resolver;
+    struct mp_open_threads open_threads;
+    struct mp_lost_addresses lost_addresses;
     struct mp_probe_scheduler *scheduler;
     struct mp_trace_writer *trace_writer; /* NULL unless the engine traces */
 
@@ -59,8 +62,12 @@ static struct mp_error *set_up(struct mp_pipeline *pipeline,
                                                  .out_of_order = engine->trace != MP_TRACE_NONE,
                                                  .clock_offset = source->clock_offset};
     pipeline->resolver = mp_live_resolver_create(machine, &header->topology, resolving);
-    pipeline->scheduler = mp_probe_scheduler_create(
-        machine, pipeline->resolver, engine->breakpoints, mp_topology_line_size(&header->topology));
+    pipeline->open_threads.backend = engine->breakpoints;
+    mp_lost_addresses_init(&pipeline->lost_addresses,
+                           options->no_probes ? NULL : &pipeline->open_threads, pipeline->resolver);
+    pipeline->scheduler =
+        mp_probe_scheduler_create(machine, pipeline->resolver, &pipeline->open_threads,
+                                  mp_topology_line_size(&header->topology));
     MP_TRY(mp_writer_init(&pipeline->writer, destination->fd, destination->name, destination->pipe,
                           (int)options->compression, header));
     if (!engine->trace)
@@ -103,6 +110,8 @@ void mp_pipeline_destroy(struct mp_pipeline *pipeline)
         return;
     mp_trace_writer_destroy(pipeline->trace_writer);
     mp_probe_scheduler_destroy(pipeline->scheduler);
+    mp_lost_addresses_deinit(&pipeline->lost_addresses);
+    mp_open_threads_deinit(&pipeline->open_threads);
     mp_live_resolver_destroy(pipeline->resolver);
     mp_tasks_deinit(&pipeline->tasks);
     mp_machine_deinit(&pipeline->machine);
@@ -176,9 +185,14 @@ static void take_sample(struct mp_pipeline *pipeline, struct mp_sample sample)
     if (planned->role == MP_ROLE_LEADER ||
         (engine->all_operations && !is_asked_for(pipeline->options, &sample)))
         return;
+    /* Whole CPUs also yield samples of the recorder and of the idle task, which we never stop. */
+    const bool foreign = sample.pid != pipeline->own_pid && sample.pid;
     struct mp_stopped_thread stopped;
     if (engine->timer) {
-        mp_resolve_timer_sample(resolver, &sample, &stopped);
+        struct mp_blame blame = mp_resolve_timer_sample(resolver, &sample, &stopped);
+        if (foreign)
+            blame = mp_find_lost_address(&pipeline->lost_addresses, &stopped, blame);
+        mp_apply_blame(resolver, &stopped, blame, &sample);
         sample.period = timer_period(pipeline, sample.time);
     } else {
         mp_resolve_hardware_sample(resolver, &sample);
@@ -187,12 +201,17 @@ static void take_sample(struct mp_pipeline *pipeline, struct mp_sample sample)
     if (planned->attr.sample_type & PERF_SAMPLE_CALLCHAIN)
         mp_resolve_call_chain(resolver, &sample);
     mp_resolve_node(resolver, &sample);
-    /* Whole CPUs also yield samples of the recorder and of the idle task, which we never probe. */
-    if (!pipeline->options->no_probes && sample.pid != pipeline->own_pid && sample.pid)
+    if (!pipeline->options->no_probes && foreign)
         mp_probe_scheduler_add_sample(pipeline->scheduler, &sample, engine->timer ? &stopped : NULL,
                                       notes);
     write_sample(pipeline, &sample);
     pipeline->counts.samples++;
+}
+
+static void forget_thread(struct mp_pipeline *pipeline, uint32_t tid)
+{
+    mp_probe_scheduler_forget_thread(pipeline->scheduler, tid);
+    mp_open_threads_release(&pipeline->open_threads, tid);
 }
 
 static void follow_thread(struct mp_pipeline *pipeline, const struct mp_record *record, bool alive)
@@ -200,7 +219,7 @@ static void follow_thread(struct mp_pipeline *pipeline, const struct mp_record *
     uint32_t tid = record->task.tid;
     mp_tasks_set_alive(&pipeline->tasks, tid, record->time, alive);
     pipeline->source->ops->follow_thread(pipeline->source, tid, alive);
-    mp_probe_scheduler_forget_thread(pipeline->scheduler, tid);
+    forget_thread(pipeline, tid);
 }
 
 static void take_record(void *context, const uint8_t *bytes, const struct mp_record *record)
@@ -224,9 +243,7 @@ static void take_record(void *context, const uint8_t *bytes, const struct mp_rec
         break;
     case MP_RECORD_FORK: follow_thread(pipeline, record, true); break;
     case MP_RECORD_EXIT: follow_thread(pipeline, record, false); break;
-    case MP_RECORD_EXEC:
-        mp_probe_scheduler_forget_thread(pipeline->scheduler, record->task.tid);
-        break;
+    case MP_RECORD_EXEC: forget_thread(pipeline, record->task.tid); break;
     case MP_RECORD_LOST: pipeline->counts.lost += record->count; break;
     case MP_RECORD_THROTTLE: pipeline->counts.throttles++; break;
     default: break;
@@ -255,6 +272,7 @@ struct mp_error *mp_pipeline_drain(struct mp_pipeline *pipeline, uint64_t now)
 
 bool mp_pipeline_probe(struct mp_pipeline *pipeline, uint64_t now, uint64_t due_at)
 {
+    mp_open_threads_release_idle(&pipeline->open_threads);
     return mp_probe_scheduler_step(pipeline->scheduler, now, due_at, &pipeline->writer.records);
 }
 

@@ -29,8 +29,7 @@ static inline bool mp_adopt_nearby(struct mp_step *step)
 {
     struct mp_sample *sample = &step->record.sample;
     const struct mp_nearby *nearby = &sample->extra.nearby;
-    if (nearby->addr &&
-        (sample->extra.resolution != MP_OBJECT_ONLY || sample->extra.flags & MP_ACCESS_BORROWED)) {
+    if (mp_nearby_was_accessed(&sample->extra)) {
         sample->addr = nearby->addr;
         sample->ip += (uint64_t)(int64_t)nearby->distance;
         sample->extra.size = nearby->size;

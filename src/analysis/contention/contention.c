@@ -250,7 +250,7 @@ const char *mp_contention_blindness(const struct mp_summary *summary, uint64_t l
     if (totals->threads > 1 && totals->on_one_cpu)
         return "all its threads ran on one CPU, where nothing contends. Give it two or more";
     if (summary->recording->measure == MP_MEASURE_TIME
-            ? 2 * (totals->addressed + totals->resolutions[MP_NO_ACCESS]) < totals->samples
+            ? 2 * mp_unresolved(summary) > totals->samples
             : totals->addressed < least_samples)
         return "too few of its samples have a data address. See memprof doctor";
     if (totals->lost > totals->samples)

@@ -57,10 +57,12 @@ uint64_t mp_data_aspect(struct mp_key_context *context, const struct mp_step *st
                         enum mp_data_aspect aspect)
 {
     const struct mp_sample *sample = step->sample;
-    if (!sample->addr)
+    const bool object_only = sample->extra.resolution == MP_OBJECT_ONLY;
+    const uint64_t address = object_only ? sample->extra.nearby.addr : sample->addr;
+    if (!address)
         return (uintptr_t) "N/A";
     struct mp_data_access access = mp_data_access_of(context->resolver, step->space, sample->ip,
-                                                     sample->extra.callers, sample->addr);
+                                                     sample->extra.callers, address);
     access.block = sample->extra.block;
     access.size = sample->extra.size;
     access.locked = step->source.locked;
@@ -71,7 +73,12 @@ uint64_t mp_data_aspect(struct mp_key_context *context, const struct mp_step *st
     struct cached_names *known = mp_table_get(
         &context->data, MP_KEY(access.location, (uint64_t)access.site << 32 | access.caller,
                                (uint64_t)access.block << 32 | access.area));
-    if (!known->names[aspect == MP_DATA_NAME ? MP_DATA_NAME : MP_DATA_OBJECT])
+    if (!known->names[aspect == MP_DATA_NAME && !object_only ? MP_DATA_NAME : MP_DATA_OBJECT])
         name_aspects(context->resolver, &access, aspect, known->names);
+    if (object_only && aspect == MP_DATA_NAME)
+        return (uintptr_t)mp_resolver_text(context->resolver, "~somewhere in %s",
+                                           known->names[MP_DATA_OBJECT]);
+    if (object_only && aspect != MP_DATA_OBJECT && aspect != MP_DATA_SITE && aspect != MP_DATA_TYPE)
+        return (uintptr_t)UNKNOWN;
     return (uintptr_t)(known->names[aspect] ? known->names[aspect] : UNKNOWN);
 }

@@ -33,14 +33,18 @@ static void print_resolution(FILE *out, const struct mp_summary *summary)
     if (summary->recording->measure != MP_MEASURE_TIME || !totals->samples)
         return;
     int commonest = MP_NO_ACCESS + 1;
-    for (int i = commonest; i < MP_RESOLUTION_COUNT; i++)
+    for (int i = commonest; i < MP_OBJECT_ONLY; i++)
         commonest = totals->resolutions[i] > totals->resolutions[commonest] ? i : commonest;
     MP_AUTOFREE char *inferred =
         mp_format(" (%s of them ~inferred)", mp_count(totals->inferred).text);
     MP_AUTOFREE char *why = mp_format(" (%s %s)", mp_count(totals->resolutions[commonest]).text,
                                       mp_resolution_phrase(commonest));
-    mp_paragraph(out, 0, "Samples: %s with an address%s, %s touch no data, %s unresolved%s.",
+    MP_AUTOFREE char *objects =
+        mp_format(" %s %s,", mp_count(totals->resolutions[MP_OBJECT_ONLY]).text,
+                  mp_resolution_phrase(MP_OBJECT_ONLY));
+    mp_paragraph(out, 0, "Samples: %s with an address%s,%s %s touch no data, %s unresolved%s.",
                  mp_count(totals->addressed).text, totals->inferred ? inferred : "",
+                 totals->resolutions[MP_OBJECT_ONLY] ? objects : "",
                  mp_count(totals->resolutions[MP_NO_ACCESS]).text,
                  mp_count(mp_unresolved(summary)).text, mp_unresolved(summary) ? why : "");
 }

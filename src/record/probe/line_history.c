@@ -12,7 +12,7 @@ enum { FIRST_PROBES = 4, CONFIRMING_PROBES = 8 };
 
 /* When the list is full, a new thread replaces the one that was seen longest ago. */
 static struct mp_line_thread *add_access(struct mp_line_history *line, uint32_t pid, uint32_t tid,
-                                         uint64_t time, uint8_t word, bool writes)
+                                         uint64_t time, uint64_t base, uint8_t word, bool writes)
 {
     struct mp_line_thread *thread = NULL, *oldest = line->threads;
     for (struct mp_line_thread *each = oldest; each < line->threads + line->thread_count; each++) {
@@ -31,18 +31,19 @@ static struct mp_line_thread *add_access(struct mp_line_history *line, uint32_t 
         thread->word_count = 2;
     }
     thread->seen_at = time;
+    thread->base = base;
     thread->writes |= writes;
     return thread;
 }
 
 void mp_line_add_sample(struct mp_line_history *line, uint32_t pid, uint32_t tid, uint64_t time,
-                        uint8_t word, bool writes, double heat)
+                        uint64_t base, uint8_t word, bool writes, double heat)
 {
     const struct mp_line_thread *previous = &line->threads[line->latest];
     if (line->thread_count && previous->tid != tid && (writes || previous->writes) &&
         time - previous->seen_at < CONTEST_WINDOW)
         line->contested_at = time;
-    line->latest = (size_t)(add_access(line, pid, tid, time, word, writes) - line->threads);
+    line->latest = (size_t)(add_access(line, pid, tid, time, base, word, writes) - line->threads);
     line->heat += heat;
 }
 
@@ -70,7 +71,8 @@ void mp_line_add_probe(struct mp_line_history *line, const struct mp_probe *prob
     for (const struct mp_hit *hit = probe->hits; hit < probe->hits + probe->hit_count; hit++) {
         const struct mp_watch *watch = &probe->watches[hit->watch];
         add_access(line, (uint32_t)watch->pid, (uint32_t)watch->tid, hit->time,
-                   (uint8_t)(watch->addr % line_size / 8), hit->op & MP_OP_STORE);
+                   watch->addr & -line_size, (uint8_t)(watch->addr % line_size / 8),
+                   hit->op & MP_OP_STORE);
     }
 }
 

@@ -11,6 +11,8 @@ enum { MP_LINE_THREADS = 8 };
 struct mp_line_thread {
     uint32_t pid, tid;
     uint64_t seen_at;
+    uint64_t
+        base; /* where it accessed the line, since shared memory may be mapped more than once */
     uint8_t words[2]; /* the last two that it accessed, the latest first */
     uint8_t word_count;
     bool writes;
@@ -31,7 +33,7 @@ struct mp_line_history {
 };
 
 void mp_line_add_sample(struct mp_line_history *line, uint32_t pid, uint32_t tid, uint64_t time,
-                        uint8_t word, bool writes, double heat);
+                        uint64_t base, uint8_t word, bool writes, double heat);
 
 /* Counts a probe, also one that could set no watchpoint, and learns from its hits. */
 void mp_line_add_probe(struct mp_line_history *line, const struct mp_probe *probe,

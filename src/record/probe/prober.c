@@ -9,27 +9,16 @@
 #define WINDOW (200 * MP_US) /* how long the watchpoints stay armed */
 #define LONGEST_WINDOW (4 * MP_MS)
 #define LONG_DELAY MP_MS
-#define IDLE_LIMIT MP_SECOND
 
-enum { HITS_PER_WATCH = 5, OPEN_THREADS = 24 };
+enum { HITS_PER_WATCH = 5 };
 
 _Static_assert(HITS_PER_WATCH <= MP_BREAKPOINT_MAX_HITS / MP_BREAKPOINT_SLOTS,
                "the back end has room for all of a thread's hits");
 
-/* An entry of the prober's cache. A free one is zeroed. */
-struct open_thread {
-    uint32_t tid;
-    struct mp_breakpoints *breakpoints; /* NULL if they were refused */
-    size_t slot_count;
-    uint64_t last_used;
-};
-
 struct mp_prober {
-    const struct mp_breakpoint_ops *backend;
+    struct mp_open_threads *threads;
     struct mp_live_resolver *resolver;
     enum mp_probing status;
-    struct mp_hit_cost hit_cost; /* 0 until the first probe */
-    struct open_thread threads[OPEN_THREADS];
 };
 
 /* One thread's part in a probe. Slot i watches word i of its list. */
@@ -47,42 +36,18 @@ struct timing {
     int cpu;
 };
 
-struct mp_prober *mp_prober_create(const struct mp_breakpoint_ops *backend,
+struct mp_prober *mp_prober_create(struct mp_open_threads *threads,
                                    struct mp_live_resolver *resolver)
 {
     struct mp_prober *prober = mp_zalloc(1, sizeof(*prober));
-    prober->backend = backend;
+    prober->threads = threads;
     prober->resolver = resolver;
     return prober;
 }
 
-static void release(struct mp_prober *prober, struct open_thread *thread)
-{
-    if (thread->breakpoints)
-        prober->backend->close(thread->breakpoints);
-    *thread = (struct open_thread){0};
-}
-
 void mp_prober_destroy(struct mp_prober *prober)
 {
-    for (size_t i = 0; i < OPEN_THREADS; i++)
-        release(prober, &prober->threads[i]);
     free(prober);
-}
-
-void mp_prober_release_thread(struct mp_prober *prober, uint32_t tid)
-{
-    for (size_t i = 0; i < OPEN_THREADS; i++)
-        if (prober->threads[i].tid == tid)
-            release(prober, &prober->threads[i]);
-}
-
-void mp_prober_release_idle(struct mp_prober *prober)
-{
-    uint64_t now = mp_now();
-    for (size_t i = 0; i < OPEN_THREADS; i++)
-        if (now - prober->threads[i].last_used > IDLE_LIMIT)
-            release(prober, &prober->threads[i]);
 }
 
 enum mp_probing mp_prober_status(const struct mp_prober *prober)
@@ -97,38 +62,8 @@ static void note_refusal(struct mp_prober *prober, int cause)
         prober->status = cause == ENOSPC || cause == EBUSY ? MP_PROBING_TAKEN : MP_PROBING_REFUSED;
 }
 
-/* The thread's entry, or else the one that was used least recently. */
-static struct open_thread *choose_entry(struct mp_prober *prober, uint32_t tid)
-{
-    struct open_thread *oldest = prober->threads;
-    for (struct open_thread *each = oldest; each < prober->threads + OPEN_THREADS; each++) {
-        if (each->tid == tid)
-            return each;
-        if (each->last_used < oldest->last_used)
-            oldest = each;
-    }
-    return oldest;
-}
-
-/* NULL if the thread's breakpoints cannot be had. */
-static const struct open_thread *open_thread(struct mp_prober *prober, uint32_t tid)
-{
-    struct open_thread *thread = choose_entry(prober, tid);
-    uint64_t now = mp_now();
-    int cause = 0;
-    if (thread->tid != tid || !thread->breakpoints) {
-        release(prober, thread);
-        thread->tid = tid;
-        cause = prober->backend->open(tid, &thread->breakpoints, &thread->slot_count);
-    }
-    thread->last_used = now;
-    if (cause)
-        note_refusal(prober, cause);
-    return cause ? NULL : thread;
-}
-
 static struct watched_thread set_watchpoints(const struct mp_prober *prober,
-                                             const struct open_thread *open,
+                                             const struct mp_open_thread *open,
                                              const struct mp_watch_list *list)
 {
     size_t count = 0;
@@ -137,7 +72,7 @@ static struct watched_thread set_watchpoints(const struct mp_prober *prober,
                                            list->words[count].writes_only ? MP_BREAK_ON_WRITE
                                                                           : MP_BREAK_ON_ACCESS,
                                            HITS_PER_WATCH};
-        if (!prober->backend->set(open->breakpoints, count, watchpoint))
+        if (!prober->threads->backend->set(open->breakpoints, count, watchpoint))
             break;
     }
     return (struct watched_thread){list, open->breakpoints, count};
@@ -147,7 +82,7 @@ static struct watched_thread set_watchpoints(const struct mp_prober *prober,
 static void arm(const struct mp_prober *prober, struct watched_thread *thread)
 {
     for (size_t slot = thread->count; slot-- > 0;)
-        prober->backend->arm(thread->breakpoints, slot);
+        prober->threads->backend->arm(thread->breakpoints, slot);
     thread->armed_at = mp_now();
 }
 
@@ -220,7 +155,8 @@ static uint64_t typical_gap(const struct mp_hit_cost *cost, const struct mp_prob
 static bool was_starved(const struct mp_prober *prober, const struct watched_thread *thread,
                         uint64_t window)
 {
-    if (!thread->count || prober->backend->time_running(thread->breakpoints, 0) > window / 2)
+    if (!thread->count ||
+        prober->threads->backend->time_running(thread->breakpoints, 0) > window / 2)
         return false;
     MP_AUTOFREE char *status =
         mp_read_text("/proc/%u/task/%u/stat", thread->list->pid, thread->list->tid);
@@ -243,7 +179,7 @@ static void collect(struct mp_prober *prober, struct mp_probe *probe, struct wat
 
     struct mp_sample sample;
     size_t first_slot_hits = 0;
-    for (size_t slot; prober->backend->next_hit(thread->breakpoints, &slot, &sample);) {
+    for (size_t slot; prober->threads->backend->next_hit(thread->breakpoints, &slot, &sample);) {
         if (slot >= thread->count)
             continue;
         struct mp_hit *hit = &probe->hits[probe->hit_count++];
@@ -256,19 +192,12 @@ static void collect(struct mp_prober *prober, struct mp_probe *probe, struct wat
     bool silent = probe->hit_count == thread->first_hit;
     bool starved = woke_late || (silent && was_starved(prober, thread, timing->window));
     for (size_t i = 0; i < thread->count; i++) {
-        watches[i].gap = typical_gap(&prober->hit_cost, probe, thread, i, timing);
+        watches[i].gap = typical_gap(&prober->threads->hit_cost, probe, thread, i, timing);
         watches[i].starved = starved;
     }
     /* Start the running time afresh for the next probe. A used-up slot does so by itself. */
     if (thread->count && first_slot_hits < HITS_PER_WATCH)
-        prober->backend->time_running(thread->breakpoints, 0);
-}
-
-static uint64_t own_cpu_time(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-    return (uint64_t)time.tv_sec * MP_SECOND + (uint64_t)time.tv_nsec;
+        prober->threads->backend->time_running(thread->breakpoints, 0);
 }
 
 /*
@@ -283,13 +212,6 @@ static uint64_t window_for(const struct mp_hit_cost *cost)
     return MP_MAX(WINDOW, MP_MIN(needed, LONGEST_WINDOW));
 }
 
-static void sleep_until(uint64_t time)
-{
-    struct timespec deadline = mp_timespec(time);
-    while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &deadline, NULL) == EINTR)
-        continue;
-}
-
 /*
  * If we are long past `due_at`, then we or the hypervisor have kept a thread from its CPU. It will
  * catch up on its work in a burst, which a probe must not take for its usual rate. So wait first.
@@ -298,7 +220,7 @@ static void let_threads_catch_up(uint64_t due_at)
 {
     for (int i = 0; i < 2 && mp_now() > due_at + LONG_DELAY; i++) {
         due_at = mp_now() + WINDOW;
-        sleep_until(due_at);
+        mp_sleep_until(due_at);
     }
 }
 
@@ -306,33 +228,32 @@ uint64_t mp_prober_run(struct mp_prober *prober, const struct mp_probe_request *
                        struct mp_probe *probe, mp_bytes *notes)
 {
     probe->watch_count = probe->hit_count = 0;
-    int cause = prober->hit_cost.plain ? 0 : prober->backend->calibrate(&prober->hit_cost);
-    uint64_t start = own_cpu_time();
-    if (cause) {
-        note_refusal(prober, cause);
-        return WINDOW;
-    }
+    uint64_t start = mp_own_cpu_time();
     struct watched_thread threads[MP_PROBE_THREADS];
     size_t count = 0;
     for (size_t i = 0; i < request->thread_count; i++) {
-        const struct open_thread *open = open_thread(prober, request->threads[i].tid);
+        int cause;
+        const struct mp_open_thread *open =
+            mp_open_thread(prober->threads, request->threads[i].tid, &cause);
         if (open)
             threads[count++] = set_watchpoints(prober, open, &request->threads[i]);
+        else
+            note_refusal(prober, cause);
     }
     if (count < 2)
-        return own_cpu_time() - start;
+        return mp_own_cpu_time() - start;
     prober->status = MP_PROBING_ON;
 
     let_threads_catch_up(request->due_at);
     for (size_t i = 0; i < count; i++)
         arm(prober, &threads[i]);
-    struct timing timing = {window_for(&prober->hit_cost), .cpu = sched_getcpu(),
+    struct timing timing = {window_for(&prober->threads->hit_cost), .cpu = sched_getcpu(),
                             .slept_at = mp_now()};
-    sleep_until(timing.slept_at + timing.window);
+    mp_sleep_until(timing.slept_at + timing.window);
     timing.woke_at = mp_now();
     for (size_t i = 0; i < count; i++)
-        prober->backend->disarm(threads[i].breakpoints);
+        prober->threads->backend->disarm(threads[i].breakpoints);
     for (size_t i = 0; i < count; i++)
         collect(prober, probe, &threads[i], &timing, request->time, notes);
-    return (own_cpu_time() - start) / 2 + timing.woke_at - timing.slept_at;
+    return (mp_own_cpu_time() - start) / 2 + timing.woke_at - timing.slept_at;
 }

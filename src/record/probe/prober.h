@@ -4,8 +4,7 @@
  */
 #pragma once
 
-#include "perfdata/notes.h"
-#include "record/probe/breakpoint.h"
+#include "record/probe/open_threads.h"
 #include "record/resolve/live_resolver.h"
 
 enum { MP_PROBE_THREADS = 8 };
@@ -27,11 +26,10 @@ struct mp_probe_request {
     struct mp_watch_list threads[MP_PROBE_THREADS];
 };
 
-/* It keeps the breakpoints of recently probed threads open, because opening them is slow. */
 struct mp_prober;
 
-/* It borrows `resolver`. */
-struct mp_prober *mp_prober_create(const struct mp_breakpoint_ops *backend,
+/* It borrows both arguments. */
+struct mp_prober *mp_prober_create(struct mp_open_threads *threads,
                                    struct mp_live_resolver *resolver);
 void mp_prober_destroy(struct mp_prober *prober);
 
@@ -45,8 +43,3 @@ uint64_t mp_prober_run(struct mp_prober *prober, const struct mp_probe_request *
 
 /* Whether a probe has run, or else why watchpoints were refused. */
 enum mp_probing mp_prober_status(const struct mp_prober *prober);
-
-/* Closes the breakpoints of a thread that has ended or called exec. */
-void mp_prober_release_thread(struct mp_prober *prober, uint32_t tid);
-/* Closes those of the threads that were not probed for a second. */
-void mp_prober_release_idle(struct mp_prober *prober);

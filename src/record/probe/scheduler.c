@@ -45,12 +45,12 @@ struct mp_probe_scheduler {
 
 struct mp_probe_scheduler *mp_probe_scheduler_create(struct mp_machine *machine,
                                                      struct mp_live_resolver *resolver,
-                                                     const struct mp_breakpoint_ops *backend,
+                                                     struct mp_open_threads *threads,
                                                      uint32_t line_size)
 {
     struct mp_probe_scheduler *scheduler = mp_zalloc(1, sizeof(*scheduler));
     *scheduler = (struct mp_probe_scheduler){.machine = machine,
-                                             .prober = mp_prober_create(backend, resolver),
+                                             .prober = mp_prober_create(threads, resolver),
                                              .line_size = line_size,
                                              .lines = MP_TABLE(struct line, 1),
                                              .threads = MP_TABLE(struct thread, 1),
@@ -88,7 +88,8 @@ static void add_access(struct mp_probe_scheduler *scheduler, const struct mp_sam
     uint64_t location = mp_machine_locate(scheduler->machine, space, map, address);
     struct line *line = mp_table_get(&scheduler->lines, MP_KEY(location & -scheduler->line_size));
     uint8_t word = (uint8_t)((location & (scheduler->line_size - 1)) / 8);
-    mp_line_add_sample(&line->history, sample->pid, sample->tid, sample->time, word, writes, heat);
+    mp_line_add_sample(&line->history, sample->pid, sample->tid, sample->time,
+                       address & -scheduler->line_size, word, writes, heat);
     if (line->sampled_in_step != scheduler->step)
         mp_vec_push(&scheduler->sampled_lines, (uint32_t)mp_table_index(&scheduler->lines, line));
     line->sampled_in_step = scheduler->step;
@@ -147,17 +148,17 @@ void mp_probe_scheduler_add_sample(struct mp_probe_scheduler *scheduler,
     thread->pid = sample->pid;
     thread->seen_at = sample->time;
     scheduler->samples++;
+    const double heat = sample->extra.flags & MP_ACCESS_FRAME ? 0.05 : 1; /* seldom shared */
     if (sample->addr) {
         bool writes = mp_source_classify(sample->data_src).op & MP_OP_STORE;
-        double heat = sample->extra.flags & MP_ACCESS_FRAME ? 0.05 : 1; /* seldom shared */
         uint64_t last = sample->addr + MP_MAX(sample->extra.size, 1) - 1;
         add_access(scheduler, sample, sample->addr, writes, heat);
         if ((last ^ sample->addr) >= scheduler->line_size) /* it straddles two lines */
             add_access(scheduler, sample, last & -scheduler->line_size, writes, heat);
     }
     const struct mp_nearby *nearby = &sample->extra.nearby;
-    if (nearby->addr)
-        add_access(scheduler, sample, nearby->addr, nearby->op & MP_OP_STORE, 1);
+    if (mp_nearby_was_accessed(&sample->extra))
+        add_access(scheduler, sample, nearby->addr, nearby->op & MP_OP_STORE, heat);
     if (stopped && stopped->has_routine && sample->extra.flags & MP_ACCESS_STALL &&
         scheduler->threads.count > 1)
         add_stall(scheduler, sample, stopped, out);
@@ -168,7 +169,6 @@ void mp_probe_scheduler_forget_thread(struct mp_probe_scheduler *scheduler, uint
     struct thread *thread = mp_table_find(&scheduler->threads, MP_KEY(tid));
     if (thread)
         thread->seen_at = 0;
-    mp_prober_release_thread(scheduler->prober, tid);
 }
 
 /* Adds a word, unless the list has it already or is full. */
@@ -221,7 +221,8 @@ static void add_thread(struct mp_probe_scheduler *scheduler, const struct line *
         return;
     struct mp_space *space =
         mp_machine_thread(scheduler->machine, thread->pid, (uint32_t)thread->tid)->space;
-    uint64_t base = mp_space_address(scheduler->machine, space, line->location);
+    const struct mp_line_thread *own = mp_line_find_thread(&line->history, (uint32_t)thread->tid);
+    uint64_t base = own ? own->base : mp_space_address(scheduler->machine, space, line->location);
     if (!base)
         return;
     struct mp_watch_list *list = &request->threads[request->thread_count++];
@@ -319,7 +320,7 @@ bool mp_probe_scheduler_step(struct mp_probe_scheduler *scheduler, uint64_t now,
                   probe_line(scheduler, line, now, due_at, out);
     bool again_soon = probed && (mp_line_needs_confirming(&line->history, now) ||
                                  scheduler->budget > ALLOWANCE / 4);
-    mp_prober_release_idle(scheduler->prober);
+
     scheduler->sampled_lines.count = 0;
     scheduler->step++;
     if (scheduler->lines.count > MAX_LINES)

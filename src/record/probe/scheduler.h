@@ -1,16 +1,15 @@
 /* Decides which cache line to probe next, in which threads, and whether the budget allows it. */
 #pragma once
 
-#include "perfdata/notes.h"
-#include "record/probe/breakpoint.h"
+#include "record/probe/open_threads.h"
 #include "record/resolve/live_resolver.h"
 
 struct mp_probe_scheduler;
 
-/* It borrows `machine` and `resolver`. */
+/* It borrows `machine`, `resolver` and `threads`. */
 struct mp_probe_scheduler *mp_probe_scheduler_create(struct mp_machine *machine,
                                                      struct mp_live_resolver *resolver,
-                                                     const struct mp_breakpoint_ops *backend,
+                                                     struct mp_open_threads *threads,
                                                      uint32_t line_size);
 /* Takes NULL too. */
 void mp_probe_scheduler_destroy(struct mp_probe_scheduler *scheduler);

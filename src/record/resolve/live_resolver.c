@@ -62,13 +62,27 @@ static struct mp_space *space_of(struct mp_live_resolver *resolver, const struct
     return mp_machine_thread(resolver->machine, sample->pid, sample->tid)->space;
 }
 
-void mp_resolve_timer_sample(struct mp_live_resolver *resolver, struct mp_sample *sample,
-                             struct mp_stopped_thread *thread)
+struct mp_blame mp_resolve_timer_sample(struct mp_live_resolver *resolver,
+                                        const struct mp_sample *sample,
+                                        struct mp_stopped_thread *thread)
 {
     mp_stopped_thread_init(thread, sample, resolver->machine, &resolver->memory, &resolver->code);
-    struct mp_blame blame = {.resolution = MP_UNKNOWN_CODE, .ip = sample->ip};
-    if (thread->has_routine)
-        blame = mp_blame_sample(&thread->routine, &thread->stop);
+    return thread->has_routine ? mp_blame_sample(&thread->routine, &thread->stop)
+                               : (struct mp_blame){.resolution = MP_UNKNOWN_CODE, .ip = sample->ip};
+}
+
+struct mp_blame mp_resolve_execution(struct mp_live_resolver *resolver, const struct mp_sample *hit)
+{
+    struct mp_stopped_thread thread;
+    mp_stopped_thread_init(&thread, hit, resolver->machine, &resolver->memory, &resolver->code);
+    return thread.has_routine ? mp_blame_execution(&thread.routine, &thread.stop)
+                              : (struct mp_blame){.resolution = MP_UNKNOWN_CODE, .ip = hit->ip};
+}
+
+void mp_apply_blame(struct mp_live_resolver *resolver, const struct mp_stopped_thread *thread,
+                    struct mp_blame blame, struct mp_sample *sample)
+{
+
     sample->ip = blame.ip;
     sample->addr = blame.address;
     sample->data_src = mp_source_encode(blame.op, blame.locked);
@@ -162,7 +176,11 @@ void mp_resolve_call_chain(struct mp_live_resolver *resolver, struct mp_sample *
         mp_put_u64(chain, entry);
     mp_put_u64(chain, (uint64_t)PERF_CONTEXT_USER);
     mp_put_u64(chain, mp_sample_mode(sample) == PERF_RECORD_MISC_USER ? sample->ip : ip);
-    mp_put(chain, returns, count * sizeof(*returns));
+    /* A sample at a function's entry may be blamed on the call, which is then no caller of its own.
+     */
+    size_t first = count && returns[0] - sample->ip <= resolver->arch->max_length &&
+                   ip - sample->ip > 2 * (uint64_t)resolver->arch->max_length;
+    mp_put(chain, returns + first, (count - first) * sizeof(*returns));
     sample->callchain = mp_cursor(chain->at, chain->count, false);
 }
 

@@ -28,8 +28,17 @@ void mp_live_resolver_destroy(struct mp_live_resolver *resolver);
 void mp_live_resolver_next_round(struct mp_live_resolver *resolver);
 
 /* Works out the access from the registers. Also fills in `thread`, for a further look. */
-void mp_resolve_timer_sample(struct mp_live_resolver *resolver, struct mp_sample *sample,
-                             struct mp_stopped_thread *thread);
+struct mp_blame mp_resolve_timer_sample(struct mp_live_resolver *resolver,
+                                        const struct mp_sample *sample,
+                                        struct mp_stopped_thread *thread);
+
+/* Writes the access into the thread's sample, with its callers and its physical address. */
+void mp_apply_blame(struct mp_live_resolver *resolver, const struct mp_stopped_thread *thread,
+                    struct mp_blame blame, struct mp_sample *sample);
+
+/* Works out the access that a thread was about to make when it hit a breakpoint on code. */
+struct mp_blame mp_resolve_execution(struct mp_live_resolver *resolver,
+                                     const struct mp_sample *hit);
 
 /* Adds the size of the access, the one thing that the hardware may have left out. */
 void mp_resolve_hardware_sample(struct mp_live_resolver *resolver, struct mp_sample *sample);

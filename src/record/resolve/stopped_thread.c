@@ -30,13 +30,21 @@ static struct mp_cursor read_code(void *context, uint64_t address)
                                thread->code_buffer, sizeof(thread->code_buffer));
 }
 
+static bool find_routine(void *context, uint64_t address, struct mp_routine *routine)
+{
+    struct mp_stopped_thread *thread = context;
+    uint32_t id;
+    return mp_code_cache_routine(thread->code, thread->space, thread->sample->tid, address, routine,
+                                 &id);
+}
+
 void mp_stopped_thread_init(struct mp_stopped_thread *thread, const struct mp_sample *sample,
                             struct mp_machine *machine, struct mp_process_memory *memory,
                             struct mp_code_cache *code)
 {
     *thread = (struct mp_stopped_thread){
         .stop = {sample->ip, .context = thread, .read = read_value,
-                 .thread_pointer = read_thread_pointer, .code = read_code,
+                 .thread_pointer = read_thread_pointer, .code = read_code, .routine = find_routine,
                  .coin = mp_hash(&sample->time, 1) >> 20 & 1},
         .sample = sample,
         .space = mp_machine_thread(machine, sample->pid, sample->tid)->space,
