@@ -36,7 +36,7 @@ def score(case: Case, padded: bool, args: argparse.Namespace) -> Score:
         report = json.loads(subprocess.run(
             [args.memprof, "c2c", "--format", "json", "-i", recording, "--",
              *command(case, binary, args.seconds)], check=True, capture_output=True).stdout)
-        right = is_right(case, padded, report["lines"])
+        right = is_right(case, padded, report)
         if not right:
             recording.replace(args.out_dir / f"wrong-{binary.name}-{run}.data")
         result.right += right

@@ -178,6 +178,8 @@ void mp_gate_judge(struct mp_gate *gate, struct mp_contention *contention)
     double needed = MP_MIN(SAMPLES_OF_A_FINDING / MP_MAX(gate->least_cost, 1e-9), ALWAYS_ENOUGH);
     gate->reason =
         mp_contention_blindness(&contention->summary, (uint64_t)MP_MAX(needed, MP_FEW_SAMPLES));
+    if (!gate->reason)
+        gate->reason = mp_contention_doubt(contention, gate->least_cost);
     mp_vec_each (finding, &contention->findings) {
         mark_accepted(gate, finding);
         if (finding->accepted || finding->cost < gate->least_cost)

@@ -1,5 +1,6 @@
 """Live programs whose truth is known, the styles they are built in, and how to run them."""
 
+import os
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,6 +29,16 @@ class Case:
     def twin_expect(self) -> Verdict:
         """Moving a setting away from a shared counter leaves the counter shared."""
         return "true-sharing" if self.source == "read_mostly.c" else "nothing"
+
+    @property
+    def ranks(self) -> bool:
+        """Whether it has three bugs: worst, middle and least."""
+        return self.source in ("three_bugs.c", "phased_bugs.c")
+
+    @property
+    def takes_turns(self) -> bool:
+        """Whether it is made so that its threads do not run side by side."""
+        return self.source in ("phases.c", "one_core.c", "block_reuse.c")
 
 
 def _program(source: str, expect: Verdict, *styles: str, twin: bool = True) -> list[Case]:
@@ -70,12 +81,22 @@ CASES: list[Case] = [
     *_program("thread_local.c", "false-sharing", "gcc -O2 2"),
     *_program("atomic_vector.cpp", "false-sharing", "g++ -O2 2", "clang++ -O0 4"),
     *_program("class_members.cpp", "false-sharing", "clang++ -O3 2 pin"),
+    *_program("fork_join.c", "false-sharing", "gcc -O2 2", "clang -O2 -DSTEPS=2000000 2"),
+    *_program("task_pool.c", "false-sharing", "gcc -O2 2", "clang -O1 -DSTEPS=200000 2"),
+    *_program("traded_slots.c", "false-sharing", "gcc -O2 2 pin"),
+    *_program("goroutines.go", "false-sharing", "go 4"),
+    *_program("dense_table.c", "false-sharing", "gcc -O2 2", "clang -O2 -DENTRIES=4096 2"),
+    *_program("called_hook.c", "false-sharing", "gcc -O2 2 pin", "clang -O2 -DTAIL 2"),
+    *_program("two_views.c", "false-sharing", "gcc -O2 2"),
+    *_program("scanned_array.c", "false-sharing", "gcc -O2 2"),
+    *_program("phased_bugs.c", "false-sharing", "gcc -O2 2"),
 
     *_program("one_counter.c", "true-sharing", "gcc -O2 2", "clang -O0 6", twin=False),
     *_program("one_spinlock.c", "true-sharing", "gcc -O2 2 pin", twin=False),
     *_program("one_mutex.c", "true-sharing", "gcc -O2 2", "clang -O2 4", twin=False),
     *_program("wide_store.c", "true-sharing", "gcc -O2 2 pin", twin=False),
     *_program("queue_slots.c", "true-sharing", "gcc -O3 2", twin=False),
+    *_program("shared_table.c", "true-sharing", "gcc -O2 2", twin=False),
 
     *_program("read_only.c", "nothing", "gcc -O2 4", twin=False),
     *_program("phases.c", "nothing", "gcc -O2 -DPHASE_MS=20 2", "clang -O2 -DPHASE_MS=1 2 pin"),
@@ -83,6 +104,8 @@ CASES: list[Case] = [
     *_program("block_reuse.c", "nothing", "gcc -O2 2 pin", twin=False),
     *_program("rare_neighbour.c", "nothing", "gcc -O2 2", "clang -O2 -DBUSY_WRITER 2 pin"),
     *_program("forked.c", "nothing", "gcc -O2 2"),
+    *_program("private_neighbours.c", "nothing", "gcc -O2 2", twin=False),
+    *_program("spin_barrier.c", "nothing", "gcc -O2 2 pin", "clang -O2 2", twin=False),
 ]
 
 
@@ -96,6 +119,12 @@ def build(case: Case, out_dir: Path, padded: bool = False) -> Path:
     if binary.exists() and all(binary.stat().st_mtime > path.stat().st_mtime for path in inputs):
         return binary
     out_dir.mkdir(parents=True, exist_ok=True)
+    if case.compiler == "go":
+        twin = ["-ldflags", "-X main.padded=yes"] if padded else []
+        subprocess.run(["go", "build", *twin, "-o", str(binary), str(source)], check=True,
+                       env=os.environ | {"GOCACHE": str(binary.parent / "go-cache")})
+        binary.touch()
+        return binary
     standard = "-std=gnu++17" if source.suffix == ".cpp" else "-std=gnu17"
     defines = ["-DPADDED"] if padded else []
     subprocess.run([case.compiler, standard, "-Wall", "-Wextra", "-pthread", *case.flags, *defines,
@@ -104,26 +133,28 @@ def build(case: Case, out_dir: Path, padded: bool = False) -> Path:
 
 
 def command(case: Case, binary: Path, seconds: float) -> list[str]:
-    """The command line that runs a binary of this case for that wall time."""
-    return [str(binary), str(seconds), str(case.threads), *(["pin"] if case.pinned else [])]
-
-
-NEGLIGIBLE_COST = 0.02
+    """The command line that runs a binary of this case. Ranking takes three times as long."""
+    return [str(binary), str(seconds * (3 if case.ranks else 1)), str(case.threads),
+            *(["pin"] if case.pinned else [])]
 
 
 def headline(lines: list[dict[str, Any]]) -> str:
-    """The verdict of the costliest line of a c2c report, if it is worth reporting."""
-    return lines[0]["verdict"] if lines and lines[0]["cost"] >= NEGLIGIBLE_COST else "nothing"
+    """The verdict of the costliest line of a c2c report."""
+    return lines[0]["verdict"] if lines else "nothing"
 
 
-def is_right(case: Case, padded: bool, lines: list[dict[str, Any]]) -> bool:
-    """Whether a c2c report leads with the truth, and raises no false alarm further down."""
-    expect = case.twin_expect if padded else case.expect
-    worthwhile = [line for line in lines if line["cost"] >= NEGLIGIBLE_COST]
-    if expect != "false-sharing" and any(line["verdict"] in ("false-sharing", "mixed")
-                                         for line in worthwhile):
+def ran_side_by_side(report: dict[str, Any]) -> bool:
+    """Two busy CPUs take about half of their samples within a moment of each other's."""
+    return bool(report["totals"]["concurrent_samples"] > report["recording"]["samples"] / 5)
+
+
+def is_right(case: Case, padded: bool, report: dict[str, Any]) -> bool:
+    """Whether every finding of a c2c report is the truth, in a run that could have shown it."""
+    expect, lines = case.twin_expect if padded else case.expect, report["lines"]
+    if expect == "nothing":
+        return not lines and (case.takes_turns or ran_side_by_side(report))
+    if {line["verdict"] for line in lines} != {expect}:
         return False
-    if case.source == "three_bugs.c" and not padded:
-        names = [line["object"] or "" for line in worthwhile if line["verdict"] == expect]
-        return len(names) == 3 and all(map(str.startswith, names, ("worst", "middle", "least")))
-    return headline(lines) == expect
+    names = [line["object"] or "" for line in lines]
+    return not case.ranks or (len(names) == 3 and all(
+        map(str.startswith, names, ("worst", "middle", "least"))))

@@ -71,7 +71,7 @@ struct thread {
 struct lost_site {
     uint64_t ip, weight;
     uint32_t tid;
-    bool threads;
+    bool threads, borrowed; /* a burst has shown where it goes */
 };
 
 struct chooser {
@@ -111,15 +111,13 @@ static void count_timer_sample(struct chooser *chooser, const struct mp_step *st
     chooser->thread->samples++;
     chooser->time = sample->time;
     chooser->cpu = mp_effective_cpu(sample);
-    if (sample->extra.resolution <= MP_NO_ACCESS || sample->extra.flags & MP_ACCESS_BORROWED)
+    if (sample->extra.resolution <= MP_NO_ACCESS)
         return;
     struct lost_site *site = mp_table_get(&chooser->lost_sites, &sample->ip);
     site->threads |= site->weight && site->tid != sample->tid;
     site->tid = sample->tid;
     site->weight += step->weight;
-    if (site->threads)
-        chooser->result->unresolved_weight =
-            MP_MAX(chooser->result->unresolved_weight, site->weight);
+ site->borrowed |= sample->extra.flags & MP_ACCESS_BORROWED;
 }
 
 static void take_sample(struct chooser *chooser, struct mp_step *step)
@@ -241,6 +239,9 @@ struct mp_candidates mp_choose_candidates(const struct mp_query *query, uint64_t
         busiest = MP_MAX(busiest, thread->samples);
     }
     result.other_samples -= busiest;
+    mp_table_each (struct lost_site, site, &chooser.lost_sites)
+        if (site->threads && !site->borrowed)
+            result.unresolved_weight = MP_MAX(result.unresolved_weight, site->weight);
     mp_table_deinit(&chooser.threads);
     mp_table_deinit(&chooser.lost_sites);
     return result;

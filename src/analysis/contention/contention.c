@@ -66,6 +66,7 @@ static void list_bug(const struct mp_evidence *evidence, const struct listing *l
     if (!is_listed(listing, bug->cost, transfers)) {
         out->minor += bug->array ? 1 : bug->lines.count;
         out->minor_cost += bug->cost / listing->total;
+ out->unproven_cost += bug->verdict == MP_UNPROVEN ? bug->cost / listing->total : 0;
         return;
     }
     for (size_t i = 0; i < bug->lines.count && options->statistics; i++)
@@ -150,7 +151,7 @@ static void report_candidates(const struct mp_candidates *candidates,
     out->shared_lines = candidates->shared_lines;
     out->stores_charged = candidates->store_charges || evidence->store_charges;
     out->minor = candidates->passed_over;
-    out->minor_cost = candidates->passed_over ? (double)unexamined / total : 0;
+    out->minor_cost = out->unproven_cost = candidates->passed_over ? (double)unexamined / total : 0;
     out->concurrent_samples = candidates->concurrent_samples;
     out->other_samples = candidates->other_samples;
     out->unresolved_share = (double)candidates->unresolved_weight / total;
@@ -255,6 +256,19 @@ const char *mp_contention_blindness(const struct mp_summary *summary, uint64_t l
         return "too few of its samples have a data address. See memprof doctor";
     if (totals->lost > totals->samples)
         return "most of its samples were lost. Use a larger -m or a lower -F";
+    return NULL;
+}
+
+const char *mp_contention_doubt(const struct mp_contention *contention, double cost)
+{
+    const uint64_t others = contention->other_samples;
+    if ((double)others >= cost * (double)contention->summary.totals.samples &&
+        mp_count_interval((double)contention->concurrent_samples).high * MP_AVOIDANCE < (double)others)
+        return "its threads hardly ever ran side by side. If other work crowded the machine, record again";
+    if (contention->unresolved_share > 0 && contention->unresolved_share >= cost)
+        return "the addresses of a costly instruction in several threads were lost. See memprof report --sort symbol,data";
+    if (contention->unproven_cost > 0 && contention->unproven_cost >= cost)
+        return "signs of contention are spread over lines that each have too few samples. Record for longer";
     return NULL;
 }
 

@@ -172,8 +172,9 @@ struct mp_contention {
     bool stores_charged;
     uint64_t concurrent_samples; /* taken within a moment of another thread's, on another CPU */
     uint64_t other_samples;      /* of all threads but the busiest */
-    double unresolved_share;     /* of the costliest instruction that several threads ran, and whose
-                                    addresses were lost */
+    double unproven_cost; /* the part of `minor_cost` that has no verdict */
+    /* Of the costliest instruction that several threads ran, and whose addresses were lost. */
+    double unresolved_share;
     struct mp_arena arena;
 };
 
@@ -185,6 +186,9 @@ void mp_contention_deinit(struct mp_contention *contention);
 
 /* Why finding nothing in a recording would mean nothing, or NULL. */
 const char *mp_contention_blindness(const struct mp_summary *summary, uint64_t least_samples);
+
+/* Why contention of that cost could have gone unseen in a run that is not blind, or NULL. */
+const char *mp_contention_doubt(const struct mp_contention *contention, double cost);
 
 /* Where its block was allocated, or NULL. */
 static inline const char *mp_access_origin(const struct mp_access *access)

@@ -110,12 +110,19 @@ static struct mp_interval judge(const struct mp_evidence *evidence, struct mp_li
     bool counted = false;
     for (size_t i = 0; i < lines.count; i++)
         judge_bytes(evidence, lines.at[i], stride, &sites);
+    struct mp_meetings rest = {0};
+    mp_table_each (struct pool, site, &sites)
+        if (mp_meetings_judge(&site->meetings) == MP_UNPROVEN)
+            mp_meetings_add(&rest, &site->meetings);
+
     for (size_t i = 0; i < lines.count; i++) {
         for (struct mp_access_sum *sum = lines.at[i]->sums;
              sum < lines.at[i]->sums + lines.at[i]->sum_count; sum++) {
-            /* Where its bytes say too little, all that its instruction accesses stand in. */
+            /* Where its bytes say too little, its instruction stands in, and then all such ones. */
             if (sum->verdict == MP_UNPROVEN)
                 sum->verdict = verdict_in(&sites, (uint64_t)sum->caller << 32 | sum->site);
+            if (sum->verdict == MP_UNPROVEN && mp_meetings_judge(&rest) == MP_FALSE_SHARING)
+                sum->verdict = MP_FALSE_SHARING;
             counted |= sum->transfers > 0;
             transfers[sum->verdict] += sum->transfers;
             weights[sum->verdict] += (double)(sum->weight + sum->charged + sum->hits);

@@ -31,6 +31,7 @@ static void print_no_findings(FILE *out, const struct mp_summary *summary,
                               const struct mp_contention *contention)
 {
     const struct mp_totals *totals = &summary->totals;
+    const char *doubt = mp_contention_doubt(contention, MP_LISTED_COST);
     const char *why = totals->threads < 2
                           ? "Only one thread was sampled, and it takes two to contend."
                       : !contention->shared_lines
@@ -49,12 +50,14 @@ static void print_no_findings(FILE *out, const struct mp_summary *summary,
                      "Contention is spread thinly: none of the %s cache lines sampled stands out. "
                      "See what they have in common with: memprof report --sort snoop,symbol",
                      mp_count(contention->lines).text);
+    else if (doubt)
+        mp_paragraph(out, 0, "No contention found, but this run could have hidden some: %s.", doubt);
     else
         mp_paragraph(out, 0,
                      "No contention found on the %s cache line%s sampled, with %s probe%s. %s",
                      mp_count(contention->lines).text, mp_plural(contention->lines),
                      mp_count(totals->probes).text, mp_plural(totals->probes), why);
-    if (!mp_contention_blindness(summary, MP_FEW_SAMPLES) && mp_few_busy_cpus(summary) > 0)
+    if (!doubt && !mp_contention_blindness(summary, MP_FEW_SAMPLES) && mp_few_busy_cpus(summary) > 0)
         mp_paragraph(out, 0,
                      "The threads kept only %.1f CPUs busy, so they had little chance to contend. "
                      "If other work crowded the machine, record again.",
