@@ -27,12 +27,13 @@
 #define MP_SHORTEST_GAP 50
 /* Half of this many successive probes confirm a line. Turns are caught changing over in fewer. */
 #define MP_PROBE_RUN 8
+/* Turns make a probe positive when they change over in it, which is at most this often. */
+#define MP_REFUTED 0.25
 /* The part of probes that a line without rest makes positive. The others meet an interrupt. */
 #define MP_PROBE_YIELD 0.75
 /* A probe is worth this many pairs, since it needs at least as many hits to count. */
 #define MP_PROBE_WORTH 2
-/* Bytes are a core's own if rivals meet it there surely less than this often, by chance's measure.
- */
+/* Bytes are a core's own if rivals surely meet it there less than this part of by chance. */
 #define MP_EXCLUSIVE 0.75
 /* A kind of sharing with less than this part of a finding's cost does not make it mixed. */
 #define MP_MINOR_KIND 0.2
@@ -42,8 +43,7 @@
 #define MP_CACHE_REACH (8 << 20)
 /* Cycles that a store counts for, if the hardware gives it no latency: after a miss; a hit. */
 enum { MP_STORE_MISS_CHARGE = 100, MP_STORE_HIT_CHARGE = 4 };
-/* A finding is listed if it has this part of the total as its cost, or of all reported transfers.
- */
+/* A finding is listed from this part of the total as its cost, or of all reported transfers. */
 #define MP_LISTED_COST 0.01
 #define MP_LISTED_TRANSFERS 0.001
 /* A run with fewer samples is too short to be called clean. */

@@ -1,11 +1,18 @@
 #include "mem/pairs.h"
 
 #include "mem/constants.h"
+#include "mem/interval.h"
 
 static bool run_is_turn(const struct mp_pair_counter *counter, uint64_t moment)
 {
     return counter->run_samples >= MP_TURN_SAMPLES &&
            counter->time - counter->run_start > 2 * moment;
+}
+
+bool mp_line_is_crowded(const struct mp_pair_counter *counter)
+{
+    return mp_count_interval(counter->samples).low * (double)counter->weight >
+           counter->samples * (double)(counter->time - counter->first_time + 2 * MP_MOMENT);
 }
 
 bool mp_pair_counter_add(struct mp_pair_counter *counter, const struct mp_line_sample *sample)
@@ -25,6 +32,8 @@ bool mp_pair_counter_add(struct mp_pair_counter *counter, const struct mp_line_s
         counter->first_pair = counter->first_pair ? counter->first_pair : sample->time;
         counter->last_pair = sample->time;
     }
+    counter->first_time = counter->samples ? counter->first_time : sample->time;
+    counter->weight += sample->weight;
     counter->samples++;
     counter->run_samples++;
     counter->switches += switches;

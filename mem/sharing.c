@@ -14,18 +14,20 @@ void mp_meetings_add(struct mp_meetings *sum, const struct mp_meetings *other)
  * Rivals are found on shared bytes as often as expected, and on a core's own bytes never. Meetings
  * at any time of the run can show only the latter, since the bytes may have changed owner.
  */
-enum mp_verdict mp_meetings_judge(const struct mp_meetings *meetings)
+struct mp_judgement mp_meetings_judge(const struct mp_meetings *meetings)
 {
     double found = 0, expected = 0;
-    for (int i = 0; i < MP_CLOSENESS_COUNT; i++) {
+    for (enum mp_closeness i = 0; i < MP_CLOSENESS_COUNT; i++) {
         found += meetings->at[i].found;
         expected += meetings->at[i].expected;
-        if (2 * found >= expected && found >= MP_WITNESSES && i != MP_IN_RUN)
-            return MP_TRUE_SHARING;
-        if (2 * found < expected && mp_count_interval(found).high < MP_EXCLUSIVE * expected)
-            return MP_FALSE_SHARING;
+        const struct mp_interval count = mp_count_interval(found);
+        if (2 * found >= expected && found >= MP_WITNESSES &&
+            count.low > (1 - MP_EXCLUSIVE) * expected && i != MP_IN_RUN)
+            return (struct mp_judgement){MP_TRUE_SHARING, i};
+        if (2 * found < expected && count.high < MP_EXCLUSIVE * expected)
+            return (struct mp_judgement){MP_FALSE_SHARING, i};
     }
-    return MP_UNPROVEN;
+    return (struct mp_judgement){MP_UNPROVEN, MP_CLOSENESS_COUNT};
 }
 
 struct mp_interval mp_false_fraction(const double *costs)

@@ -20,8 +20,14 @@ struct mp_meetings {
 
 void mp_meetings_add(struct mp_meetings *sum, const struct mp_meetings *other);
 
-/* The kind of sharing on those bytes, by the closest meetings that decide it. Never MP_MIXED. */
-enum mp_verdict mp_meetings_judge(const struct mp_meetings *meetings);
+/* A kind of sharing, never MP_MIXED, and how close the meetings were that decided it. */
+struct mp_judgement {
+    enum mp_verdict verdict;
+    enum mp_closeness closeness; /* MP_CLOSENESS_COUNT if unproven */
+};
+
+/* The closest meetings that are enough decide. */
+struct mp_judgement mp_meetings_judge(const struct mp_meetings *meetings);
 
 /* `costs` is indexed by the kind of the bytes, up to MP_TRUE_SHARING. Undecided ones widen it. */
 struct mp_interval mp_false_fraction(const double *costs);

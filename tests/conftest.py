@@ -18,7 +18,7 @@ import pytest
 
 from support.programs import compile_once
 from support.recordings.fake_run import FakeRun
-from support.runner import ROOT, Memprof
+from support.runner import PINNING, ROOT, Memprof
 
 
 def _path_from_environment(variable):
@@ -95,8 +95,8 @@ def demo(program):
     """The demo and its fix, with each thread kept on a CPU of its own."""
     if len(os.sched_getaffinity(0)) < 2:
         pytest.skip("contention takes 2 CPUs")
-    return [program(ROOT / "examples" / source, ROOT / "tests" / "programs" / "pinned.c",
-                    "-Wl,--wrap=pthread_create") for source in ("net_stats.c", "net_stats_fixed.c")]
+    return [program(ROOT / "examples" / source, PINNING)
+            for source in ("net_stats.c", "net_stats_fixed.c")]
 
 
 @pytest.fixture(scope="session")

@@ -13,7 +13,12 @@
 
 #include <unistd.h>
 
-enum { BURST_SAMPLES = 640 }; /* the burst event stops once there are this many samples */
+/*
+ * The burst event stops once there are this many samples, in all and for each thread that has
+ * ended. A thread's timers start with it, so the steady one misses threads that end within its
+ * period.
+ */
+enum { BURST_SAMPLES = 640, BURST_SAMPLES_PER_THREAD = 4 };
 
 struct mp_pipeline {
     const struct mp_record_options *options;
@@ -36,6 +41,7 @@ struct mp_pipeline {
 
     struct mp_record_counts counts;
     uint64_t burst_end; /* UINT64_MAX while the burst lasts; 0 if there is none */
+    uint64_t ended_threads;
     uint32_t own_pid;
 };
 
@@ -217,6 +223,7 @@ static void forget_thread(struct mp_pipeline *pipeline, uint32_t tid)
 static void follow_thread(struct mp_pipeline *pipeline, const struct mp_record *record, bool alive)
 {
     uint32_t tid = record->task.tid;
+    pipeline->ended_threads += !alive;
     mp_tasks_set_alive(&pipeline->tasks, tid, record->time, alive);
     pipeline->source->ops->follow_thread(pipeline->source, tid, alive);
     forget_thread(pipeline, tid);
@@ -263,7 +270,9 @@ struct mp_error *mp_pipeline_drain(struct mp_pipeline *pipeline, uint64_t now)
             horizon = mp_now() + source->clock_offset;
     }
     source->ops->drain(source, horizon, take_record, pipeline);
-    if (pipeline->burst_end == UINT64_MAX && pipeline->counts.samples >= BURST_SAMPLES) {
+    if (pipeline->burst_end == UINT64_MAX &&
+        pipeline->counts.samples >=
+            MP_MAX(BURST_SAMPLES, BURST_SAMPLES_PER_THREAD * pipeline->ended_threads)) {
         source->ops->end_burst(source);
         pipeline->burst_end = mp_now();
     }

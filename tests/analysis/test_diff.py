@@ -5,9 +5,8 @@ import random
 
 import pytest
 
-from support.busy_machine import attempts
+from support.busy_machine import record_on_two_cpus
 from support.recordings.perffile import HEAP, LOAD_HITM, PerfFile
-from support.reports import verdicts
 
 
 def changes(memprof, old, new, *options, key="object"):
@@ -158,10 +157,7 @@ def test_a_real_fix_on_real_hardware(memprof, recordings):
 def test_the_demo_and_its_fix(memprof, demo):
     bug, fix = demo
     for name, binary in (("bug", bug), ("again", bug), ("fix", fix)):
-        for _ in attempts(4):
-            found = verdicts(memprof.json("c2c", "-i", name, "--duration", "0.5", "--", binary))
-            if found or binary == fix:
-                break
+        record_on_two_cpus(memprof, "c2c", "-i", name, "--duration", "0.5", "--", binary)
     gone, = memprof.json("diff", "bug", "fix")["findings"]
     assert (gone["change"], gone["verdict"], gone["new"]) == ("gone", "false-sharing", None)
     assert gone["object"].startswith("stats:")

@@ -1,13 +1,11 @@
 """Levels and working sets inferred from timer samples: of live programs, and of made-up walks."""
 
-import os
 import random
 
 import pytest
 
-from support.busy_machine import attempts
+from support.busy_machine import record_on_two_cpus
 from support.recordings.perffile import TEXT, Event, PerfFile
-from support.runner import ROOT
 
 KIB, MIB = 1 << 10, 1 << 20
 
@@ -63,15 +61,10 @@ def test_array_walked_in_blocks_stays_cached(memprof, program, caches):
     assert found["sweep"][0] in ("~L2", "~L3")
 
 
-@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
-@pytest.mark.alone
-def test_contended_line_is_hitm(memprof, program):
-    for _ in attempts(5):  # the threads are not pinned, and may share a core throughout
-        row = memprof.json("report", "--sort", "mem,snoop,dcacheline", "--engine", "soft", "--",
-                           program(ROOT / "examples" / "net_stats.c"))["rows"][0]
-        if row["snoop"] == "~HitM":
-            return
-    pytest.fail(f"the heaviest row is {row}")
+def test_contended_line_is_hitm(memprof, demo):
+    report = record_on_two_cpus(memprof, "report", "--sort", "mem,snoop,dcacheline", "--engine",
+                                "soft", "--", demo[0])
+    assert report["rows"][0]["snoop"] == "~HitM"
 
 
 class Walks(PerfFile):

@@ -11,9 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from support.busy_machine import attempts
+from support.busy_machine import record_on_two_cpus
 from support.recordings.perffile import Event, PerfFile
-from support.reports import findings
 from support.runner import ROOT, Memprof
 
 
@@ -109,10 +108,7 @@ def test_an_ordinary_user_finds_the_bug_with_the_tree_gone(request, user_memprof
     memprof = Memprof(request.getfixturevalue(copy) / "bin" / "memprof", user_memprof.directory,
                       user_memprof.prefix)
     bug = memprof.install(demo[0])
-    for _ in attempts(4):
-        found = findings(memprof.json("c2c", "--duration", "0.4", "--", bug))
-        if found:
-            break
+    found = record_on_two_cpus(memprof, "c2c", "--duration", "0.4", "--", bug)["lines"]
     assert [line["verdict"] for line in found] == ["false-sharing"]
     assert {use["data"] for use in found[0]["accesses"]} == {"stats.rx_packets", "stats.tx_packets"}
     assert "stats.tx_packets++" in memprof("c2c", "--format", "html").stdout

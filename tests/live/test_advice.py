@@ -6,11 +6,12 @@ import shutil
 
 import pytest
 
-from support.busy_machine import attempts
+from catalog import ran_side_by_side
+from support.busy_machine import record_on_two_cpus
 from support.programs import build
 from support.recordings.perffile import LOAD_HITM, LOAD_L1, PID, STORE_L1, PerfFile
 from support.reports import findings, verdicts
-from support.runner import ROOT
+from support.runner import PINNING, ROOT
 
 WORKLOADS = ROOT / "tests" / "workloads"
 PINNED = ["0.4", "2", "pin"]
@@ -45,12 +46,7 @@ def false_sharing(report):
 
 
 def first_finding(memprof, *command):
-    """On a crowded machine, two threads may not run side by side in a given run."""
-    for _ in attempts(5):
-        found = findings(memprof.json("c2c", "--", *command))
-        if found:
-            return found[0]
-    pytest.fail("no run had a finding")
+    return record_on_two_cpus(memprof, "c2c", "--", *command)["lines"][0]
 
 
 @live
@@ -67,13 +63,13 @@ def first_finding(memprof, *command):
 def test_the_fixes_end_the_false_sharing(memprof, tmp_path, path, style, action, data):
     source = tmp_path / os.path.basename(path)
     shutil.copy(ROOT / path, source)
-    style += f" -I{WORKLOADS}"
+    style += f" {PINNING}" if path.startswith("examples") else f" -I{WORKLOADS}"
     finding = first_finding(memprof, build(source, tmp_path, style), *PINNED)
     assert {fix["action"] for fix in finding["fixes"]} == {action}
     assert data in {access["data"] for access in finding["accesses"]}
     apply_fixes(source, finding["fixes"])
-    report = memprof.json("c2c", "--", build(source, tmp_path, style), *PINNED)
-    assert report["recording"]["samples"] > 0 and false_sharing(report) == []
+    report = record_on_two_cpus(memprof, "c2c", "--", build(source, tmp_path, style), *PINNED)
+    assert ran_side_by_side(report) and false_sharing(report) == []
 
 
 @live

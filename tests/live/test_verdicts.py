@@ -6,8 +6,8 @@ import shutil
 import pytest
 
 import catalog
-from support.busy_machine import attempts
-from support.reports import findings, verdicts
+from support.busy_machine import record_on_two_cpus
+from support.reports import verdicts
 
 pytestmark = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="contention takes 2 CPUs")
 
@@ -19,14 +19,8 @@ def case_of(program):
     return next(case for case in QUICK if case.source.startswith(program + "."))
 
 
-def c2c(memprof, *command, options=()):
-    """Only a run whose threads were not side by side is repeated, never a wrong verdict."""
-    for _ in attempts(4):
-        report = memprof.json("c2c", *options, "--", *command)
-        times = report["recording"]
-        if times["user_seconds"] + times["system_seconds"] > 1.8 * times["seconds"]:
-            break
-    return report
+def c2c(memprof, *command):
+    return record_on_two_cpus(memprof, "c2c", "--", *command)
 
 
 def told(memprof):
@@ -35,17 +29,13 @@ def told(memprof):
 
 
 def run_case(memprof, case, binary):
-    # Ranking takes more samples than finding does.
-    command = catalog.command(case, binary, SECONDS * (3 if case.source == "three_bugs.c" else 1))
-    if case.expect == "nothing" or binary.name.endswith("-padded"):
-        return memprof.json("c2c", "--", *command)
-    return c2c(memprof, *command)
+    return c2c(memprof, *catalog.command(case, binary, SECONDS))
 
 
 @pytest.mark.parametrize("case", QUICK, ids=lambda case: case.name)
 def test_verdict(memprof, workloads, case):
     report = run_case(memprof, case, catalog.build(case, workloads))
-    assert catalog.is_right(case, False, findings(report)), told(memprof)
+    assert catalog.is_right(case, False, report), told(memprof)
 
 
 @pytest.mark.parametrize("case", [case for case in QUICK if case.expect == "false-sharing"],
@@ -53,9 +43,7 @@ def test_verdict(memprof, workloads, case):
 @pytest.mark.usefixtures("plain_build")
 def test_the_padded_twin_has_no_false_sharing(memprof, workloads, case):
     report = run_case(memprof, case, catalog.build(case, workloads, padded=True))
-    barrier = {"true-sharing"} if "-fopenmp" in case.flags else set()  # the runtime's own
-    assert set(verdicts(report)) <= {case.twin_expect} | barrier, told(memprof)
-    assert report["recording"]["samples"] > 100
+    assert catalog.is_right(case, True, report), told(memprof)
 
 
 @pytest.mark.parametrize("program", [
@@ -65,7 +53,7 @@ def test_the_padded_twin_has_no_false_sharing(memprof, workloads, case):
 def test_an_ordinary_user_gets_the_same_verdict(user_memprof, workloads, program):
     case = case_of(program)
     report = run_case(user_memprof, case, user_memprof.install(catalog.build(case, workloads)))
-    assert catalog.is_right(case, False, findings(report)), told(user_memprof)
+    assert catalog.is_right(case, False, report), told(user_memprof)
 
 
 def test_a_store_that_is_never_sampled_is_charged_with_the_stall_behind_it(memprof, workloads):

@@ -1,12 +1,13 @@
-/* Linked with --wrap=pthread_create, it gives each of a program's threads the next CPU. */
+/* Linked into a program, it gives each of its threads the next CPU. */
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
+#include <dlfcn.h>
 #include <pthread.h>
 #include <sched.h>
 
-int __real_pthread_create(pthread_t *, const pthread_attr_t *, void *(*)(void *), void *);
-
-int __wrap_pthread_create(pthread_t *thread, const pthread_attr_t *ignored, void *(*run)(void *),
-                          void *argument)
+int pthread_create(pthread_t *thread, const pthread_attr_t *ignored, void *(*run)(void *),
+                   void *argument)
 {
     static int cpu = -1;
     cpu_set_t allowed, chosen;
@@ -20,5 +21,6 @@ int __wrap_pthread_create(pthread_t *thread, const pthread_attr_t *ignored, void
     CPU_SET(cpu, &chosen);
     pthread_attr_init(&attributes);
     pthread_attr_setaffinity_np(&attributes, sizeof(chosen), &chosen);
-    return __real_pthread_create(thread, &attributes, run, argument);
+    __typeof__(pthread_create) *create = (__typeof__(create))dlsym(RTLD_NEXT, "pthread_create");
+    return create(thread, &attributes, run, argument);
 }

@@ -1,13 +1,10 @@
-"""Repeats a run that other work on the machine kept from having two CPUs.
-
-Threads contend only while they run side by side, so such a run can show no contention.
-"""
+"""Threads contend only while they run side by side, which other work on the machine can prevent."""
 
 import os
 import time
 from pathlib import Path
 
-PATIENCE = 20  # seconds
+import pytest
 
 
 def _unclaimed_seconds():
@@ -18,11 +15,14 @@ def _unclaimed_seconds():
     return idle / os.sysconf("SC_CLK_TCK") + sum(os.times()[2:4])
 
 
-def attempts(count):
-    """Like range(count), but an attempt that had fewer than two CPUs free does not count."""
-    deadline = time.monotonic() + PATIENCE
-    while count:
-        began, unclaimed = time.monotonic(), _unclaimed_seconds()
-        yield
-        now = time.monotonic()
-        count -= now > deadline or _unclaimed_seconds() - unclaimed > 1.8 * (now - began)
+def record_on_two_cpus(memprof, command, *args):
+    """The JSON report of one run. If other work left it fewer than two CPUs, the test is skipped.
+
+    That is decided without a look at the report.
+    """
+    began, unclaimed = time.monotonic(), _unclaimed_seconds()
+    report = memprof.json(command, *args)
+    free = (_unclaimed_seconds() - unclaimed) / (time.monotonic() - began)
+    if free < 1.6:
+        pytest.skip(f"other work left only {free:.1f} CPUs free")
+    return report

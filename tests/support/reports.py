@@ -4,7 +4,6 @@ import re
 import subprocess
 from collections import Counter
 
-WORTHWHILE_COST = 0.02
 # How a report shows data that it has no name for.
 NAMELESS = re.compile(r"0x[0-9a-f]+|N/A|heap block from .* \+0x[0-9a-f]+")
 
@@ -18,9 +17,8 @@ def tally(memprof, path, keys, *options, of="samples"):
 
 
 def findings(report):
-    """The lines of a c2c report that have a verdict and a cost worth acting on."""
-    return [line for line in report["lines"]
-            if line["verdict"] != "unproven" and line["cost"] >= WORTHWHILE_COST]
+    """The listed lines of a c2c report that have a verdict."""
+    return [line for line in report["lines"] if line["verdict"] != "unproven"]
 
 
 def verdicts(report):

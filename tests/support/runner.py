@@ -9,6 +9,8 @@ import subprocess
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
+# Link this with a program whose threads might otherwise share a CPU for the whole of a short run.
+PINNING = ROOT / "tests" / "programs" / "pinned.c"
 NOBODY = 65534
 TIMEOUT = 120
 SANITIZER_REPORT = re.compile(r"(Address|Leak|Thread|UndefinedBehavior)Sanitizer|runtime error:")

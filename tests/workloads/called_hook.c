@@ -19,7 +19,8 @@ ISOLATED struct {
 #ifdef TAIL
 __attribute__((noinline))
 #endif
-static uint64_t apply(uint64_t state)
+static uint64_t
+apply(uint64_t state)
 {
     return shared.hook(state);
 }

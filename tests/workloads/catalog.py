@@ -38,7 +38,8 @@ class Case:
     @property
     def takes_turns(self) -> bool:
         """Whether it is made so that its threads do not run side by side."""
-        return self.source in ("phases.c", "one_core.c", "block_reuse.c")
+        return self.source in ("phases.c", "one_core.c", "block_reuse.c") or (
+            self.source == "rare_neighbour.c" and "-DBUSY_WRITER" not in self.flags)
 
 
 def _program(source: str, expect: Verdict, *styles: str, twin: bool = True) -> list[Case]:
@@ -81,7 +82,7 @@ CASES: list[Case] = [
     *_program("thread_local.c", "false-sharing", "gcc -O2 2"),
     *_program("atomic_vector.cpp", "false-sharing", "g++ -O2 2", "clang++ -O0 4"),
     *_program("class_members.cpp", "false-sharing", "clang++ -O3 2 pin"),
-    *_program("fork_join.c", "false-sharing", "gcc -O2 2", "clang -O2 -DSTEPS=2000000 2"),
+    *_program("fork_join.c", "false-sharing", "gcc -O2 2", "clang -O2 -DSTEPS=8000000 2"),
     *_program("task_pool.c", "false-sharing", "gcc -O2 2", "clang -O1 -DSTEPS=200000 2"),
     *_program("traded_slots.c", "false-sharing", "gcc -O2 2 pin"),
     *_program("goroutines.go", "false-sharing", "go 4"),
@@ -153,7 +154,10 @@ def is_right(case: Case, padded: bool, report: dict[str, Any]) -> bool:
     expect, lines = case.twin_expect if padded else case.expect, report["lines"]
     if expect == "nothing":
         return not lines and (case.takes_turns or ran_side_by_side(report))
-    if {line["verdict"] for line in lines} != {expect}:
+    allowed = {expect}
+    if expect != case.twin_expect == "true-sharing":  # it has both kinds
+        allowed.add("mixed")
+    if not lines or not {line["verdict"] for line in lines} <= allowed:
         return False
     names = [line["object"] or "" for line in lines]
     return not case.ranks or (len(names) == 3 and all(

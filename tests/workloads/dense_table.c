@@ -1,4 +1,5 @@
-/* False sharing in a dense table. Each thread owns a random set of entries, and uses them at random. */
+/* False sharing in a dense table. Each thread owns a random set of entries, and uses them at
+ * random. */
 #include "harness.h"
 
 #include <stdatomic.h>

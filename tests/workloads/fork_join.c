@@ -4,7 +4,7 @@
 #include <stdatomic.h>
 
 #ifndef STEPS
-#define STEPS 200000
+#define STEPS 1500000
 #endif
 
 struct tally {

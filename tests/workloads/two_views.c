@@ -1,4 +1,5 @@
-/* False sharing between processes that each map one object twice, and write through different views. */
+/* False sharing between processes that each map one object twice, and write through different
+ * views. */
 #include "harness.h"
 
 struct cursor {

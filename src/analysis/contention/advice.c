@@ -226,21 +226,25 @@ static void advise_pair(struct adviser *adviser, size_t before, size_t after)
 /* Which element of the array around `element` an address lies in, counted from that one. */
 static int64_t element_index(uint64_t address, uint64_t element, uint64_t size)
 {
-    return address >= element ? (int64_t)((address - element) / size) : -(int64_t)((element - address - 1) / size) - 1;
+    return address >= element ? (int64_t)((address - element) / size)
+                              : -(int64_t)((element - address - 1) / size) - 1;
 }
 
 /* Whether one thread's loop reads several elements of the line that nobody writes. */
 static bool is_scanned(const struct adviser *adviser, uint64_t element, uint64_t size)
 {
-    const struct mp_access *first = adviser->finding->accesses, *end = first + MP_MIN(adviser->count, MAX_MEMBERS);
+    const struct mp_access *first = adviser->finding->accesses,
+                           *end = first + MP_MIN(adviser->count, MAX_MEMBERS);
     uint64_t written = 0;
     for (const struct mp_access *access = first; access < end; access++)
         if (access->op & MP_OP_STORE)
             written |= UINT64_C(1) << (element_index(access->address, element, size) & 63);
     for (const struct mp_access *a = first; a < end; a++) {
         for (const struct mp_access *b = first; b < a; b++) {
-            int64_t one = element_index(a->address, element, size), other = element_index(b->address, element, size);
-            if (a->tid == b->tid && a->symbol == b->symbol && one != other && !(written >> (one & 63) & 1) && !(written >> (other & 63) & 1))
+            int64_t one = element_index(a->address, element, size),
+                    other = element_index(b->address, element, size);
+            if (a->tid == b->tid && a->symbol == b->symbol && one != other &&
+                !(written >> (one & 63) & 1) && !(written >> (other & 63) & 1))
                 return true;
         }
     }
@@ -256,17 +260,22 @@ static void advise_scanned_arrays(struct adviser *adviser)
         size_t level = data->typed && access->op & MP_OP_STORE ? data->path.count : 0;
         while (level && !data->path.parts[level - 1].element)
             level--;
-        if (!data->typed || !(access->op & MP_OP_STORE) || level == data->path.count || (!level && !data->in_array))
+        if (!data->typed || !(access->op & MP_OP_STORE) || level == data->path.count ||
+            (!level && !data->in_array))
             continue;
         struct mp_part *member = &data->path.parts[level], *element = level ? member - 1 : NULL;
         uint64_t size = mp_type_size(&member->owner);
         if (!member->name || member->size >= size ||
             !is_scanned(adviser, data->typed_start + (element ? element->offset : 0), size))
             continue;
-        const char *name = mp_intern(adviser->strings, member->name), *declared = mp_declared_at(adviser->strings, &member->member, true);
+        const char *name = mp_intern(adviser->strings, member->name),
+                   *declared = mp_declared_at(adviser->strings, &member->member, true);
         add_fix(adviser, (struct mp_fix){"move-member", name, declared, adviser->line_size},
-                TEXT("Threads scan this array while others write %s in it. Move %s%s out of %s, to a line of its own for each writer. Do not pad the elements: that would slow the scan.",
-                     name, name, at(adviser, declared), mp_type_name(adviser->strings, &member->owner)));
+                TEXT("Threads scan this array while others write %s in it. Move %s%s out of %s, to "
+                     "a line of its own for each writer. Do not pad the elements: that would slow "
+                     "the scan.",
+                     name, name, at(adviser, declared),
+                     mp_type_name(adviser->strings, &member->owner)));
     }
 }
 

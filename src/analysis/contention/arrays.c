@@ -63,11 +63,29 @@ static bool shares_line(uint64_t location, uint64_t other, uint64_t stride, uint
     return within < line_size;
 }
 
-/* Threads that keep to chunks or objects of their own are their own neighbours. */
-static struct mp_interval find_mingling(struct mp_lines lines, uint64_t stride, uint64_t line_size)
+/* Another block's access is no rival if, on the line of `own`, it would lie in that one's block. */
+static bool can_be_rival(const struct mp_evidence *evidence, const struct mp_access_sum *own,
+                         const struct mp_access_sum *other)
 {
+    const struct mp_block *block =
+        own->block && own->block != other->block
+            ? mp_table_find_word(&evidence->resolver->memory.blocks, own->block)
+            : NULL;
+    return other->tid != own->tid &&
+           !(block && other->block &&
+             own->address - own->offset + other->offset - block->address < block->size);
+}
+
+/*
+ * Threads that keep to chunks or objects of their own are their own neighbours. Lines with several
+ * samples show that directly, and overrule what the neighbours of the others suggest.
+ */
+static struct mp_interval find_mingling(const struct mp_evidence *evidence, struct mp_lines lines,
+                                        uint64_t stride)
+{
+    const uint64_t line_size = evidence->line_size;
     MP_AUTO(mp_table_deinit) struct mp_table threads = MP_TABLE(struct thread, 1);
-    double samples = 0, mingled = 0, chance = 1;
+    double samples = 0, mingled = 0, chance = 1, direct_samples = 0, direct_mingled = 0;
     for (size_t i = 0; i < lines.count; i++) {
         const struct mp_case *line = lines.at[i], *near = neighbour_of(lines, i);
         for (const struct mp_access_sum *sum = line->sums; sum < line->sums + line->sum_count;
@@ -76,22 +94,27 @@ static struct mp_interval find_mingling(struct mp_lines lines, uint64_t stride, 
             for (const struct mp_access_sum *other = near->sums;
                  other < near->sums + MP_MIN(near->sum_count, line_size); other++) {
                 others += other->samples - (other == sum && sum->samples);
-                rivals += other->tid != sum->tid &&
-                                  shares_line(line->location, near->location + other->offset,
-                                              stride, line_size)
-                              ? other->samples
-                              : 0;
+                rivals +=
+                    (near == line ? other->tid != sum->tid : can_be_rival(evidence, sum, other)) &&
+                            shares_line(line->location, near->location + other->offset, stride,
+                                        line_size)
+                        ? other->samples
+                        : 0;
             }
+            const double part = others > 0 ? sum->samples * rivals / others : 0;
             ((struct thread *)mp_table_get(&threads, MP_KEY(sum->tid)))->samples += sum->samples;
             samples += sum->samples;
-            mingled += others > 0 ? sum->samples * rivals / others : 0;
+            mingled += part;
+            direct_samples += near == line ? sum->samples : 0;
+            direct_mingled += near == line ? part : 0;
         }
     }
     mp_table_each (struct thread, thread, &threads)
         chance -=
             samples > 0 ? (double)thread->samples * (double)thread->samples / samples / samples : 0;
-    return chance > 0 ? mp_interval_scale(mp_proportion(mingled, samples), 1 / chance)
-                      : (struct mp_interval){0};
+    if (chance <= 0 || mp_proportion(direct_mingled, direct_samples).high < MP_EXCLUSIVE * chance)
+        return (struct mp_interval){0};
+    return mp_interval_scale(mp_proportion(mingled, samples), 1 / chance);
 }
 
 /* A sum's key among the elements. */
@@ -174,7 +197,7 @@ struct mp_array *mp_array_find(const struct mp_evidence *evidence,
     uint64_t stride = find_stride(lines), start = lines.at[0]->location;
     if (!stride || stride > MAX_STRIDE || start >> 32 != lines.at[lines.count - 1]->location >> 32)
         return NULL;
-    struct mp_interval mingling = find_mingling(lines, stride, line_size);
+    struct mp_interval mingling = find_mingling(evidence, lines, stride);
     if (2 * mingling.low < 1)
         return NULL;
 

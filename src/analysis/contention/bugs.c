@@ -16,6 +16,7 @@ struct judge {
     const struct mp_evidence *evidence;
     const struct mp_families *families;
     struct mp_bugs *bugs;
+    bool refuted; /* the family as a whole, by probes */
     MP_VEC(struct judged) lines;
     MP_VEC(struct mp_case *) chosen;
 };
@@ -24,8 +25,9 @@ static void judge_alone(struct judge *judge, struct mp_case **line)
 {
     struct mp_lines alone = {line, 1};
     struct judged *judged =
-        mp_vec_push(&judge->lines, {*line, .transfers = mp_find_transfers(judge->evidence, alone),
-                                    .false_fraction = {0.5, 0, 1}});
+        mp_vec_push(&judge->lines,
+                    {*line, .transfers = mp_find_transfers(judge->evidence, alone, judge->refuted),
+                     .false_fraction = {0.5, 0, 1}});
     if (judged->transfers.state != MP_CONTENDED)
         return;
     judged->false_fraction = mp_judge_sharing(judge->evidence, alone);
@@ -67,7 +69,7 @@ static void judge_together(struct judge *judge)
     const struct judged *leader = leader_of(judge);
     struct judged all = {.false_fraction = {0.5, 0, 1}};
     if (rest.count > 1)
-        all.transfers = mp_find_transfers(judge->evidence, rest);
+        all.transfers = mp_find_transfers(judge->evidence, rest, judge->refuted);
     if (all.transfers.state == MP_CONTENDED)
         all.false_fraction = mp_judge_sharing(judge->evidence, rest);
     all.verdict = mp_verdict_of(all.false_fraction);
@@ -135,6 +137,7 @@ static void judge_family(struct judge *judge, size_t index)
 {
     const struct mp_lines lines = judge->families->list.at[index].lines;
     judge->lines.count = 0;
+    judge->refuted = mp_probes_refute(judge->evidence, lines);
     for (size_t i = 0; i < lines.count; i++)
         if (lines.at[i]->sum_count)
             judge_alone(judge, &lines.at[i]);

@@ -117,7 +117,7 @@ static void count_timer_sample(struct chooser *chooser, const struct mp_step *st
     site->threads |= site->weight && site->tid != sample->tid;
     site->tid = sample->tid;
     site->weight += step->weight;
- site->borrowed |= sample->extra.flags & MP_ACCESS_BORROWED;
+    site->borrowed |= sample->extra.flags & MP_ACCESS_BORROWED;
 }
 
 static void take_sample(struct chooser *chooser, struct mp_step *step)

@@ -14,7 +14,7 @@ struct line_access {
     struct mp_source source;
     const struct mp_surroundings *code;
     const char *comm;
-    uint64_t ip, weight, charge;
+    uint64_t ip, charge;
     uint32_t pid, cpu, routine, block, size;
     int16_t node;
     uint8_t flags;
@@ -109,7 +109,7 @@ static struct mp_access_sum *add_access(struct adder *adder, const struct line_a
                             .routine = access->routine,
                             .straddles = access->straddles});
     /* A thread that spins would wait as long if the line were its own. */
-    const uint64_t weight = access->code->spins && !source->transfer ? 0 : access->weight;
+    const uint64_t weight = access->code->spins && !source->transfer ? 0 : access->sample.weight;
     sum->comm = access->comm;
     sum->stall_weight += access->flags & MP_ACCESS_STALL ? weight : 0;
     if (access->doubtful) {
@@ -208,14 +208,14 @@ static void take_access(struct collector *collector, const struct mp_step *step,
     const uint64_t charge = mp_store_charge(resolver->recording, step);
     const struct line_access access = {
         .sample = {sample->time, collector->running_since,
-                   mp_moment_of(resolver->recording, sample), sample->tid,
+                   mp_moment_of(resolver->recording, sample), step->weight + charge, sample->tid,
                    mp_effective_cpu(sample)},
         .data = data,
         .source = step->source,
         .code = code,
         .comm = step->comm,
         .ip = sample->ip,
-        .weight = step->weight + charge,
+
         .charge = charge,
         .pid = sample->pid,
         .cpu = sample->cpu,

@@ -29,11 +29,19 @@ static bool is_rival(const struct mp_transfer_rates *rates, uint64_t tid,
 
 /*
  * Data can change owner even within a probe. Two series were at one moment if they overlap, or if
- * both began at once and went fast.
+ * both began at once and went fast, and the earlier thread was not seen to move on meanwhile.
  */
-static bool are_simultaneous(const struct series *a, const struct series *b)
+static bool are_simultaneous(const struct examined_probe *examined, size_t one, size_t other)
 {
-    return (a->busy && b->busy) || (a->first <= b->last && b->first <= a->last);
+    const struct series *series = examined->series;
+    const size_t earlier = series[one].first <= series[other].first ? one : other;
+    const struct series *a = &series[earlier], *b = &series[one + other - earlier];
+    const struct mp_watch *watches = examined->probe.watches;
+    bool moved_on = false;
+    for (size_t i = 0; i < examined->probe.watch_count; i++)
+        moved_on |= watches[i].tid == watches[earlier].tid && series[i].first > a->last &&
+                    series[i].first < b->last;
+    return b->first <= a->last || (a->busy && b->busy && !moved_on);
 }
 
 /* Counts one meeting for a hit's sum, if a rival's watchpoint could have seen it on those bytes. */
@@ -63,8 +71,7 @@ static void meet_rivals(struct mp_evidence *evidence, const struct examined_prob
             mp_sum_note_rival(sum, rival->offset, evidence->line_size);
         } else {
             here_later = true;
-            here |=
-                are_simultaneous(&examined->series[hit->watch], &examined->series[other->watch]);
+            here |= are_simultaneous(examined, hit->watch, other->watch);
         }
     }
     if (here || (watched && !here_later && examined->series[hit->watch].hits >= MP_PROBE_WORTH)) {

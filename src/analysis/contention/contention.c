@@ -1,9 +1,9 @@
 #include "analysis/contention/contention.h"
 
 #include "analysis/contention/collect.h"
-#include "analysis/contention/cost.h"
+
 #include "analysis/contention/finding.h"
-#include "analysis/contention/stalls.h"
+#include "analysis/contention/weights.h"
 
 /* What decides whether a bug is listed. */
 struct listing {
@@ -66,7 +66,7 @@ static void list_bug(const struct mp_evidence *evidence, const struct listing *l
     if (!is_listed(listing, bug->cost, transfers)) {
         out->minor += bug->array ? 1 : bug->lines.count;
         out->minor_cost += bug->cost / listing->total;
- out->unproven_cost += bug->verdict == MP_UNPROVEN ? bug->cost / listing->total : 0;
+        out->unproven_cost += bug->verdict == MP_UNPROVEN ? bug->cost / listing->total : 0;
         return;
     }
     for (size_t i = 0; i < bug->lines.count && options->statistics; i++)
@@ -114,31 +114,6 @@ static void list_waits(const struct mp_evidence *evidence, double total, struct 
         out->waits.count--;
 }
 
-/* An access across two lines counts on both. If both are contended, each gets half of its time. */
-static void split_straddling(struct mp_evidence *evidence, const struct mp_candidates *candidates)
-{
-    mp_table_each (struct mp_access_sum, tail, &evidence->sums) {
-        struct mp_case *lines[2] = {NULL, &evidence->cases.at[tail->candidate - 1]};
-        uint32_t before = tail->straddles ? mp_candidate_at(candidates, lines[1]->location - 1) : 0;
-        if (!before)
-            continue;
-        lines[0] = &evidence->cases.at[before - 1];
-        if (!mp_find_transfers(evidence, (struct mp_lines){lines, 1}).state ||
-            !mp_find_transfers(evidence, (struct mp_lines){lines + 1, 1}).state)
-            continue;
-        for (struct mp_access_sum *head = lines[0]->sums;
-             head < lines[0]->sums + lines[0]->sum_count; head++) {
-            if (head->tid == tail->tid && head->site == tail->site &&
-                head->caller == tail->caller && head->block == tail->block &&
-                head->address + head->size == tail->address) {
-                mp_sum_halve(head);
-                mp_sum_halve(tail);
-                break;
-            }
-        }
-    }
-}
-
 static void report_candidates(const struct mp_candidates *candidates,
                               const struct mp_evidence *evidence, double total,
                               struct mp_contention *out)
@@ -181,11 +156,13 @@ static void find(const struct mp_query *query, const struct mp_contention_option
     report_candidates(&candidates, &evidence, listing.total, out);
     MP_AUTO(mp_families_deinit)
     struct mp_families families = mp_find_families(&evidence, stands_alone, &listing);
-    split_straddling(&evidence, &candidates);
     mp_candidates_deinit(&candidates); /* its table of all lines may be the largest of all */
-    mp_charge_stalls(&evidence, &families);
 
     MP_AUTO(mp_bugs_deinit) struct mp_bugs bugs = mp_find_bugs(&evidence, &families);
+    if (mp_settle_weights(&evidence, &families, &bugs)) {
+        mp_bugs_deinit(&bugs);
+        bugs = mp_find_bugs(&evidence, &families);
+    }
     mp_vec_each (bug, &bugs.list) {
         if (options->ranges_only)
             add_ranges(bug, out);
@@ -262,13 +239,20 @@ const char *mp_contention_blindness(const struct mp_summary *summary, uint64_t l
 const char *mp_contention_doubt(const struct mp_contention *contention, double cost)
 {
     const uint64_t others = contention->other_samples;
-    if ((double)others >= cost * (double)contention->summary.totals.samples &&
-        mp_count_interval((double)contention->concurrent_samples).high * MP_AVOIDANCE < (double)others)
-        return "its threads hardly ever ran side by side. If other work crowded the machine, record again";
+    const struct mp_totals *totals = &contention->summary.totals;
+    if (others && totals->samples < 2 * totals->threads)
+        return "its threads ended too soon for the timer to sample them. Raise -F";
+    if ((double)others >= cost * (double)totals->samples &&
+        mp_count_interval((double)contention->concurrent_samples).high * MP_AVOIDANCE <
+            (double)others)
+        return "its threads hardly ever ran side by side. If other work crowded the machine, "
+               "record again";
     if (contention->unresolved_share > 0 && contention->unresolved_share >= cost)
-        return "the addresses of a costly instruction in several threads were lost. See memprof report --sort symbol,data";
+        return "the addresses of a costly instruction in several threads were lost. See memprof "
+               "report --sort symbol,data";
     if (contention->unproven_cost > 0 && contention->unproven_cost >= cost)
-        return "signs of contention are spread over lines that each have too few samples. Record for longer";
+        return "signs of contention are spread over lines that each have too few samples. Record "
+               "for longer";
     return NULL;
 }
 

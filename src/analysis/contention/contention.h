@@ -172,7 +172,7 @@ struct mp_contention {
     bool stores_charged;
     uint64_t concurrent_samples; /* taken within a moment of another thread's, on another CPU */
     uint64_t other_samples;      /* of all threads but the busiest */
-    double unproven_cost; /* the part of `minor_cost` that has no verdict */
+    double unproven_cost;        /* the part of `minor_cost` that has no verdict */
     /* Of the costliest instruction that several threads ran, and whose addresses were lost. */
     double unresolved_share;
     struct mp_arena arena;

@@ -8,6 +8,7 @@ struct counts {
     double chance_pairs; /* as many as there would be if the cores used the lines independently */
     double probes, positives, explained;
     double refuting_probes, refuting_positives;
+    bool crowded;
 };
 
 double mp_case_weight(const struct mp_case *line)
@@ -51,7 +52,7 @@ static void count_probes(struct counts *counts, const struct mp_case *line, doub
          result < line->results + line->result_count; result++) {
         bool among_pairs = counter->pairs < MP_WITNESSES || (result->time >= counter->first_pair &&
                                                              result->time <= counter->last_pair);
-        bool refuting = among_pairs && load >= MP_BUSY_RATE * MP_TRANSFER_TIME;
+        bool refuting = counter->switches && among_pairs && load >= MP_BUSY_RATE * MP_TRANSFER_TIME;
         counts->probes++;
         counts->positives += result->positive;
         counts->explained += MP_MIN(1, result->transfers * MP_TRANSFER_TIME / MP_MAX(load, 1e-9));
@@ -75,6 +76,8 @@ static struct counts count(const struct mp_evidence *evidence, struct mp_lines l
             counts.transfer_weight += (double)sum->transfer_weight;
         }
         counts.weight += weight;
+        counts.crowded |=
+            evidence->summary->recording->measure == MP_MEASURE_TIME && mp_line_is_crowded(counter);
         counts.successions += MP_MAX(counter->samples, 1) - 1;
         counts.switches += counter->switches;
         counts.pairs += counter->pairs;
@@ -88,6 +91,19 @@ static struct counts count(const struct mp_evidence *evidence, struct mp_lines l
     return counts;
 }
 
+static bool are_refuted(const struct counts *counts)
+{
+    return counts->refuting_probes - counts->refuting_positives >= MP_WITNESSES &&
+           counts->refuting_positives <= MP_REFUTED * counts->refuting_probes;
+}
+
+bool mp_probes_refute(const struct mp_evidence *evidence, struct mp_lines lines)
+{
+    const struct counts counts =
+        evidence->results.count ? count(evidence, lines) : (struct counts){0};
+    return are_refuted(&counts);
+}
+
 static void raise_to(struct mp_interval *interval, struct mp_interval other)
 {
     *interval =
@@ -99,13 +115,14 @@ static void raise_to(struct mp_interval *interval, struct mp_interval other)
  * Pairs, probes and the hardware each miss some transfers, so the largest of their figures counts.
  * Pairs alone can also overstate, when cores take short turns.
  */
-struct mp_transfers mp_find_transfers(const struct mp_evidence *evidence, struct mp_lines lines)
+struct mp_transfers mp_find_transfers(const struct mp_evidence *evidence, struct mp_lines lines,
+                                      bool others_refuted)
 {
     const struct counts counts = count(evidence, lines);
     const bool confirmed = 2 * counts.positives >= MP_PROBE_RUN && mp_probes_confirm(lines);
     bool turns = mp_count_interval(counts.pairs).high * MP_AVOIDANCE < counts.chance_pairs ||
-                 2 * mp_proportion(counts.refuting_positives, counts.refuting_probes).high < 1;
-    double pairs = turns && !confirmed ? 0 : counts.pairs;
+                 are_refuted(&counts) || (others_refuted && counts.positives < MP_PROBE_WORTH);
+    double pairs = turns && !confirmed && !counts.crowded ? 0 : counts.pairs;
 
     struct mp_transfers result = {confirmed || pairs + counts.transfers >= MP_WITNESSES
                                       ? MP_CONTENDED

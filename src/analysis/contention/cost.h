@@ -14,7 +14,12 @@ struct mp_transfers {
     struct mp_interval fraction; /* of the lines' weight */
 };
 
-struct mp_transfers mp_find_transfers(const struct mp_evidence *evidence, struct mp_lines lines);
+/* With `others_refuted`, probes have shown that the cores take turns on lines like these. */
+struct mp_transfers mp_find_transfers(const struct mp_evidence *evidence, struct mp_lines lines,
+                                      bool others_refuted);
+
+/* Whether probes show that the lines' pairs come from cores that take turns. */
+bool mp_probes_refute(const struct mp_evidence *evidence, struct mp_lines lines);
 
 /* Whether probes alone show that the lines are contended. */
 bool mp_probes_confirm(struct mp_lines lines);

@@ -5,7 +5,7 @@
 #include "mem/pairs.h"
 #include "profile/data_name.h"
 
-enum { MP_SUM_KEY_SIZE = 32, MP_SUM_SERIAL_BITS = 28 };
+enum { MP_SUM_KEY_SIZE = 32, MP_SUM_SERIAL_BITS = 26 };
 
 /* One thread's accesses from one instruction to the same bytes. The key is the first four words. */
 struct mp_access_sum {
@@ -30,7 +30,7 @@ struct mp_access_sum {
     /* How often it met a rival core on the line, and how often on its own bytes. */
     uint32_t met[MP_IN_RUN], met_here[MP_IN_RUN];
     uint32_t straddles : 1; /* it began on the line before, where its weight counts too */
-    uint32_t verdict : 3;
+    uint32_t verdict : 2, closeness : 3;
     uint32_t serial : MP_SUM_SERIAL_BITS; /* names it among the sources, or is 0 */
 };
 

@@ -74,14 +74,13 @@ static void pool_meetings(struct mp_table *pools, uint64_t key, const struct mp_
     mp_meetings_add(&((struct pool *)mp_table_get(pools, &key))->meetings, meetings);
 }
 
-static enum mp_verdict verdict_in(const struct mp_table *pools, uint64_t key)
+static struct mp_judgement judgement_in(const struct mp_table *pools, uint64_t key)
 {
     const struct pool *pool = mp_table_find_word(pools, key);
-    return pool ? mp_meetings_judge(&pool->meetings) : MP_UNPROVEN;
+    return mp_meetings_judge(pool ? &pool->meetings : &(struct mp_meetings){0});
 }
 
-/* Judges each sum by its bytes. A nil check has none, and is kept apart from those at its offset.
- */
+/* Judges each sum by its bytes. A nil check has none, and is kept apart from its offset. */
 static void judge_bytes(const struct mp_evidence *evidence, struct mp_case *line, uint64_t stride,
                         struct mp_table *sites)
 {
@@ -96,9 +95,12 @@ static void judge_bytes(const struct mp_evidence *evidence, struct mp_case *line
         pool_meetings(&pools, 2U * sum->offset + sum->code->checks_nil, &meetings);
         pool_meetings(sites, (uint64_t)sum->caller << 32 | sum->site, &meetings);
     }
-    for (size_t i = 0; i < line->sum_count; i++)
-        line->sums[i].verdict =
-            verdict_in(&pools, 2U * offsets[i] + line->sums[i].code->checks_nil);
+    for (size_t i = 0; i < line->sum_count; i++) {
+        struct mp_judgement own =
+            judgement_in(&pools, 2U * offsets[i] + line->sums[i].code->checks_nil);
+        line->sums[i].verdict = own.verdict;
+        line->sums[i].closeness = own.closeness;
+    }
 }
 
 /* Transfers are counted by the hardware where it can, else by the time lost, else by the hits. */
@@ -112,16 +114,19 @@ static struct mp_interval judge(const struct mp_evidence *evidence, struct mp_li
         judge_bytes(evidence, lines.at[i], stride, &sites);
     struct mp_meetings rest = {0};
     mp_table_each (struct pool, site, &sites)
-        if (mp_meetings_judge(&site->meetings) == MP_UNPROVEN)
+        if (mp_meetings_judge(&site->meetings).verdict == MP_UNPROVEN)
             mp_meetings_add(&rest, &site->meetings);
 
     for (size_t i = 0; i < lines.count; i++) {
         for (struct mp_access_sum *sum = lines.at[i]->sums;
              sum < lines.at[i]->sums + lines.at[i]->sum_count; sum++) {
-            /* Where its bytes say too little, its instruction stands in, and then all such ones. */
-            if (sum->verdict == MP_UNPROVEN)
-                sum->verdict = verdict_in(&sites, (uint64_t)sum->caller << 32 | sum->site);
-            if (sum->verdict == MP_UNPROVEN && mp_meetings_judge(&rest) == MP_FALSE_SHARING)
+            /* Its instruction stands in where that has closer evidence, and then all undecided
+             * ones. */
+            struct mp_judgement site =
+                judgement_in(&sites, (uint64_t)sum->caller << 32 | sum->site);
+            if (site.closeness < sum->closeness)
+                sum->verdict = site.verdict;
+            if (sum->verdict == MP_UNPROVEN && mp_meetings_judge(&rest).verdict == MP_FALSE_SHARING)
                 sum->verdict = MP_FALSE_SHARING;
             counted |= sum->transfers > 0;
             transfers[sum->verdict] += sum->transfers;

@@ -23,7 +23,9 @@ static void write_totals(struct mp_json *json, const struct mp_totals *totals,
     mp_json_close(json, '}');
     mp_json_number(json, "sampled_lines", contention->lines);
     mp_json_number(json, "shared_lines", contention->shared_lines);
-    mp_json_number_if(json, "concurrent_samples", contention->summary.recording->measure == MP_MEASURE_TIME, contention->concurrent_samples);
+    mp_json_number_if(json, "concurrent_samples",
+                      contention->summary.recording->measure == MP_MEASURE_TIME,
+                      contention->concurrent_samples);
     mp_json_number(json, "unlisted_lines", contention->minor);
     mp_json_real(json, "unlisted_cost", contention->minor_cost);
     mp_json_close(json, '}');

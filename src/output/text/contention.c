@@ -51,13 +51,15 @@ static void print_no_findings(FILE *out, const struct mp_summary *summary,
                      "See what they have in common with: memprof report --sort snoop,symbol",
                      mp_count(contention->lines).text);
     else if (doubt)
-        mp_paragraph(out, 0, "No contention found, but this run could have hidden some: %s.", doubt);
+        mp_paragraph(out, 0, "No contention found, but this run could have hidden some: %s.",
+                     doubt);
     else
         mp_paragraph(out, 0,
                      "No contention found on the %s cache line%s sampled, with %s probe%s. %s",
                      mp_count(contention->lines).text, mp_plural(contention->lines),
                      mp_count(totals->probes).text, mp_plural(totals->probes), why);
-    if (!doubt && !mp_contention_blindness(summary, MP_FEW_SAMPLES) && mp_few_busy_cpus(summary) > 0)
+    if (!doubt && !mp_contention_blindness(summary, MP_FEW_SAMPLES) &&
+        mp_few_busy_cpus(summary) > 0)
         mp_paragraph(out, 0,
                      "The threads kept only %.1f CPUs busy, so they had little chance to contend. "
                      "If other work crowded the machine, record again.",

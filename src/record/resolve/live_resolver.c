@@ -6,6 +6,12 @@
 
 enum { MAX_CHAIN = 256 };
 
+/* Where in their words the accesses of one instruction began, as bursts saw them. */
+struct alignment {
+    uint64_t space, ip;
+    unsigned offsets; /* a bit for each */
+};
+
 struct mp_live_resolver {
     struct mp_machine *machine;
     const struct mp_topology *topology;
@@ -17,7 +23,8 @@ struct mp_live_resolver {
     struct mp_heap_blocks blocks;
     struct mp_unwinder unwinder;
     struct mp_table noted_threads; /* by space and tid: those whose thread pointer is in the file */
-    mp_bytes chain;                /* the last sample's call chain */
+    struct mp_table alignments;
+    mp_bytes chain; /* the last sample's call chain */
 };
 
 struct mp_live_resolver *mp_live_resolver_create(struct mp_machine *machine,
@@ -30,6 +37,7 @@ struct mp_live_resolver *mp_live_resolver_create(struct mp_machine *machine,
     resolver->arch = mp_arch_native();
     resolver->physical = options.physical;
     resolver->noted_threads = MP_TABLE(uint64_t[2], 2);
+    resolver->alignments = MP_TABLE(struct alignment, 2);
     mp_process_memory_init(&resolver->memory);
     mp_code_cache_init(&resolver->code, machine);
     mp_heap_blocks_init(&resolver->blocks, machine, options.clock_offset, options.out_of_order);
@@ -46,6 +54,7 @@ void mp_live_resolver_destroy(struct mp_live_resolver *resolver)
     mp_heap_blocks_deinit(&resolver->blocks);
     mp_unwinder_deinit(&resolver->unwinder);
     mp_table_deinit(&resolver->noted_threads);
+    mp_table_deinit(&resolver->alignments);
     mp_vec_deinit(&resolver->chain);
     free(resolver);
 }
@@ -75,8 +84,13 @@ struct mp_blame mp_resolve_execution(struct mp_live_resolver *resolver, const st
 {
     struct mp_stopped_thread thread;
     mp_stopped_thread_init(&thread, hit, resolver->machine, &resolver->memory, &resolver->code);
-    return thread.has_routine ? mp_blame_execution(&thread.routine, &thread.stop)
-                              : (struct mp_blame){.resolution = MP_UNKNOWN_CODE, .ip = hit->ip};
+    if (!thread.has_routine)
+        return (struct mp_blame){.resolution = MP_UNKNOWN_CODE, .ip = hit->ip};
+    const struct mp_blame blame = mp_blame_execution(&thread.routine, &thread.stop);
+    struct alignment *alignment =
+        mp_table_get(&resolver->alignments, MP_KEY(thread.space->id, blame.ip));
+    alignment->offsets |= 1U << blame.address % 8;
+    return blame;
 }
 
 void mp_apply_blame(struct mp_live_resolver *resolver, const struct mp_stopped_thread *thread,
@@ -201,8 +215,12 @@ struct mp_hit mp_resolve_hit(struct mp_live_resolver *resolver, const struct mp_
     struct mp_blame blame = {.resolution = MP_UNKNOWN_CODE, .ip = sample->ip};
     if (thread.has_routine)
         blame = mp_blame_hit(&thread.routine, &thread.stop, watch->addr);
-    bool exact =
-        blame.resolution == MP_RESOLVED || (blame.resolution == MP_UNKNOWN_BASE && blame.size == 8);
+    const struct alignment *alignment =
+        mp_table_find(&resolver->alignments, MP_KEY(thread.space->id, blame.ip));
+    if (blame.resolution == MP_UNKNOWN_BASE && alignment &&
+        __builtin_popcount(alignment->offsets) == 1)
+        blame.address = watch->addr + (unsigned)__builtin_ctz(alignment->offsets);
+    bool exact = blame.address || (blame.resolution == MP_UNKNOWN_BASE && blame.size == 8);
     struct mp_hit hit = {
         .time = sample->time,
         .cpu = sample->cpu,

@@ -1,4 +1,4 @@
-#include "analysis/contention/stalls.h"
+#include "analysis/contention/weights.h"
 
 #include "analysis/contention/cost.h"
 
@@ -36,10 +36,9 @@ static void settle_own_stalls(struct mp_evidence *evidence, struct mp_case *line
     }
 }
 
-void mp_charge_stalls(struct mp_evidence *evidence, const struct mp_families *families)
+static void charge_stalls(struct mp_evidence *evidence, const struct mp_families *families,
+                          const struct mp_bugs *bugs)
 {
-    if (!evidence->results.count)
-        return;
     MP_AUTOFREE bool *confirmed = mp_zalloc(evidence->cases.count, sizeof(*confirmed));
     mp_vec_each (family, &families->list) {
         bool probed = mp_probes_confirm(family->lines);
@@ -48,10 +47,13 @@ void mp_charge_stalls(struct mp_evidence *evidence, const struct mp_families *fa
             struct mp_lines alone = {line, 1};
             bool own = (probed && has_positive_probe(*line)) || mp_probes_confirm(alone);
             confirmed[*line - evidence->cases.at] = own;
-            if (own || mp_find_transfers(evidence, alone).state == MP_CONTENDED)
-                settle_own_stalls(evidence, *line, own);
+            if (own)
+                settle_own_stalls(evidence, *line, true);
         }
     }
+    for (size_t i = 0; i < bugs->member_count; i++)
+        if (!confirmed[bugs->members[i] - evidence->cases.at])
+            settle_own_stalls(evidence, bugs->members[i], false);
 
     /* Each routine's stalls are shared evenly among the lines that it was seen to store to. */
     MP_AUTOFREE uint32_t *claims = mp_zalloc(evidence->stall_groups.count, sizeof(*claims));
@@ -71,4 +73,52 @@ void mp_charge_stalls(struct mp_evidence *evidence, const struct mp_families *fa
                     (uint64_t)((double)group->weight / *own_claims * store_hits(sum) / hits);
         }
     }
+}
+
+static void split_access(struct mp_case *before, struct mp_access_sum *tail)
+{
+    for (struct mp_access_sum *head = before->sums; head < before->sums + before->sum_count;
+         head++) {
+        if (head->tid == tail->tid && head->site == tail->site && head->caller == tail->caller &&
+            head->block == tail->block && head->address + head->size == tail->address) {
+            mp_sum_halve(head);
+            mp_sum_halve(tail);
+            return;
+        }
+    }
+}
+
+struct member {
+    uint64_t location;
+    struct mp_case *line;
+};
+
+/* If both lines of an access are contended, each gets half of its time. */
+static bool split_straddling(struct mp_evidence *evidence, const struct mp_bugs *bugs)
+{
+    MP_AUTO(mp_table_deinit) struct mp_table members = MP_TABLE(struct member, 1);
+    bool split = false;
+    mp_table_each (struct mp_access_sum, tail, &evidence->sums) {
+        if (!tail->straddles)
+            continue;
+        for (size_t i = members.count; i < bugs->member_count; i++)
+            ((struct member *)mp_table_get(&members, &bugs->members[i]->location))->line =
+                bugs->members[i];
+        const uint64_t location = evidence->cases.at[tail->candidate - 1].location;
+        const struct member *before = mp_table_find_word(&members, location - evidence->line_size);
+        if (before && mp_table_find_word(&members, location)) {
+            split_access(before->line, tail);
+            split = true;
+        }
+    }
+    return split;
+}
+
+bool mp_settle_weights(struct mp_evidence *evidence, const struct mp_families *families,
+                       const struct mp_bugs *bugs)
+{
+    bool split = split_straddling(evidence, bugs);
+    if (evidence->results.count)
+        charge_stalls(evidence, families, bugs);
+    return split || evidence->results.count;
 }
