@@ -11,6 +11,8 @@
 #define MP_MOMENT (1100 * MP_US)
 /* Pairs this close are asked first, since data can change owner within a moment. */
 #define MP_INSTANT (150 * MP_US)
+/* Samples this close are tied: a line that moves between them is moving at MP_BUSY_RATE. */
+#define MP_TIE (25 * MP_US)
 /* A thread ran without a break if its samples are at most this many periods apart. */
 #define MP_TIMER_SLACK (4.0 / 3)
 /* A core that is sampled this often in a row on a line, for over two moments, has had a turn. */
@@ -27,7 +29,7 @@
 #define MP_SHORTEST_GAP 50
 /* Half of this many successive probes confirm a line. Turns are caught changing over in fewer. */
 #define MP_PROBE_RUN 8
-/* Turns make a probe positive when they change over in it, which is at most this often. */
+/* Turns look simultaneous to a probe or a tie that they change over in: at most this often. */
 #define MP_REFUTED 0.25
 /* The part of probes that a line without rest makes positive. The others meet an interrupt. */
 #define MP_PROBE_YIELD 0.75

@@ -14,11 +14,14 @@ struct mp_line_sample {
     uint64_t weight;
     uint32_t tid, cpu;
     bool writes;
+    bool tied; /* the sample before it, on any line, was another core's and within MP_TIE */
 };
 
 /* A zeroed one has seen nothing. */
 struct mp_pair_counter {
     uint32_t samples, switches, pairs;
+    uint32_t close_switches;   /* those within one moment, whether or not either sample wrote */
+    uint32_t ties, tied_pairs; /* tied samples; those whose partner was on this line too */
     uint64_t first_pair, last_pair; /* their times */
     uint64_t first_time, weight;    /* of the first sample; of all */
 
@@ -27,7 +30,10 @@ struct mp_pair_counter {
     bool wrote, after_turn, run_began_with_pair;
 };
 
-/* For timer samples: whether the line surely kept more than one core busy, as turns cannot. */
+/*
+ * For timer samples: whether they show more than turns can give. Either the line surely kept more
+ * than one core busy, or tied samples were often both on it.
+ */
 bool mp_line_is_crowded(const struct mp_pair_counter *counter);
 
 /* Adds the line's next sample, and tells whether it makes a pair with the one before it. */

@@ -12,6 +12,22 @@ static struct mp_probed_thread *thread_of(struct mp_transfer_rates *out,
     return &out->threads[out->count++];
 }
 
+/* Whether the line went from core to core several times, which turns do not make it do. */
+static bool hits_interleave(const struct mp_probe *probe)
+{
+    const struct mp_hit *end = probe->hits + probe->hit_count;
+    unsigned moves = 0;
+    for (const struct mp_hit *hit = probe->hits; hit < end; hit++) {
+        const struct mp_hit *next = NULL;
+        for (const struct mp_hit *other = probe->hits; other < end; other++)
+            if (other->time > hit->time && (!next || other->time < next->time))
+                next = other;
+        moves += next && next->cpu != hit->cpu && (next->op | hit->op) & MP_OP_STORE &&
+                 (double)(next->time - hit->time) * MP_BUSY_RATE <= 1e9;
+    }
+    return moves >= MP_WITNESSES;
+}
+
 void mp_probe_transfer_rates(const struct mp_probe *probe, struct mp_transfer_rates *out)
 {
     unsigned hits[MP_MAX_WATCHES] = {0};
@@ -55,8 +71,9 @@ void mp_probe_transfer_rates(const struct mp_probe *probe, struct mp_transfer_ra
             MP_MIN(thread->accesses, writes + MP_MIN(thread->writes, accesses - writes));
         out->fetches += thread->fetches;
     }
+    out->interleaved = hits_interleave(probe);
     out->positive = out->fetches >= MP_BUSY_RATE;
-    out->conclusive |= out->positive;
-    for (size_t i = 0; i < probe->watch_count && !out->positive; i++)
+    out->conclusive |= out->positive || out->interleaved;
+    for (size_t i = 0; i < probe->watch_count && !out->positive && !out->interleaved; i++)
         out->conclusive &= !probe->watches[i].starved;
 }

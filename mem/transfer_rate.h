@@ -15,7 +15,8 @@ struct mp_transfer_rates {
     bool positive;  /* `fetches` reached MP_BUSY_RATE */
     /* The probe is positive, or else all threads ran at the same time and none lacked a CPU. */
     bool conclusive;
-    bool active; /* some thread's accesses reached MP_BUSY_RATE */
+    bool interleaved; /* two cores' hits alternated, with a write among them, whatever the rates */
+    bool active;      /* some thread's accesses reached MP_BUSY_RATE */
 };
 
 void mp_probe_transfer_rates(const struct mp_probe *probe, struct mp_transfer_rates *out);

@@ -16,7 +16,7 @@ struct judge {
     const struct mp_evidence *evidence;
     const struct mp_families *families;
     struct mp_bugs *bugs;
-    bool refuted; /* the family as a whole, by probes */
+    enum mp_probed probed; /* the family as a whole */
     MP_VEC(struct judged) lines;
     MP_VEC(struct mp_case *) chosen;
 };
@@ -24,10 +24,12 @@ struct judge {
 static void judge_alone(struct judge *judge, struct mp_case **line)
 {
     struct mp_lines alone = {line, 1};
-    struct judged *judged =
-        mp_vec_push(&judge->lines,
-                    {*line, .transfers = mp_find_transfers(judge->evidence, alone, judge->refuted),
-                     .false_fraction = {0.5, 0, 1}});
+    struct judged *judged = mp_vec_push(
+        &judge->lines, {*line,
+                        .transfers = mp_find_transfers(
+                            judge->evidence, alone,
+                            judge->probed == MP_PROBES_REFUTE ? judge->probed : MP_PROBES_SILENT),
+                        .false_fraction = {0.5, 0, 1}});
     if (judged->transfers.state != MP_CONTENDED)
         return;
     judged->false_fraction = mp_judge_sharing(judge->evidence, alone);
@@ -69,7 +71,7 @@ static void judge_together(struct judge *judge)
     const struct judged *leader = leader_of(judge);
     struct judged all = {.false_fraction = {0.5, 0, 1}};
     if (rest.count > 1)
-        all.transfers = mp_find_transfers(judge->evidence, rest, judge->refuted);
+        all.transfers = mp_find_transfers(judge->evidence, rest, judge->probed);
     if (all.transfers.state == MP_CONTENDED)
         all.false_fraction = mp_judge_sharing(judge->evidence, rest);
     all.verdict = mp_verdict_of(all.false_fraction);
@@ -137,7 +139,7 @@ static void judge_family(struct judge *judge, size_t index)
 {
     const struct mp_lines lines = judge->families->list.at[index].lines;
     judge->lines.count = 0;
-    judge->refuted = mp_probes_refute(judge->evidence, lines);
+    judge->probed = mp_probe_family(judge->evidence, lines);
     for (size_t i = 0; i < lines.count; i++)
         if (lines.at[i]->sum_count)
             judge_alone(judge, &lines.at[i]);

@@ -42,7 +42,10 @@ struct collector {
     struct mp_batch_queue queue;
     struct mp_table threads;
     uint64_t running_since; /* of the current sample's thread */
-    uint64_t *filter;       /* a bit is set for the hash of each line that is a candidate */
+    uint64_t time;          /* of the current timer sample */
+    uint32_t cpu;
+    bool tied;
+    uint64_t *filter; /* a bit is set for the hash of each line that is a candidate */
     size_t filter_mask;
 };
 
@@ -209,7 +212,7 @@ static void take_access(struct collector *collector, const struct mp_step *step,
     const struct line_access access = {
         .sample = {sample->time, collector->running_since,
                    mp_moment_of(resolver->recording, sample), step->weight + charge, sample->tid,
-                   mp_effective_cpu(sample)},
+                   mp_effective_cpu(sample), .tied = collector->tied},
         .data = data,
         .source = step->source,
         .code = code,
@@ -248,6 +251,9 @@ static void take_timer_sample(struct collector *collector, const struct mp_step 
         (double)(sample->time - thread->time) <= (double)sample->period * MP_TIMER_SLACK;
     collector->running_since = unbroken ? thread->time : sample->time;
     thread->time = sample->time;
+    collector->tied = sample->cpu != collector->cpu && sample->time - collector->time <= MP_TIE;
+    collector->time = sample->time;
+    collector->cpu = sample->cpu;
 
     uint32_t site = mp_site_find(&collector->resolver->sites, step->space, sample->ip);
     if (code_of(collector->resolver, sample, site)->spins) {

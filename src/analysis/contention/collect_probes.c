@@ -143,8 +143,9 @@ static void add_probe(struct mp_evidence *evidence, uint32_t candidate,
     line->probes++;
     if (!rates->conclusive)
         return;
-    if (rates->active)
-        mp_vec_push(&evidence->results, {candidate, rates->positive, time, rates->fetches});
+    if (rates->active || rates->interleaved)
+        mp_vec_push(&evidence->results,
+                    {candidate, rates->positive, rates->interleaved, time, rates->fetches});
     if (rates->fetches <= 0)
         return;
     for (size_t i = 1; i < rates->count; i++)

@@ -4,9 +4,10 @@
 struct counts {
     double weight, transfer_weight;
     double transfers; /* samples that the hardware saw take the line from another core */
-    double successions, switches, pairs;
+    double successions, switches, close_switches, pairs;
     double chance_pairs; /* as many as there would be if the cores used the lines independently */
     double probes, positives, explained;
+    double probed_lines, positive_lines;
     double refuting_probes, refuting_positives;
     bool crowded;
 };
@@ -48,6 +49,7 @@ bool mp_probes_confirm(struct mp_lines lines)
 static void count_probes(struct counts *counts, const struct mp_case *line, double load)
 {
     const struct mp_pair_counter *counter = &line->counter;
+    const double positives = counts->positives;
     for (const struct mp_probe_result *result = line->results;
          result < line->results + line->result_count; result++) {
         bool among_pairs = counter->pairs < MP_WITNESSES || (result->time >= counter->first_pair &&
@@ -57,8 +59,10 @@ static void count_probes(struct counts *counts, const struct mp_case *line, doub
         counts->positives += result->positive;
         counts->explained += MP_MIN(1, result->transfers * MP_TRANSFER_TIME / MP_MAX(load, 1e-9));
         counts->refuting_probes += refuting;
-        counts->refuting_positives += refuting && result->positive;
+        counts->refuting_positives += refuting && (result->positive || result->interleaved);
     }
+    counts->probed_lines += line->result_count > 0;
+    counts->positive_lines += counts->positives > positives;
 }
 
 static struct counts count(const struct mp_evidence *evidence, struct mp_lines lines)
@@ -81,6 +85,7 @@ static struct counts count(const struct mp_evidence *evidence, struct mp_lines l
         counts.successions += MP_MAX(counter->samples, 1) - 1;
         counts.switches += counter->switches;
         counts.pairs += counter->pairs;
+        counts.close_switches += counter->close_switches;
         counts.chance_pairs +=
             counter->switches * MP_MIN(1, counter->samples * (double)MP_MOMENT / duration);
         /* Sampled latencies are no time, so there the line is taken to keep one CPU busy. */
@@ -97,11 +102,14 @@ static bool are_refuted(const struct counts *counts)
            counts->refuting_positives <= MP_REFUTED * counts->refuting_probes;
 }
 
-bool mp_probes_refute(const struct mp_evidence *evidence, struct mp_lines lines)
+enum mp_probed mp_probe_family(const struct mp_evidence *evidence, struct mp_lines lines)
 {
     const struct counts counts =
         evidence->results.count ? count(evidence, lines) : (struct counts){0};
-    return are_refuted(&counts);
+    if (counts.positive_lines >= MP_WITNESSES && 2 * counts.positive_lines > counts.probed_lines &&
+        mp_probes_confirm(lines))
+        return MP_PROBES_CONFIRM;
+    return are_refuted(&counts) ? MP_PROBES_REFUTE : MP_PROBES_SILENT;
 }
 
 static void raise_to(struct mp_interval *interval, struct mp_interval other)
@@ -116,13 +124,18 @@ static void raise_to(struct mp_interval *interval, struct mp_interval other)
  * Pairs alone can also overstate, when cores take short turns.
  */
 struct mp_transfers mp_find_transfers(const struct mp_evidence *evidence, struct mp_lines lines,
-                                      bool others_refuted)
+                                      enum mp_probed family)
 {
     const struct counts counts = count(evidence, lines);
     const bool confirmed = 2 * counts.positives >= MP_PROBE_RUN && mp_probes_confirm(lines);
-    bool turns = mp_count_interval(counts.pairs).high * MP_AVOIDANCE < counts.chance_pairs ||
-                 are_refuted(&counts) || (others_refuted && counts.positives < MP_PROBE_WORTH);
-    double pairs = turns && !confirmed && !counts.crowded ? 0 : counts.pairs;
+    /* Probes show the writes that samples miss. */
+    const double seen = family == MP_PROBES_CONFIRM ? counts.close_switches : counts.pairs;
+    bool turns = mp_count_interval(seen).high * MP_AVOIDANCE < counts.chance_pairs ||
+                 are_refuted(&counts) ||
+                 (family == MP_PROBES_REFUTE && counts.positives < MP_PROBE_WORTH);
+    double pairs = turns && !confirmed && !counts.crowded ? 0
+                   : family == MP_PROBES_CONFIRM          ? counts.switches
+                                                          : counts.pairs;
 
     struct mp_transfers result = {confirmed || pairs + counts.transfers >= MP_WITNESSES
                                       ? MP_CONTENDED

@@ -14,12 +14,13 @@ struct mp_transfers {
     struct mp_interval fraction; /* of the lines' weight */
 };
 
-/* With `others_refuted`, probes have shown that the cores take turns on lines like these. */
-struct mp_transfers mp_find_transfers(const struct mp_evidence *evidence, struct mp_lines lines,
-                                      bool others_refuted);
+/* What probes show of a family's lines in general. Only a few of them can be probed. */
+enum mp_probed { MP_PROBES_SILENT, MP_PROBES_REFUTE, MP_PROBES_CONFIRM };
+enum mp_probed mp_probe_family(const struct mp_evidence *evidence, struct mp_lines lines);
 
-/* Whether probes show that the lines' pairs come from cores that take turns. */
-bool mp_probes_refute(const struct mp_evidence *evidence, struct mp_lines lines);
+/* `family` is what probes show of lines like these. */
+struct mp_transfers mp_find_transfers(const struct mp_evidence *evidence, struct mp_lines lines,
+                                      enum mp_probed family);
 
 /* Whether probes alone show that the lines are contended. */
 bool mp_probes_confirm(struct mp_lines lines);

@@ -37,7 +37,7 @@ struct mp_access_sum {
 /* A conclusive probe of a line on which some thread was busy. */
 struct mp_probe_result {
     uint32_t candidate;
-    bool positive;
+    bool positive, interleaved;
     uint64_t time;
     double transfers; /* a second */
 };
