@@ -2,8 +2,17 @@
 
 #include "mem/lock_layout.h"
 
-/* Each sum of a line is compared with this many of the others at most, evenly chosen. */
+/* Each footprint on a line is compared with this many of the others at most, evenly chosen. */
 enum { MAX_COMPARED = 512 };
+
+/* One thread's accesses to the same bytes of a line, from whichever instructions. */
+struct footprint {
+    uint64_t key[4];
+    const struct mp_access_sum *sum; /* any one of them */
+    double samples;
+    /* The line's other samples: all; those on these bytes; and the same for other threads'. */
+    double all, here, rivals, rivals_here;
+};
 
 /* The meetings of the accesses at one offset of a line, or at one site of many lines. */
 struct pool {
@@ -19,25 +28,46 @@ static bool overlap(const struct mp_access_sum *a, const struct mp_access_sum *b
     return false;
 }
 
+static struct footprint *footprint_of(struct mp_table *footprints, const struct mp_access_sum *sum)
+{
+    const __uint128_t accessed = sum->code->accessed;
+    return mp_table_get(
+        footprints, MP_KEY((uint64_t)sum->tid << 32 | (uint64_t)sum->offset << 16 | sum->size,
+                           sum->code->checks_nil, (uint64_t)accessed, (uint64_t)(accessed >> 64)));
+}
+
+static struct mp_table find_footprints(const struct mp_case *line, uint64_t stride)
+{
+    struct mp_table footprints = MP_TABLE(struct footprint, 4);
+    for (const struct mp_access_sum *sum = line->sums; sum < line->sums + line->sum_count; sum++) {
+        struct footprint *footprint = footprint_of(&footprints, sum);
+        footprint->sum = sum;
+        footprint->samples += sum->samples;
+    }
+    const size_t step = footprints.count / MAX_COMPARED + 1;
+    mp_table_each (struct footprint, own, &footprints) {
+        for (size_t i = 0; i < footprints.count; i += step) {
+            const struct footprint *other = mp_table_at(&footprints, i);
+            const bool rival = other->sum->tid != own->sum->tid;
+            double samples = other->samples - (other == own && own->samples > 0);
+            double samples_here = overlap(own->sum, other->sum, stride) ? samples : 0;
+            own->all += samples;
+            own->here += samples_here;
+            own->rivals += rival ? samples : 0;
+            own->rivals_here += rival ? samples_here : 0;
+        }
+    }
+    return footprints;
+}
+
 /*
  * If all cores used the line alike, a sample's partner would be any other sample of the line. So
  * the part of those that lies on its bytes is the chance of finding a rival there.
  */
-static struct mp_meetings meetings_of(const struct mp_case *line, const struct mp_access_sum *sum,
-                                      uint64_t stride)
+static struct mp_meetings meetings_of(const struct mp_access_sum *sum, const struct footprint *own)
 {
-    const size_t step = line->sum_count / MAX_COMPARED + 1;
-    double all = 0, here = 0, rivals = 0, rivals_here = 0;
-    for (size_t i = 0; i < line->sum_count; i += step) {
-        const struct mp_access_sum *other = &line->sums[i];
-        double samples = other->samples - (other == sum && sum->samples);
-        double samples_here = overlap(sum, other, stride) ? samples : 0;
-        all += samples;
-        here += samples_here;
-        rivals += other->tid != sum->tid ? samples : 0;
-        rivals_here += other->tid != sum->tid ? samples_here : 0;
-    }
-    double chance = sum->code->checks_nil ? 1 : all > 0 ? here / all : 0;
+    const double all = own->all, rivals = own->rivals;
+    double chance = sum->code->checks_nil ? 1 : all > 0 ? own->here / all : 0;
     struct mp_meetings meetings = {0};
     for (int i = 0; i < MP_IN_RUN; i++) {
         meetings.at[i].found = sum->met_here[i] * (i == MP_IN_PROBE ? MP_PROBE_WORTH : 1.0);
@@ -45,7 +75,7 @@ static struct mp_meetings meetings_of(const struct mp_case *line, const struct m
     }
     /* A few samples of a rival say little, however many of its own they are compared with. */
     double trials = rivals > 0 ? sum->samples * MP_MIN(1, rivals / MP_MAX(all - rivals, 1)) : 0;
-    meetings.at[MP_IN_RUN].found = rivals > 0 ? trials * rivals_here / rivals : 0;
+    meetings.at[MP_IN_RUN].found = rivals > 0 ? trials * own->rivals_here / rivals : 0;
     meetings.at[MP_IN_RUN].expected = trials * chance;
     return meetings;
 }
@@ -85,13 +115,14 @@ static void judge_bytes(const struct mp_evidence *evidence, struct mp_case *line
                         struct mp_table *sites)
 {
     MP_AUTO(mp_table_deinit) struct mp_table pools = MP_TABLE(struct pool, 1);
+    MP_AUTO(mp_table_deinit) struct mp_table footprints = find_footprints(line, stride);
     MP_AUTOFREE uint16_t *offsets = mp_zalloc(line->sum_count, sizeof(*offsets));
     find_offsets(evidence, line, offsets);
     for (size_t i = 0; i < line->sum_count; i++) {
         const struct mp_access_sum *sum = &line->sums[i];
         if (offsets[i] != sum->offset)
             continue;
-        struct mp_meetings meetings = meetings_of(line, sum, stride);
+        struct mp_meetings meetings = meetings_of(sum, footprint_of(&footprints, sum));
         pool_meetings(&pools, 2U * sum->offset + sum->code->checks_nil, &meetings);
         pool_meetings(sites, (uint64_t)sum->caller << 32 | sum->site, &meetings);
     }
@@ -116,17 +147,17 @@ static struct mp_interval judge(const struct mp_evidence *evidence, struct mp_li
     mp_table_each (struct pool, site, &sites)
         if (mp_meetings_judge(&site->meetings).verdict == MP_UNPROVEN)
             mp_meetings_add(&rest, &site->meetings);
+    const bool rest_is_false = mp_meetings_judge(&rest).verdict == MP_FALSE_SHARING;
 
     for (size_t i = 0; i < lines.count; i++) {
         for (struct mp_access_sum *sum = lines.at[i]->sums;
              sum < lines.at[i]->sums + lines.at[i]->sum_count; sum++) {
-            /* Its instruction stands in where that has closer evidence, and then all undecided
-             * ones. */
+            /* Its instruction decides if that has closer evidence; last, all undecided ones. */
             struct mp_judgement site =
                 judgement_in(&sites, (uint64_t)sum->caller << 32 | sum->site);
             if (site.closeness < sum->closeness)
                 sum->verdict = site.verdict;
-            if (sum->verdict == MP_UNPROVEN && mp_meetings_judge(&rest).verdict == MP_FALSE_SHARING)
+            if (sum->verdict == MP_UNPROVEN && rest_is_false)
                 sum->verdict = MP_FALSE_SHARING;
             counted |= sum->transfers > 0;
             transfers[sum->verdict] += sum->transfers;
