@@ -7,6 +7,8 @@
 #define MP_SIGMAS 2.0
 /* The least count whose interval starts at 1 or more. Fewer events may be one accident. */
 #define MP_WITNESSES 3
+/* This many pairs decide a line of two data, whichever its kind. Fewer can decide by luck. */
+#define MP_AMPLE_PAIRS 24
 /* Samples this close are one moment: just over half of the default timer's period. */
 #define MP_MOMENT (1100 * MP_US)
 /* Pairs this close are asked first, since data can change owner within a moment. */
@@ -39,7 +41,7 @@
 #define MP_EXCLUSIVE 0.75
 /* A kind of sharing with less than this part of a finding's cost does not make it mixed. */
 #define MP_MINOR_KIND 0.2
-/* An instruction shows an array's stride once it was sampled on this many lines. */
+/* An instruction shows an array, and its stride, once it was sampled on this many lines. */
 #define MP_ARRAY_LINES 8
 /* Cores that are further apart in an array do not find its lines in each other's caches. */
 #define MP_CACHE_REACH (8 << 20)

@@ -23,6 +23,8 @@ def profile(memprof, program, loop):
     ("skipped", ("target+0x0", "LOAD+STORE", "Yes")),
     ("overwritten", ("target+0x10", "LOAD", "No")),
     ("generated", ("target+0x18", "LOAD+STORE", "Yes")),
+    ("join", ("target+0x20", "LOAD+STORE", "Yes")),
+    ("call", ("target+0x28", "LOAD", "No")),
 ])
 def test_the_stalled_access_is_found(memprof, program, loop, access):
     recording, counts = profile(memprof, program, loop)
@@ -49,3 +51,18 @@ def test_thread_local_operands_get_an_address(memprof, program):
     (place, op, _), samples = counts.most_common(1)[0]
     assert (op, place != "N/A") == ("LOAD+STORE", True)
     assert recording["resolution"]["tls"] < samples / 10
+
+
+@pytest.mark.parametrize("loop", ["index", "join"])
+def test_few_addresses_stay_lost(memprof, program, loop):
+    recording, _ = profile(memprof, program, loop)
+    assert recording["unresolved"] < recording["samples"] / 20
+
+
+@pytest.mark.parametrize("options", [[], ["--no-probes"]], ids=["bursts", "registers-alone"])
+def test_a_load_that_overwrote_its_index_is_charged_to_its_object(memprof, program, options):
+    report = memprof.json("report", "--sort", "object,data", *options, "--", program("operands.c"),
+                          "index")
+    top = report["rows"][0]
+    assert (top["object"], top["data"]) == ("target", "~somewhere in target")
+    assert report["recording"]["resolution"]["object"] >= top["samples"]

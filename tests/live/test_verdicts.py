@@ -63,6 +63,19 @@ def test_a_store_that_is_never_sampled_is_charged_with_the_stall_behind_it(mempr
     assert line["cost"] > 0.3 and line["inferred_share"] > 0.8 * line["share"]
 
 
+def test_spinning_at_a_barrier_is_waiting_and_no_cost(memprof, workloads):
+    case = case_of("spin_barrier")
+    report = run_case(memprof, case, catalog.build(case, workloads))
+    assert report["lines"] == [] and report["waiting"][0]["symbol"] == "barrier_pass"
+    assert report["waiting"][0]["share"] > 0.2 and "Waiting:" in memprof("c2c").stdout
+
+
+def test_a_written_member_is_moved_out_of_an_array_that_is_scanned(memprof, workloads):
+    case = case_of("scanned_array")
+    line = run_case(memprof, case, catalog.build(case, workloads))["lines"][0]
+    assert [(fix["action"], fix["name"]) for fix in line["fixes"]] == [("move-member", "heartbeat")]
+
+
 def test_a_quiet_writer_is_named(memprof, workloads):
     case = case_of("quiet_writer")
     line = run_case(memprof, case, catalog.build(case, workloads))["lines"][0]

@@ -18,6 +18,16 @@ __thread uint64_t own;
                      : "r"(target), "r"(decoy), "i"(ROUNDS)                                        \
                      : "rax", "rbx", "rcx", "rsi", "rdi", "memory", "cc")
 
+static void callee(void)
+{
+}
+
+static inline void call_through(void (*volatile *slot)(void))
+{
+    *slot = callee;
+    __asm__ volatile("clflush %0\nmfence\ncall *%0" : : "m"(*slot) : "memory");
+}
+
 static __attribute__((noinline)) void run(const char *name, void (*generated)(void *))
 {
     if (strcmp(name, "previous") == 0) /* the instruction after the stall names the decoy */
@@ -31,6 +41,14 @@ static __attribute__((noinline)) void run(const char *name, void (*generated)(vo
     if (strcmp(name, "chase") == 0)
         for (uint64_t *at = target, i = 0; i < ROUNDS; i++)
             __asm__ volatile("mov (%0), %0" : "+r"(at));
+    if (strcmp(name, "index") == 0) /* no arithmetic gives back the index that the load overwrote */
+        LOOP("imul $0x9e3779b1, %%eax, %%eax\nadd %%ebx, %%eax\nbswap %%eax\nand $0x1fffff, %%eax\n"
+             "mov (%0,%%rax,8), %%rax");
+    if (strcmp(name, "join") == 0) /* the flags do not tell which path led to the label */
+        LOOP("test $1, %%bl\njnz 2f\nlock incq 32(%0)\n2: nop");
+    if (strcmp(name, "call") == 0) /* the stall is sampled in the callee */
+        for (int i = 0; i < ROUNDS; i++)
+            call_through((void (*volatile *)(void))(target + 5));
     if (strcmp(name, "tls") == 0)
         LOOP("lock incq %%fs:own@tpoff");
     if (strcmp(name, "generated") == 0)
@@ -46,7 +64,7 @@ int main(int argc, char **argv)
         mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     memset(page, 0x90, 256);
     memcpy(page + 256, code, sizeof(code));
-    for (uint64_t i = 0; argc > 1 && strcmp(argv[1], "chase") == 0 && i < WORDS; i++)
+    for (uint64_t i = 0; argc > 1 && strstr("chase index", argv[1]) && i < WORDS; i++)
         target[i] = (uintptr_t)&target[(i * 1664525 + 1013904223) % WORDS];
     while (argc > 1 && clock() < CLOCKS_PER_SEC / 4)
         run(argv[1], (void (*)(void *))(page + 256));

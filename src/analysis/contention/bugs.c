@@ -47,6 +47,20 @@ static struct mp_lines choose(struct judge *judge, enum mp_verdict also)
     return (struct mp_lines){judge->chosen.at, judge->chosen.count};
 }
 
+/*
+ * The lines with little evidence, decided or not. Some of those decide by luck, and leaving them
+ * out would take the meetings on the same bytes away from the others.
+ */
+static struct mp_lines choose_thin(struct judge *judge)
+{
+    judge->chosen.count = 0;
+    mp_vec_each (judged, &judge->lines)
+        if (!judged->alone ||
+            (judged->line->counter.pairs < MP_AMPLE_PAIRS && !judged->line->result_count))
+            mp_vec_push(&judge->chosen, judged->line);
+    return (struct mp_lines){judge->chosen.at, judge->chosen.count};
+}
+
 /* The costliest of the lines that were decided alone, or NULL. */
 static const struct judged *leader_of(const struct judge *judge)
 {
@@ -73,7 +87,7 @@ static void judge_together(struct judge *judge)
     if (rest.count > 1)
         all.transfers = mp_find_transfers(judge->evidence, rest, judge->probed);
     if (all.transfers.state == MP_CONTENDED)
-        all.false_fraction = mp_judge_sharing(judge->evidence, rest);
+        all.false_fraction = mp_judge_sharing(judge->evidence, choose_thin(judge));
     all.verdict = mp_verdict_of(all.false_fraction);
     mp_vec_each (judged, &judge->lines) {
         if (judged->alone)

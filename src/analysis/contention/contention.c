@@ -34,7 +34,7 @@ static bool is_listed(const struct listing *listing, double cost, uint64_t trans
                     : mp_is_listed(totals, cost, transfers, listing->total));
 }
 
-static bool stands_alone(const void *context, const struct mp_case *line)
+static bool stands_out(const void *context, const struct mp_case *line)
 {
     const struct listing *listing = context;
     uint64_t transfers = transfers_of(line, MP_DISPLAY_COST);
@@ -155,7 +155,8 @@ static void find(const struct mp_query *query, const struct mp_contention_option
         (double)MP_MAX(totals->weight + candidates.store_charges + evidence.store_charges, 1)};
     report_candidates(&candidates, &evidence, listing.total, out);
     MP_AUTO(mp_families_deinit)
-    struct mp_families families = mp_find_families(&evidence, stands_alone, &listing);
+    struct mp_families families =
+        mp_find_families(&evidence, stands_out, &listing, !options->show_all && !options->display);
     mp_candidates_deinit(&candidates); /* its table of all lines may be the largest of all */
 
     MP_AUTO(mp_bugs_deinit) struct mp_bugs bugs = mp_find_bugs(&evidence, &families);

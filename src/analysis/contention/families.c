@@ -8,9 +8,10 @@ enum { NEIGHBOURS = 16 };
 /* The lines of one object on which one instruction is the busiest. */
 struct group {
     uint64_t object, site;
-    uint64_t low, high; /* locations */
-    uint32_t leader;    /* an index; its own for the first of a family */
-    uint32_t family;    /* an index plus one */
+    uint64_t low, high;   /* locations */
+    uint32_t leader;      /* an index; its own for the first of a family */
+    uint32_t family;      /* an index plus one */
+    uint32_t outstanding; /* its nameless lines that stand out */
 };
 
 /* Where a heap block lay. */
@@ -128,15 +129,16 @@ static void count_coincidences(struct mp_families *families, const struct mp_evi
 }
 
 struct mp_families mp_find_families(const struct mp_evidence *evidence,
-                                    bool (*stands_alone)(const void *context,
-                                                         const struct mp_case *line),
-                                    const void *context)
+                                    bool (*stands_out)(const void *context,
+                                                       const struct mp_case *line),
+                                    const void *context, bool fold_tables)
 {
     const size_t count = evidence->cases.count;
     struct mp_families families = {.concurrent = MP_TABLE(uint64_t[2], 2),
                                    .members = mp_zalloc(count, sizeof(*families.members))};
     MP_AUTOVEC block_ranges ranges = find_blocks(evidence);
     MP_AUTO(mp_table_deinit) struct mp_table groups = MP_TABLE(struct group, 2);
+    MP_AUTOFREE bool *outstanding = mp_zalloc(count, sizeof(*outstanding));
     MP_AUTOFREE uint32_t *group_of = mp_zalloc(count, sizeof(*group_of)); /* plus one */
     for (size_t i = 0; i < count; i++) {
         const struct mp_case *line = &evidence->cases.at[i];
@@ -144,7 +146,8 @@ struct mp_families mp_find_families(const struct mp_evidence *evidence,
             continue;
         const struct mp_access_sum *sum = busiest_of(line);
         uint64_t object = named_object(evidence, &ranges, line, sum);
-        if (!object && stands_alone(context, line))
+        outstanding[i] = !object && stands_out(context, line);
+        if (outstanding[i] && !fold_tables)
             continue;
         size_t known = groups.count;
         struct group *group =
@@ -155,7 +158,13 @@ struct mp_families mp_find_families(const struct mp_evidence *evidence,
                 (struct group){group->object, group->site, UINT64_MAX, .leader = (uint32_t)known};
         group->low = MP_MIN(group->low, line->location);
         group->high = MP_MAX(group->high, line->location);
+        group->outstanding += outstanding[i];
         group_of[i] = (uint32_t)mp_table_index(&groups, group) + 1;
+    }
+    for (size_t i = 0; i < count; i++) {
+        const struct group *group = group_of[i] ? mp_table_at(&groups, group_of[i] - 1) : NULL;
+        if (group && outstanding[i] && group->outstanding < MP_ARRAY_LINES)
+            group_of[i] = 0;
     }
     join_groups(&groups, evidence->line_size);
 

@@ -25,11 +25,11 @@ struct mp_families {
 };
 
 /*
- * A line with no name stays alone if the hardware saw it transferred and `stands_alone` says so,
- * since nothing but its address tells it from the next.
+ * Nothing but its address tells a line with no name from the next. So it stays alone if
+ * `stands_out` says so, unless its instruction has a whole table of such lines and `fold_tables`.
  */
 struct mp_families mp_find_families(const struct mp_evidence *evidence,
-                                    bool (*stands_alone)(const void *context,
-                                                         const struct mp_case *line),
-                                    const void *context);
+                                    bool (*stands_out)(const void *context,
+                                                       const struct mp_case *line),
+                                    const void *context, bool fold_tables);
 void mp_families_deinit(struct mp_families *families);

@@ -39,13 +39,13 @@ class FakeRun:
         if soft:
             note(file, BLOCK, words(file, 1, pid, pid, heap, 128, 0, self.at[allocator] + 8))
 
-    def access(self, thread, address, source, block=False, **values):
+    def access(self, thread, address, source, block=False, size=8, resolution=0, **values):
         """Every access weighs the same, so shares are those of the counts."""
         ip = self.at[self.functions[thread]]
         if self.soft:
             values |= dict(period=PERIOD, data_src=LOAD_L1 if source == LOAD_L1 else MODIFY,
-                           raw=self.file.pack("IHhBBHIIQi4BQ", 0x3158504d, 8, *[0] * 5, block,
-                                              *[0] * 7))
+                           raw=self.file.pack("IHhBBHIIQi4BQ", 0x3158504d, size, 0, resolution,
+                                              *[0] * 3, block, *[0] * 7))
         self.file.sample(**dict(pid=self.pid, tid=self.pid + 1 + thread, cpu=thread, ip=ip,
                                 addr=address, data_src=source, weight=100, phys_addr=0x1000,
                                 callchain=[2**64 - 512, ip, self.at["main"] + 1]) | values)
