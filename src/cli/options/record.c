@@ -194,7 +194,7 @@ const struct mp_option mp_record_options[] = {
      parse_snapshot},
     {"compress", 'z', NULL, "compress with zstd (--compression-level N)", parse_preset,
      MP_FIELD(record.compression), 1},
-    {"no-probes", 0, NULL, "leave the hardware watchpoints alone", mp_parse_flag,
+    {"no-probes", 0, NULL, "set no watchpoints or breakpoints", mp_parse_flag,
      MP_FIELD(record.no_probes)},
     {"first-touch", 0, NULL, "also find the code that first touches each page", mp_parse_flag,
      MP_FIELD(record.first_touch)},
