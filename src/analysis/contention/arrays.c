@@ -86,8 +86,10 @@ static struct mp_interval find_mingling(const struct mp_evidence *evidence, stru
     const uint64_t line_size = evidence->line_size;
     MP_AUTO(mp_table_deinit) struct mp_table threads = MP_TABLE(struct thread, 1);
     double samples = 0, mingled = 0, chance = 1, direct_samples = 0, direct_mingled = 0;
+    double direct_lines = 0;
     for (size_t i = 0; i < lines.count; i++) {
         const struct mp_case *line = lines.at[i], *near = neighbour_of(lines, i);
+        direct_lines += near == line && line->counter.samples;
         for (const struct mp_access_sum *sum = line->sums; sum < line->sums + line->sum_count;
              sum++) {
             double others = 0, rivals = 0;
@@ -112,7 +114,11 @@ static struct mp_interval find_mingling(const struct mp_evidence *evidence, stru
     mp_table_each (struct thread, thread, &threads)
         chance -=
             samples > 0 ? (double)thread->samples * (double)thread->samples / samples / samples : 0;
-    if (chance <= 0 || mp_proportion(direct_mingled, direct_samples).high < MP_EXCLUSIVE * chance)
+    /* Two samples on one line are each other's neighbours, and so only one trial. */
+    const double trials = direct_samples - direct_lines;
+    if (chance <= 0 ||
+        (trials > 0 &&
+         2 * mp_proportion(direct_mingled / direct_samples * trials, trials).high < chance))
         return (struct mp_interval){0};
     return mp_interval_scale(mp_proportion(mingled, samples), 1 / chance);
 }
