@@ -9,6 +9,10 @@
 
 /* How many probes a new line gets without a pause, and how many settle a suspicion. */
 enum { FIRST_PROBES = 4, CONFIRMING_PROBES = 8 };
+/* A line is worth probes outside the budget from this many samples on. */
+enum { SUSPICIOUS_HEAT = 6 };
+/* With three words in each, this many probes watch all of a line for a writer. */
+enum { SEARCHING_PROBES = 3 };
 
 /* When the list is full, a new thread replaces the one that was seen longest ago. */
 static struct mp_line_thread *add_access(struct mp_line_history *line, uint32_t pid, uint32_t tid,
@@ -33,6 +37,8 @@ static struct mp_line_thread *add_access(struct mp_line_history *line, uint32_t 
     thread->seen_at = time;
     thread->base = base;
     thread->writes |= writes;
+    line->written |= writes;
+    line->written_word = writes ? word : line->written_word;
     return thread;
 }
 
@@ -40,9 +46,10 @@ void mp_line_add_sample(struct mp_line_history *line, uint32_t pid, uint32_t tid
                         uint64_t base, uint8_t word, bool writes, double heat)
 {
     const struct mp_line_thread *previous = &line->threads[line->latest];
-    if (line->thread_count && previous->tid != tid && (writes || previous->writes) &&
-        time - previous->seen_at < CONTEST_WINDOW)
-        line->contested_at = time;
+    if (line->thread_count && previous->tid != tid && time - previous->seen_at < CONTEST_WINDOW) {
+        line->used_together = true;
+        line->contested_at = writes || previous->writes ? time : line->contested_at;
+    }
     line->latest = (size_t)(add_access(line, pid, tid, time, base, word, writes) - line->threads);
     line->heat += heat;
 }
@@ -52,10 +59,17 @@ static bool is_contested(const struct mp_line_history *line, uint64_t now)
     return line->contested_at && line->contested_at + CONTEST_WINDOW > now;
 }
 
+bool mp_line_may_hide_writer(const struct mp_line_history *line)
+{
+    return line->used_together && !line->written && line->heat >= SUSPICIOUS_HEAT &&
+           line->searches < SEARCHING_PROBES;
+}
+
 void mp_line_add_probe(struct mp_line_history *line, const struct mp_probe *probe,
                        uint64_t line_size, uint64_t now)
 {
     line->probes++;
+    line->searches += mp_line_may_hide_writer(line);
     if (!probe->watch_count) {
         line->staleness++;
         return;
@@ -78,8 +92,8 @@ void mp_line_add_probe(struct mp_line_history *line, const struct mp_probe *prob
 
 bool mp_line_needs_confirming(const struct mp_line_history *line, uint64_t now)
 {
-    if (is_contested(line, now) && line->heat >= 6 && line->contested_probes < CONFIRMING_PROBES &&
-        line->probes < 3 * CONFIRMING_PROBES)
+    if (is_contested(line, now) && line->heat >= SUSPICIOUS_HEAT &&
+        line->contested_probes < CONFIRMING_PROBES && line->probes < 3 * CONFIRMING_PROBES)
         return true;
     return line->positive_probes && line->positive_probes < CONFIRMING_PROBES &&
            line->staleness < 2 * CONFIRMING_PROBES;
@@ -92,7 +106,7 @@ bool mp_line_needs_confirming(const struct mp_line_history *line, uint64_t now)
  */
 double mp_line_urgency(const struct mp_line_history *line, uint64_t now)
 {
-    bool confirming = mp_line_needs_confirming(line, now);
+    bool confirming = mp_line_needs_confirming(line, now) || mp_line_may_hide_writer(line);
     if (!confirming && line->staleness >= FIRST_PROBES) {
         uint32_t doublings = MP_MIN(line->staleness - FIRST_PROBES + 1, 8);
         uint64_t longest_pause = (line->positive_probes ? 100 : 400) * MP_MS;

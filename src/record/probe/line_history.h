@@ -11,8 +11,7 @@ enum { MP_LINE_THREADS = 8 };
 struct mp_line_thread {
     uint32_t pid, tid;
     uint64_t seen_at;
-    uint64_t
-        base; /* where it accessed the line, since shared memory may be mapped more than once */
+    uint64_t base;    /* the line's address for it: shared memory may be mapped more than once */
     uint8_t words[2]; /* the last two that it accessed, the latest first */
     uint8_t word_count;
     bool writes;
@@ -22,11 +21,16 @@ struct mp_line_thread {
 struct mp_line_history {
     double heat;           /* its samples, weighted */
     uint64_t contested_at; /* when two threads, one a writer, were last sampled close together */
+
     uint64_t probed_at;
     uint32_t probes;
     uint32_t positive_probes;  /* those that saw the line move between cores often */
     uint32_t contested_probes; /* those that were conclusive and ran while it was contested */
+    uint32_t searches;         /* those that looked for a hidden writer */
     uint32_t staleness;        /* about the number of probes since a new thread joined the line */
+    bool used_together;        /* two threads were sampled close together, whatever they did */
+    bool written;
+    uint8_t written_word; /* the last that any thread was seen to write */
     size_t thread_count;
     size_t latest; /* the index of the thread that was sampled last */
     struct mp_line_thread threads[MP_LINE_THREADS];
@@ -41,6 +45,9 @@ void mp_line_add_probe(struct mp_line_history *line, const struct mp_probe *prob
 
 /* Whether samples or probes suggest contention that more probes have yet to settle. */
 bool mp_line_needs_confirming(const struct mp_line_history *line, uint64_t now);
+
+/* Whether threads read it together, and probes have yet to look for a store that no sample saw. */
+bool mp_line_may_hide_writer(const struct mp_line_history *line);
 
 /* The line with the highest urgency is probed next. At 0, it is not due. */
 double mp_line_urgency(const struct mp_line_history *line, uint64_t now);

@@ -10,7 +10,8 @@
 /* A thread that was sampled this recently is taken to be running. */
 #define RECENT (100 * MP_MS)
 
-enum { FREE_PROBES = 36 }; /* outside the budget, for lines that need confirming */
+/* Probes outside the budget: for lines that need confirming; for those that may hide a writer. */
+enum { FREE_PROBES = 36, FREE_SEARCHES = 12 };
 enum { MAX_LINES = 8192, MAX_STALL_GROUPS = 8192 };
 
 struct line {
@@ -38,7 +39,7 @@ struct mp_probe_scheduler {
     uint64_t line_size;
     struct mp_table lines, threads, stall_groups;
     MP_VEC(uint32_t) sampled_lines; /* since the last step, as indexes into `lines` */
-    uint64_t step, last_step_at, samples, look_aheads, free_probes;
+    uint64_t step, last_step_at, samples, look_aheads, free_probes, free_searches;
     int64_t budget;     /* nanoseconds of probing left */
     size_t next_thread; /* threads that were not seen on a line take turns in its probes */
 };
@@ -57,6 +58,7 @@ struct mp_probe_scheduler *mp_probe_scheduler_create(struct mp_machine *machine,
                                              .stall_groups = MP_TABLE(struct stall_group, 1),
                                              .step = 1,
                                              .free_probes = FREE_PROBES,
+                                             .free_searches = FREE_SEARCHES,
                                              .budget = ALLOWANCE};
     return scheduler;
 }
@@ -187,6 +189,7 @@ static void watch_word(struct mp_watch_list *list, uint64_t address, bool writes
  * Chooses the words to watch in one thread, which has the line at the address `base`:
  * - The words that it was seen to use. Hits there show that it is still using the line.
  * - The word that its rival used last. Hits there show that they share data, not just the line.
+ * - The word that was written last. Loads are hit so much more often that it would be forgotten.
  * - Some other words, different ones in each probe. Hits there reveal accesses that no sample saw.
  * Where the other thread only reads, only writes can contend with it, so only those are watched.
  */
@@ -201,6 +204,8 @@ static void choose_words(const struct mp_line_history *line, uint64_t base, uint
     for (size_t i = 0; own && i < own->word_count; i++)
         watch_word(list, base + 8 * (uint64_t)own->words[i], skip_loads && i == 0);
     watch_word(list, base + 8 * (uint64_t)rival->words[0], !rival->writes);
+    if (line->written)
+        watch_word(list, base + 8 * (uint64_t)line->written_word, true);
 
     size_t wanted = list->count + 1;
     if (!own)
@@ -211,6 +216,19 @@ static void choose_words(const struct mp_line_history *line, uint64_t base, uint
     uint64_t first = latest->words[0] + 1 + (uint64_t)line->probes * (MP_BREAKPOINT_SLOTS - 1);
     for (uint64_t i = 0; i < words && list->count < MP_MIN(wanted, MP_BREAKPOINT_SLOTS); i++)
         watch_word(list, base + 8 * ((first + i) % words), !latest->writes);
+}
+
+/* One word shows that the thread is on the line, and the others look for a store anywhere in it. */
+static void choose_search(const struct mp_line_history *line, uint64_t base, uint64_t line_size,
+                          struct mp_watch_list *list)
+{
+    const struct mp_line_thread *own = mp_line_find_thread(line, list->tid);
+    if (own)
+        watch_word(list, base + 8 * (uint64_t)own->words[0], false);
+    const uint64_t words = line_size / 8,
+                   first = (uint64_t)line->searches * (MP_BREAKPOINT_SLOTS - 1);
+    for (uint64_t i = 0; i < words; i++)
+        watch_word(list, base + 8 * ((first + i) % words), true);
 }
 
 /* Adds a thread to the request if it is running and has the line mapped. `thread` may be NULL. */
@@ -227,7 +245,8 @@ static void add_thread(struct mp_probe_scheduler *scheduler, const struct line *
         return;
     struct mp_watch_list *list = &request->threads[request->thread_count++];
     *list = (struct mp_watch_list){thread->pid, (uint32_t)thread->tid};
-    choose_words(&line->history, base, scheduler->line_size, list);
+    (mp_line_may_hide_writer(&line->history) ? choose_search : choose_words)(
+        &line->history, base, scheduler->line_size, list);
 }
 
 static bool has_thread(const struct mp_probe_request *request, uint64_t tid)
@@ -256,10 +275,15 @@ static void choose_threads(struct mp_probe_scheduler *scheduler, const struct li
     }
 }
 
-static bool is_free_to_probe(const struct mp_probe_scheduler *scheduler, const struct line *line,
-                             uint64_t now)
+/* The count of free probes that the line may draw on, or NULL. */
+static uint64_t *free_probes_for(struct mp_probe_scheduler *scheduler, const struct line *line,
+                                 uint64_t now)
 {
-    return mp_line_needs_confirming(&line->history, now) && scheduler->free_probes;
+    if (scheduler->free_probes && mp_line_needs_confirming(&line->history, now))
+        return &scheduler->free_probes;
+    if (scheduler->free_searches && mp_line_may_hide_writer(&line->history))
+        return &scheduler->free_searches;
+    return NULL;
 }
 
 /* Fails if there are not two threads to watch. */
@@ -273,8 +297,9 @@ static bool probe_line(struct mp_probe_scheduler *scheduler, struct line *line, 
         return false;
     struct mp_probe probe;
     uint64_t cost = mp_prober_run(scheduler->prober, &request, &probe, out);
-    if (is_free_to_probe(scheduler, line, now))
-        scheduler->free_probes--;
+    uint64_t *free_probes = free_probes_for(scheduler, line, now);
+    if (free_probes)
+        --*free_probes;
     else
         scheduler->budget -= (int64_t)cost;
     mp_line_add_probe(&line->history, &probe, scheduler->line_size, now);
@@ -293,7 +318,7 @@ static void refill_budget(struct mp_probe_scheduler *scheduler, uint64_t now)
 }
 
 /* The most urgent line that is still in use and that we can afford to probe, or NULL. */
-static struct line *choose_line(const struct mp_probe_scheduler *scheduler, uint64_t now)
+static struct line *choose_line(struct mp_probe_scheduler *scheduler, uint64_t now)
 {
     struct line *best = NULL;
     double highest = 0;
@@ -301,7 +326,7 @@ static struct line *choose_line(const struct mp_probe_scheduler *scheduler, uint
         struct line *line = mp_table_at(&scheduler->lines, *index);
         const struct mp_line_history *history = &line->history;
         bool in_use = history->threads[history->latest].seen_at + RECENT / 4 > now;
-        bool affordable = scheduler->budget > 0 || is_free_to_probe(scheduler, line, now);
+        bool affordable = scheduler->budget > 0 || free_probes_for(scheduler, line, now);
         double urgency = in_use && affordable ? mp_line_urgency(history, now) : 0;
         if (urgency > highest) {
             highest = urgency;
