@@ -77,6 +77,7 @@ void mp_line_add_probe(struct mp_line_history *line, const struct mp_probe *prob
     struct mp_transfer_rates rates;
     mp_probe_transfer_rates(probe, &rates);
     line->positive_probes += rates.positive;
+    line->accused &= !rates.conclusive;
     line->staleness += rates.conclusive || line->probes % 2; /* an inconclusive one counts half */
     line->contested_probes += is_contested(line, now) && rates.conclusive;
     /* A line that nobody accesses for a whole probe cannot be moving between cores often. */
@@ -95,8 +96,8 @@ bool mp_line_needs_confirming(const struct mp_line_history *line, uint64_t now)
     if (is_contested(line, now) && line->heat >= SUSPICIOUS_HEAT &&
         line->contested_probes < CONFIRMING_PROBES && line->probes < 3 * CONFIRMING_PROBES)
         return true;
-    return line->positive_probes && line->positive_probes < CONFIRMING_PROBES &&
-           line->staleness < 2 * CONFIRMING_PROBES;
+    return line->accused || (line->positive_probes && line->positive_probes < CONFIRMING_PROBES &&
+                             line->staleness < 2 * CONFIRMING_PROBES);
 }
 
 /*

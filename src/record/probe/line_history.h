@@ -29,6 +29,7 @@ struct mp_line_history {
     uint32_t searches;         /* those that looked for a hidden writer */
     uint32_t staleness;        /* about the number of probes since a new thread joined the line */
     bool used_together;        /* two threads were sampled close together, whatever they did */
+    bool accused; /* a store that contends on another line goes here too. A probe settles it */
     bool written;
     uint8_t written_word; /* the last that any thread was seen to write */
     size_t thread_count;

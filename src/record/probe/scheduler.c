@@ -1,8 +1,9 @@
 #include "record/probe/scheduler.h"
 
 #include "base/clock.h"
+#include "record/probe/burst.h"
 #include "record/probe/line_history.h"
-#include "record/probe/prober.h"
+#include "record/probe/watched_words.h"
 
 /* Probing may take this part of the wall time, beyond an allowance that serves short runs. */
 #define BUDGET_SHARE 0.001
@@ -12,6 +13,9 @@
 
 /* Probes outside the budget: for lines that need confirming; for those that may hide a writer. */
 enum { FREE_PROBES = 36, FREE_SEARCHES = 12 };
+enum {
+    FOLLOWED_STORES = 8
+}; /* bursts that look for where a contended store goes in other threads */
 enum { MAX_LINES = 8192, MAX_STALL_GROUPS = 8192 };
 
 struct line {
@@ -36,9 +40,12 @@ struct stall_group {
 struct mp_probe_scheduler {
     struct mp_machine *machine;
     struct mp_prober *prober;
+    struct mp_open_threads *open_threads;
+    struct mp_live_resolver *resolver;
     uint64_t line_size;
     struct mp_table lines, threads, stall_groups;
-    MP_VEC(uint32_t) sampled_lines; /* since the last step, as indexes into `lines` */
+    struct mp_table followed_stores; /* by thread and instruction */
+    MP_VEC(uint32_t) sampled_lines;  /* since the last step, as indexes into `lines` */
     uint64_t step, last_step_at, samples, look_aheads, free_probes, free_searches;
     int64_t budget;     /* nanoseconds of probing left */
     size_t next_thread; /* threads that were not seen on a line take turns in its probes */
@@ -52,10 +59,13 @@ struct mp_probe_scheduler *mp_probe_scheduler_create(struct mp_machine *machine,
     struct mp_probe_scheduler *scheduler = mp_zalloc(1, sizeof(*scheduler));
     *scheduler = (struct mp_probe_scheduler){.machine = machine,
                                              .prober = mp_prober_create(threads, resolver),
+                                             .open_threads = threads,
+                                             .resolver = resolver,
                                              .line_size = line_size,
                                              .lines = MP_TABLE(struct line, 1),
                                              .threads = MP_TABLE(struct thread, 1),
                                              .stall_groups = MP_TABLE(struct stall_group, 1),
+                                             .followed_stores = MP_TABLE(uint64_t[2], 2),
                                              .step = 1,
                                              .free_probes = FREE_PROBES,
                                              .free_searches = FREE_SEARCHES,
@@ -71,6 +81,7 @@ void mp_probe_scheduler_destroy(struct mp_probe_scheduler *scheduler)
     mp_table_deinit(&scheduler->lines);
     mp_table_deinit(&scheduler->threads);
     mp_table_deinit(&scheduler->stall_groups);
+    mp_table_deinit(&scheduler->followed_stores);
     mp_vec_deinit(&scheduler->sampled_lines);
     free(scheduler);
 }
@@ -80,13 +91,15 @@ enum mp_probing mp_probe_scheduler_status(const struct mp_probe_scheduler *sched
     return mp_prober_status(scheduler->prober);
 }
 
-static void add_access(struct mp_probe_scheduler *scheduler, const struct mp_sample *sample,
-                       uint64_t address, bool writes, double heat)
+/* Gives the line's history, or NULL if it cannot be watched. */
+static struct mp_line_history *add_access(struct mp_probe_scheduler *scheduler,
+                                          const struct mp_sample *sample, uint64_t address,
+                                          bool writes, double heat)
 {
     struct mp_space *space = mp_machine_thread(scheduler->machine, sample->pid, sample->tid)->space;
     struct mp_map *map = mp_machine_map(scheduler->machine, space, address);
     if (address >> 63) /* the kernel's data cannot be watched */
-        return;
+        return NULL;
     uint64_t location = mp_machine_locate(scheduler->machine, space, map, address);
     struct line *line = mp_table_get(&scheduler->lines, MP_KEY(location & -scheduler->line_size));
     uint8_t word = (uint8_t)((location & (scheduler->line_size - 1)) / 8);
@@ -95,6 +108,7 @@ static void add_access(struct mp_probe_scheduler *scheduler, const struct mp_sam
     if (line->sampled_in_step != scheduler->step)
         mp_vec_push(&scheduler->sampled_lines, (uint32_t)mp_table_index(&scheduler->lines, line));
     line->sampled_in_step = scheduler->step;
+    return &line->history;
 }
 
 static void add_suspect(struct stall_group *group, const struct mp_sample *sample, uint64_t ip,
@@ -173,64 +187,6 @@ void mp_probe_scheduler_forget_thread(struct mp_probe_scheduler *scheduler, uint
         thread->seen_at = 0;
 }
 
-/* Adds a word, unless the list has it already or is full. */
-static void watch_word(struct mp_watch_list *list, uint64_t address, bool writes_only)
-{
-    for (size_t i = 0; i < list->count; i++)
-        if (list->words[i].address == address)
-            return;
-    if (list->count < MP_BREAKPOINT_SLOTS) {
-        list->words[list->count].address = address;
-        list->words[list->count++].writes_only = writes_only;
-    }
-}
-
-/*
- * Chooses the words to watch in one thread, which has the line at the address `base`:
- * - The words that it was seen to use. Hits there show that it is still using the line.
- * - The word that its rival used last. Hits there show that they share data, not just the line.
- * - The word that was written last. Loads are hit so much more often that it would be forgotten.
- * - Some other words, different ones in each probe. Hits there reveal accesses that no sample saw.
- * Where the other thread only reads, only writes can contend with it, so only those are watched.
- */
-static void choose_words(const struct mp_line_history *line, uint64_t base, uint64_t line_size,
-                         struct mp_watch_list *list)
-{
-    const struct mp_line_thread *latest = &line->threads[line->latest];
-    const struct mp_line_thread *own = mp_line_find_thread(line, list->tid);
-    const struct mp_line_thread *rival = mp_line_rival(line, own);
-    /* Frequent loads would use up the hits before a rare store, so every other probe skips them. */
-    bool skip_loads = own && own->writes && line->probes % 2;
-    for (size_t i = 0; own && i < own->word_count; i++)
-        watch_word(list, base + 8 * (uint64_t)own->words[i], skip_loads && i == 0);
-    watch_word(list, base + 8 * (uint64_t)rival->words[0], !rival->writes);
-    if (line->written)
-        watch_word(list, base + 8 * (uint64_t)line->written_word, true);
-
-    size_t wanted = list->count + 1;
-    if (!own)
-        wanted = MP_BREAKPOINT_SLOTS;
-    else if (own == latest && !line->positive_probes)
-        wanted = list->count;
-    uint64_t words = line_size / 8;
-    uint64_t first = latest->words[0] + 1 + (uint64_t)line->probes * (MP_BREAKPOINT_SLOTS - 1);
-    for (uint64_t i = 0; i < words && list->count < MP_MIN(wanted, MP_BREAKPOINT_SLOTS); i++)
-        watch_word(list, base + 8 * ((first + i) % words), !latest->writes);
-}
-
-/* One word shows that the thread is on the line, and the others look for a store anywhere in it. */
-static void choose_search(const struct mp_line_history *line, uint64_t base, uint64_t line_size,
-                          struct mp_watch_list *list)
-{
-    const struct mp_line_thread *own = mp_line_find_thread(line, list->tid);
-    if (own)
-        watch_word(list, base + 8 * (uint64_t)own->words[0], false);
-    const uint64_t words = line_size / 8,
-                   first = (uint64_t)line->searches * (MP_BREAKPOINT_SLOTS - 1);
-    for (uint64_t i = 0; i < words; i++)
-        watch_word(list, base + 8 * ((first + i) % words), true);
-}
-
 /* Adds a thread to the request if it is running and has the line mapped. `thread` may be NULL. */
 static void add_thread(struct mp_probe_scheduler *scheduler, const struct line *line,
                        const struct thread *thread, struct mp_probe_request *request)
@@ -245,8 +201,7 @@ static void add_thread(struct mp_probe_scheduler *scheduler, const struct line *
         return;
     struct mp_watch_list *list = &request->threads[request->thread_count++];
     *list = (struct mp_watch_list){thread->pid, (uint32_t)thread->tid};
-    (mp_line_may_hide_writer(&line->history) ? choose_search : choose_words)(
-        &line->history, base, scheduler->line_size, list);
+    mp_choose_watched_words(&line->history, base, scheduler->line_size, list);
 }
 
 static bool has_thread(const struct mp_probe_request *request, uint64_t tid)
@@ -286,7 +241,45 @@ static uint64_t *free_probes_for(struct mp_probe_scheduler *scheduler, const str
     return NULL;
 }
 
-/* Fails if there are not two threads to watch. */
+/* The plain store that a probe hit in another thread of the process, but not in `thread`; or 0. */
+static uint64_t store_of_others(const struct mp_probe *probe, const struct mp_watch_list *thread)
+{
+    uint64_t ip = 0;
+    for (const struct mp_hit *hit = probe->hits; hit < probe->hits + probe->hit_count; hit++) {
+        const struct mp_watch *watch = &probe->watches[hit->watch];
+        if (!(hit->op & MP_OP_STORE) || hit->locked || watch->pid != thread->pid)
+            continue;
+        if (watch->tid == thread->tid)
+            return 0;
+        ip = hit->ip;
+    }
+    return ip;
+}
+
+/*
+ * Threads run the same code on their own data. So if one's store contends and is hardly sampled, a
+ * burst on that instruction in the others shows more lines that may be contended.
+ */
+static void follow_store(struct mp_probe_scheduler *scheduler, const struct mp_probe *probe,
+                         const struct mp_watch_list *thread, uint64_t now)
+{
+    const uint64_t ip = store_of_others(probe, thread), *key = MP_KEY(thread->tid, ip);
+    if (!ip || scheduler->followed_stores.count == FOLLOWED_STORES ||
+        mp_table_find(&scheduler->followed_stores, key))
+        return;
+    mp_table_insert(&scheduler->followed_stores, key);
+    struct mp_burst burst;
+    mp_run_burst(scheduler->open_threads, scheduler->resolver, thread->tid,
+                 (const uint64_t[MP_MAX_PATHS]){ip}, 0, &burst);
+    const struct mp_sample sample = {.pid = thread->pid, .tid = thread->tid, .time = now};
+    struct mp_line_history *line =
+        burst.paths[0].count ? add_access(scheduler, &sample, burst.paths[0].addresses[0], true, 1)
+                             : NULL;
+    if (line)
+        line->accused = !line->positive_probes;
+}
+
+/* Fails if there are not two threads to watch. It may add lines, and so move `line`. */
 static bool probe_line(struct mp_probe_scheduler *scheduler, struct line *line, uint64_t now,
                        uint64_t due_at, mp_bytes *out)
 {
@@ -305,6 +298,9 @@ static bool probe_line(struct mp_probe_scheduler *scheduler, struct line *line, 
     mp_line_add_probe(&line->history, &probe, scheduler->line_size, now);
     if (probe.watch_count)
         mp_probe_write(out, now, &probe);
+    const bool contended = line->history.positive_probes;
+    for (size_t i = 0; i < request.thread_count && contended; i++)
+        follow_store(scheduler, &probe, &request.threads[i], now);
     return true;
 }
 
@@ -317,6 +313,31 @@ static void refill_budget(struct mp_probe_scheduler *scheduler, uint64_t now)
     scheduler->last_step_at = now;
 }
 
+/* A line that needs confirming may be sampled seldom, since its stalls land elsewhere. */
+static bool is_in_use(const struct mp_line_history *line, uint64_t now)
+{
+    return line->threads[line->latest].seen_at +
+               (mp_line_needs_confirming(line, now) ? RECENT : RECENT / 4) >
+           now;
+}
+
+/* Only the lines that need confirming stay on the list without another sample. */
+static void begin_step(struct mp_probe_scheduler *scheduler, uint64_t now)
+{
+    size_t kept = 0;
+    scheduler->step++;
+    if (scheduler->lines.count > MAX_LINES)
+        mp_table_deinit(&scheduler->lines);
+    for (size_t i = 0; i < scheduler->sampled_lines.count && scheduler->lines.count; i++) {
+        struct line *line = mp_table_at(&scheduler->lines, scheduler->sampled_lines.at[i]);
+        if (mp_line_needs_confirming(&line->history, now) && is_in_use(&line->history, now)) {
+            scheduler->sampled_lines.at[kept++] = scheduler->sampled_lines.at[i];
+            line->sampled_in_step = scheduler->step;
+        }
+    }
+    scheduler->sampled_lines.count = kept;
+}
+
 /* The most urgent line that is still in use and that we can afford to probe, or NULL. */
 static struct line *choose_line(struct mp_probe_scheduler *scheduler, uint64_t now)
 {
@@ -325,9 +346,9 @@ static struct line *choose_line(struct mp_probe_scheduler *scheduler, uint64_t n
     mp_vec_each (index, &scheduler->sampled_lines) {
         struct line *line = mp_table_at(&scheduler->lines, *index);
         const struct mp_line_history *history = &line->history;
-        bool in_use = history->threads[history->latest].seen_at + RECENT / 4 > now;
+
         bool affordable = scheduler->budget > 0 || free_probes_for(scheduler, line, now);
-        double urgency = in_use && affordable ? mp_line_urgency(history, now) : 0;
+        double urgency = is_in_use(history, now) && affordable ? mp_line_urgency(history, now) : 0;
         if (urgency > highest) {
             highest = urgency;
             best = line;
@@ -341,15 +362,14 @@ bool mp_probe_scheduler_step(struct mp_probe_scheduler *scheduler, uint64_t now,
 {
     refill_budget(scheduler, now);
     struct line *line = choose_line(scheduler, now);
+    const size_t index = line ? mp_table_index(&scheduler->lines, line) : 0;
     bool probed = line && mp_prober_status(scheduler->prober) != MP_PROBING_REFUSED &&
                   probe_line(scheduler, line, now, due_at, out);
+    line = probed ? mp_table_at(&scheduler->lines, index) : NULL;
     bool again_soon = probed && (mp_line_needs_confirming(&line->history, now) ||
                                  scheduler->budget > ALLOWANCE / 4);
 
-    scheduler->sampled_lines.count = 0;
-    scheduler->step++;
-    if (scheduler->lines.count > MAX_LINES)
-        mp_table_deinit(&scheduler->lines);
+    begin_step(scheduler, now);
     if (scheduler->stall_groups.count > MAX_STALL_GROUPS)
         mp_table_deinit(&scheduler->stall_groups);
     return again_soon;
