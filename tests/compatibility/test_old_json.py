@@ -106,6 +106,7 @@ def files(fake_run, tmp_path_factory):
         array.access(turn % 2, element + 8 * (turn % 2), LOAD_HITM)
     made = {"named": contended(), "probed": probed, "array": array, "quiet": fake_run().rest(700),
             "adjacent": fake_run().contend("quiet", 300, gap=64), "soft": soft_file(),
+            "adjacent-in-a-block": fake_run(soft=True).contend("block", 300, gap=64),
             "hardware": hardware_file(), "remote": remote_memory(), **traces()}
     directory = tmp_path_factory.mktemp("json")
     return {name: file.write(directory / name) for name, file in made.items()}

@@ -6,8 +6,11 @@
 #include <pthread.h>
 #include <sched.h>
 
-int pthread_create(pthread_t *thread, const pthread_attr_t *ignored, void *(*run)(void *),
-                   void *argument)
+int create_pinned(pthread_t *thread, const pthread_attr_t *ignored, void *(*run)(void *),
+                  void *argument) __asm__("pthread_create");
+
+int create_pinned(pthread_t *thread, const pthread_attr_t *ignored, void *(*run)(void *),
+                  void *argument)
 {
     static int cpu = -1;
     cpu_set_t allowed, chosen;

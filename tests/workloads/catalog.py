@@ -154,7 +154,7 @@ def is_right(case: Case, padded: bool, report: dict[str, Any]) -> bool:
     expect, lines = case.twin_expect if padded else case.expect, report["lines"]
     if expect == "nothing":
         return not lines and (case.takes_turns or ran_side_by_side(report))
-    allowed = {expect}
+    allowed: set[str] = {expect}
     if expect != case.twin_expect == "true-sharing":  # it has both kinds
         allowed.add("mixed")
     if not lines or not {line["verdict"] for line in lines} <= allowed:

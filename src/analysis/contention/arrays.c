@@ -152,16 +152,15 @@ static void lay_over(struct mp_array *array, struct mp_lines lines)
             memcpy(key, &folded, sizeof(key));
             struct mp_access_sum *element = mp_table_get(&sums, key);
             size_t index = mp_table_index(&sums, element);
-            if (index == blocks.count)
-                mp_vec_push(&blocks, 0);
+            uint32_t *block = index < blocks.count ? &blocks.at[index] : mp_vec_push(&blocks, 0);
             /* It is named after the first of its accesses that has a heap block. */
-            if (!element->code || (sum->block && !blocks.at[index])) {
+            if (!element->code || (sum->block && !*block)) {
                 element->address = sum->address;
                 element->ip = sum->ip;
                 element->code = sum->code;
                 element->comm = sum->comm;
                 element->pid = sum->pid;
-                blocks.at[index] = sum->block;
+                *block = sum->block;
             }
             mp_sum_absorb(element, sum);
         }
@@ -170,8 +169,9 @@ static void lay_over(struct mp_array *array, struct mp_lines lines)
             array->elements.distances[k] += line->distances[k];
     }
     mp_table_seal(&sums);
-    mp_table_each (struct mp_access_sum, element, &sums) {
-        element->block = blocks.at[mp_table_index(&sums, element)];
+    for (size_t i = 0; i < blocks.count; i++) {
+        struct mp_access_sum *element = mp_table_at(&sums, i);
+        element->block = blocks.at[i];
         element->rival_bytes = 0;
     }
     array->elements.sums = (struct mp_access_sum *)sums.entries;

@@ -104,10 +104,10 @@ static void list_waits(const struct mp_evidence *evidence, double total, struct 
                                mp_frame_text(sites, frame), mp_site_dso(sites, site)};
         size_t index = mp_table_index(
             &places, mp_table_get(&places, MP_KEY((uintptr_t)wait.symbol, (uintptr_t)wait.dso)));
-        if (index == out->waits.count)
-            mp_vec_push(&out->waits, wait);
-        out->waits.at[index].samples += spin->samples;
-        out->waits.at[index].share += (double)spin->weight / total;
+        struct mp_wait *sum =
+            index < out->waits.count ? &out->waits.at[index] : mp_vec_push(&out->waits, wait);
+        sum->samples += spin->samples;
+        sum->share += (double)spin->weight / total;
     }
     mp_vec_sort(&out->waits, longest_first);
     while (out->waits.count && out->waits.at[out->waits.count - 1].share < MP_LISTED_COST)

@@ -8,7 +8,7 @@ enum { NEIGHBOURS = 16 };
 /* The lines of one object on which one instruction is the busiest. */
 struct group {
     uint64_t object, site;
-    uint64_t low, high;   /* locations */
+    uint64_t low, high;   /* the locations that it was sampled at, busiest or not */
     uint32_t leader;      /* an index; its own for the first of a family */
     uint32_t family;      /* an index plus one */
     uint32_t outstanding; /* its nameless lines that stand out */
@@ -68,6 +68,24 @@ static const struct mp_access_sum *busiest_of(const struct mp_case *line)
         if (sum->samples + sum->hits > busiest->samples + busiest->hits)
             busiest = sum;
     return busiest;
+}
+
+static uint64_t site_of(const struct mp_access_sum *sum)
+{
+    return sum->caller ? sum->caller - 1 : sum->site;
+}
+
+/* Which of two instructions is the busiest on a line is often chance, so each ranges over both's.
+ */
+static void widen_groups(const struct mp_table *groups, uint64_t object, const struct mp_case *line)
+{
+    for (const struct mp_access_sum *sum = line->sums; sum < line->sums + line->sum_count; sum++) {
+        struct group *group = mp_table_find(groups, MP_KEY(object, site_of(sum)));
+        if (group) {
+            group->low = MP_MIN(group->low, line->location);
+            group->high = MP_MAX(group->high, line->location);
+        }
+    }
 }
 
 static struct group *leader_of(const struct mp_table *groups, size_t index)
@@ -150,19 +168,18 @@ struct mp_families mp_find_families(const struct mp_evidence *evidence,
         if (outstanding[i] && !fold_tables)
             continue;
         size_t known = groups.count;
-        struct group *group =
-            mp_table_get(&groups, MP_KEY(object ? object : line->location >> 32 << 2 | 1,
-                                         sum->caller ? sum->caller - 1 : sum->site));
+        struct group *group = mp_table_get(
+            &groups, MP_KEY(object ? object : line->location >> 32 << 2 | 1, site_of(sum)));
         if (groups.count > known)
             *group =
                 (struct group){group->object, group->site, UINT64_MAX, .leader = (uint32_t)known};
-        group->low = MP_MIN(group->low, line->location);
-        group->high = MP_MAX(group->high, line->location);
         group->outstanding += outstanding[i];
         group_of[i] = (uint32_t)mp_table_index(&groups, group) + 1;
     }
     for (size_t i = 0; i < count; i++) {
         const struct group *group = group_of[i] ? mp_table_at(&groups, group_of[i] - 1) : NULL;
+        if (group)
+            widen_groups(&groups, group->object, &evidence->cases.at[i]);
         if (group && outstanding[i] && group->outstanding < MP_ARRAY_LINES)
             group_of[i] = 0;
     }
@@ -170,17 +187,18 @@ struct mp_families mp_find_families(const struct mp_evidence *evidence,
 
     MP_AUTOFREE uint32_t *family_of = mp_zalloc(count, sizeof(*family_of));
     MP_AUTOFREE uint64_t *order = mp_zalloc(count, sizeof(*order));
+    uint32_t family_count = 0;
     for (size_t i = 0; i < count; i++) {
         uint32_t alone = 0,
                  *family = group_of[i] ? &leader_of(&groups, group_of[i] - 1)->family : &alone;
-        if (!*family) {
-            mp_vec_push(&families.list, {0});
-            *family = (uint32_t)families.list.count;
-        }
+        if (!*family)
+            *family = ++family_count;
         family_of[i] = *family - 1;
         order[i] = mp_sort_entry(family_of[i], i);
     }
     mp_radix_sort(&order, count);
+    memset(mp_vec_extend(&families.list, family_count), 0,
+           family_count * sizeof(*families.list.at));
     for (size_t i = 0; i < count; i++) {
         struct mp_lines *lines = &families.list.at[order[i] >> 32].lines;
         families.members[i] = &evidence->cases.at[(uint32_t)order[i]];

@@ -62,8 +62,8 @@ static void charge_stalls(struct mp_evidence *evidence, const struct mp_families
             struct mp_case *line = &evidence->cases.at[link->candidate - 1];
             const struct mp_stall_group *group =
                 mp_table_find_word(&evidence->stall_groups, link->routine);
-            double hits = group && confirmed[link->candidate - 1] ? all_store_hits(line) : 0;
-            if (hits <= 0)
+            double hits = confirmed[link->candidate - 1] ? all_store_hits(line) : 0;
+            if (!group || hits <= 0)
                 continue;
             uint32_t *own_claims = &claims[mp_table_index(&evidence->stall_groups, group)];
             *own_claims += !paying;

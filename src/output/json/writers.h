@@ -1,9 +1,9 @@
 /* The writers of JSON, for the table of formats. Each is in the file named after its result. */
 #pragma once
 
+#include "analysis/annotate.h"
 #include "analysis/contention/contention.h"
 #include "analysis/diff.h"
-#include "analysis/annotate.h"
 #include "analysis/report/overview.h"
 #include "output/script_writer.h"
 #include "record/doctor.h"

@@ -2,8 +2,8 @@
  * result. */
 #pragma once
 
-#include "analysis/diff.h"
 #include "analysis/annotate.h"
+#include "analysis/diff.h"
 #include "analysis/numa.h"
 #include "output/script_writer.h"
 #include "record/doctor.h"
