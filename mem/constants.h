@@ -47,7 +47,7 @@
 #define MP_CACHE_REACH (8 << 20)
 /* Cycles that a store counts for, if the hardware gives it no latency: after a miss; a hit. */
 enum { MP_STORE_MISS_CHARGE = 100, MP_STORE_HIT_CHARGE = 4 };
-/* A finding is listed from this part of the total as its cost, or of all reported transfers. */
+/* A finding is listed if it surely costs this part of the total, or has this of the transfers. */
 #define MP_LISTED_COST 0.01
 #define MP_LISTED_TRANSFERS 0.001
 /* A run with fewer samples is too short to be called clean. */

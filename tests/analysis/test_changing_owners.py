@@ -118,6 +118,17 @@ def test_bugs_in_short_phases_are_all_found_in_order(simulate, soft):
     assert int(report["lines"][0]["address"], 16) == HEAP + 4096
 
 
+@pytest.mark.parametrize("visits, listed", [(3, False), (30, True)])
+def test_a_neighbour_is_listed_only_if_its_cost_is_sure(simulate, visits, listed):
+    def plan(core, time):
+        tick = time // PERIOD
+        visiting = tick % 10 == 5 and tick < 10 * visits
+        return core, HEAP + 8 * core if not core or visiting else None
+    report = simulate(plan, milliseconds=100)
+    assert bool(report["lines"]) == listed
+    assert listed or report["totals"]["unlisted_cost"] > 0.01
+
+
 def test_rows_stand_for_roles_and_not_for_each_thread(simulate, memprof):
     report = simulate(restarted(8, round_ms=2))
     assert len({access["tid"] for access in report["lines"][0]["accesses"]}) == 400

@@ -63,10 +63,12 @@ static void list_bug(const struct mp_evidence *evidence, const struct listing *l
         out->undisplayed += bug->array ? 1 : bug->lines.count;
         return;
     }
-    if (!is_listed(listing, bug->cost, transfers)) {
+    /* A cost that may be one accident is not listed, but the gate hears of it. */
+    if (!is_listed(listing, bug->weight * bug->transfer_fraction.low, transfers)) {
+        const bool unproven = bug->verdict == MP_UNPROVEN || is_listed(listing, bug->cost, 0);
         out->minor += bug->array ? 1 : bug->lines.count;
         out->minor_cost += bug->cost / listing->total;
-        out->unproven_cost += bug->verdict == MP_UNPROVEN ? bug->cost / listing->total : 0;
+        out->unproven_cost += unproven ? bug->cost / listing->total : 0;
         return;
     }
     for (size_t i = 0; i < bug->lines.count && options->statistics; i++)
@@ -252,7 +254,7 @@ const char *mp_contention_doubt(const struct mp_contention *contention, double c
         return "the addresses of a costly instruction in several threads were lost. See memprof "
                "report --sort symbol,data";
     if (contention->unproven_cost > 0 && contention->unproven_cost >= cost)
-        return "signs of contention are spread over lines that each have too few samples. Record "
+        return "the lines with signs of contention each have too few samples. Record "
                "for longer";
     return NULL;
 }

@@ -44,16 +44,19 @@ bool mp_probes_confirm(struct mp_lines lines)
 
 /*
  * `load` is the number of CPUs that the line kept busy. A probe can refute pairs only if it was
- * made among them, and only on a line so hot that contention would have made it positive.
+ * made among them, give or take their usual gap, and only on a line so hot that contention would
+ * have made it positive.
  */
 static void count_probes(struct counts *counts, const struct mp_case *line, double load)
 {
     const struct mp_pair_counter *counter = &line->counter;
     const double positives = counts->positives;
+    const uint64_t gap = (counter->last_pair - counter->first_pair) / MP_MAX(counter->pairs, 1);
     for (const struct mp_probe_result *result = line->results;
          result < line->results + line->result_count; result++) {
-        bool among_pairs = counter->pairs < MP_WITNESSES || (result->time >= counter->first_pair &&
-                                                             result->time <= counter->last_pair);
+        bool among_pairs =
+            counter->pairs < MP_WITNESSES ||
+            (result->time + gap >= counter->first_pair && result->time <= counter->last_pair + gap);
         bool refuting = counter->switches && among_pairs && load >= MP_BUSY_RATE * MP_TRANSFER_TIME;
         counts->probes++;
         counts->positives += result->positive;
@@ -141,9 +144,10 @@ struct mp_transfers mp_find_transfers(const struct mp_evidence *evidence, struct
                                       ? MP_CONTENDED
                                   : pairs + counts.transfers > 0 ? MP_SUSPECTED
                                                                  : MP_QUIET};
+    /* Switches come in twos, there and back, so the interval rests on half as many. */
     if (pairs > 0)
-        result.fraction = mp_interval_scale(mp_proportion(counts.switches, counts.successions),
-                                            MP_SAMPLES_PER_SWITCH);
+        result.fraction = mp_interval_scale(
+            mp_proportion(counts.switches / 2, counts.successions / 2), MP_SAMPLES_PER_SWITCH);
     if (confirmed)
         raise_to(&result.fraction, mp_interval_scale(mp_proportion(counts.explained, counts.probes),
                                                      1 / MP_PROBE_YIELD));

@@ -45,7 +45,7 @@ static void print_no_findings(FILE *out, const struct mp_summary *summary,
     else if (mp_contention_blindness(summary, 0))
         mp_paragraph(out, 0, "No contention found, but this run could not show any: %s.",
                      mp_contention_blindness(summary, 0));
-    else if (contention->minor_cost >= MP_LISTED_COST)
+    else if (contention->minor > 1 && contention->minor_cost >= MP_LISTED_COST)
         mp_paragraph(out, 0,
                      "Contention is spread thinly: none of the %s cache lines sampled stands out. "
                      "See what they have in common with: memprof report --sort snoop,symbol",
