@@ -7,8 +7,6 @@
 #define MP_SIGMAS 2.0
 /* The least count whose interval starts at 1 or more. Fewer events may be one accident. */
 #define MP_WITNESSES 3
-/* This many pairs decide a line of two data, whichever its kind. Fewer can decide by luck. */
-#define MP_AMPLE_PAIRS 24
 /* Samples this close are one moment: just over half of the default timer's period. */
 #define MP_MOMENT (1100 * MP_US)
 /* Pairs this close are asked first, since data can change owner within a moment. */

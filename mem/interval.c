@@ -22,6 +22,11 @@ struct mp_interval mp_count_interval(double count)
     return (struct mp_interval){count, low * low, high * high};
 }
 
+double mp_sigmas_among(double passed, double tried)
+{
+    return sqrt(MP_SIGMAS * MP_SIGMAS + 2 * log(tried / passed));
+}
+
 struct mp_interval mp_interval_scale(struct mp_interval interval, double factor)
 {
     return (struct mp_interval){fmin(interval.estimate * factor, 1), fmin(interval.low * factor, 1),

@@ -11,6 +11,12 @@ struct mp_interval mp_proportion(double successes, double trials);
 /* The mean of the Poisson process that gave a count. */
 struct mp_interval mp_count_interval(double count);
 
+/*
+ * The standard errors that `passed` of `tried` tests must each reach, if no larger part of them is
+ * to be luck than of one test alone. This is Benjamini and Hochberg's rule, for a normal tail.
+ */
+double mp_sigmas_among(double passed, double tried);
+
 /* Multiplies by `factor`, and caps the results at 1. */
 struct mp_interval mp_interval_scale(struct mp_interval interval, double factor);
 

@@ -2,6 +2,8 @@
 
 #include "mem/constants.h"
 
+#include <math.h>
+
 void mp_meetings_add(struct mp_meetings *sum, const struct mp_meetings *other)
 {
     for (int i = 0; i < MP_CLOSENESS_COUNT; i++) {
@@ -28,6 +30,18 @@ struct mp_judgement mp_meetings_judge(const struct mp_meetings *meetings)
             return (struct mp_judgement){MP_FALSE_SHARING, i};
     }
     return (struct mp_judgement){MP_UNPROVEN, MP_CLOSENESS_COUNT};
+}
+
+double mp_meetings_exclusion(const struct mp_meetings *meetings)
+{
+    double found = 0, limit = 0, most = 0;
+    for (int i = 0; i < MP_CLOSENESS_COUNT; i++) {
+        found += meetings->at[i].found;
+        limit += meetings->at[i].expected * MP_EXCLUSIVE;
+        if (found < limit)
+            most = fmax(most, (limit - found) / sqrt(limit));
+    }
+    return most;
 }
 
 struct mp_interval mp_false_fraction(const double *costs)

@@ -29,6 +29,9 @@ struct mp_judgement {
 /* The closest meetings that are enough decide. */
 struct mp_judgement mp_meetings_judge(const struct mp_meetings *meetings);
 
+/* By how many standard errors the meetings show that the bytes are a core's own, at best. */
+double mp_meetings_exclusion(const struct mp_meetings *meetings);
+
 /* `costs` is indexed by the kind of the bytes, up to MP_TRUE_SHARING. Undecided ones widen it. */
 struct mp_interval mp_false_fraction(const double *costs);
 enum mp_verdict mp_verdict_of(struct mp_interval false_fraction);

@@ -106,6 +106,31 @@ def test_a_dense_table_is_judged_by_its_real_addresses(simulate, soft, seed, own
     assert line["verdict"] == expected and line["cost"] > 0.8
 
 
+@pytest.mark.parametrize("width, lines, milliseconds", [(8, 1, 3), (8, 16, 100), (32, 16, 300)])
+def test_luck_does_not_make_shared_entries_false_sharing(simulate, width, lines, milliseconds):
+    seen = set()
+    for seed in range(100, 120):
+        chance = random.Random(seed)
+        seen.update(verdicts(simulate(
+            lambda core, _: (core, TABLE + width * chance.randrange(lines * 64 // width)),
+            milliseconds=milliseconds, seed=seed)))
+    assert seen - {"unproven"} == {"true-sharing"}
+
+
+@pytest.mark.parametrize("own_lines, expected", [(0, ["true-sharing"]),
+                                                 (8, ["true-sharing", "false-sharing"])])
+def test_among_many_shared_lines_only_real_exceptions_stand_apart(simulate, own_lines, expected):
+    """The cores sweep a table together, and in its first lines each has an entry of its own."""
+    chance = random.Random(1)
+
+    def plan(core, time):
+        line = time // (4 * MS) % 300
+        return core, TABLE + 64 * line + 32 * (core if line < own_lines else chance.randrange(2))
+    report = simulate(plan, soft=False, milliseconds=2400)
+    assert verdicts(report) == expected
+    assert sum(line["line_count"] for line in report["lines"][1:]) == own_lines
+
+
 @engines
 def test_bugs_in_short_phases_are_all_found_in_order(simulate, soft):
     def plan(core, time):

@@ -10,6 +10,7 @@ struct judged {
     bool alone; /* its own evidence was enough */
     struct mp_transfers transfers;
     struct mp_interval false_fraction;
+    double exclusion;
 };
 
 struct judge {
@@ -32,9 +33,40 @@ static void judge_alone(struct judge *judge, struct mp_case **line)
                         .false_fraction = {0.5, 0, 1}});
     if (judged->transfers.state != MP_CONTENDED)
         return;
-    judged->false_fraction = mp_judge_sharing(judge->evidence, alone);
+    const struct mp_sharing sharing = mp_judge_sharing(judge->evidence, alone);
+    judged->false_fraction = sharing.false_fraction;
+    judged->exclusion = sharing.exclusion;
     judged->verdict = mp_verdict_of(judged->false_fraction);
     judged->alone = judged->verdict != MP_UNPROVEN;
+}
+
+static int surest_first(const void *left, const void *right)
+{
+    return MP_COMPARE((*(struct judged *const *)right)->exclusion,
+                      (*(struct judged *const *)left)->exclusion);
+}
+
+/*
+ * Among many shared lines, rivals miss each other on a few by luck. Those lines become undecided
+ * again. Luck never makes rivals meet on a core's own bytes, so true sharing needs no such care.
+ */
+static void doubt_luck(struct judge *judge)
+{
+    MP_AUTOVEC MP_VEC(struct judged *) claims = {0};
+    double decided = 0;
+    mp_vec_each (judged, &judge->lines) {
+        decided += judged->alone;
+        if (judged->alone && judged->verdict != MP_TRUE_SHARING)
+            mp_vec_push(&claims, judged);
+    }
+    mp_vec_sort(&claims, surest_first);
+    for (size_t count = claims.count; count; count--) {
+        struct judged *weakest = claims.at[count - 1];
+        if (weakest->exclusion >= mp_sigmas_among((double)count, decided))
+            break;
+        *weakest = (struct judged){weakest->line, .transfers = weakest->transfers,
+                                   .false_fraction = {0.5, 0, 1}};
+    }
 }
 
 /* The lines that were not decided alone, and also those that were decided to be `also`. */
@@ -48,15 +80,17 @@ static struct mp_lines choose(struct judge *judge, enum mp_verdict also)
 }
 
 /*
- * The lines with little evidence, decided or not. Some of those decide by luck, and leaving them
- * out would take the meetings on the same bytes away from the others.
+ * The undecided lines, and those that were decided with no more pairs than one of them has. Leaving
+ * these out would take the meetings on the same bytes away from the others.
  */
 static struct mp_lines choose_thin(struct judge *judge)
 {
+    uint32_t most = 0;
+    mp_vec_each (judged, &judge->lines)
+        most = MP_MAX(most, judged->alone ? 0 : judged->line->counter.pairs);
     judge->chosen.count = 0;
     mp_vec_each (judged, &judge->lines)
-        if (!judged->alone ||
-            (judged->line->counter.pairs < MP_AMPLE_PAIRS && !judged->line->result_count))
+        if (!judged->alone || (judged->line->counter.pairs <= most && !judged->line->result_count))
             mp_vec_push(&judge->chosen, judged->line);
     return (struct mp_lines){judge->chosen.at, judge->chosen.count};
 }
@@ -87,7 +121,7 @@ static void judge_together(struct judge *judge)
     if (rest.count > 1)
         all.transfers = mp_find_transfers(judge->evidence, rest, judge->probed);
     if (all.transfers.state == MP_CONTENDED)
-        all.false_fraction = mp_judge_sharing(judge->evidence, choose_thin(judge));
+        all.false_fraction = mp_judge_sharing(judge->evidence, choose_thin(judge)).false_fraction;
     all.verdict = mp_verdict_of(all.false_fraction);
     mp_vec_each (judged, &judge->lines) {
         if (judged->alone)
@@ -157,6 +191,7 @@ static void judge_family(struct judge *judge, size_t index)
     for (size_t i = 0; i < lines.count; i++)
         if (lines.at[i]->sum_count)
             judge_alone(judge, &lines.at[i]);
+    doubt_luck(judge);
     struct mp_array *array =
         mp_array_find(judge->evidence, judge->families, index, choose(judge, MP_FALSE_SHARING));
     if (!array)

@@ -2,6 +2,8 @@
 
 #include "mem/lock_layout.h"
 
+#include <math.h>
+
 /* Each footprint on a line is compared with this many of the others at most, evenly chosen. */
 enum { MAX_COMPARED = 512 };
 
@@ -70,8 +72,10 @@ static struct mp_meetings meetings_of(const struct mp_access_sum *sum, const str
     double chance = sum->code->checks_nil ? 1 : all > 0 ? own->here / all : 0;
     struct mp_meetings meetings = {0};
     for (int i = 0; i < MP_IN_RUN; i++) {
-        meetings.at[i].found = sum->met_here[i] * (i == MP_IN_PROBE ? MP_PROBE_WORTH : 1.0);
-        meetings.at[i].expected = sum->met[i] * (i == MP_IN_PROBE ? MP_PROBE_WORTH : chance);
+        /* Both of a pair's samples count it, but it is only one trial. */
+        const double worth = i == MP_IN_PROBE ? MP_PROBE_WORTH : 0.5;
+        meetings.at[i].found = sum->met_here[i] * worth;
+        meetings.at[i].expected = sum->met[i] * worth * (i == MP_IN_PROBE ? 1 : chance);
     }
     /* A few samples of a rival say little, however many of its own they are compared with. */
     double trials = rivals > 0 ? sum->samples * MP_MIN(1, rivals / MP_MAX(all - rivals, 1)) : 0;
@@ -110,9 +114,20 @@ static struct mp_judgement judgement_in(const struct mp_table *pools, uint64_t k
     return mp_meetings_judge(pool ? &pool->meetings : &(struct mp_meetings){0});
 }
 
-/* Judges each sum by its bytes. A nil check has none, and is kept apart from its offset. */
-static void judge_bytes(const struct mp_evidence *evidence, struct mp_case *line, uint64_t stride,
-                        struct mp_table *sites)
+static double best_exclusion(const struct mp_table *pools)
+{
+    double most = 0;
+    mp_table_each (const struct pool, pool, pools)
+        most = fmax(most, mp_meetings_exclusion(&pool->meetings));
+    return most;
+}
+
+/*
+ * Judges each sum by its bytes, and gives their best exclusion. A nil check has no bytes, and is
+ * kept apart from its offset.
+ */
+static double judge_bytes(const struct mp_evidence *evidence, struct mp_case *line, uint64_t stride,
+                          struct mp_table *sites)
 {
     MP_AUTO(mp_table_deinit) struct mp_table pools = MP_TABLE(struct pool, 1);
     MP_AUTO(mp_table_deinit) struct mp_table footprints = find_footprints(line, stride);
@@ -132,17 +147,18 @@ static void judge_bytes(const struct mp_evidence *evidence, struct mp_case *line
         line->sums[i].verdict = own.verdict;
         line->sums[i].closeness = own.closeness;
     }
+    return best_exclusion(&pools);
 }
 
 /* Transfers are counted by the hardware where it can, else by the time lost, else by the hits. */
-static struct mp_interval judge(const struct mp_evidence *evidence, struct mp_lines lines,
-                                uint64_t stride)
+static struct mp_sharing judge(const struct mp_evidence *evidence, struct mp_lines lines,
+                               uint64_t stride)
 {
     MP_AUTO(mp_table_deinit) struct mp_table sites = MP_TABLE(struct pool, 1);
-    double transfers[MP_MIXED] = {0}, weights[MP_MIXED] = {0};
+    double transfers[MP_MIXED] = {0}, weights[MP_MIXED] = {0}, exclusion = 0;
     bool counted = false;
     for (size_t i = 0; i < lines.count; i++)
-        judge_bytes(evidence, lines.at[i], stride, &sites);
+        exclusion = fmax(exclusion, judge_bytes(evidence, lines.at[i], stride, &sites));
     struct mp_meetings rest = {0};
     mp_table_each (struct pool, site, &sites)
         if (mp_meetings_judge(&site->meetings).verdict == MP_UNPROVEN)
@@ -164,10 +180,11 @@ static struct mp_interval judge(const struct mp_evidence *evidence, struct mp_li
             weights[sum->verdict] += (double)(sum->weight + sum->charged + sum->hits);
         }
     }
-    return mp_false_fraction(counted ? transfers : weights);
+    exclusion = fmax(exclusion, fmax(best_exclusion(&sites), mp_meetings_exclusion(&rest)));
+    return (struct mp_sharing){mp_false_fraction(counted ? transfers : weights), exclusion};
 }
 
-struct mp_interval mp_judge_sharing(const struct mp_evidence *evidence, struct mp_lines lines)
+struct mp_sharing mp_judge_sharing(const struct mp_evidence *evidence, struct mp_lines lines)
 {
     return judge(evidence, lines, 0);
 }
@@ -175,5 +192,5 @@ struct mp_interval mp_judge_sharing(const struct mp_evidence *evidence, struct m
 struct mp_interval mp_judge_elements(const struct mp_evidence *evidence, struct mp_case *elements,
                                      uint64_t stride)
 {
-    return judge(evidence, (struct mp_lines){&elements, 1}, stride);
+    return judge(evidence, (struct mp_lines){&elements, 1}, stride).false_fraction;
 }
