@@ -13,7 +13,7 @@ struct mp_interval mp_count_interval(double count);
 
 /*
  * The standard errors that `passed` of `tried` tests must each reach, if no larger part of them is
- * to be luck than of one test alone. This is Benjamini and Hochberg's rule, for a normal tail.
+ * to be luck than of one test alone. This approximates Benjamini and Hochberg's rule.
  */
 double mp_sigmas_among(double passed, double tried);
 

@@ -66,7 +66,7 @@ struct memprof_finding {
     uint64_t address;
     enum memprof_verdict verdict;
     /* From 0 to 1, of user CPU time or else of sampled latency. */
-    double cost;  /* what contention can explain: an upper bound */
+    double cost;  /* what contention can explain; a fix may save less or more */
     double share; /* what was sampled on the line */
     uint64_t samples;
     const char *object, *advice;
