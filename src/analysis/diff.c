@@ -72,7 +72,7 @@ static bool time_agrees(const struct mp_diff *diff, enum mp_change change, doubl
 
 /*
  * Cancels a change unless the time sampled on the line moved too. Shares alone mislead: when one
- * cost goes away, every other share rises, and a cost is an upper bound that varies with how the
+ * cost goes away, every other share rises, and a cost is an estimate that varies with how the
  * threads were scheduled.
  */
 static void check_with_time(const struct mp_diff *diff, struct mp_difference *difference)

@@ -159,8 +159,8 @@ void mp_contention_text(FILE *out, const struct mp_contention *contention)
         mp_paragraph(out, 0,
                      "Weaker findings: these threads use separate lines of one %" PRIu64
                      "-byte pair. That costs only where a "
-                     "prefetcher fetches such pairs, and usually far less than the bound. Time a "
-                     "fix to find out.",
+                     "prefetcher fetches such pairs, and usually far less than the figure shown. "
+                     "Time a fix to find out.",
                      2 * summary->recording->line_size);
     }
     for (size_t i = 0; i < contention->neighbours.count; i++)

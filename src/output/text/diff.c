@@ -157,7 +157,7 @@ static void print_legend(FILE *out, const struct mp_diff *diff)
                          difference->noise;
     fputc('\n', out);
     mp_paragraph(out, 0, "%s are of each run's own %s.%s",
-                 diff->options ? "Shares" : "Costs are upper bounds, and",
+                 diff->options ? "Shares" : "Costs are estimates, and",
                  mp_measure_phrase(diff->summaries[MP_NEW]),
                  overruled ? " A share that moved is unchanged if the time behind it did not."
                            : "");
