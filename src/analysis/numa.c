@@ -6,7 +6,7 @@
 
 /* Remote traffic below this share is not listed. */
 #define WORTH_LISTING 0.02
-enum { LEAST_SAMPLES = 10, MAX_OBJECTS = 64, MAX_FAULTS = 1 << 20, PAGE = 4096 };
+enum { LEAST_SAMPLES = 10, MAX_OBJECTS = 64, PAGE = 4096 };
 
 /*
  * To tell whether nodes share an object, it is divided into stretches of three sizes (grains). The
@@ -149,11 +149,9 @@ static void add_fault(struct collector *collector, const struct mp_step *step)
     const struct mp_sample *sample = step->sample;
     struct mp_data_access access = mp_data_access_of(collector->resolver, step->space, sample->ip,
                                                      sample->extra.callers, sample->addr);
-    if (collector->faults.count < MAX_FAULTS)
-        mp_vec_push(&collector->faults,
-                    {access.location, sample->time, MP_MAX(sample->period, 1),
-                     access.caller ? access.caller - 1 : access.site, sample->tid,
-                     mp_topology_locate(topology, sample->cpu).node});
+    mp_vec_push(&collector->faults, {access.location, sample->time, MP_MAX(sample->period, 1),
+                                     access.caller ? access.caller - 1 : access.site, sample->tid,
+                                     mp_topology_locate(topology, sample->cpu).node});
 }
 
 static int by_location(const void *left, const void *right)

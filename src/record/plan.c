@@ -9,16 +9,18 @@
 enum { STACK_BYTES = 256, UNWIND_STACK_BYTES = 8192 };
 
 /*
- * Sampling every fault would cost a third of a fault-heavy loop. With a frequency, the kernel
- * samples every fault while they are few, and only some when they are many.
+ * Sampling every fault would cost a third of a fault-heavy loop. A frequency will not do either:
+ * after a burst of faults, such as the loader's, the kernel keeps a long period, and a whole array
+ * can be filled between two samples. The period is prime, so that arrays filled in turn all show.
  */
 static void add_faults(struct mp_plan *plan, const struct mp_record_options *options)
 {
-    enum { FAULTS_PER_SECOND = 1000 };
+    enum { FAULT_PERIOD = 7 };
     struct mp_planned *event = mp_plan_add_software(plan, options, MP_ROLE_FAULTS,
                                                     PERF_COUNT_SW_PAGE_FAULTS, "page-faults:u");
-    event->attr.freq = 1;
-    event->attr.sample_freq = FAULTS_PER_SECOND;
+    event->attr.sample_period = FAULT_PERIOD;
+    /* If it is asked to report the period, the kernel samples every fault. */
+    event->attr.sample_type &= ~(uint64_t)PERF_SAMPLE_PERIOD;
     event->attr.sample_type |= PERF_SAMPLE_ADDR;
     mp_plan_sample_state(event);
     /* The burst event must stay last, so the two change places. */

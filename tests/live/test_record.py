@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import json
 import os
 import re
 import signal
@@ -37,6 +38,16 @@ def test_output_file_and_frequency(memprof, program, tmp_path):
     assert result.stdout == "" and "slow.data" in result.stderr
     assert {path.name for path in tmp_path.glob("[!.]*")} == {"slow.data", "fast.data"}
     assert 0 < 4 * samples_in(memprof, "slow.data") < samples_in(memprof, "fast.data")
+
+
+def test_first_touch_samples_small_arrays_after_a_burst_of_faults(memprof, program):
+    printed = memprof("record", "--first-touch", "--", program("few_faults.c")).stdout
+    arrays = [range(*(int(bound, 16) for bound in line.split())) for line in printed.splitlines()]
+    samples = map(json.loads, memprof("script", "--format", "json").stdout.splitlines())
+    faults = [int(sample["addr"], 16) for sample in samples if sample["event"] == "page-faults:u"]
+    burst, *small = (sum(address in array for address in faults) for array in arrays)
+    assert burst in (4000 // 7, 4000 // 7 + 1)
+    assert small == 10 * [1]
 
 
 def test_recording_through_a_pipe(memprof, program):
