@@ -43,8 +43,10 @@ def test_output_file_and_frequency(memprof, program, tmp_path):
 def test_first_touch_samples_small_arrays_after_a_burst_of_faults(memprof, program):
     printed = memprof("record", "--first-touch", "--", program("few_faults.c")).stdout
     arrays = [range(*(int(bound, 16) for bound in line.split())) for line in printed.splitlines()]
-    samples = map(json.loads, memprof("script", "--format", "json").stdout.splitlines())
-    faults = [int(sample["addr"], 16) for sample in samples if sample["event"] == "page-faults:u"]
+    lines = memprof("script", "--format", "json", "--fields", "event,addr,dso").stdout.splitlines()
+    # An array can lie where the loader had mapped its cache, so the loader's faults are left out.
+    faults = [int(sample["addr"], 16) for sample in map(json.loads, lines)
+              if sample["event"] == "page-faults:u" and "few_faults" in sample["dso"]]
     burst, *small = (sum(address in array for address in faults) for array in arrays)
     assert burst in (4000 // 7, 4000 // 7 + 1)
     assert small == 10 * [1]
