@@ -161,8 +161,7 @@ static void add_traits(struct matcher *matcher, size_t index, enum mp_verdict ki
     const struct mp_finding *finding = matcher->members[index].finding;
     const bool loose = matcher->loose;
     const uintptr_t object = (uintptr_t)stable_name(diff, finding->object);
-    for (const struct mp_access *access = finding->accesses;
-         access < finding->accesses + finding->access_count; access++) {
+    mp_array_each (access, finding->accesses, finding->access_count) {
         const char *function = access->caller ? access->caller : access->symbol;
         uintptr_t origin = (uintptr_t)stable_name(diff, mp_access_origin(access));
         uintptr_t data = (uintptr_t)stable_name(diff, access->data);

@@ -206,8 +206,7 @@ static const char *as_rule(struct mp_gate *gate, enum kind kind, const char *nam
 const char *mp_gate_suggest(struct mp_gate *gate, const struct mp_finding *finding)
 {
     const char *function = NULL;
-    for (const struct mp_access *access = finding->accesses;
-         access < finding->accesses + finding->access_count; access++) {
+    mp_array_each (access, finding->accesses, finding->access_count) {
         if (access->data && (access->global || access->type) && strcspn(access->data, "[+"))
             return as_rule(gate, DATA, access->data, strcspn(access->data, "[+"));
         if (!function)

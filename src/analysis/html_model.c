@@ -51,8 +51,7 @@ static void add_rivalries(struct mp_html_model *model, const struct mp_finding *
 {
     MP_AUTO(mp_table_deinit) struct mp_table sharers = MP_TABLE(struct sharer, 1);
     double all = 0;
-    for (const struct mp_access *access = finding->accesses;
-         access < finding->accesses + finding->access_count; access++) {
+    mp_array_each (access, finding->accesses, finding->access_count) {
         struct sharer *sharer = mp_table_get(&sharers, MP_KEY(access->tid));
         sharer->share += access->share + access->stalls;
         all += access->share + access->stalls;

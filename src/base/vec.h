@@ -33,8 +33,11 @@ typedef MP_VEC(const char *) mp_texts;
         slot_;                                                                                     \
     })
 
-#define mp_vec_each(item, vec)                                                                     \
-    for (__auto_type item = (vec)->at; item && item < (vec)->at + (vec)->count; item++)
+#define mp_vec_each(item, vec) mp_array_each (item, (vec)->at, (vec)->count)
+
+/* An empty array may be NULL, and C forbids adding even 0 to that. */
+#define mp_array_each(item, array, count)                                                          \
+    for (__auto_type item = (array); item && item < (array) + (count); item++)
 
 #define mp_vec_sort(vec, compare)                                                                  \
     ((vec)->count ? qsort((vec)->at, (vec)->count, sizeof(*(vec)->at), compare) : (void)0)

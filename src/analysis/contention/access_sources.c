@@ -118,8 +118,7 @@ void mp_sources_describe(const struct mp_sources *sources, const struct mp_acces
             access->chains[access->chain_count++] = (struct mp_chain_samples){path, tally->samples};
     }
     mp_access_compact(access);
-    for (struct mp_chain_samples *chain = access->chains;
-         chain < access->chains + access->chain_count; chain++)
+    mp_array_each (chain, access->chains, access->chain_count)
         chain->functions = mp_chain_functions(&sources->tree, chain->path, arena, &chain->depth);
 }
 
@@ -153,7 +152,7 @@ void mp_sources_sum_case(const struct mp_sources *sources, const struct mp_case 
                          struct mp_statistics *out)
 {
     out->lines += c->counter.samples > 0;
-    for (const struct mp_access_sum *sum = c->sums; sum < c->sums + c->sum_count; sum++)
+    mp_array_each (sum, c->sums, c->sum_count)
         for (struct tally *tally = first_of(sources, sum); tally;
              tally = tally_at(sources, tally->next))
             if (!(tally->serial_and_second_line & 1))

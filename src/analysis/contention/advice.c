@@ -319,7 +319,7 @@ static void advise_true_sharing(struct adviser *adviser)
 {
     const struct mp_access *accesses = adviser->finding->accesses, *hottest = NULL;
     bool lock = false;
-    for (const struct mp_access *access = accesses; access < accesses + adviser->count; access++) {
+    mp_array_each (access, accesses, adviser->count) {
         lock |= access->lock_code && access->verdict == MP_TRUE_SHARING;
         if (access->verdict == MP_TRUE_SHARING && (!hottest || access->share > hottest->share))
             hottest = access;

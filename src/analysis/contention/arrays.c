@@ -21,8 +21,7 @@ static uint64_t find_stride(struct mp_lines lines)
 {
     MP_AUTO(mp_table_deinit) struct mp_table streams = MP_TABLE(struct stream, 1);
     for (size_t i = 0; i < lines.count; i++) {
-        for (const struct mp_access_sum *sum = lines.at[i]->sums;
-             sum < lines.at[i]->sums + lines.at[i]->sum_count; sum++) {
+        mp_array_each (sum, lines.at[i]->sums, lines.at[i]->sum_count) {
             struct stream *stream =
                 mp_table_get(&streams, MP_KEY((uint64_t)sum->tid << 32 | sum->site));
             uint64_t location = lines.at[i]->location + sum->offset;
@@ -90,11 +89,9 @@ static struct mp_interval find_mingling(const struct mp_evidence *evidence, stru
     for (size_t i = 0; i < lines.count; i++) {
         const struct mp_case *line = lines.at[i], *near = neighbour_of(lines, i);
         direct_lines += near == line && line->counter.samples;
-        for (const struct mp_access_sum *sum = line->sums; sum < line->sums + line->sum_count;
-             sum++) {
+        mp_array_each (sum, line->sums, line->sum_count) {
             double others = 0, rivals = 0;
-            for (const struct mp_access_sum *other = near->sums;
-                 other < near->sums + MP_MIN(near->sum_count, line_size); other++) {
+            mp_array_each (other, near->sums, MP_MIN(near->sum_count, line_size)) {
                 others += other->samples - (other == sum && sum->samples);
                 rivals +=
                     (near == line ? other->tid != sum->tid : can_be_rival(evidence, sum, other)) &&
@@ -145,8 +142,7 @@ static void lay_over(struct mp_array *array, struct mp_lines lines)
     MP_AUTOVEC MP_VEC(uint32_t) blocks = {0}; /* parallel to those, whose keys must not have them */
     for (size_t i = 0; i < lines.count; i++) {
         const struct mp_case *line = lines.at[i];
-        for (const struct mp_access_sum *sum = line->sums; sum < line->sums + line->sum_count;
-             sum++) {
+        mp_array_each (sum, line->sums, line->sum_count) {
             struct mp_access_sum folded = fold(array, line, sum);
             uint64_t key[MP_SUM_KEY_SIZE / 8];
             memcpy(key, &folded, sizeof(key));
@@ -183,8 +179,7 @@ static bool is_written(const struct mp_array *array, const struct mp_families *f
                        size_t family)
 {
     uint64_t writes = 0;
-    for (const struct mp_access_sum *sum = array->elements.sums;
-         sum < array->elements.sums + array->elements.sum_count; sum++)
+    mp_array_each (sum, array->elements.sums, array->elements.sum_count)
         if (mp_sum_writes(sum, array->stride) &&
             mp_table_find(&families->concurrent, MP_KEY(family, sum->tid)))
             writes += sum->samples;
@@ -234,8 +229,7 @@ void mp_array_take_sources(struct mp_array *array, struct mp_lines lines,
     MP_AUTO(mp_table_deinit)
     struct mp_table places = MP_TABLE(uint64_t[MP_SUM_KEY_SIZE / 8], MP_SUM_KEY_SIZE / 8);
     for (size_t i = 0; i < lines.count; i++) {
-        for (struct mp_access_sum *sum = lines.at[i]->sums;
-             sum < lines.at[i]->sums + lines.at[i]->sum_count; sum++) {
+        mp_array_each (sum, lines.at[i]->sums, lines.at[i]->sum_count) {
             struct mp_access_sum folded = fold(array, lines.at[i], sum);
             uint64_t key[MP_SUM_KEY_SIZE / 8];
             memcpy(key, &folded, sizeof(key));

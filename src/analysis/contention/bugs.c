@@ -139,7 +139,7 @@ static void judge_together(struct judge *judge)
 static double evidence_on(const struct mp_case *line)
 {
     double seen = line->counter.pairs;
-    for (const struct mp_access_sum *sum = line->sums; sum < line->sums + line->sum_count; sum++)
+    mp_array_each (sum, line->sums, line->sum_count)
         seen += sum->transfers + (sum->hits > 0);
     return seen;
 }

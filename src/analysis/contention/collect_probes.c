@@ -53,8 +53,7 @@ static void meet_rivals(struct mp_evidence *evidence, const struct examined_prob
     const struct mp_watch *own = &probe->watches[hit->watch];
     struct mp_access_sum *sum = mp_table_at(&evidence->sums, examined->sums[index] - 1);
     bool watched = false, here = false, here_later = false;
-    for (const struct mp_watch *watch = probe->watches; watch < probe->watches + probe->watch_count;
-         watch++)
+    mp_array_each (watch, probe->watches, probe->watch_count)
         watched |= (watch->addr ^ own->addr) % evidence->line_size == 0 &&
                    !(watch->writes_only && hit->op & MP_OP_STORE) &&
                    is_rival(&examined->rates, watch->tid, own, hit->cpu);

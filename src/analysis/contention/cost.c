@@ -15,7 +15,7 @@ struct counts {
 double mp_case_weight(const struct mp_case *line)
 {
     uint64_t weight = 0;
-    for (const struct mp_access_sum *sum = line->sums; sum < line->sums + line->sum_count; sum++)
+    mp_array_each (sum, line->sums, line->sum_count)
         weight += sum->weight + sum->charged;
     return (double)weight;
 }
@@ -52,8 +52,7 @@ static void count_probes(struct counts *counts, const struct mp_case *line, doub
     const struct mp_pair_counter *counter = &line->counter;
     const double positives = counts->positives;
     const uint64_t gap = (counter->last_pair - counter->first_pair) / MP_MAX(counter->pairs, 1);
-    for (const struct mp_probe_result *result = line->results;
-         result < line->results + line->result_count; result++) {
+    mp_array_each (result, line->results, line->result_count) {
         bool among_pairs =
             counter->pairs < MP_WITNESSES ||
             (result->time + gap >= counter->first_pair && result->time <= counter->last_pair + gap);
@@ -77,8 +76,7 @@ static struct counts count(const struct mp_evidence *evidence, struct mp_lines l
         const struct mp_case *line = lines.at[i];
         const struct mp_pair_counter *counter = &line->counter;
         const double weight = mp_case_weight(line);
-        for (const struct mp_access_sum *sum = line->sums; sum < line->sums + line->sum_count;
-             sum++) {
+        mp_array_each (sum, line->sums, line->sum_count) {
             counts.transfers += sum->transfers;
             counts.transfer_weight += (double)sum->transfer_weight;
         }

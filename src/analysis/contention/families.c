@@ -64,7 +64,7 @@ static uint64_t named_object(const struct mp_evidence *evidence, const block_ran
 static const struct mp_access_sum *busiest_of(const struct mp_case *line)
 {
     const struct mp_access_sum *busiest = line->sums;
-    for (const struct mp_access_sum *sum = line->sums; sum < line->sums + line->sum_count; sum++)
+    mp_array_each (sum, line->sums, line->sum_count)
         if (sum->samples + sum->hits > busiest->samples + busiest->hits)
             busiest = sum;
     return busiest;
@@ -79,7 +79,7 @@ static uint64_t site_of(const struct mp_access_sum *sum)
  */
 static void widen_groups(const struct mp_table *groups, uint64_t object, const struct mp_case *line)
 {
-    for (const struct mp_access_sum *sum = line->sums; sum < line->sums + line->sum_count; sum++) {
+    mp_array_each (sum, line->sums, line->sum_count) {
         struct group *group = mp_table_find(groups, MP_KEY(object, site_of(sum)));
         if (group) {
             group->low = MP_MIN(group->low, line->location);

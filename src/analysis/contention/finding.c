@@ -20,7 +20,7 @@ static int weightiest_first(const void *left, const void *right)
 static void adopt_blocks(struct mp_case *line, struct mp_sources *sources)
 {
     size_t count = MP_MIN(line->sum_count, MAX_ADOPTING);
-    for (struct mp_access_sum *sum = line->sums; sum < line->sums + count; sum++) {
+    mp_array_each (sum, line->sums, count) {
         struct mp_access_sum *twin = NULL;
         uint32_t block = 0;
         bool several = false;
@@ -168,8 +168,7 @@ static double add_figures(struct mp_finding *finding, const struct mp_bug *bug, 
         finding->probes += line->probes;
         for (size_t k = 0; k < line->result_count; k++)
             finding->confirmations += line->results[k].positive;
-        for (const struct mp_access_sum *sum = line->sums; sum < line->sums + line->sum_count;
-             sum++) {
+        mp_array_each (sum, line->sums, line->sum_count) {
             finding->samples += sum->samples;
             finding->hitm += sum->hitm;
             charged += (double)sum->charged;

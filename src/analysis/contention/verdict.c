@@ -41,7 +41,7 @@ static struct footprint *footprint_of(struct mp_table *footprints, const struct 
 static struct mp_table find_footprints(const struct mp_case *line, uint64_t stride)
 {
     struct mp_table footprints = MP_TABLE(struct footprint, 4);
-    for (const struct mp_access_sum *sum = line->sums; sum < line->sums + line->sum_count; sum++) {
+    mp_array_each (sum, line->sums, line->sum_count) {
         struct footprint *footprint = footprint_of(&footprints, sum);
         footprint->sum = sum;
         footprint->samples += sum->samples;
@@ -166,8 +166,7 @@ static struct mp_sharing judge(const struct mp_evidence *evidence, struct mp_lin
     const bool rest_is_false = mp_meetings_judge(&rest).verdict == MP_FALSE_SHARING;
 
     for (size_t i = 0; i < lines.count; i++) {
-        for (struct mp_access_sum *sum = lines.at[i]->sums;
-             sum < lines.at[i]->sums + lines.at[i]->sum_count; sum++) {
+        mp_array_each (sum, lines.at[i]->sums, lines.at[i]->sum_count) {
             /* Its instruction decides if that has closer evidence; last, all undecided ones. */
             struct mp_judgement site =
                 judgement_in(&sites, (uint64_t)sum->caller << 32 | sum->site);

@@ -27,7 +27,7 @@ static double all_store_hits(const struct mp_case *line)
 /* What was sampled on a contended line is that line's, and no longer the group's to give away. */
 static void settle_own_stalls(struct mp_evidence *evidence, struct mp_case *line, bool confirmed)
 {
-    for (struct mp_access_sum *sum = line->sums; sum < line->sums + line->sum_count; sum++) {
+    mp_array_each (sum, line->sums, line->sum_count) {
         /* Hits show that the path with this access is a busy one. */
         sum->charged = confirmed && sum->hits ? sum->doubtful : 0;
         struct mp_stall_group *group = mp_table_find_word(&evidence->stall_groups, sum->routine);
@@ -67,8 +67,7 @@ static void charge_stalls(struct mp_evidence *evidence, const struct mp_families
                 continue;
             uint32_t *own_claims = &claims[mp_table_index(&evidence->stall_groups, group)];
             *own_claims += !paying;
-            for (struct mp_access_sum *sum = line->sums;
-                 paying && sum < line->sums + line->sum_count; sum++)
+            mp_array_each (sum, line->sums, paying ? line->sum_count : 0)
                 sum->charged +=
                     (uint64_t)((double)group->weight / *own_claims * store_hits(sum) / hits);
         }
@@ -77,8 +76,7 @@ static void charge_stalls(struct mp_evidence *evidence, const struct mp_families
 
 static void split_access(struct mp_case *before, struct mp_access_sum *tail)
 {
-    for (struct mp_access_sum *head = before->sums; head < before->sums + before->sum_count;
-         head++) {
+    mp_array_each (head, before->sums, before->sum_count) {
         if (head->tid == tail->tid && head->site == tail->site && head->caller == tail->caller &&
             head->block == tail->block && head->address + head->size == tail->address) {
             mp_sum_halve(head);

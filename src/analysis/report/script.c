@@ -138,8 +138,7 @@ struct mp_error *mp_script_add_column(struct mp_script *script, const char *name
 struct mp_error *mp_script_prepare(struct mp_script *script, const struct mp_query *query)
 {
     struct mp_resolver *resolver = query->resolver;
-    for (const struct mp_column *column = script->columns; column < script->columns + script->count;
-         column++) {
+    mp_array_each (column, script->columns, script->count) {
         const char *lack = mp_recording_lacks(resolver->recording,
                                               column->key ? column->key->needs : column->needs);
         if (lack && column->chosen)

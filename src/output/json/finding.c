@@ -97,8 +97,7 @@ static void write_layout(struct mp_json *json, const struct mp_layout_of *layout
     mp_json_hex(json, "address", layout->address);
     mp_json_number(json, "size", layout->size);
     mp_json_open(json, "members", '[');
-    for (const struct mp_member *member = layout->members; member < layout->members + layout->count;
-         member++) {
+    mp_array_each (member, layout->members, layout->count) {
         mp_json_open(json, NULL, '{');
         mp_json_text(json, "name", member->name);
         mp_json_text(json, "type", member->type);

@@ -107,8 +107,7 @@ static void put_code(struct encoder *encoder, const struct mp_stacks *stacks)
         put_number(message, LOCATION_MAPPING,
                    id_of(&encoder->mappings, string_of(encoder, place->binary), 0));
         put_number(message, LOCATION_ADDRESS, place->ip);
-        for (const struct mp_frame *frame = place->frames; frame < place->frames + place->count;
-             frame++) {
+        mp_array_each (frame, place->frames, place->count) {
             uint64_t name = string_of(encoder, frame->function);
             put_pair(encoder, message, LOCATION_LINE,
                      id_of(&encoder->functions, name, string_of(encoder, frame->file)),

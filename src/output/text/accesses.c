@@ -38,8 +38,7 @@ static void merge_rows(const struct mp_finding *finding, enum merging merging, r
                        struct mp_arena *arena)
 {
     rows->count = 0;
-    for (const struct mp_access *access = finding->accesses;
-         access < finding->accesses + finding->access_count; access++) {
+    mp_array_each (access, finding->accesses, finding->access_count) {
         struct row *row = NULL;
         for (size_t i = rows->count; merging && i-- > 0 && !row &&
                                      rows->at[i].access.offset == access->offset &&

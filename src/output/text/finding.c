@@ -73,8 +73,7 @@ static void print_layout(FILE *out, const struct mp_finding *finding, uint64_t l
     mp_grid_init(&grid, "lssll", "offset,member,type,written by,read by");
     uint64_t line = UINT64_MAX, home = (finding->accesses[0].address & -line_size) - line_size / 2;
     bool skipping = false;
-    for (const struct mp_member *member = layout->members; member < layout->members + layout->count;
-         member++) {
+    mp_array_each (member, layout->members, layout->count) {
         uint64_t start = layout->address + member->offset;
         bool far = layout->count > MOST_MEMBERS &&
                    (start + member->size <= home || start >= home + 2 * line_size);

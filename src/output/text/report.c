@@ -24,8 +24,7 @@ static bool counts_branches(const struct mp_report *report)
 static void put_chains(struct mp_report_sheet *table, const struct mp_row *row)
 {
     mp_sheet_flush(&table->sheet);
-    for (const struct mp_chain *chain = row->chains; chain < row->chains + row->chain_count;
-         chain++) {
+    mp_array_each (chain, row->chains, row->chain_count) {
         MP_AUTO(mp_arena_deinit) struct mp_arena arena = {0};
         const char *text = "";
         for (size_t i = 0; i < MP_MIN(chain->depth, MOST_CALLERS); i++)
