@@ -42,35 +42,31 @@ PROGRAMS = {
 }
 
 # A guest cannot see that its host has stopped one of its CPUs, and then nothing contends. So a
-# program that has a bug gets several runs in which to show it.
+# program that has a bug runs long enough to outlast such a stop.
 SCRIPT = """
 as_user() { su user -c "memprof $*"; }
 record() { name=$1; shift; as_user record -o $name.data "$@" > $name.out; }
 judge() { record "$@"; as_user c2c -i $1.data --format json -o $1.json; }
 tally() { as_user report -i $1.data --format json --sort $2 -o $1.json; }
-seek() {
-    pattern=$1; shift
-    for try in 1 2 3 4 5 6 7 8; do judge "$@"; grep -qE "$pattern" $1.json && break; done
-}
-verdict='"(false|true)-sharing"'
-store='"op": "store"[^}]*"probe_hits": [1-9]'
 
 for name in net_stats worker_pool; do
-    seek "$verdict" $name --no-probes --duration 400ms $name
+    judge $name --no-probes --duration 1s $name
     judge ${name}_fixed --no-probes --duration 400ms ${name}_fixed
 done
 for name in exclusives stripped one_counter; do
-    seek "$verdict" $name --no-probes $name 0.3 2 pin
+    judge $name --no-probes $name 1 2 pin
 done
-seek "$verdict.*$store.*$store" plain plain 0.8 2 pin
-seek "$verdict.*$store" quiet_writer quiet_writer 0.8 2 pin
+judge plain plain 1.5 2 pin
+judge quiet_writer quiet_writer 1.5 2 pin
 judge padded padded 0.3 2 pin
-seek '"probes": [1-9]' watched_exclusives exclusives 0.4 2 pin
+judge watched_exclusives exclusives 1 2 pin
 for name in shapes_O0 shapes_O2; do record $name $name; tally $name srcline,locked,data; done
 record allocations allocations; tally allocations srcline,locked,alloc_site
 record fork heap_user fork; tally fork alloc_site
 record hooked heap_user offsets; record unhooked --no-heap heap_user offsets
-record callers -g callers; as_user script -i callers.data -F sym,callchain -o callers.txt
+# Each sample has 8 KiB of stack. The ring holds them all, however late the recorder reads it.
+record callers -g -F 500 -m 2M callers
+as_user script -i callers.data -F sym,callchain -o callers.txt
 """
 
 
