@@ -9,7 +9,7 @@
 enum { STACK_BYTES = 256, UNWIND_STACK_BYTES = 8192 };
 
 /*
- * Sampling every fault would cost a third of a fault-heavy loop. A frequency will not do either:
+ * Sampling every fault would slow a fault-heavy loop too much. A frequency will not do either:
  * after a burst of faults, such as the loader's, the kernel keeps a long period, and a whole array
  * can be filled between two samples. The period is prime, so that arrays filled in turn all show.
  */

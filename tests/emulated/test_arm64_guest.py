@@ -51,14 +51,14 @@ tally() { as_user report -i $1.data --format json --sort $2 -o $1.json; }
 
 for name in net_stats worker_pool; do
     judge $name --no-probes --duration 1s $name
-    judge ${name}_fixed --no-probes --duration 400ms ${name}_fixed
+    judge ${name}_fixed --no-probes --duration 1s ${name}_fixed
 done
 for name in exclusives stripped one_counter; do
     judge $name --no-probes $name 1 2 pin
 done
 judge plain plain 1.5 2 pin
 judge quiet_writer quiet_writer 1.5 2 pin
-judge padded padded 0.3 2 pin
+judge padded padded 1 2 pin
 judge watched_exclusives exclusives 1 2 pin
 for name in shapes_O0 shapes_O2; do record $name $name; tally $name srcline,locked,data; done
 record allocations allocations; tally allocations srcline,locked,alloc_site

@@ -42,8 +42,7 @@ static void charge_stalls(struct mp_evidence *evidence, const struct mp_families
     MP_AUTOFREE bool *confirmed = mp_zalloc(evidence->cases.count, sizeof(*confirmed));
     mp_vec_each (family, &families->list) {
         bool probed = mp_probes_confirm(family->lines);
-        for (struct mp_case **line = family->lines.at;
-             line < family->lines.at + family->lines.count; line++) {
+        mp_vec_each (line, &family->lines) {
             struct mp_lines alone = {line, 1};
             bool own = (probed && has_positive_probe(*line)) || mp_probes_confirm(alone);
             confirmed[*line - evidence->cases.at] = own;
@@ -66,8 +65,11 @@ static void charge_stalls(struct mp_evidence *evidence, const struct mp_families
             if (!group || hits <= 0)
                 continue;
             uint32_t *own_claims = &claims[mp_table_index(&evidence->stall_groups, group)];
-            *own_claims += !paying;
-            mp_array_each (sum, line->sums, paying ? line->sum_count : 0)
+            if (!paying) {
+                ++*own_claims;
+                continue;
+            }
+            mp_array_each (sum, line->sums, line->sum_count)
                 sum->charged +=
                     (uint64_t)((double)group->weight / *own_claims * store_hits(sum) / hits);
         }
