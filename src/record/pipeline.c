@@ -241,6 +241,7 @@ static void take_record(void *context, const uint8_t *bytes, const struct mp_rec
     if (record->kind == MP_RECORD_DAMAGED || !record->event)
         return;
     mp_machine_apply(&pipeline->machine, record);
+    mp_live_resolver_follow(pipeline->resolver, record);
     if (pipeline->trace_writer)
         mp_trace_writer_take_record(pipeline->trace_writer, record);
     switch (record->kind) {

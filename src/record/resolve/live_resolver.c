@@ -66,6 +66,12 @@ void mp_live_resolver_next_round(struct mp_live_resolver *resolver)
     mp_code_cache_trim(&resolver->code);
 }
 
+void mp_live_resolver_follow(struct mp_live_resolver *resolver, const struct mp_record *record)
+{
+    (void)resolver;
+    (void)record;
+}
+
 static struct mp_space *space_of(struct mp_live_resolver *resolver, const struct mp_sample *sample)
 {
     return mp_machine_thread(resolver->machine, sample->pid, sample->tid)->space;

@@ -27,6 +27,9 @@ void mp_live_resolver_destroy(struct mp_live_resolver *resolver);
 /* Call it between batches of samples. Memory is read afresh, and stopped threads become invalid. */
 void mp_live_resolver_next_round(struct mp_live_resolver *resolver);
 
+/* Call it for each record that is no sample, after the machine has applied it. */
+void mp_live_resolver_follow(struct mp_live_resolver *resolver, const struct mp_record *record);
+
 /* Works out the access from the registers. Also fills in `thread`, for a further look. */
 struct mp_blame mp_resolve_timer_sample(struct mp_live_resolver *resolver,
                                         const struct mp_sample *sample,
