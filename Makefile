@@ -69,8 +69,16 @@ SOURCES := $(filter-out src/perfdata/trace/pt_%.c,$(SOURCES))
 endif
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 
-HOOK_SOURCES := $(wildcard src/heaphook/*.c)
-HOOKS := $(if $(filter x86_64-% aarch64-%,$(shell $(CC) -dumpmachine 2>/dev/null)),$(BUILD)/libmemprof-heap.so $(BUILD)/libmemprof-heap-new.so)
+# LD_PRELOAD names the hook by ${PLATFORM}, which glibc's loader fills in. These are its values for
+# programs that can load the hook, and for 32-bit ones, which get an empty library instead.
+TARGET := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2>/dev/null)))
+PLATFORMS_x86_64 := x86_64 haswell xeon_phi
+PLATFORMS_aarch64 := aarch64
+OTHER_PLATFORMS_x86_64 := i686 i586
+HOOK := $(if $(PLATFORMS_$(TARGET)),$(BUILD)/libmemprof-heap.so)
+HOOK_LINKS := $(PLATFORMS_$(TARGET):%=$(BUILD)/libmemprof-heap-%.so)
+EMPTY_HOOKS := $(OTHER_PLATFORMS_$(TARGET):%=$(BUILD)/libmemprof-heap-%.so)
+HOOKS := $(HOOK) $(HOOK_LINKS) $(EMPTY_HOOKS)
 
 LINK = $(call show,LD,$@) $(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
 
@@ -81,12 +89,16 @@ $(BUILD)/memprof: $(OBJECTS) | $(HOOKS)
 	$(LINK)
 
 # The hook runs in other people's programs, so it takes none of CFLAGS, such as a sanitizer.
-HOOK_FLAGS := -O2 -g -fPIC -shared -fvisibility=hidden -fno-builtin -fno-plt -fexceptions \
-	-static-libgcc -Wl,--exclude-libs,ALL,-z,now $(filter -Werror,$(CFLAGS))
-$(BUILD)/libmemprof-heap.so: $(filter-out %/new.c,$(HOOK_SOURCES))
-$(BUILD)/libmemprof-heap-new.so: $(HOOK_SOURCES)
-$(HOOKS): $(wildcard src/heaphook/*.h) | $(BUILD)/headers-found
-	$(call show,LD,$@) $(CC) $(COMPILE) $(HOOK_FLAGS) $(filter %.c,$^) -ldl -o $@
+HOOK_FLAGS := -O2 -g -fPIC -shared -fvisibility=hidden -fno-builtin -fno-plt -fno-stack-protector \
+	-fasynchronous-unwind-tables -nostartfiles -Wl,-z,now,-T,src/heaphook/hook.ld $(filter -Werror,$(CFLAGS))
+$(HOOK): $(wildcard src/heaphook/*) | $(BUILD)/headers-found
+	$(call show,LD,$@) $(CC) $(COMPILE) $(HOOK_FLAGS) $(filter %.c,$^) -o $@
+
+$(HOOK_LINKS): | $(HOOK)
+	$(Q)ln -sf $(notdir $(HOOK)) $@
+
+$(EMPTY_HOOKS): | $(BUILD)/headers-found
+	$(call show,LD,$@) $(CC) -m32 -shared -nostdlib -x c /dev/null -o $@
 
 $(BUILD)/%.o: %.c | $(BUILD)/headers-found
 	@mkdir -p $(@D)

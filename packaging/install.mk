@@ -29,7 +29,8 @@ root = $(DESTDIR)$(PREFIX)
 # memprof looks for the hook in ../lib/memprof, whatever LIBDIR is.
 install: absolute-places all
 	install -D -m 755 $(BUILD)/memprof "$(root)/bin/memprof"
-	$(if $(HOOKS),install -D -m 644 -t "$(root)/lib/memprof" $(HOOKS))
+	$(if $(HOOK),install -D -m 644 -t "$(root)/lib/memprof" $(HOOK) $(EMPTY_HOOKS))
+	$(if $(HOOK),cp -Pf $(HOOK_LINKS) "$(root)/lib/memprof")
 	install -D -m 644 -t "$(DESTDIR)$(LIBDIR)" $(BUILD)/$(SONAME)
 	ln -sf $(SONAME) "$(DESTDIR)$(LIBDIR)/libmemprof.so"
 	install -D -m 644 -t "$(root)/include/memprof" include/memprof/*.h

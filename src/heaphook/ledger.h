@@ -1,83 +1,99 @@
 /*
- * The ledger is the heap hook's table of blocks, and lies in the profiled process. The hook reports
- * nowhere else, and the recorder reads the ledger for the addresses that it samples. So a fork
- * copies it, an exec starts it afresh, and the program does not notice if the recorder dies.
+ * The ledger is all of the heap hook's memory, and lies in the profiled process. Its size is fixed.
+ * The hook appends each allocation to a circular log there, and never waits: the recorder copies
+ * the log as it grows, and keeps the table of all blocks in its own memory. The recorder never
+ * writes to the ledger. So a fork copies it, an exec starts it afresh, and the program does not
+ * notice if the recorder dies.
  */
 #pragma once
 
 #include <stdint.h>
 
-#define MP_LEDGER_SYMBOL "memprof_ledger_1"
+#define MP_LEDGER_SYMBOL "memprof_ledger_2"
 #define MP_HOOK_NAME "libmemprof-heap"
 
 /*
- * Blocks are small, medium or large by their size in bytes, and a mapping always counts as large.
- * Small and medium ones are found by address: each region of the address space has a table of
- * slots for either kind. The shifts are the log2 of the bytes that a slot or a region covers.
+ * The log is a circle of chunks. A thread takes the next chunk and fills it alone, so that threads
+ * share no cache line. A lap is a quarter of the circle. When a new one begins, every thread leaves
+ * its chunk, so nobody writes to a chunk that is about to be taken again.
  */
-enum {
-    MP_SMALL_LIMIT = 1024,
-    MP_MEDIUM_LIMIT = 65536,
-    MP_SMALL_SHIFT = 4,
-    MP_MEDIUM_SHIFT = 10,
-    MP_REGION_SHIFT = 22,
-    MP_REGIONS = 1 << 14,
-    MP_REGION_PROBES = 8,
-    MP_LARGE_BLOCKS = 1 << 12,
-    MP_HOOK_SITES = 1 << 15,
-    MP_HOOK_DEPTH = 12,
+enum { MP_CHUNKS = 1024, MP_LAP_CHUNKS = MP_CHUNKS / 4, MP_CHUNK_WORDS = 61 };
+
+struct mp_log_chunk {
+    uint64_t thread; /* its thread pointer */
+    uint64_t number; /* counts from 1 */
+    uint32_t high;   /* the upper half of the last address */
+    uint16_t lap, used;
+    uint64_t words[MP_CHUNK_WORDS]; /* 0 until written */
 };
 
 /*
- * A small block is one word, filed under its address. From bit 0: live, 11 bits of size, 20 of
- * site, and 32 of the millisecond since which blocks at that address have had that size and site.
+ * A short event is one word. From the top: 2 bits of kind, 14 of site, 16 of size, and the lower
+ * half of an address whose upper half is that of the event before. A wide event is two: a word of
+ * kind MP_EVENT_WIDE with the whole address, then the kind, the site, a bit for a mapping, and 47
+ * bits of size. MP_EVENT_SITE is always wide: it has a site's number, then its key.
  */
-enum { MP_SMALL_LIVE = 1, MP_SMALL_SIZE_SHIFT = 1, MP_SMALL_SITE_SHIFT = 12 };
+enum mp_event_kind { MP_EVENT_SITE, MP_EVENT_BIRTH, MP_EVENT_DEATH, MP_EVENT_WIDE };
+enum { MP_KIND_SHIFT = 62, MP_SITE_SHIFT = 48, MP_MAPPED_SHIFT = 47, MP_SHORT_SIZE_SHIFT = 32 };
 
-/* A medium or large block. */
-struct mp_ledger_block {
-    uint64_t address, size;
-    uint32_t since; /* a millisecond, as for a small block */
-    uint16_t site;
-    uint8_t live;   /* 0 once it is freed, 1 while it lives, and 2 while it is being filled in */
-    uint8_t mapped; /* it came from mmap */
-};
+/*
+ * A tile is an aligned stretch of the address space. The ledger keeps the lap of each tile's last
+ * event, so when the log overruns the recorder, it forgets only those tiles.
+ */
+enum { MP_TILE_SHIFT = 14, MP_TILE = 1 << MP_TILE_SHIFT, MP_TILE_MARKS = 8192 };
 
-/* The blocks that start in one region of the address space. */
-struct mp_ledger_region {
-    /* The second is for blocks that start 8 bytes into a slot. With glibc it stays untouched. */
-    uint64_t small[2][1 << (MP_REGION_SHIFT - MP_SMALL_SHIFT)];
-    struct mp_ledger_block medium[1 << (MP_REGION_SHIFT - MP_MEDIUM_SHIFT)];
-};
+/*
+ * Call stacks form a tree. A site is a return address, together with the site of the frames within
+ * it. A block bears the number of its outermost site. Site 0 is the empty stack.
+ */
+enum { MP_SITE_BITS = 14, MP_SITES = 1 << MP_SITE_BITS, MP_HOOK_DEPTH = 12 };
 
-/* An entry of the hash table of regions. */
-struct mp_ledger_link {
-    uint64_t key; /* the region's number plus one */
-    struct mp_ledger_region *region;
-};
-
-/* A call stack, and where on the stack each return address lay. */
 struct mp_ledger_site {
-    uint64_t returns[MP_HOOK_DEPTH];
-    uint16_t slots[MP_HOOK_DEPTH]; /* in words above the innermost one */
-    uint16_t depth, checked;       /* how many returns there are; how many have a slot */
-    uint32_t nested;               /* the allocator itself made the call */
+    uint64_t key; /* the inner site from MP_SITE_SHIFT on, and below it the return address */
+    /* The rest is the hook's own. Distances are in words. */
+    uint16_t frame_size; /* from the frame's base register to its caller's stack pointer, or 0 */
+    uint16_t return_at;  /* below the caller's stack pointer */
+    uint8_t record_at;   /* of the saved frame pointer, below the return address; 0 if unchanged */
+    uint8_t flags;
+    uint16_t visits;
+};
+
+/*
+ * The first blocks from each site, and all large ones, are also pinned: they stand in this table
+ * until they are freed. So they are known whatever becomes of the log.
+ */
+enum { MP_PINS = 4096, MP_PIN_BUSY = 1 };
+
+struct mp_ledger_pin {
+    uint64_t address; /* 0 if the place is free, and MP_PIN_BUSY while it changes */
+    uint64_t size;
+    uint32_t serial; /* the value that it gave `pins_made` */
+    uint16_t site;
+    uint8_t mapped;
+    uint8_t rank; /* a pin gives way to one of a lower rank */
+};
+
+struct mp_ledger_head {
+    uint64_t token; /* differs from one exec to the next, and is 0 until the hook has started */
+    uint64_t chunks_taken;
+    uint32_t pins_made;
 };
 
 struct mp_ledger {
-    struct mp_ledger_link links[MP_REGIONS + MP_REGION_PROBES];
-    struct mp_ledger_site sites[MP_HOOK_SITES]; /* site 0 means unknown */
-    struct mp_ledger_block large[MP_LARGE_BLOCKS];
-    _Alignas(128) uint64_t large_changes; /* lets the recorder keep its copy of `large` */
+    _Alignas(128) struct mp_ledger_head head;
+    _Alignas(128) uint16_t tile_laps[MP_TILE_MARKS];
+    struct mp_ledger_site sites[MP_SITES];
+    struct mp_ledger_pin pins[MP_PINS];
+    struct mp_log_chunk chunks[MP_CHUNKS];
 };
 
-static inline uint64_t mp_ledger_mix(uint64_t value)
+/* A tile's index in `tile_laps`. Neighbours stay neighbours, and share their cache line. */
+static inline uint64_t mp_tile_mark(uint64_t tile)
 {
-    return value * 0x9e3779b97f4a7c15 >> 32;
+    return (tile + tile / MP_TILE_MARKS * 1061) % MP_TILE_MARKS;
 }
 
-/* The first of the links that may hold a region. */
-static inline uint64_t mp_ledger_home(uint64_t key)
+static inline uint64_t mp_chunk_lap(uint64_t number)
 {
-    return (key + (key >> 14) * 977) % MP_REGIONS;
+    return number / MP_LAP_CHUNKS + 1;
 }

@@ -1,8 +1,8 @@
 #include "record/resolve/live_resolver.h"
 
 #include "perfdata/notes.h"
+#include "record/heap/blocks.h"
 #include "record/resolve/binaries.h"
-#include "record/resolve/heap_blocks.h"
 
 enum { MAX_CHAIN = 256 };
 
@@ -68,8 +68,7 @@ void mp_live_resolver_next_round(struct mp_live_resolver *resolver)
 
 void mp_live_resolver_follow(struct mp_live_resolver *resolver, const struct mp_record *record)
 {
-    (void)resolver;
-    (void)record;
+    mp_heap_blocks_follow(&resolver->blocks, record);
 }
 
 static struct mp_space *space_of(struct mp_live_resolver *resolver, const struct mp_sample *sample)

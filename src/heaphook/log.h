@@ -1,0 +1,51 @@
+/* Appends events to the ledger's log. */
+#pragma once
+
+#include "heaphook/hook.h"
+
+enum { HOOK_LANE_BITS = 12 };
+
+#pragma GCC visibility push(hidden)
+
+struct hook_log {
+    _Alignas(128) uint64_t lap;
+    /* By a hash of the thread pointer, the index of the chunk that the thread is filling. */
+    _Alignas(128) uint16_t lanes[1 << HOOK_LANE_BITS];
+};
+
+extern struct hook_log hook_log;
+
+/* Logs any birth or death. A death of size 0 is that of the small block at the address. */
+void hook_log_wide(enum mp_event_kind kind, uint64_t address, uint64_t size, uint32_t site,
+                   bool mapped);
+void hook_log_site(uint32_t site, uint64_t key);
+
+#pragma GCC visibility pop
+
+/* It stores only once a lap, so that threads seldom take the line from each other. */
+HOOK_INLINE void hook_mark_tile(uint64_t tile, uint16_t lap)
+{
+    uint16_t *mark = &hook_ledger.tile_laps[mp_tile_mark(tile)];
+    if (*mark != lap)
+        *mark = lap;
+}
+
+/* Logs a heap block's birth or death, in one word if it can. */
+HOOK_INLINE void hook_log_block(enum mp_event_kind kind, uint64_t address, uint64_t size,
+                                uint32_t site)
+{
+    const uint64_t thread = (uint64_t)__builtin_thread_pointer();
+    struct mp_log_chunk *chunk =
+        &hook_ledger.chunks[hook_log.lanes[hook_hash(thread, HOOK_LANE_BITS)]];
+    const uint16_t used = __atomic_load_n(&chunk->used, __ATOMIC_RELAXED),
+                   lap = (uint16_t)__atomic_load_n(&hook_log.lap, __ATOMIC_RELAXED);
+    if (!HOOK_LIKELY(chunk->thread == thread && used < MP_CHUNK_WORDS && chunk->lap == lap &&
+                     chunk->high == address >> 32 && size < MP_TILE)) {
+        hook_log_wide(kind, address, size, site, false);
+        return;
+    }
+    hook_mark_tile(address >> MP_TILE_SHIFT, lap);
+    chunk->used = used + 1;
+    chunk->words[used] = (uint64_t)kind << MP_KIND_SHIFT | (uint64_t)site << MP_SITE_SHIFT |
+                         size << MP_SHORT_SIZE_SHIFT | (uint32_t)address;
+}

@@ -1,0 +1,197 @@
+#include "record/heap/history.h"
+
+void mp_heap_history_init(struct mp_heap_history *history)
+{
+    *history = (struct mp_heap_history){.site_keys = MP_TABLE(struct mp_site_key, 1)};
+    mp_vec_push(&history->applied, {.resume_at = 1});
+    mp_small_blocks_init(&history->small);
+}
+
+void mp_heap_history_deinit(struct mp_heap_history *history)
+{
+    while (history->waiting)
+        history->waiting = mp_log_batch_destroy(history->waiting);
+    mp_vec_deinit(&history->applied);
+    mp_small_blocks_deinit(&history->small);
+    mp_large_blocks_deinit(&history->large);
+    mp_table_deinit(&history->site_keys);
+}
+
+void mp_heap_history_add(struct mp_heap_history *history, struct mp_log_batch *batches)
+{
+    *(history->waiting ? &history->last_waiting->next : &history->waiting) = batches;
+    for (; batches; batches = batches->next)
+        history->last_waiting = batches;
+}
+
+static uint32_t newest_batch(const struct mp_heap_history *history)
+{
+    return history->settled + (uint32_t)history->applied.count - 1;
+}
+
+static uint64_t low_bits(uint64_t word, unsigned count)
+{
+    return word & ((UINT64_C(1) << count) - 1);
+}
+
+static void apply_event(struct mp_heap_history *history, const struct mp_event_source *source,
+                        bool birth, struct mp_heap_block block)
+{
+    const bool small = block.size < MP_TILE && !block.mapped;
+    if (birth && small) {
+        mp_small_blocks_add(&history->small, source, block.address, (uint32_t)block.size, block.site);
+        return;
+    }
+    mp_small_blocks_end(&history->small, source, block.address, block.size);
+    if (!block.address || (block.mapped && !block.size))
+        return;
+    if (birth)
+        mp_large_blocks_add(&history->large, source, block);
+    else
+        mp_large_blocks_end(&history->large, source, block);
+}
+
+static void apply_wide(struct mp_heap_history *history, const struct mp_event_source *source,
+                       uint64_t address, uint64_t word)
+{
+    if (word >> MP_KIND_SHIFT == MP_EVENT_SITE)
+        ((struct mp_site_key *)mp_table_get(&history->site_keys, MP_KEY(address % MP_SITES)))->key = word;
+    else
+        apply_event(history, source, word >> MP_KIND_SHIFT == MP_EVENT_BIRTH,
+                    (struct mp_heap_block){address, low_bits(word, MP_MAPPED_SHIFT),
+                                           (word >> MP_SITE_SHIFT) % MP_SITES,
+                                           word >> MP_MAPPED_SHIFT & 1});
+}
+
+/* The words that earlier batches had are read too, for the upper half of the address. */
+static void apply_chunk(struct mp_heap_history *history, const struct mp_event_source *source,
+                        const struct mp_log_chunk *chunk)
+{
+    uint64_t high = 0;
+    for (size_t i = 0; i < MP_CHUNK_WORDS && chunk->words[i]; i++) {
+        const uint64_t word = chunk->words[i], kind = word >> MP_KIND_SHIFT;
+        const bool fresh = i >= chunk->used;
+        if (kind != MP_EVENT_WIDE && fresh) {
+            apply_event(history, source, kind == MP_EVENT_BIRTH,
+                        (struct mp_heap_block){high | (uint32_t)word, (word >> MP_SHORT_SIZE_SHIFT) % MP_TILE,
+                                               (word >> MP_SITE_SHIFT) % MP_SITES});
+        } else if (kind == MP_EVENT_WIDE && ++i < MP_CHUNK_WORDS) {
+            const uint64_t address = low_bits(word, MP_SITE_SHIFT);
+            high = address >> 32 << 32;
+            if (fresh)
+                apply_wide(history, source, address, chunk->words[i]);
+        }
+    }
+}
+
+/* Past MP_BATCH_THREADS threads in one batch, several share a number. */
+static uint8_t number_thread(uint64_t threads[MP_BATCH_THREADS], uint64_t thread)
+{
+    for (uint8_t i = 0; i < MP_BATCH_THREADS; i++) {
+        threads[i] = threads[i] ? threads[i] : thread;
+        if (threads[i] == thread)
+            return i;
+    }
+    return (uint8_t)(mp_hash(&thread, 1) % MP_BATCH_THREADS);
+}
+
+static void apply_batch(struct mp_heap_history *history, const struct mp_log_batch *batch)
+{
+    mp_vec_push(&history->applied,
+                {batch->from, batch->until, batch->resume_at, batch->pins_made, batch->lost_tiles});
+    struct mp_event_source source = {newest_batch(history), history->settled};
+    if (batch->lost_tiles) {
+        mp_small_blocks_forget(&history->small, &source, batch->lost_tiles);
+        mp_large_blocks_forget(&history->large, batch->lost_tiles);
+    }
+    uint64_t threads[MP_BATCH_THREADS] = {0};
+    mp_vec_each (chunk, &batch->chunks) {
+        source.thread = number_thread(threads, chunk->thread);
+        apply_chunk(history, &source, chunk);
+    }
+    mp_small_blocks_end_batch(&history->small, source.batch);
+}
+
+static void apply_next(struct mp_heap_history *history)
+{
+    apply_batch(history, history->waiting);
+    history->waiting = mp_log_batch_destroy(history->waiting);
+}
+
+static struct mp_moment moment_at(struct mp_heap_history *history, uint64_t time)
+{
+    while (history->waiting && history->waiting->from < time)
+        apply_next(history);
+    const size_t before = mp_vec_rank(&history->applied, until, time);
+    const size_t begun = mp_vec_rank(&history->applied, from, time);
+    return (struct mp_moment){history->settled + (uint32_t)MP_MAX(before, 1) - 1,
+                              history->settled + (uint32_t)MP_MAX(begun, 1)};
+}
+
+static const struct mp_applied_batch *applied_batch(const struct mp_heap_history *history,
+                                                    uint32_t number)
+{
+    return &history->applied.at[number - history->settled];
+}
+
+void mp_heap_history_settle(struct mp_heap_history *history, uint64_t time)
+{
+    for (;; apply_next(history)) {
+        const size_t done = mp_vec_rank(&history->applied, until, time);
+        if (done > 1) {
+            history->settled += (uint32_t)done - 1;
+            history->applied.count -= done - 1;
+            memmove(history->applied.at, history->applied.at + done - 1,
+                    history->applied.count * sizeof(*history->applied.at));
+        }
+        if (!history->waiting || history->waiting->until > time)
+            return;
+    }
+}
+
+/*
+ * A small block that was born in a large one shows that this has died, or that it is an allocator's
+ * own mapping. A later large block would have ended the small one.
+ */
+static struct mp_owners find_owners(const struct mp_heap_history *history, uint64_t address,
+                                    struct mp_moment moment)
+{
+    struct mp_owners small = {0}, large = {0};
+    mp_small_blocks_find(&history->small, address, moment, newest_batch(history), &small);
+    mp_large_blocks_find(&history->large, address, moment, &large);
+    if (!small.any || !large.any)
+        return small.any ? small : large;
+    small.unknown |= small.from_before ? !large.from_before : !large.block.mapped;
+    return small;
+}
+
+bool mp_heap_history_find(struct mp_heap_history *history, uint64_t address, uint64_t time,
+                          struct mp_heap_block *block)
+{
+    const struct mp_moment moment = moment_at(history, time);
+    const struct mp_owners owners = find_owners(history, address, moment);
+    /* A birth near the moment settles nothing if an earlier owner may be missing. */
+    bool incomplete = false;
+    for (uint32_t batch = moment.last_before + 1; batch < moment.first_after; batch++)
+        incomplete |= applied_batch(history, batch)->lossy;
+    *block = owners.block;
+    return owners.any && !owners.unknown && time >= history->applied.at[0].until &&
+           (owners.from_before || !incomplete);
+}
+
+uint32_t mp_heap_history_pins_before(struct mp_heap_history *history, uint64_t time)
+{
+    return applied_batch(history, moment_at(history, time).last_before)->pins_made;
+}
+
+struct mp_applied_batch mp_heap_history_init_fork(struct mp_heap_history *history,
+                                                  struct mp_heap_history *parent, uint64_t time)
+{
+    const uint32_t last = moment_at(parent, time).last_before;
+    mp_heap_history_init(history);
+    history->settled = last;
+    history->applied.at[0] = *applied_batch(parent, last);
+    mp_small_blocks_init_copy(&history->small, &parent->small, last, newest_batch(parent) - last);
+    mp_large_blocks_init_copy(&history->large, &parent->large, last);
+    return history->applied.at[0];
+}
