@@ -1,84 +1,155 @@
 #!/usr/bin/env python3
-"""Measure how much `memprof record` slows a program that keeps two cores busy.
+"""Measure what `memprof record` costs a program, at default settings and with the recorder.
 
-`control` records nothing, and so shows the noise. The last three load the heap hook.
+Each program runs with and without it, in pairs whose order alternates, until the slowdown is known
+to within a point or the pairs run out. A figure is the mean of the middle half of the pairs, with
+its 95% interval. `control` records nothing, and so shows what the method makes of noise alone.
 
-`wall` compares whole commands. `steadied` first divides each by the time that the program says it
-would have taken undisturbed. That removes most of a shared host's noise, but also any slowdown that
-hits every unit of work alike, as the heap hook's does.
+wall      the whole command, with the recorder's start and finish
+CPU       user and system time of the program and the recorder together
+recorder  the recorder's own part of that, which the kernel counts exactly
+memory    the peak resident size of the program's largest process
 """
 
 import argparse
+import os
+import random
+import shutil
 import statistics
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parent.parent
-KINDS = ("control", "compute", "memset", "memcpy", "read", "malloc", "python", "clang")
+FEWEST_PAIRS = 12
+PERL = """for (1 .. $ARGV[0]) {
+    my %seen;
+    $seen{"key $_"} = [$_, "value $_"] for 1 .. 50000;
+    delete $seen{"key $_"} for 1 .. 25000;
+}"""
 # Every object that this makes comes from malloc.
 PYTHON = """import json, sys
-for _ in range(int(sys.argv[1]) // 20):
+for _ in range(int(sys.argv[1])):
     json.loads(json.dumps([{"id": n, "tags": [str(n), (n, 1.5)]} for n in range(100)]))"""
 
 
 class Run(NamedTuple):
     wall: float
-    steadied: float
+    cpu: float
+    own_cpu: float
+    memory: float
 
 
-def run(command: list[str]) -> Run:
-    """Whole commands are timed, so the recorder's start and finish count too."""
+def run(prefix: list[str], program: list[str], scratch: Path) -> Run:
+    command = [*prefix, "/usr/bin/time", "-f", "%M", "-o", str(scratch / "peak"), *program]
     start = time.perf_counter()
-    output = subprocess.check_output(command, stderr=subprocess.DEVNULL)
+    child = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    os.waitid(os.P_PID, child.pid, os.WEXITED | os.WNOWAIT)
     wall = time.perf_counter() - start
-    return Run(wall, wall / float(output or 1))
+    own_cpu = time.clock_gettime(~child.pid << 3 | 2)  # as clock_getcpuclockid() gives it
+    _, child.returncode, usage = os.wait4(child.pid, 0)
+    if child.returncode:
+        sys.exit(f"This failed: {' '.join(command)}")
+    return Run(wall, usage.ru_utime + usage.ru_stime, own_cpu, int((scratch / "peak").read_text()))
 
 
-def slowdowns(plain: list[str], recorded: list[str], pairs: int) -> list[Run]:
-    ratios = []
-    for pair in range(pairs):
-        order = (plain, recorded) if pair % 2 else (recorded, plain)
-        runs = {id(command): run(command) for command in order}
-        new, old = runs[id(recorded)], runs[id(plain)]
-        ratios.append(Run(new.wall / old.wall - 1, new.steadied / old.steadied - 1))
-    return ratios
+def middle_mean(values: list[float]) -> float:
+    quarter = len(values) // 4
+    return statistics.fmean(sorted(values)[quarter:len(values) - quarter])
 
 
-def command_for(kind: str, busy: str, seconds: float) -> list[str]:
-    if kind == "clang":
-        return ["clang++", "-c", str(ROOT / "bench" / "unit.cpp"), "-o", "/dev/null"]
-    program = (["env", "PYTHONMALLOC=malloc", sys.executable, "-c", PYTHON] if kind == "python"
-               else [busy, kind.replace("control", "compute")])
-    units = int(40000 * seconds / min(run([*program, "40000"]).wall for _ in range(3)))
-    return [*program, str(units)]
+def margin(values: list[float]) -> float:
+    """Half the width of the 95% interval, by resampling."""
+    draw = random.Random(1)
+    return 1.96 * statistics.stdev(middle_mean(draw.choices(values, k=len(values)))
+                                   for _ in range(500))
 
 
-def spread(values: list[float]) -> str:
-    low, median, high = statistics.quantiles(values)
-    return f"{median:10.1%}{low:8.1%}{high:8.1%}"
+def sized(command: Callable[[int], list[str]], units: int, seconds: float,
+          scratch: Path) -> list[str]:
+    """The command with enough units of work to take that long."""
+    for _ in range(2):
+        units = round(units * seconds / run([], command(units), scratch).wall + 0.5)
+    return command(units)
+
+
+def programs(build: Path, scratch: Path) -> dict[str, tuple[Callable[[int], list[str]], int]]:
+    """For each, its command for a number of units, and a first guess at that number."""
+    def busy(kind: str) -> tuple[Callable[[int], list[str]], int]:
+        return lambda units: [str(build / "bench" / "busy"), kind, str(units)], 40000
+
+    def make(units: int) -> list[str]:
+        sources = sorted((ROOT / "src" / "output").rglob("*.c"))[:units]
+        return ["make", "-j2", "-B", "-C", str(ROOT), f"BUILD={scratch}", "CFLAGS=-O2 -g", "-o",
+                f"{scratch}/headers-found",
+                *(f"{scratch}/{source.relative_to(ROOT).with_suffix('.o')}" for source in sources)]
+
+    return {
+        "control": busy("compute"),
+        "compute": busy("compute"),
+        "memcpy": busy("memcpy"),
+        "read": busy("read"),
+        "pigz": (lambda units: ["pigz", "-p2", "-c", *[str(scratch / "text")] * units], 1),
+        "perl": (lambda units: ["perl", "-e", PERL, str(units)], 10),
+        "jvm": (lambda units: ["java", "-cp", str(scratch), "Maps", str(units)], 500),
+        "make": (make, 10),
+        "clang": (lambda _: ["clang++", "-c", str(ROOT / "bench" / "unit.cpp"), "-o", "/dev/null"], 1),
+        "python": (lambda units: ["env", "PYTHONMALLOC=malloc", sys.executable, "-c", PYTHON,
+                                  str(units)], 2000),
+        "malloc": busy("malloc"),
+    }
+
+
+def prepare(scratch: Path) -> None:
+    scratch.mkdir(parents=True, exist_ok=True)
+    sources = b"".join(path.read_bytes() for path in sorted((ROOT / "src").rglob("*.[ch]")))
+    (scratch / "text").write_bytes(sources * 16)
+    if shutil.which("javac"):
+        subprocess.run(["javac", "-d", scratch, ROOT / "bench" / "Maps.java"], check=True)
+
+
+def compare(record: list[str], program: list[str], most_pairs: int, scratch: Path) -> str:
+    ratios: list[Run] = []
+    run(record, program, scratch)  # it fills the page cache and the build-id cache
+    while len(ratios) < most_pairs and (len(ratios) < FEWEST_PAIRS or len(ratios) % 2
+                                        or margin([ratio.wall for ratio in ratios]) > 0.01):
+        step = -1 if len(ratios) % 2 else 1
+        old, new = [run(prefix, program, scratch) for prefix in ([], record)[::step]][::step]
+        ratios.append(Run(new.wall / old.wall - 1, new.cpu / old.cpu - 1,
+                          (new.own_cpu - old.own_cpu) / old.cpu, new.memory / old.memory - 1))
+    wall, cpu, own_cpu, memory = (list(column) for column in zip(*ratios))
+    return (f"{len(ratios):6}{middle_mean(wall):8.1%} ±{100 * margin(wall):4.1f}"
+            f"{middle_mean(cpu):8.1%} ±{100 * margin(cpu):4.1f}{middle_mean(own_cpu):10.1%}"
+            f"{middle_mean(memory):8.1%} of {old.memory / 1024:.0f} MB")
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("kinds", nargs="*", default=KINDS)
+    parser = argparse.ArgumentParser(description=__doc__,
+                                     formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("programs", nargs="*")
     parser.add_argument("--build", type=Path, default=ROOT / "build")
+    parser.add_argument("--memprof", type=Path, help="another build to measure")
     parser.add_argument("--seconds", type=float, default=2, help="length of each run")
-    parser.add_argument("--pairs", type=int, default=21)
+    parser.add_argument("--pairs", type=int, default=60, help="the most for one program")
     parser.add_argument("--options", default="", help="more options for memprof record")
     args = parser.parse_args()
-    busy = str(args.build / "bench" / "busy")
-    record = [str(args.build / "memprof"), "record", *args.options.split(),
-              "-o", str(args.build / "bench" / "overhead.data"), "--"]
-    print(f"{'work':<10}{'wall':>10}{'quartiles':>16}{'steadied':>10}{'quartiles':>16}")
-    for kind in args.kinds:
-        plain = command_for(kind, busy, args.seconds)
-        recorded = [*([] if kind == "control" else record), *plain]
-        ratios = slowdowns(plain, recorded, args.pairs)
-        steadied = "" if kind in KINDS[-3:] else spread([r.steadied for r in ratios])
-        print(f"{kind:<10}{spread([r.wall for r in ratios])}{steadied}", flush=True)
+    scratch = args.build.resolve() / "bench" / "overhead"
+    prepare(scratch)
+    known = programs(args.build, scratch)
+    record = [str(args.memprof or args.build / "memprof"), "record", *args.options.split(),
+              "-o", str(scratch / "memprof.data"), "--"]
+    print(f"{'program':<9}{'pairs':>6}{'wall':>8}{'CPU':>14}{'recorder':>16}{'memory':>8}")
+    for name in args.programs or known:
+        command, units = known[name]
+        if not shutil.which(command(1)[0]):
+            print(f"{name:<9}needs {command(1)[0]}, which is not installed")
+            continue
+        program = sized(command, units, args.seconds, scratch)
+        print(f"{name:<9}" + compare([] if name == "control" else record, program, args.pairs, scratch),
+              flush=True)
 
 
 if __name__ == "__main__":

@@ -80,6 +80,13 @@ struct mp_insn {
     struct mp_effect effect;
 };
 
+/* All that a sweep through a function needs to know of an instruction. */
+struct mp_outline {
+    uint64_t target;
+    enum mp_flow flow;
+    uint8_t length;
+};
+
 struct mp_arch {
     unsigned machine; /* its number in an ELF header */
     uint8_t reg_count, stack_pointer, frame_pointer, argument_reg, result_reg, max_length;
@@ -95,6 +102,8 @@ struct mp_arch {
 
     /* Decodes the instruction at the start of `bytes`. Fails if it is invalid or incomplete. */
     bool (*decode)(struct mp_cursor bytes, uint64_t address, struct mp_insn *insn);
+    /* The same, but only in outline, which takes far less time. */
+    bool (*skim)(struct mp_cursor bytes, uint64_t address, struct mp_outline *outline);
     /* Evaluates a branch's condition. Fails if the sampled registers do not decide it. */
     bool (*condition_holds)(const struct mp_insn *branch, const struct mp_regs *regs, bool *holds);
     /* Reads the registers of a sample into `regs`, and returns the instruction pointer. */

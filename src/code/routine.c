@@ -14,6 +14,13 @@ static bool decode_at(const struct mp_routine *routine, uint64_t offset, struct 
     return cached->bytes;
 }
 
+static bool skim_at(const struct mp_routine *routine, uint64_t offset, struct mp_outline *outline)
+{
+    struct mp_cursor bytes = routine->code;
+    mp_take(&bytes, offset);
+    return routine->arch->skim(bytes, routine->start + offset, outline);
+}
+
 static int by_target(const void *left, const void *right)
 {
     const struct mp_edge *a = left, *b = right;
@@ -25,9 +32,9 @@ void mp_routine_init(struct mp_routine *routine, const struct mp_arch *arch, uin
                      struct mp_cursor code)
 {
     *routine = (struct mp_routine){.arch = arch, .start = start, .code = code};
-    struct mp_insn insn;
+    struct mp_outline insn;
     uint32_t offset = 0;
-    for (; decode_at(routine, offset, &insn); offset += insn.length) {
+    for (; skim_at(routine, offset, &insn); offset += insn.length) {
         mp_vec_push(&routine->boundaries, {offset});
         if (insn.flow == MP_FLOW_RETURN ||
             (insn.flow == MP_FLOW_JUMP && insn.target - start >= mp_left(&code)))
@@ -42,33 +49,44 @@ void mp_routine_init(struct mp_routine *routine, const struct mp_arch *arch, uin
     mp_vec_sort(&routine->edges, by_target);
 }
 
+/*
+ * Decodes from `offset` on, and gives the length of the instruction that ends at `goal`, or -1 if
+ * none does. `known` keeps that answer for every offset on the way, and is 0 where there is none.
+ */
+static int last_length(const struct mp_routine *whole, size_t offset, size_t goal, int *known)
+{
+    struct mp_outline insn;
+    if (!known[offset]) {
+        const size_t next = skim_at(whole, offset, &insn) ? offset + insn.length : SIZE_MAX;
+        known[offset] = next > goal    ? -1
+                        : next == goal ? insn.length
+                                       : last_length(whole, next, goal, known);
+    }
+    return known[offset];
+}
+
 bool mp_routine_init_around(struct mp_routine *routine, const struct mp_arch *arch, uint64_t start,
                             struct mp_cursor code, uint64_t address)
 {
-    /*
-     * For each offset: where the last instruction starts when decoding from there to `address`, or
-     * -1 if that decoding misses `address`.
-     */
-    size_t goal = address - start;
+    enum { ENOUGH_VOTES = 16 };
+    const size_t goal = address - start;
     MP_AUTOFREE int *last = mp_zalloc(goal + 1, sizeof(*last));
     const struct mp_routine whole = {.arch = arch, .start = start, .code = code};
     size_t votes[UINT8_MAX + 1] = {0}, arrivals = 0, winner = 0;
-    for (size_t offset = goal; offset-- > 0;) {
-        struct mp_insn insn;
-        size_t next = decode_at(&whole, offset, &insn) ? offset + insn.length : SIZE_MAX;
-        last[offset] = next > goal ? -1 : next == goal ? (int)offset : last[next];
-        /* An offset close to the goal gets no vote: its decoding has had no time to converge. */
-        if (last[offset] < 0 || goal - offset < (size_t)2 * arch->max_length)
+    /* An offset close to the goal gets no vote: its decoding has had no time to converge. */
+    for (size_t offset = 0;
+         offset + (size_t)2 * arch->max_length <= goal && votes[winner] < ENOUGH_VOTES; offset++) {
+        const int length = last_length(&whole, offset, goal, last);
+        if (length < 0)
             continue;
-        size_t length = goal - (size_t)last[offset];
         arrivals++;
         if (++votes[length] > votes[winner])
-            winner = length;
+            winner = (size_t)length;
     }
     if (arrivals < 4 || votes[winner] * 10 < arrivals * 9)
         return false;
     size_t first = 0;
-    while (last[first] != (int)(goal - winner))
+    while (last[first] != (int)winner)
         first++;
     mp_take(&code, first);
     mp_routine_init(routine, arch, start + first, code);

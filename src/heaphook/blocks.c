@@ -8,10 +8,13 @@
  */
 enum { LARGE = 128 << 10 };
 
-static __attribute__((noinline)) void add_unfamiliar(uint64_t address, uint64_t size, bool mapped,
-                                                     struct hook_call call)
+/* Its arguments fit in registers, so it is reached by a jump, and takes its caller's stack. */
+static __attribute__((noinline)) void *add_unfamiliar(void *block, size_t size, uint64_t returns_to,
+                                                      uintptr_t stack_pointer,
+                                                      uintptr_t frame_pointer, bool mapped)
 {
-    struct hook_origin origin = hook_visit_site(&call);
+    const uint64_t address = hook_address((uint64_t)block);
+    struct hook_origin origin = hook_visit_site(returns_to, stack_pointer, frame_pointer);
     if (size >= LARGE || mapped)
         origin.site = hook_pin(address, size, origin.site, mapped, 0) ? origin.site : 0;
     else if (origin.ordinal <= HOOK_LAST_RANK)
@@ -20,27 +23,27 @@ static __attribute__((noinline)) void add_unfamiliar(uint64_t address, uint64_t 
         hook_log_wide(MP_EVENT_BIRTH, address, size, origin.site, true);
     else
         hook_log_block(MP_EVENT_BIRTH, address, size, origin.site);
+    return block;
 }
 
 void *hook_add_block(void *block, size_t size, uint64_t returns_to, uintptr_t stack_pointer,
                      uintptr_t frame_pointer)
 {
-    const struct hook_call call = {returns_to, stack_pointer, frame_pointer};
-    const uint64_t address = hook_address((uint64_t)block);
     if (!block)
         return block;
-    const uint32_t site = size < LARGE ? hook_familiar_site(call) : 0;
-    if (HOOK_LIKELY(site))
-        hook_log_block(MP_EVENT_BIRTH, address, size, site);
-    else
-        add_unfamiliar(address, size, false, call);
+    const uint32_t site =
+        hook_familiar_site((struct hook_call){returns_to, stack_pointer, frame_pointer});
+    if (!HOOK_LIKELY(site && size < LARGE))
+        return add_unfamiliar(block, size, returns_to, stack_pointer, frame_pointer, false);
+    hook_log_block(MP_EVENT_BIRTH, hook_address((uint64_t)block), size, site);
     return block;
 }
 
-void hook_add_mapping(void *pages, size_t size, struct hook_call call)
+void *hook_add_mapping(void *pages, size_t size, uint64_t returns_to, uintptr_t stack_pointer,
+                       uintptr_t frame_pointer)
 {
-    hook_unpin((uint64_t)pages, true);
-    add_unfamiliar((uint64_t)pages, size, true, call);
+    hook_unpin(hook_address((uint64_t)pages), true);
+    return add_unfamiliar(pages, size, returns_to, stack_pointer, frame_pointer, true);
 }
 
 void hook_remove_block(void *block)

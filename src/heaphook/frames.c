@@ -99,7 +99,9 @@ static void change_rule(struct reader *in, uint8_t op, struct function *function
     case DW_CFA_def_cfa: rule->size = in_words(take_leb128(in)); __attribute__((fallthrough));
     case DW_CFA_def_cfa_register: rule->base = (uint16_t)operand; break;
     case DW_CFA_def_cfa_offset: rule->size = in_words(operand); break;
-    case DW_CFA_offset_extended: set_slot(rule, operand, in_words(take_leb128(in) * function->data_unit)); break;
+    case DW_CFA_offset_extended:
+        set_slot(rule, operand, in_words(take_leb128(in) * function->data_unit));
+        break;
     case DW_CFA_restore_extended: restore_slot(function, operand); break;
     case DW_CFA_same_value: set_slot(rule, operand, 0); break;
     case DW_CFA_undefined: set_slot(rule, operand, UNKNOWN); break;
@@ -118,7 +120,8 @@ static void follow(struct reader *in, uintptr_t end, uint64_t offset, struct fun
         if ((op & 0xc0) == DW_CFA_advance_loc)
             reached += (uint64_t)(op & 0x3f) * function->code_unit;
         else if (op >= DW_CFA_advance_loc1 && op <= DW_CFA_advance_loc4)
-            reached += (uint64_t)take_fixed(in, 1U << (op - DW_CFA_advance_loc1)) * function->code_unit;
+            reached +=
+                (uint64_t)take_fixed(in, 1U << (op - DW_CFA_advance_loc1)) * function->code_unit;
         else if (op == DW_CFA_remember_state && count < REMEMBERED)
             remembered[count++] = function->rule;
         else if (op == DW_CFA_restore_state && count)
@@ -205,7 +208,8 @@ static __attribute__((noinline)) bool open_object(uintptr_t address, struct read
     const uintptr_t table = (uintptr_t)object.dlfo_eh_frame;
     for (const ElfW(Phdr) *segment = segments; segment < segments + count; segment++) {
         const uintptr_t start = object.dlfo_link_map->l_addr + segment->p_vaddr;
-        if (segment->p_type == PT_LOAD && segment->p_flags & PF_R && table - start < segment->p_filesz)
+        if (segment->p_type == PT_LOAD && segment->p_flags & PF_R &&
+            table - start < segment->p_filesz)
             *in = (struct reader){start, start + segment->p_filesz, table};
     }
     const char *name = object.dlfo_link_map->l_name;

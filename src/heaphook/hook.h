@@ -33,7 +33,7 @@ struct hook_process {
     bool logs_operators; /* C++'s operators do not call malloc and free */
     uintptr_t main_stack_end;
     ptrdiff_t stack_block_at; /* in words from a thread pointer, its stack and the size; or 0 */
-    const ElfW(Phdr) *program_headers;
+    const ElfW(Phdr) * program_headers;
     size_t program_header_count;
     __typeof__(_dl_find_object) *find_object; /* NULL before glibc 2.35 */
 };

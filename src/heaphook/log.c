@@ -29,7 +29,8 @@ static struct mp_log_chunk *take_chunk(uint64_t thread)
     return chunk;
 }
 
-/* A thread enters its chunk in two lanes, in case another thread's hash is the same as its first. */
+/* A thread enters its chunk in two lanes, in case another thread's hash is the same as its first.
+ */
 static struct mp_log_chunk *chunk_with_room(void)
 {
     const uint64_t thread = (uint64_t)__builtin_thread_pointer();

@@ -10,7 +10,7 @@
     if (!hook_is_active())                                                                         \
         return HOOK_NEXT(name)(__VA_ARGS__);                                                       \
     void *block = HOOK_NEXT(name)(__VA_ARGS__);                                                    \
-    return hook_add(block, size, HOOK_CALL)
+    return hook_add_block(block, size, HOOK_CALL)
 
 HOOK_EXPORT void *malloc(size_t size)
 {
@@ -56,7 +56,7 @@ HOOK_EXPORT int posix_memalign(void **memptr, size_t alignment, size_t size)
         return HOOK_NEXT(posix_memalign)(memptr, alignment, size);
     int failure = HOOK_NEXT(posix_memalign)(memptr, alignment, size);
     if (!failure)
-        hook_add(*memptr, size, HOOK_CALL);
+        hook_add_block(*memptr, size, HOOK_CALL);
     return failure;
 }
 
@@ -82,9 +82,7 @@ HOOK_EXPORT void free(void *ptr)
         if (!hook_is_active())                                                                     \
             return HOOK_NEXT(name)(addr, len, prot, flags, fd, offset);                            \
         void *pages = HOOK_NEXT(name)(addr, len, prot, flags, fd, offset);                         \
-        if (pages != MAP_FAILED && pages)                                                          \
-            hook_add_mapping(pages, len, HOOK_CALL);                                               \
-        return pages;                                                                              \
+        return pages == MAP_FAILED || !pages ? pages : hook_add_mapping(pages, len, HOOK_CALL);    \
     }
 
 MAP(mmap)

@@ -16,7 +16,7 @@ typedef void operator_delete(void *, size_t, size_t);
         if (!hook_is_active() || !hook_process.logs_operators)                                     \
             return HOOK_NEXT(name)(size, second, third);                                           \
         void *block = HOOK_NEXT(name)(size, second, third);                                        \
-        return hook_add(block, size, HOOK_CALL);                                                   \
+        return hook_add_block(block, size, HOOK_CALL);                                             \
     }
 
 #define DELETE(name)                                                                               \

@@ -3,18 +3,20 @@
 
 #include "heaphook/hook.h"
 
-#define HOOK_C_FUNCTIONS(EACH)                                                                     \
-    EACH(malloc) EACH(free) EACH(calloc) EACH(realloc) EACH(aligned_alloc) EACH(memalign)          \
+// clang-format off
+#define HOOK_C_FUNCTIONS(EACH) \
+    EACH(malloc) EACH(free) EACH(calloc) EACH(realloc) EACH(aligned_alloc) EACH(memalign) \
     EACH(valloc) EACH(pvalloc) EACH(posix_memalign) EACH(mmap) EACH(mmap64) EACH(munmap)
 
 /* C++'s operators by their mangled names, for single objects and for arrays. */
-#define HOOK_NEWS_OF(EACH, new)                                                                    \
-    EACH(new##m) EACH(new##mRKSt9nothrow_t) EACH(new##mSt11align_val_t)                            \
-    EACH(new##mSt11align_val_tRKSt9nothrow_t)
-#define HOOK_DELETES_OF(EACH, delete)                                                              \
-    EACH(delete##Pv) EACH(delete##Pvm) EACH(delete##PvRKSt9nothrow_t)                              \
-    EACH(delete##PvSt11align_val_t) EACH(delete##PvmSt11align_val_t)                               \
+#define HOOK_NEWS_OF(EACH, new) \
+    EACH(new##m) EACH(new##mRKSt9nothrow_t) \
+    EACH(new##mSt11align_val_t) EACH(new##mSt11align_val_tRKSt9nothrow_t)
+#define HOOK_DELETES_OF(EACH, delete) \
+    EACH(delete##Pv) EACH(delete##Pvm) EACH(delete##PvRKSt9nothrow_t) \
+    EACH(delete##PvSt11align_val_t) EACH(delete##PvmSt11align_val_t) \
     EACH(delete##PvSt11align_val_tRKSt9nothrow_t)
+// clang-format on
 #define HOOK_NEWS(EACH) HOOK_NEWS_OF(EACH, _Znw) HOOK_NEWS_OF(EACH, _Zna)
 #define HOOK_DELETES(EACH) HOOK_DELETES_OF(EACH, _Zdl) HOOK_DELETES_OF(EACH, _Zda)
 

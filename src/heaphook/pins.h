@@ -3,9 +3,11 @@
 
 #include "heaphook/hook.h"
 
-/* A bucket has eight places. Its tags are one word, so that free() needs one load to rule it out. */
+/* A bucket has eight places. Its tags are one word, so that free() needs one load to rule it out.
+ */
 enum { HOOK_WAYS = 8, HOOK_BUCKET_BITS = 9 };
-/* Rank 0 is for blocks that must stay pinned. Others rank by how many came before from their site. */
+/* Rank 0 is for blocks that must stay pinned. Others rank by how many came before from their site.
+ */
 enum { HOOK_LAST_RANK = UINT8_MAX };
 
 #pragma GCC visibility push(hidden)
@@ -38,6 +40,7 @@ HOOK_INLINE uint8_t hook_pin_tag(uint64_t address)
 HOOK_INLINE bool hook_may_be_pinned(uint64_t address)
 {
     const uint64_t ones = 0x0101010101010101;
-    const uint64_t other = hook_pin_tags[hook_pin_bucket(address)].all ^ hook_pin_tag(address) * ones;
+    const uint64_t other =
+        hook_pin_tags[hook_pin_bucket(address)].all ^ hook_pin_tag(address) * ones;
     return (other - ones) & ~other & ones << 7; /* whether one of its bytes is 0 */
 }

@@ -27,7 +27,8 @@ static bool add_site(uint32_t number, uint64_t key, unsigned inner_weight)
     __atomic_fetch_add(&site_count, 1, __ATOMIC_RELAXED);
     hook_log_site(number, key);
     if (hook_read_frame(hook_address(key), site) &&
-        inner_weight + (site->flags & HOOK_SITE_SUBSTANTIAL ? SUBSTANTIAL_WEIGHT : 1) < BRIEF_WEIGHT)
+        inner_weight + (site->flags & HOOK_SITE_SUBSTANTIAL ? SUBSTANTIAL_WEIGHT : 1) <
+            BRIEF_WEIGHT)
         site->flags |= HOOK_SITE_PASSED;
     return true;
 }
@@ -42,9 +43,10 @@ static uint32_t count_visit(uint32_t number, bool many)
     return ordinal;
 }
 
-struct hook_origin hook_visit_site(const struct hook_call *innermost)
+struct hook_origin hook_visit_site(uint64_t returns_to, uintptr_t stack_pointer,
+                                   uintptr_t frame_pointer)
 {
-    struct hook_call call = *innermost;
+    struct hook_call call = {returns_to, stack_pointer, frame_pointer};
     const uintptr_t end = hook_stack_end(call.stack_pointer);
     const bool many = __atomic_load_n(&site_count, __ATOMIC_RELAXED) >= MANY_SITES;
     struct hook_origin origin = {0};

@@ -1,7 +1,8 @@
 /*
  * Finds the site of the current call stack. Each site knows the size of its frame, so a step to the
  * caller is an addition and a load. A load is made only between the stack pointer and the end of
- * the memory that is known to be this stack. A wrong size can thus give a wrong stack, but no fault.
+ * the memory that is known to be this stack. A wrong size can thus give a wrong stack, but no
+ * fault.
  */
 #pragma once
 
@@ -13,10 +14,10 @@ struct hook_call {
     uintptr_t stack_pointer, frame_pointer;
 };
 
-/* The call of the function in which this stands. */
+/* The members of that struct as three arguments, for the function in which this stands. */
 #define HOOK_CALL                                                                                  \
-    ((struct hook_call){(uint64_t)__builtin_return_address(0), (uintptr_t)__builtin_dwarf_cfa(),   \
-                        *(const uintptr_t *)__builtin_frame_address(0)})
+    (uint64_t) __builtin_return_address(0), (uintptr_t)__builtin_dwarf_cfa(),                      \
+        *(const uintptr_t *)__builtin_frame_address(0)
 
 enum {
     HOOK_SITE_BY_FRAME_POINTER = 1, /* the frame's base register is not the stack pointer */
@@ -35,7 +36,8 @@ struct hook_origin {
 #pragma GCC visibility push(hidden)
 
 /* For any call. It adds the sites that are new, and counts a visit. */
-struct hook_origin hook_visit_site(const struct hook_call *call);
+struct hook_origin hook_visit_site(uint64_t returns_to, uintptr_t stack_pointer,
+                                   uintptr_t frame_pointer);
 
 #pragma GCC visibility pop
 
@@ -49,8 +51,9 @@ HOOK_INLINE uintptr_t hook_stack_end(uintptr_t stack_pointer)
     enum { MAIN_STACK = 4 << 20, SMALLEST_PAGE = 4096 };
     if (hook_process.main_stack_end - stack_pointer < MAIN_STACK)
         return hook_process.main_stack_end;
-    const uintptr_t *thread = __builtin_thread_pointer(), *block = thread + hook_process.stack_block_at;
-    if (hook_process.stack_block_at && stack_pointer - block[0] < block[1] &&
+    const uintptr_t *thread = __builtin_thread_pointer(),
+                    *block = thread + hook_process.stack_block_at;
+    if (hook_process.stack_block_at && block[0] && stack_pointer - block[0] < block[1] &&
         (uintptr_t)thread - block[0] < block[1])
         return block[0] + block[1];
     return ((stack_pointer - 1) | (SMALLEST_PAGE - 1)) + 1;

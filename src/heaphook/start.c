@@ -52,7 +52,8 @@ static void find_next_definitions(const struct link_map *hook, bool active)
     const struct link_map *later = hook->l_next;
     const struct link_map *allocator = hook_find_definition(later, "malloc").object;
     hook_process.logs_deaths = active && !hook_symbol_in(allocator, "gnu_get_libc_version");
-    hook_process.logs_operators = active && hook_find_definition(later, "_Znwm").object == allocator;
+    hook_process.logs_operators =
+        active && hook_find_definition(later, "_Znwm").object == allocator;
     const char *name = names;
     for (size_t i = 0; i < HOOK_FUNCTIONS; i++) {
         hook_next[i] = hook_find_definition(later, name).address;

@@ -7,11 +7,12 @@ static void *table_of(const struct link_map *object, ElfW(Sxword) tag)
 {
     for (const ElfW(Dyn) *entry = object->l_ld; entry && entry->d_tag != DT_NULL; entry++)
         if (entry->d_tag == tag)
-            return (void *)(entry->d_un.d_ptr + (entry->d_un.d_ptr < object->l_addr ? object->l_addr : 0));
+            return (void *)(entry->d_un.d_ptr +
+                            (entry->d_un.d_ptr < object->l_addr ? object->l_addr : 0));
     return NULL;
 }
 
-static bool defines(const ElfW(Sym) *symbol, const char *names, const char *name)
+static bool defines(const ElfW(Sym) * symbol, const char *names, const char *name)
 {
     const char *its = names + symbol->st_name;
     for (; *its && *its == *name; its++)
@@ -19,11 +20,12 @@ static bool defines(const ElfW(Sym) *symbol, const char *names, const char *name
     return *its == *name && symbol->st_shndx != SHN_UNDEF;
 }
 
-static ElfW(Sym) *search_gnu_hash(const uint32_t *table, ElfW(Sym) *symbols, const char *names,
-                                  const char *name)
+static ElfW(Sym) *
+    search_gnu_hash(const uint32_t *table, ElfW(Sym) * symbols, const char *names, const char *name)
 {
     const uint32_t bucket_count = table[0], first_symbol = table[1], filter_words = table[2];
-    const uint32_t *buckets = table + 4 + 2 * (size_t)filter_words, *chains = buckets + bucket_count;
+    const uint32_t *buckets = table + 4 + 2 * (size_t)filter_words,
+                   *chains = buckets + bucket_count;
     uint32_t hash = 5381;
     for (const char *letter = name; *letter; letter++)
         hash = hash * 33 + (uint8_t)*letter;
@@ -37,7 +39,7 @@ static ElfW(Sym) *search_gnu_hash(const uint32_t *table, ElfW(Sym) *symbols, con
     return NULL;
 }
 
-ElfW(Sym) *hook_symbol_in(const struct link_map *object, const char *name)
+ElfW(Sym) * hook_symbol_in(const struct link_map *object, const char *name)
 {
     ElfW(Sym) *symbols = table_of(object, DT_SYMTAB);
     const char *names = table_of(object, DT_STRTAB);

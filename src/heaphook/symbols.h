@@ -9,7 +9,7 @@
 #pragma GCC visibility push(hidden)
 
 /* The object's definition of a name, or NULL. */
-ElfW(Sym) *hook_symbol_in(const struct link_map *object, const char *name);
+ElfW(Sym) * hook_symbol_in(const struct link_map *object, const char *name);
 
 struct hook_definition {
     const struct link_map *object;

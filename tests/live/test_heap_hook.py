@@ -96,3 +96,42 @@ def test_the_file_grows_with_samples_and_not_with_allocations(memprof, program, 
     memprof("record", "--", program("heap_user.c"), "churn")
     samples = memprof.json("report")["recording"]["samples"]
     assert (tmp_path / "memprof.data").stat().st_size < 100_000 + 1000 * samples
+
+
+def owners(memprof):
+    """The samples in owners.c's blocks, by whether their site is right, wrong or unknown."""
+    found = {"right": 0, "wrong": 0, "unknown": 0}
+    for (symbol, site), count in tally(memprof, "memprof.data", "symbol,alloc_site").items():
+        if symbol.startswith("use_") and site != "N/A":
+            right = site.startswith(symbol.replace("use_", "make_") + " ")
+            found["unknown" if site == "[unknown]" else "right" if right else "wrong"] += count
+    return found
+
+
+@pytest.mark.parametrize("scene, allocator", [
+    ("1 100 256 3000", ""), ("1 300000 64 300", ""), ("4 20000 256 2000", ""),
+    ("24 20000 40000 2000", ""), ("2 2000 1000000 20000", ""), ("2 20000 256 2000 fork", ""),
+    ("4 20000 40000 2000", "-Wl,--no-as-needed,-l:libjemalloc.so.2")])
+def test_no_block_gets_the_site_of_another(memprof, program, scene, allocator):
+    memprof("record", "--", program("owners.c", *allocator.split()), *scene.split())
+    found = owners(memprof)
+    assert found["wrong"] == 0 and found["right"] + found["unknown"] > 100
+    assert found["right"] > 20 or scene.startswith("1 100 ")
+
+
+def test_a_block_has_its_site_from_its_first_moment(memprof, program):
+    memprof("record", "--", program("heap_user.c"), "young")
+    rows = tally(memprof, "memprof.data", "srcline,locked,alloc_site")
+    assert {site for *where, site in rows if where == [marked("heap_user.c", "young use"), "Yes"]
+            } == {"young " + marked("heap_user.c", "young owner")}
+
+
+def test_after_the_log_has_overrun(memprof, program):
+    """The program stops the recorder, and meanwhile replaces some blocks and floods the log."""
+    memprof("record", "--", program("heap_user.c"), "overrun")
+    rows = tally(memprof, "memprof.data", "srcline,locked,alloc_site")
+    found = {which: {site.split()[-1] for *where, site in rows
+                     if where == [marked("heap_user.c", f"{which} use"), "Yes"]}
+             for which in ("untouched", "pinned", "replaced")}
+    assert found == {"untouched": {marked("heap_user.c", "many")},
+                     "pinned": {marked("heap_user.c", "pinned")}, "replaced": {"[unknown]"}}

@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -157,6 +158,42 @@ static void churn(void)
         free(allocate(16 + i % 512));
 }
 
+/* No block is used for longer than 2 ms. */
+SCENE static void young(void)
+{
+    for (int i = 0; i < 60; i++) {
+        long *block = calloc(1, 1000); // line: young owner
+        HIDE(block);
+        BUSY(0.002, BUMP(*block)); // line: young use
+    }
+    linger();
+}
+
+SCENE static void overrun(void)
+{
+    enum { MANY = 20000, SIZE = 600 };
+    static long *blocks[MANY];
+
+    for (size_t i = 0; i < MANY; i++)
+        blocks[i] = malloc(SIZE); // line: many
+    linger();
+    kill(getppid(), SIGSTOP);
+    usleep(100000);
+    long *pinned = malloc(8); // line: pinned
+    HIDE(pinned);
+    for (size_t i = MANY / 2; i < MANY; i++) {
+        free(blocks[i]);
+        blocks[i] = allocate(SIZE);
+    }
+    churn();
+    kill(getppid(), SIGCONT);
+    linger();
+    BUSY(0.05, BUMP(*blocks[MANY / 4]));     // line: untouched use
+    BUSY(0.05, BUMP(*pinned));               // line: pinned use
+    BUSY(0.05, BUMP(*blocks[MANY * 3 / 4])); // line: replaced use
+    linger();
+}
+
 /* Says that it runs, and allocates again once the file "go" exists. */
 static void outlive(void)
 {
@@ -173,7 +210,8 @@ int main(int argc, char **argv)
         void (*run)(void);
     } scenes[] = {{"offsets", offsets}, {"block", one_block}, {"reuse", reuse},
                   {"fork", forked},     {"places", places},   {"errno", keeps_errno},
-                  {"churn", churn},     {"outlive", outlive}, {"brief", brief_threads}};
+                  {"churn", churn},     {"outlive", outlive}, {"brief", brief_threads},
+                  {"young", young},     {"overrun", overrun}};
 
     for (size_t i = 0; argc > 1 && i < sizeof(scenes) / sizeof(*scenes); i++)
         if (strcmp(argv[1], scenes[i].name) == 0)

@@ -15,6 +15,15 @@ static uint64_t load_regs(struct mp_cursor sampled, struct mp_regs *regs)
     return ip;
 }
 
+static bool skim(struct mp_cursor bytes, uint64_t address, struct mp_outline *outline)
+{
+    struct mp_insn insn;
+    if (!mp_arm64_decode(bytes, address, &insn))
+        return false;
+    *outline = (struct mp_outline){insn.target, insn.flow, insn.length};
+    return true;
+}
+
 const struct mp_arch mp_arch_arm64 = {
     .machine = EM_AARCH64,
     .reg_count = 32,
@@ -34,6 +43,7 @@ const struct mp_arch mp_arch_arm64 = {
         (const uint8_t[MP_REGS]){0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11, 12, 13, 14, 15,
                                  16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31},
     .decode = mp_arm64_decode,
+    .skim = skim,
     .condition_holds = mp_arm64_condition_holds,
     .load_regs = load_regs,
     .format = mp_arm64_format,

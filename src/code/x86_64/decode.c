@@ -89,26 +89,37 @@ static void add_operand(struct mp_insn *insn, const struct decoded *in,
         insn->operands[insn->operand_count++] = operand;
 }
 
+static enum mp_flow flow_of(const ZydisDecodedInstruction *insn)
+{
+    switch (insn->meta.category) {
+    case ZYDIS_CATEGORY_COND_BR: return MP_FLOW_BRANCH;
+    case ZYDIS_CATEGORY_UNCOND_BR: return MP_FLOW_JUMP;
+    case ZYDIS_CATEGORY_CALL: return MP_FLOW_CALL;
+    case ZYDIS_CATEGORY_RET: return MP_FLOW_RETURN;
+    default:
+        return insn->mnemonic == ZYDIS_MNEMONIC_UD2 || insn->mnemonic == ZYDIS_MNEMONIC_HLT ||
+                       insn->mnemonic == ZYDIS_MNEMONIC_INT3
+                   ? MP_FLOW_STOP
+                   : MP_FLOW_NEXT;
+    }
+}
+
+static struct mp_outline outline_of(const ZydisDecodedInstruction *insn, uint64_t address)
+{
+    const uint64_t target = address + insn->length + insn->raw.imm[0].value.u;
+    return (struct mp_outline){insn->raw.imm[0].is_relative ? target : 0, flow_of(insn),
+                               insn->length};
+}
+
 static void find_flow(struct mp_insn *insn, const struct decoded *in)
 {
-    uint8_t opcode = in->insn.opcode & 0xf0;
-    switch (in->insn.meta.category) {
-    case ZYDIS_CATEGORY_COND_BR:
-        insn->flow = MP_FLOW_BRANCH;
+    const struct mp_outline outline = outline_of(&in->insn, insn->address);
+    const uint8_t opcode = in->insn.opcode & 0xf0;
+    insn->flow = outline.flow;
+    insn->target = outline.target;
+    if (insn->flow == MP_FLOW_BRANCH)
         insn->condition =
             opcode == 0x70 || opcode == 0x80 ? in->insn.opcode & 15 : CONDITION_UNKNOWN;
-        break;
-    case ZYDIS_CATEGORY_UNCOND_BR: insn->flow = MP_FLOW_JUMP; break;
-    case ZYDIS_CATEGORY_CALL: insn->flow = MP_FLOW_CALL; break;
-    case ZYDIS_CATEGORY_RET: insn->flow = MP_FLOW_RETURN; return;
-    default:
-        if (in->insn.mnemonic == ZYDIS_MNEMONIC_UD2 || in->insn.mnemonic == ZYDIS_MNEMONIC_HLT ||
-            in->insn.mnemonic == ZYDIS_MNEMONIC_INT3)
-            insn->flow = MP_FLOW_STOP;
-        return;
-    }
-    if (in->operands[0].type == ZYDIS_OPERAND_TYPE_IMMEDIATE)
-        insn->target = insn->address + insn->length + in->operands[0].imm.value.u;
 }
 
 /* Adds a register, a constant or the memory operand, multiplied by `times`, to an effect. */
@@ -214,6 +225,18 @@ static bool run_zydis(struct mp_cursor bytes, struct decoded *out)
     ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
     return mp_left(&bytes) && ZYAN_SUCCESS(ZydisDecoderDecodeFull(
                                   &decoder, bytes.at, mp_left(&bytes), &out->insn, out->operands));
+}
+
+static bool skim(struct mp_cursor bytes, uint64_t address, struct mp_outline *outline)
+{
+    ZydisDecoder decoder;
+    ZydisDecodedInstruction insn;
+    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    if (!mp_left(&bytes) || !ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, bytes.at,
+                                                                        mp_left(&bytes), &insn)))
+        return false;
+    *outline = outline_of(&insn, address);
+    return true;
 }
 
 static bool decode(struct mp_cursor bytes, uint64_t address, struct mp_insn *insn)
@@ -324,6 +347,7 @@ const struct mp_arch mp_arch_x86_64 = {
     .sampled_regs = 0xff03ff,
     .dwarf_regs = (const uint8_t[MP_REGS]){0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15},
     .decode = decode,
+    .skim = skim,
     .condition_holds = condition_holds,
     .load_regs = load_regs,
     .format = format,

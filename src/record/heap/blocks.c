@@ -56,7 +56,8 @@ void mp_heap_blocks_next_round(struct mp_heap_blocks *blocks)
 static struct mp_hooked_process *find_process(const struct mp_heap_blocks *blocks, uint32_t pid)
 {
     const size_t rank = mp_vec_rank(&blocks->processes, pid, pid);
-    return rank && blocks->processes.at[rank - 1].pid == pid ? &blocks->processes.at[rank - 1] : NULL;
+    return rank && blocks->processes.at[rank - 1].pid == pid ? &blocks->processes.at[rank - 1]
+                                                             : NULL;
 }
 
 /* Forgets whatever had the pid before. `heap` may be NULL. */
@@ -91,7 +92,8 @@ static uint64_t find_ledger(struct mp_machine *machine, const struct mp_mapping 
         return 0;
     mp_binary_read_symbols(image.binary);
     mp_vec_each (symbol, &image.binary->objects)
-        if (strcmp(symbol->raw_name, MP_LEDGER_SYMBOL) == 0 && symbol->size == sizeof(struct mp_ledger))
+        if (strcmp(symbol->raw_name, MP_LEDGER_SYMBOL) == 0 &&
+            symbol->size == sizeof(struct mp_ledger))
             return image.bias + symbol->start;
     return 0;
 }
@@ -105,11 +107,13 @@ void mp_heap_blocks_follow(struct mp_heap_blocks *blocks, const struct mp_record
     } else if (record->kind == MP_RECORD_FORK && task->pid != task->parent_pid &&
                !(record->misc & PERF_RECORD_MISC_FORK_EXEC)) {
         const struct mp_hooked_process *parent = find_process(blocks, task->parent_pid);
-        set_process(blocks, task->pid, parent ? mp_heap_process_fork(parent->heap, task->pid, time) : NULL);
+        set_process(blocks, task->pid,
+                    parent ? mp_heap_process_fork(parent->heap, task->pid, time) : NULL);
     } else if (record->kind == MP_RECORD_MMAP) {
         const struct mp_remote_ledger ledger = {
             record->mapping.pid, .address = find_ledger(blocks->machine, &record->mapping)};
-        const struct mp_hooked_process *known = ledger.address ? find_process(blocks, ledger.pid) : NULL;
+        const struct mp_hooked_process *known =
+            ledger.address ? find_process(blocks, ledger.pid) : NULL;
         if (ledger.address && !(known && known->heap->ledger.address == ledger.address))
             set_process(blocks, ledger.pid, mp_heap_process_create(blocks->watcher, ledger, time));
     }
@@ -135,7 +139,8 @@ static uint32_t note_block(struct mp_heap_blocks *blocks, struct mp_hooked_proce
     if (process->noted.count > MAX_NOTED)
         mp_table_deinit(&process->noted);
     /* A block that comes back with the same size and site needs no new note. */
-    struct noted *noted = mp_table_get(&process->noted, MP_KEY(block->address, block->size, block->site));
+    struct noted *noted =
+        mp_table_get(&process->noted, MP_KEY(block->address, block->size, block->site));
     if (noted->time && (noted->time <= time || !blocks->out_of_order || !noted->id))
         return noted->id;
     struct mp_block_note note = {blocks->last_id + 1, process->pid, tid,

@@ -39,7 +39,9 @@ static void apply_event(struct mp_heap_history *history, const struct mp_event_s
 {
     const bool small = block.size < MP_TILE && !block.mapped;
     if (birth && small) {
-        mp_small_blocks_add(&history->small, source, block.address, (uint32_t)block.size, block.site);
+        mp_small_blocks_add(
+            &history->small, source,
+            &(struct mp_small_block){block.address, (uint32_t)block.size, block.site}, 1);
         return;
     }
     mp_small_blocks_end(&history->small, source, block.address, block.size);
@@ -55,7 +57,8 @@ static void apply_wide(struct mp_heap_history *history, const struct mp_event_so
                        uint64_t address, uint64_t word)
 {
     if (word >> MP_KIND_SHIFT == MP_EVENT_SITE)
-        ((struct mp_site_key *)mp_table_get(&history->site_keys, MP_KEY(address % MP_SITES)))->key = word;
+        ((struct mp_site_key *)mp_table_get(&history->site_keys, MP_KEY(address % MP_SITES)))->key =
+            word;
     else
         apply_event(history, source, word >> MP_KIND_SHIFT == MP_EVENT_BIRTH,
                     (struct mp_heap_block){address, low_bits(word, MP_MAPPED_SHIFT),
@@ -63,23 +66,46 @@ static void apply_wide(struct mp_heap_history *history, const struct mp_event_so
                                            word >> MP_MAPPED_SHIFT & 1});
 }
 
+static struct mp_small_block short_event(uint64_t high, uint64_t word)
+{
+    return (struct mp_small_block){high | (uint32_t)word, (word >> MP_SHORT_SIZE_SHIFT) % MP_TILE,
+                                   (word >> MP_SITE_SHIFT) % MP_SITES};
+}
+
+/* Applies the run of short births that starts at a word, and gives the index after it. */
+static size_t apply_births(struct mp_heap_history *history, const struct mp_event_source *source,
+                           const struct mp_log_chunk *chunk, size_t at, uint64_t high)
+{
+    struct mp_small_block births[MP_CHUNK_WORDS];
+    size_t count = 0;
+    for (; at < MP_CHUNK_WORDS && chunk->words[at] >> MP_KIND_SHIFT == MP_EVENT_BIRTH; at++)
+        births[count++] = short_event(high, chunk->words[at]);
+    mp_small_blocks_add(&history->small, source, births, count);
+    return at;
+}
+
 /* The words that earlier batches had are read too, for the upper half of the address. */
 static void apply_chunk(struct mp_heap_history *history, const struct mp_event_source *source,
                         const struct mp_log_chunk *chunk)
 {
     uint64_t high = 0;
-    for (size_t i = 0; i < MP_CHUNK_WORDS && chunk->words[i]; i++) {
-        const uint64_t word = chunk->words[i], kind = word >> MP_KIND_SHIFT;
-        const bool fresh = i >= chunk->used;
-        if (kind != MP_EVENT_WIDE && fresh) {
-            apply_event(history, source, kind == MP_EVENT_BIRTH,
-                        (struct mp_heap_block){high | (uint32_t)word, (word >> MP_SHORT_SIZE_SHIFT) % MP_TILE,
-                                               (word >> MP_SITE_SHIFT) % MP_SITES});
-        } else if (kind == MP_EVENT_WIDE && ++i < MP_CHUNK_WORDS) {
+    for (size_t at = 0; at < MP_CHUNK_WORDS && chunk->words[at];) {
+        const uint64_t word = chunk->words[at], kind = word >> MP_KIND_SHIFT;
+        const bool fresh = at >= chunk->used;
+        if (kind == MP_EVENT_WIDE) {
             const uint64_t address = low_bits(word, MP_SITE_SHIFT);
             high = address >> 32 << 32;
+            if (fresh && at + 1 < MP_CHUNK_WORDS)
+                apply_wide(history, source, address, chunk->words[at + 1]);
+            at += 2;
+        } else if (fresh && kind == MP_EVENT_BIRTH) {
+            at = apply_births(history, source, chunk, at, high);
+        } else {
+            const struct mp_small_block dead = short_event(high, word);
             if (fresh)
-                apply_wide(history, source, address, chunk->words[i]);
+                apply_event(history, source, false,
+                            (struct mp_heap_block){dead.address, dead.size});
+            at++;
         }
     }
 }

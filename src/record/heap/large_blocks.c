@@ -11,8 +11,8 @@ void mp_large_blocks_deinit(struct mp_large_blocks *blocks)
     mp_vec_deinit(&blocks->pieces);
 }
 
-void mp_large_blocks_init_copy(struct mp_large_blocks *blocks, const struct mp_large_blocks *original,
-                               uint32_t last)
+void mp_large_blocks_init_copy(struct mp_large_blocks *blocks,
+                               const struct mp_large_blocks *original, uint32_t last)
 {
     *blocks = (struct mp_large_blocks){0};
     mp_vec_each (piece, &original->pieces)
@@ -36,7 +36,8 @@ static struct mp_block_piece *replace(struct mp_large_blocks *blocks, struct spa
 static void cut_at(struct mp_large_blocks *blocks, uint64_t address)
 {
     const size_t rank = mp_vec_rank(&blocks->pieces, from, address - 1);
-    if (!rank || blocks->pieces.at[rank - 1].to <= address || !blocks->pieces.at[rank - 1].block.mapped)
+    if (!rank || blocks->pieces.at[rank - 1].to <= address ||
+        !blocks->pieces.at[rank - 1].block.mapped)
         return;
     struct mp_block_piece *upper = replace(blocks, (struct span){rank, rank});
     *upper = upper[-1];

@@ -1,4 +1,5 @@
-/* The mappings of one process, and its blocks of a tile or more, in the order of their addresses. */
+/* The mappings of one process, and its blocks of a tile or more, in the order of their addresses.
+ */
 #pragma once
 
 #include "base/vec.h"
@@ -20,8 +21,8 @@ struct mp_large_blocks {
 
 void mp_large_blocks_deinit(struct mp_large_blocks *blocks);
 /* Copies them as they were after the batch `last`. */
-void mp_large_blocks_init_copy(struct mp_large_blocks *blocks, const struct mp_large_blocks *original,
-                               uint32_t last);
+void mp_large_blocks_init_copy(struct mp_large_blocks *blocks,
+                               const struct mp_large_blocks *original, uint32_t last);
 
 void mp_large_blocks_add(struct mp_large_blocks *blocks, const struct mp_event_source *source,
                          struct mp_heap_block block);

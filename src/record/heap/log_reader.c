@@ -18,7 +18,8 @@ static bool read_pieces(const struct mp_remote_ledger *ledger, const struct iove
 
 bool mp_ledger_read(const struct mp_remote_ledger *ledger, size_t offset, void *to, size_t size)
 {
-    return read_pieces(ledger, &(struct iovec){(void *)(ledger->address + offset), size}, 1, to, size);
+    return read_pieces(ledger, &(struct iovec){(void *)(ledger->address + offset), size}, 1, to,
+                       size);
 }
 
 struct mp_log_batch *mp_log_batch_destroy(struct mp_log_batch *batch)

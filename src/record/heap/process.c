@@ -4,7 +4,8 @@
 
 #include <signal.h>
 
-static struct mp_heap_process *create(struct mp_log_watcher *watcher, struct mp_remote_ledger ledger)
+static struct mp_heap_process *create(struct mp_log_watcher *watcher,
+                                      struct mp_remote_ledger ledger)
 {
     struct mp_heap_process *process = mp_zalloc(1, sizeof(*process));
     process->ledger = ledger;
@@ -40,8 +41,9 @@ struct mp_heap_process *mp_heap_process_fork(struct mp_heap_process *parent, uin
     collect(parent, 0);
     const struct mp_applied_batch last =
         mp_heap_history_init_fork(&child->history, &parent->history, time);
-    child->log = mp_log_watcher_add(
-        child->watcher, (struct mp_log_reader){ledger, parent->news.token, last.until, last.resume_at});
+    child->log =
+        mp_log_watcher_add(child->watcher, (struct mp_log_reader){ledger, parent->news.token,
+                                                                  last.until, last.resume_at});
     return child;
 }
 
@@ -58,8 +60,8 @@ void mp_heap_process_next_round(struct mp_heap_process *process, uint64_t settle
     process->gave_up = false;
     collect(process, 0);
     mp_heap_history_settle(&process->history, settled);
-    if (process->news.unreadable && !process->ended_by && kill((pid_t)process->ledger.pid, 0) != 0 &&
-        errno == ESRCH)
+    if (process->news.unreadable && !process->ended_by &&
+        kill((pid_t)process->ledger.pid, 0) != 0 && errno == ESRCH)
         process->ended_by = mp_now();
 }
 
@@ -68,7 +70,8 @@ static bool read_ledger(const struct mp_heap_process *process, size_t offset, vo
 {
     struct mp_ledger_head head;
     return mp_ledger_read(&process->ledger, offset, to, size) &&
-           mp_ledger_read(&process->ledger, offsetof(struct mp_ledger, head), &head, sizeof(head)) &&
+           mp_ledger_read(&process->ledger, offsetof(struct mp_ledger, head), &head,
+                          sizeof(head)) &&
            head.token == process->news.token;
 }
 
@@ -100,7 +103,8 @@ static bool find_pin(struct mp_heap_process *process, uint64_t address, uint64_t
     if (!smallest || process->pins_read_at < time ||
         (int32_t)(smallest->serial - mp_heap_history_pins_before(&process->history, time)) > 0)
         return false;
-    *block = (struct mp_heap_block){smallest->address, smallest->size, smallest->site, smallest->mapped};
+    *block =
+        (struct mp_heap_block){smallest->address, smallest->size, smallest->site, smallest->mapped};
     return true;
 }
 

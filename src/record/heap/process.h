@@ -15,7 +15,7 @@ struct mp_heap_process {
     uint64_t ended_by; /* a time at which it was gone, or 0 */
 
     uint64_t pins_read_at;
-    MP_VEC(struct mp_ledger_pin) pins;  /* those that were alive then */
+    MP_VEC(struct mp_ledger_pin) pins; /* those that were alive then */
 };
 
 /* For a process that loaded the hook at `time`, or had it then. */
@@ -28,7 +28,8 @@ void mp_heap_process_destroy(struct mp_heap_process *process);
 /* Starts a round, in which no time before `settled` will be asked about. */
 void mp_heap_process_next_round(struct mp_heap_process *process, uint64_t settled);
 
-/* The block that held an address when the thread `tid` accessed it. Fails if that is not certain. */
+/* The block that held an address when the thread `tid` accessed it. Fails if that is not certain.
+ */
 bool mp_heap_process_find(struct mp_heap_process *process, uint32_t tid, uint64_t address,
                           uint64_t time, struct mp_heap_block *block);
 

@@ -115,7 +115,8 @@ static void drop_dead(struct tile *tile, const struct mp_event_source *source)
     memmove(entries, entries + to, tile->count * sizeof(*entries));
 }
 
-static __attribute__((noinline)) void make_room(struct tile *tile, const struct mp_event_source *source)
+static __attribute__((noinline)) void make_room(struct tile *tile,
+                                                const struct mp_event_source *source)
 {
     if (!tile->list || tile->list->users > 1) {
         struct list *own = mp_resize(NULL, 1 + tile->count, sizeof(uint64_t));
@@ -156,10 +157,12 @@ void mp_small_blocks_deinit(struct mp_small_blocks *blocks)
         release(tile->list);
     mp_table_deinit(&blocks->tiles);
     mp_vec_deinit(&blocks->mixed_tiles);
+    free(blocks->recent);
 }
 
-void mp_small_blocks_init_copy(struct mp_small_blocks *blocks, const struct mp_small_blocks *original,
-                               uint32_t last, uint32_t later)
+void mp_small_blocks_init_copy(struct mp_small_blocks *blocks,
+                               const struct mp_small_blocks *original, uint32_t last,
+                               uint32_t later)
 {
     mp_small_blocks_init(blocks);
     mp_table_each (struct tile, tile, &original->tiles) {
@@ -172,41 +175,58 @@ void mp_small_blocks_init_copy(struct mp_small_blocks *blocks, const struct mp_s
     }
 }
 
-static inline struct tile *get_tile(struct mp_small_blocks *blocks, uint64_t number)
+static __attribute__((noinline)) struct tile *find_or_add_tile(struct mp_small_blocks *blocks,
+                                                               uint64_t number)
 {
-    uint32_t *index = &blocks->recent[number % MP_COUNT(blocks->recent)];
-    struct tile *tiles = (struct tile *)blocks->tiles.entries;
-    if (*index < blocks->tiles.count && tiles[*index].number == number)
-        return &tiles[*index];
-    struct tile *tile = mp_table_find_word(&blocks->tiles, number);
-    tile = tile ? tile : mp_table_insert(&blocks->tiles, &number);
-    *index = (uint32_t)(tile - (struct tile *)blocks->tiles.entries);
+    struct tile *tile = mp_table_get(&blocks->tiles, &number);
+    blocks->recent[mp_tile_mark(number)] = (uint32_t)mp_table_index(&blocks->tiles, tile);
     return tile;
 }
 
-static inline void add_birth(struct mp_small_blocks *blocks, const struct mp_event_source *source,
-                             uint64_t number, uint64_t address, uint32_t size, uint32_t site)
+static __attribute__((noinline)) void change_source(struct mp_small_blocks *blocks,
+                                                    struct tile *tile,
+                                                    const struct mp_event_source *source,
+                                                    uint32_t by)
 {
-    struct tile *tile = get_tile(blocks, number);
-    const uint64_t entry = entry_for(tile, source, address, size) | (uint64_t)site << SITE_AT;
-    const uint32_t by = (uint32_t)(entry >> THREAD_AT);
-    if ((by ^ tile->last_source) - 1 < MP_BATCH_THREADS - 1 && tile->mixed_in != source->batch) {
+    if ((by ^ tile->last_source) < MP_BATCH_THREADS && tile->mixed_in != source->batch) {
         tile->mixed_in = source->batch;
-        mp_vec_push(&blocks->mixed_tiles, number);
+        mp_vec_push(&blocks->mixed_tiles, tile->number);
     }
     tile->last_source = by;
-    if (!tile->count || tile->list->entries[tile->count - 1] != entry)
-        append(tile, source, entry);
+}
+
+/* `fields` is the entry but for its offset, to which it adds the block's address. */
+static inline __attribute__((always_inline)) void add_birth(struct mp_small_blocks *blocks,
+                                                            const struct mp_event_source *source,
+                                                            uint64_t number, uint64_t fields)
+{
+    const uint32_t index = blocks->recent[mp_tile_mark(number)];
+    struct tile *tiles = (struct tile *)blocks->tiles.entries;
+    struct tile *tile = index < blocks->tiles.count && tiles[index].number == number
+                            ? &tiles[index]
+                            : find_or_add_tile(blocks, number);
+    const uint64_t entry = fields - (number - 1) * MP_TILE;
+    if (tile->last_source != entry >> THREAD_AT)
+        change_source(blocks, tile, source, (uint32_t)(entry >> THREAD_AT));
+    append(tile, source, entry);
 }
 
 void mp_small_blocks_add(struct mp_small_blocks *blocks, const struct mp_event_source *source,
-                         uint64_t address, uint32_t size, uint32_t site)
+                         const struct mp_small_block *births, size_t count)
 {
-    size += !size;
-    const uint64_t first = address / MP_TILE, last = (address + size - 1) / MP_TILE;
-    add_birth(blocks, source, first, address, size, site);
-    if (__builtin_expect(last != first, 0))
-        add_birth(blocks, source, last, address, size, site);
+    const uint64_t by = (uint64_t)source->batch << BATCH_AT | (uint64_t)source->thread << THREAD_AT;
+    if (!blocks->recent)
+        blocks->recent = mp_zalloc(MP_TILE_MARKS, sizeof(*blocks->recent));
+    for (const struct mp_small_block *birth = births; birth < births + count; birth++) {
+        const uint64_t size = birth->size + !birth->size;
+        const uint64_t fields =
+            (by | (uint64_t)birth->site << SITE_AT | size << SIZE_AT) + birth->address;
+        const uint64_t first = birth->address / MP_TILE,
+                       last = (birth->address + size - 1) / MP_TILE;
+        add_birth(blocks, source, first, fields);
+        if (__builtin_expect(last != first, 0))
+            add_birth(blocks, source, last, fields);
+    }
 }
 
 /* Covers a tile's part of a range, with deaths or with blocks that have no site. */

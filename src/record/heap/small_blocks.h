@@ -14,17 +14,23 @@ enum { MP_BATCH_THREADS = 32 };
 struct mp_small_blocks {
     struct mp_table tiles;
     MP_VEC(uint64_t) mixed_tiles; /* those in which several threads allocated, in this batch */
-    uint32_t recent[256];         /* a cache of indices into `tiles` */
+    uint32_t *recent;             /* a cache of indices into `tiles`, or NULL until it is needed */
 };
 
 void mp_small_blocks_init(struct mp_small_blocks *blocks);
 void mp_small_blocks_deinit(struct mp_small_blocks *blocks);
 /* Copies all but the batches after `last`, of which there are `later`. The copies share memory. */
-void mp_small_blocks_init_copy(struct mp_small_blocks *blocks, const struct mp_small_blocks *original,
-                               uint32_t last, uint32_t later);
+void mp_small_blocks_init_copy(struct mp_small_blocks *blocks,
+                               const struct mp_small_blocks *original, uint32_t last,
+                               uint32_t later);
+
+struct mp_small_block {
+    uint64_t address;
+    uint32_t size, site;
+};
 
 void mp_small_blocks_add(struct mp_small_blocks *blocks, const struct mp_event_source *source,
-                         uint64_t address, uint32_t size, uint32_t site);
+                         const struct mp_small_block *births, size_t count);
 /* Ends every block that overlaps a range, which may be of any size. */
 void mp_small_blocks_end(struct mp_small_blocks *blocks, const struct mp_event_source *source,
                          uint64_t address, uint64_t size);

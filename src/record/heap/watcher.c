@@ -133,7 +133,8 @@ void mp_log_watcher_destroy(struct mp_log_watcher *watcher)
     free(watcher);
 }
 
-struct mp_watched_log *mp_log_watcher_add(struct mp_log_watcher *watcher, struct mp_log_reader reader)
+struct mp_watched_log *mp_log_watcher_add(struct mp_log_watcher *watcher,
+                                          struct mp_log_reader reader)
 {
     struct mp_watched_log *log = mp_zalloc(1, sizeof(*log));
     *log = (struct mp_watched_log){reader, .tried_at = reader.looked_at};
@@ -160,8 +161,8 @@ void mp_log_watcher_remove(struct mp_log_watcher *watcher, struct mp_watched_log
     free(log);
 }
 
-struct mp_log_news mp_log_watcher_collect(struct mp_log_watcher *watcher, struct mp_watched_log *log,
-                                          uint64_t time, uint32_t tid)
+struct mp_log_news mp_log_watcher_collect(struct mp_log_watcher *watcher,
+                                          struct mp_watched_log *log, uint64_t time, uint32_t tid)
 {
     pthread_mutex_lock(&watcher->lock);
     log->reader.ledger.tid = tid ? tid : log->reader.ledger.tid;

@@ -15,7 +15,8 @@ struct mp_log_watcher *mp_log_watcher_create(void);
 void mp_log_watcher_destroy(struct mp_log_watcher *watcher);
 
 /* Takes over the reader. */
-struct mp_watched_log *mp_log_watcher_add(struct mp_log_watcher *watcher, struct mp_log_reader reader);
+struct mp_watched_log *mp_log_watcher_add(struct mp_log_watcher *watcher,
+                                          struct mp_log_reader reader);
 void mp_log_watcher_remove(struct mp_log_watcher *watcher, struct mp_watched_log *log);
 
 struct mp_log_news {
@@ -29,5 +30,5 @@ struct mp_log_news {
  * Hands over the batches that have gathered. If they do not reach to `time`, it looks at the log
  * first. `tid` is a thread of the process that ran lately, or 0.
  */
-struct mp_log_news mp_log_watcher_collect(struct mp_log_watcher *watcher, struct mp_watched_log *log,
-                                          uint64_t time, uint32_t tid);
+struct mp_log_news mp_log_watcher_collect(struct mp_log_watcher *watcher,
+                                          struct mp_watched_log *log, uint64_t time, uint32_t tid);

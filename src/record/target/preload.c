@@ -24,8 +24,8 @@ static bool has_hooks(struct mp_arena *arena, const char *stem)
 
 /*
  * The hook lies beside memprof in a build tree, and under lib when installed. Its name depends on
- * the platform, so a 32-bit program finds an empty library, and musl's loader finds nothing and says
- * nothing. The loader of a setuid program skips any name with a slash.
+ * the platform, so a 32-bit program finds an empty library, and musl's loader finds nothing and
+ * says nothing. The loader of a setuid program skips any name with a slash.
  */
 static const char *find_hook(struct mp_arena *arena)
 {
