@@ -3,8 +3,10 @@
 #include "base/file.h"
 #include "perfdata/format.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -12,6 +14,90 @@ static struct mp_error *refusal(const char *path)
 {
     return mp_error(MP_ERROR_SYSTEM, "cannot write %s: %m. Choose another place with -o FILE.",
                     path);
+}
+
+static struct mp_error *in_use(const char *path)
+{
+    return mp_error(MP_ERROR_SYSTEM,
+                    "another memprof is writing %s. Wait for it to end, or choose another file: "
+                    "-o FILE, or -i FILE for a command that reports.",
+                    path);
+}
+
+/* Fails only if another process has the lock, and not where the file system has no locks. */
+static bool lock(int fd, int kind)
+{
+    return flock(fd, kind | LOCK_NB) == 0 || errno != EWOULDBLOCK;
+}
+
+/* For another user's recording, which we may be able to rename but not to open. */
+static bool is_listed_as_locked(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return false;
+    MP_AUTOFREE char *locks = mp_read_text("/proc/locks");
+    MP_AUTOFREE char *inode = mp_format(":%llu ", (unsigned long long)status.st_ino);
+    for (char *rest = locks, *line; (line = strsep(&rest, "\n"));)
+        if (strstr(line, "FLOCK") && strstr(line, "WRITE") && strstr(line, inode))
+            return true;
+    return false;
+}
+
+static bool is_being_written(const char *path)
+{
+    MP_AUTO(mp_close) int fd = mp_open_regular(path);
+    return fd >= 0 ? !lock(fd, LOCK_SH) : is_listed_as_locked(path);
+}
+
+static bool has_name(int fd, const char *path)
+{
+    struct stat opened, named;
+    return fstat(fd, &opened) == 0 && lstat(path, &named) == 0 && opened.st_dev == named.st_dev &&
+           opened.st_ino == named.st_ino;
+}
+
+/*
+ * Every writer of one path uses the same temporary name, and only the holder of a file's lock may
+ * take that name from it. A file there that nobody has locked was left by a killed writer.
+ */
+static struct mp_error *create_temporary(struct mp_destination *destination)
+{
+    enum { ATTEMPTS = 8, FLAGS = O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK };
+    const char *temporary = destination->temporary;
+    for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
+        MP_AUTO(mp_close) int fd = open(temporary, FLAGS | O_CREAT | O_EXCL, 0600);
+        bool created = fd >= 0;
+        if (!created && errno != EEXIST)
+            return refusal(destination->name);
+        if (!created && (fd = open(temporary, FLAGS)) < 0 && errno == ENOENT)
+            continue;
+        if (fd >= 0 ? !lock(fd, LOCK_EX) : is_listed_as_locked(temporary))
+            break;
+        if (fd >= 0 && !has_name(fd, temporary))
+            continue;
+        if (created) {
+            destination->fd = fd;
+            fd = -1;
+            return NULL;
+        }
+        if (unlink(temporary) != 0 && errno != ENOENT)
+            return refusal(temporary);
+    }
+    return in_use(destination->name);
+}
+
+/* A file keeps its lock when it is renamed, so a writer is found under one name or the other. */
+static struct mp_error *create_file(struct mp_destination *destination, const char *path)
+{
+    char *target = realpath(path, NULL); /* write through a symbolic link, and keep it */
+    destination->path = target ? target : mp_format("%s", path);
+    destination->temporary = mp_format("%s.mp-new", destination->path);
+    MP_TRY(create_temporary(destination));
+    MP_AUTOFREE char *old = mp_format("%s.old", destination->path);
+    return is_being_written(destination->path) ? in_use(path)
+           : is_being_written(old)             ? in_use(old)
+                                               : NULL;
 }
 
 struct mp_error *mp_destination_init(struct mp_destination *destination, const char *path)
@@ -28,11 +114,10 @@ struct mp_error *mp_destination_init(struct mp_destination *destination, const c
     } else if (stat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
         destination->pipe = true;
         destination->fd = open(path, O_WRONLY | O_CLOEXEC);
+        if (destination->fd >= 0 && S_ISFIFO(status.st_mode) && !lock(destination->fd, LOCK_EX))
+            return in_use(path);
     } else {
-        char *target = realpath(path, NULL); /* write through a symbolic link, and keep it */
-        destination->path = target ? target : mp_format("%s", path);
-        destination->temporary = mp_format("%s.XXXXXX", destination->path);
-        destination->fd = mkostemp(destination->temporary, O_CLOEXEC);
+        return create_file(destination, path);
     }
     return destination->fd < 0 ? refusal(path) : NULL;
 }

@@ -11,7 +11,10 @@ struct mp_destination {
     char *temporary;  /* the name that the file has until it is claimed; then NULL */
 };
 
-/* Creates the file under a temporary name. "-" is standard output. Always needs a deinit. */
+/*
+ * Creates the file under a temporary name, and locks it until the deinit, which it always needs.
+ * Fails if another process is writing to that path. "-" is standard output.
+ */
 struct mp_error *mp_destination_init(struct mp_destination *destination, const char *path);
 
 /* Renames the file to its real name. An older file there is kept as NAME.old. */

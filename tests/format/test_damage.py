@@ -7,10 +7,10 @@ import os
 import random
 import signal
 import subprocess
-import time
 
 import pytest
 
+from support.processes import wait_for
 from support.recordings.compression import COMPRESSED2, compress
 from support.recordings.layouts import random_file
 from support.recordings.perffile import TEXT, Event, PerfFile
@@ -148,13 +148,6 @@ def test_a_fifo_is_no_head_of_a_directory(memprof, tmp_path):
 def test_an_endless_stream_of_something_else_is_refused(memprof):
     bounded = memprof.under("prlimit", f"--fsize={16 << 20}")
     assert "not a recording" in bounded("report", "-i", "/dev/zero", status=1).stderr
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 30
-    while not condition():
-        assert time.monotonic() < deadline, "samples never reached the file"
-        time.sleep(0.05)
 
 
 @pytest.mark.parametrize("options", [(), ("-z",)], ids=["plain", "zstd"])

@@ -6,11 +6,11 @@ import re
 import resource
 import signal
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
 
+from support.processes import wait_for
 from support.reports import run_perf, tally
 
 CPUS = sorted(os.sched_getaffinity(0))
@@ -41,13 +41,6 @@ class Service(subprocess.Popen):
 def service(program):
     with Service(program("service.c")) as process:
         yield process
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
 
 
 def record_service(memprof, service, *options, late=False, ticks=40):
