@@ -83,6 +83,7 @@ static void put_main_page(FILE *out, struct mp_arena *arena)
           out);
     put_entry(out, "MEMPROF_PAGER, PAGER",
               "the pager on a terminal, in place of less; empty for none");
+    put_entry(out, "MEMPROF_CACHE_SIZE", "the most that memprof keeps in ~/.debug: 2G by default");
     put_entry(out, "NO_COLOR", "no colour");
     put_entry(out, "DEBUGINFOD_URLS", "where to fetch missing debug information");
     put_entry(out, "TMPDIR", "where piped and compressed recordings are unpacked");
