@@ -48,6 +48,9 @@ struct mp_run {
     uint64_t thread_time; /* the lifetimes of all threads, summed */
     uint64_t sleeps;      /* voluntary context switches */
     uint64_t probing;     /* enum mp_probing */
+    uint64_t timed;       /* 1 if user and system are known, even if they are 0 */
+    /* The children that attached processes had already, which are not recorded; their user time. */
+    uint64_t earlier_children, earlier_children_user;
 };
 
 /* An access that may be the cause of a routine's stalls. Only a probe can confirm it. */

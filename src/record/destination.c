@@ -66,22 +66,19 @@ static struct mp_error *create_temporary(struct mp_destination *destination)
     enum { ATTEMPTS = 8, FLAGS = O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK };
     const char *temporary = destination->temporary;
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
-        MP_AUTO(mp_close) int fd = open(temporary, FLAGS | O_CREAT | O_EXCL, 0600);
-        bool created = fd >= 0;
-        if (!created && errno != EEXIST)
+        destination->fd = open(temporary, FLAGS | O_CREAT | O_EXCL, 0600);
+        if (destination->fd < 0 && errno != EEXIST)
             return refusal(destination->name);
-        if (!created && (fd = open(temporary, FLAGS)) < 0 && errno == ENOENT)
-            continue;
-        if (fd >= 0 ? !lock(fd, LOCK_EX) : is_listed_as_locked(temporary))
-            break;
-        if (fd >= 0 && !has_name(fd, temporary))
-            continue;
-        if (created) {
-            destination->fd = fd;
-            fd = -1;
+        if (destination->fd >= 0 && lock(destination->fd, LOCK_EX) &&
+            has_name(destination->fd, temporary))
             return NULL;
-        }
-        if (unlink(temporary) != 0 && errno != ENOENT)
+        mp_close(&destination->fd);
+        MP_AUTO(mp_close) int found = open(temporary, FLAGS);
+        if (found < 0 && errno == ENOENT)
+            continue;
+        if (found >= 0 ? !lock(found, LOCK_EX) : is_listed_as_locked(temporary))
+            break;
+        if ((found < 0 || has_name(found, temporary)) && unlink(temporary) != 0 && errno != ENOENT)
             return refusal(temporary);
     }
     return in_use(destination->name);

@@ -4,12 +4,12 @@
 #include "record/destination.h"
 #include "record/engines/choose.h"
 #include "record/pipeline.h"
-#include "record/target/child.h"
+#include "record/signals.h"
 #include "record/target/preload.h"
+#include "record/target/times.h"
 
 #include <poll.h>
 #include <sys/prctl.h>
-#include <sys/signalfd.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -19,8 +19,10 @@
  */
 #define SHORTEST_INTERVAL (4 * MP_MS)
 #define LONGEST_INTERVAL (100 * MP_MS)
-/* How long a command gets to end after a signal. */
-#define GRACE (2 * MP_SECOND)
+/* A command that outlives a request to end by this long gets a remark. */
+#define SLOW_SHUTDOWN (2 * MP_SECOND)
+/* Once the user has asked for the way out, the command gets this long to die of that signal. */
+#define LAST_WAIT MP_SECOND
 
 struct recorder {
     const struct mp_record_options *options;
@@ -31,13 +33,16 @@ struct recorder {
     struct mp_sample_source *source;
     struct mp_pipeline *pipeline;
     struct mp_run run;
-    sigset_t old_mask;
-    int signals; /* a signalfd, or -1 */
+    struct mp_target_times times;
+    struct mp_signals signals;
     size_t remarks_told;
     uint64_t started_at;
-    uint64_t give_up_at; /* when to stop waiting for a command that was told to end; or 0 */
-    bool stop;
-    bool ended_by_us; /* we sent the command SIGTERM, so its status means nothing */
+    uint64_t remark_at;  /* when to say that we are waiting for the command; or UINT64_MAX */
+    uint64_t give_up_at; /* when to stop waiting for it; or UINT64_MAX */
+    bool stop;           /* the recording is to end */
+    bool asked_to_end;   /* the command has had SIGINT or SIGTERM */
+    bool terminated;     /* it has had SIGTERM */
+    bool ended_by_us;    /* that was our own idea, so its status means nothing */
 };
 
 static void recorder_deinit(struct recorder *recorder)
@@ -45,34 +50,11 @@ static void recorder_deinit(struct recorder *recorder)
     mp_pipeline_destroy(recorder->pipeline);
     mp_sample_source_close(&recorder->source);
     mp_plan_deinit(&recorder->plan);
+    mp_target_times_deinit(&recorder->times);
     mp_target_deinit(&recorder->target);
     mp_child_deinit(&recorder->child);
     mp_destination_deinit(&recorder->destination);
-    if (recorder->signals < 0)
-        return;
-    struct signalfd_siginfo unread;
-    while (read(recorder->signals, &unread, sizeof(unread)) > 0)
-        continue;
-    mp_close(&recorder->signals);
-    sigprocmask(SIG_SETMASK, &recorder->old_mask, NULL);
-}
-
-static void take_over_signals(struct recorder *recorder)
-{
-    static const int handled[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGCHLD, SIGPIPE, SIGXFSZ};
-    sigset_t mask;
-    sigemptyset(&mask);
-    for (size_t i = 0; i < MP_COUNT(handled); i++) {
-        struct sigaction action;
-        sigaction(handled[i], NULL, &action);
-        if (handled[i] != SIGHUP || action.sa_handler != SIG_IGN) /* nohup stays in force */
-            sigaddset(&mask, handled[i]);
-    }
-    if (recorder->options->snapshots)
-        sigaddset(&mask, SIGUSR2);
-    signal(SIGCHLD, SIG_DFL);
-    sigprocmask(SIG_BLOCK, &mask, &recorder->old_mask);
-    recorder->signals = signalfd(-1, &mask, SFD_NONBLOCK | SFD_CLOEXEC);
+    mp_signals_deinit(&recorder->signals);
 }
 
 /*
@@ -102,52 +84,77 @@ static void tell_remarks(struct recorder *recorder)
         recorder->options->tell("%s", recorder->plan.remarks.at[recorder->remarks_told]);
 }
 
-/*
- * Passes a signal on to the command, unless it is 0. The command gets time to end, and is recorded
- * meanwhile. Without a command, or at the second request, the recording stops at once.
- */
-static void request_stop(struct recorder *recorder, int signal_to_send)
+static void note_request_to_end(struct recorder *recorder, int signal)
 {
-    recorder->stop = !recorder->child.pid || recorder->give_up_at;
-    if (recorder->child.pid && signal_to_send)
-        kill(recorder->child.pid, signal_to_send);
-    recorder->give_up_at = mp_now() + GRACE;
+    if (!recorder->asked_to_end)
+        recorder->remark_at = mp_now() + SLOW_SHUTDOWN;
+    recorder->asked_to_end = true;
+    recorder->terminated |= signal == SIGTERM;
 }
 
-static void handle_signal(struct recorder *recorder, const struct signalfd_siginfo *signal)
+/*
+ * A script starts a job in the background with SIGINT ignored, and the command inherits that. A
+ * SIGINT can then only be meant for the recording.
+ */
+static bool interrupt_is_for_us(const struct recorder *recorder)
 {
-    int number = (int)signal->ssi_signo;
-    switch (number) {
-    case SIGCHLD:
+    struct sigaction ours;
+    return sigaction(SIGINT, NULL, &ours) == 0 && ours.sa_handler == SIG_IGN &&
+           mp_child_ignores(&recorder->child, SIGINT);
+}
+
+/* It is for the command to decide whether a signal ends it. The recording lasts until it does. */
+static void handle_signal(struct recorder *recorder, int signal)
+{
+    if (signal == SIGCHLD)
         recorder->stop |= recorder->options->command && mp_child_reap(&recorder->child);
-        break;
-    case SIGUSR2: mp_pipeline_request_snapshot(recorder->pipeline); break;
-    case SIGPIPE:
-    case SIGXFSZ: break; /* the write that failed reports these */
-    default:
-        /* A signal from the terminal has reached the command too, so it is not passed on. */
-        request_stop(recorder, signal->ssi_code == SI_KERNEL ? 0 : number);
-    }
+    else if (signal == SIGUSR2 && recorder->options->snapshots)
+        mp_pipeline_request_snapshot(recorder->pipeline);
+    else if (!recorder->child.pid || (signal == SIGINT && interrupt_is_for_us(recorder)))
+        recorder->stop = true;
+    else if (signal == SIGINT || signal == SIGTERM)
+        note_request_to_end(recorder, signal);
+    else if (signal == SIGQUIT && recorder->asked_to_end)
+        recorder->give_up_at = MP_MIN(recorder->give_up_at, mp_now() + LAST_WAIT);
+}
+
+static bool has_given_up(const struct recorder *recorder)
+{
+    return mp_now() >= recorder->give_up_at && !recorder->signals.held.count;
 }
 
 /* Returns early after handling a signal, or when `fd` is readable. That may be -1. */
 static void wait_until(struct recorder *recorder, uint64_t time, int fd)
 {
-    struct pollfd fds[] = {{recorder->signals, POLLIN}, {fd, POLLIN}};
+    struct mp_child *child = &recorder->child;
+    struct pollfd fds[] = {{recorder->signals.fd, POLLIN}, {fd, POLLIN}};
     uint64_t now = mp_now();
+    time = MP_MIN(MP_MIN(time, now + LONGEST_INTERVAL), mp_signals_due_at(&recorder->signals));
     struct timespec timeout = mp_timespec(time > now ? time - now : 0);
     ppoll(fds, MP_COUNT(fds), &timeout, NULL);
-    struct signalfd_siginfo signal;
-    while (fds[0].revents && read(recorder->signals, &signal, sizeof(signal)) > 0)
-        handle_signal(recorder, &signal);
+    for (int signal; (signal = mp_signals_next(&recorder->signals, child));)
+        handle_signal(recorder, signal);
+    mp_signals_pass_on(&recorder->signals, child);
+    recorder->stop |= has_given_up(recorder);
+    if (child->pid && !has_given_up(recorder) && mp_now() >= recorder->remark_at) {
+        recorder->remark_at = UINT64_MAX;
+        recorder->options->tell("waiting for %s (pid %d) to end. To stop waiting and keep the "
+                                "recording, press Ctrl-\\ or send SIGQUIT.",
+                                child->name, child->pid);
+    }
+}
+
+static bool is_attached(const struct mp_record_options *options)
+{
+    return options->pids.count || options->tids.count;
 }
 
 static void start_events(struct recorder *recorder)
 {
+    mp_target_times_init(&recorder->times, &recorder->target, is_attached(recorder->options));
     recorder->started_at = mp_now();
     recorder->source->ops->enable(recorder->source, true);
     mp_pipeline_start(recorder->pipeline, recorder->started_at);
-    mp_target_add_times(&recorder->target, -1, &recorder->run);
 }
 
 static struct mp_error *start(struct recorder *recorder)
@@ -156,12 +163,15 @@ static struct mp_error *start(struct recorder *recorder)
     struct mp_destination *destination = &recorder->destination;
     MP_AUTO(mp_arena_deinit) struct mp_arena arena = {0};
     MP_TRY(mp_destination_init(destination, options->output));
-    if (options->command)
+    MP_TRY(mp_signals_init(&recorder->signals, options));
+    if (options->command) {
         MP_TRY(mp_child_init(&recorder->child, options->command,
                              mp_preload_environment(options, &arena),
-                             options->command_to_stderr || strcmp(options->output, "-") == 0));
-    /* These come after the fork, so that the command inherits neither. */
-    take_over_signals(recorder);
+                             options->command_to_stderr || strcmp(options->output, "-") == 0,
+                             &recorder->signals.inherited));
+        mp_signals_start_witnesses(&recorder->signals);
+    }
+    /* This comes after the fork, so that the command does not inherit it. */
     ask_for_prompt_wakeups();
     MP_TRY(mp_target_init(&recorder->target, options, recorder->child.pid));
     MP_TRY(mp_open_engine(options, &recorder->target, &recorder->plan, &recorder->source));
@@ -183,7 +193,7 @@ static struct mp_error *run_until_stopped(struct recorder *recorder)
 {
     const struct mp_record_options *options = recorder->options;
     struct mp_pipeline *pipeline = recorder->pipeline;
-    bool launched = options->command && !options->pids.count && !options->tids.count;
+    bool launched = options->command && !is_attached(options);
     uint64_t end = options->duration ? recorder->started_at + options->duration : UINT64_MAX;
     for (bool again_soon = true; !recorder->stop;) {
         uint64_t now = mp_now();
@@ -192,8 +202,7 @@ static struct mp_error *run_until_stopped(struct recorder *recorder)
         uint64_t due_at = MP_MIN(now + MP_MAX(interval, SHORTEST_INTERVAL), end);
         wait_until(recorder, due_at, recorder->source->poll_fd);
         now = mp_now();
-        if (now >= end || (recorder->give_up_at && now > recorder->give_up_at) ||
-            (!launched && mp_target_ended(&recorder->target)))
+        if (now >= end || (!launched && mp_target_ended(&recorder->target)))
             break;
         MP_TRY(mp_pipeline_drain(pipeline, now));
         again_soon = !recorder->stop && mp_pipeline_probe(pipeline, now, MP_MIN(due_at, now));
@@ -202,53 +211,63 @@ static struct mp_error *run_until_stopped(struct recorder *recorder)
     return NULL;
 }
 
-static uint64_t nanoseconds(struct timeval time)
-{
-    return (uint64_t)time.tv_sec * MP_SECOND + (uint64_t)time.tv_usec * MP_US;
-}
-
 static struct mp_error *finish(struct recorder *recorder)
 {
     struct mp_run *run = &recorder->run;
     uint64_t now = mp_now();
     recorder->source->ops->enable(recorder->source, false);
     run->wall = now - recorder->started_at;
-    if (recorder->target.at_exec && !recorder->child.pid) {
-        run->user = nanoseconds(recorder->child.usage.ru_utime);
-        run->system = nanoseconds(recorder->child.usage.ru_stime);
-        run->sleeps = (uint64_t)recorder->child.usage.ru_nvcsw;
-    } else {
-        mp_target_add_times(&recorder->target, 1, run);
-        /* A process that has ended is gone from /proc, so the difference can be negative. */
-        if ((int64_t)run->user < 0 || (int64_t)run->system < 0)
-            run->user = run->system = 0;
-    }
+    bool reaped = recorder->options->command && !recorder->child.pid &&
+                  !is_attached(recorder->options) && !recorder->target.whole_cpus;
+    mp_target_times_finish(&recorder->times, reaped ? &recorder->child.usage : NULL, run);
     return mp_pipeline_finish(recorder->pipeline, now, run);
 }
 
+/* Tells whether there is an end to wait for. */
+static bool terminate_command(struct recorder *recorder)
+{
+    const struct mp_child *child = &recorder->child;
+    if (mp_child_ignores(child, SIGTERM))
+        return false;
+    if (recorder->terminated)
+        return true;
+    if (kill(child->pid, SIGTERM) != 0)
+        return false;
+    if (mp_task_status((uint32_t)child->pid, true).state == 'T')
+        kill(child->pid, SIGCONT); /* or it could not act on the signal */
+    recorder->ended_by_us = true;
+    note_request_to_end(recorder, SIGTERM);
+    return true;
+}
+
 /*
- * The recording is over, but the command may still run. It is sent SIGTERM and given time to end.
- * If the recording failed, it is left to finish its work instead, and we wait for that.
+ * The recording is over, but the command may still run. It is sent SIGTERM, and we wait for its
+ * end. If the recording failed, it is left to finish its work instead, and we wait for that.
  */
 static void wait_for_command(struct recorder *recorder, bool failed)
 {
+    struct mp_child *child = &recorder->child;
     recorder->source->ops->enable(recorder->source, false);
-    recorder->stop = mp_child_reap(&recorder->child);
-    if (!recorder->stop && !failed && !recorder->give_up_at) {
-        recorder->ended_by_us = true;
-        request_stop(recorder, SIGTERM);
-    }
-    while (!recorder->stop && (!recorder->give_up_at || mp_now() < recorder->give_up_at))
-        wait_until(recorder, mp_now() + LONGEST_INTERVAL, -1);
-    if (!mp_child_reap(&recorder->child))
-        recorder->options->tell("%s (pid %d) is still running, and is left to run.",
-                                recorder->child.name, recorder->child.pid);
+    if (!mp_child_reap(child) && !has_given_up(recorder) && (failed || terminate_command(recorder)))
+        while (child->pid && !has_given_up(recorder))
+            wait_until(recorder, UINT64_MAX, -1);
+    if (!mp_child_reap(child))
+        recorder->options->tell("%s (pid %d) is still running, and is left to run.", child->name,
+                                child->pid);
+    else if (child->killed_by && !(recorder->ended_by_us && child->killed_by == SIGTERM))
+        recorder->options->tell("%s was killed by %s%s.", child->name,
+                                mp_signal_name(child->killed_by).text,
+                                child->dumped_core ? " (core dumped)" : "");
 }
 
 struct mp_error *mp_record(const struct mp_record_options *options, struct mp_outcome *outcome)
 {
     MP_AUTO(recorder_deinit)
-    struct recorder recorder = {.options = options, .signals = -1, .target.cgroup = -1};
+    struct recorder recorder = {.options = options,
+                                .signals.fd = -1,
+                                .target.cgroup = -1,
+                                .remark_at = UINT64_MAX,
+                                .give_up_at = UINT64_MAX};
     MP_TRY(start(&recorder));
     struct mp_error *error = run_until_stopped(&recorder);
     if (!error)
@@ -256,9 +275,12 @@ struct mp_error *mp_record(const struct mp_record_options *options, struct mp_ou
     tell_remarks(&recorder);
     if (options->command)
         wait_for_command(&recorder, error);
-    *outcome =
-        (struct mp_outcome){recorder.plan.engine->name, mp_pipeline_counts(recorder.pipeline),
-                            mp_pipeline_file_size(recorder.pipeline), recorder.run.wall,
-                            recorder.ended_by_us ? 0 : recorder.child.status};
+    *outcome = (struct mp_outcome){
+        .engine = recorder.plan.engine->name,
+        .counts = mp_pipeline_counts(recorder.pipeline),
+        .bytes = mp_pipeline_file_size(recorder.pipeline),
+        .status = recorder.ended_by_us ? 0 : recorder.child.status,
+        .killed = recorder.child.killed_by,
+    };
     return error;
 }

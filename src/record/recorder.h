@@ -9,8 +9,8 @@ struct mp_outcome {
     const char *engine; /* its name, which is static */
     struct mp_record_counts counts;
     uint64_t bytes; /* the size of the file */
-    uint64_t wall;  /* nanoseconds */
-    int status;     /* the command's, as a shell would give it; 0 if we ended it */
+    int status;  /* the command's, as a shell would give it; 0 if we ended it or left it running */
+    bool killed; /* the command died of a signal, and the user has been told */
 };
 
 /* While it runs, it handles the signals that would end the process. */

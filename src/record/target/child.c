@@ -1,5 +1,7 @@
 #include "record/target/child.h"
 
+#include "base/file.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/socket.h>
@@ -20,7 +22,7 @@ static _Noreturn void wait_and_exec(int gate, int report, char **command, char *
 }
 
 struct mp_error *mp_child_init(struct mp_child *child, char **command, char **environment,
-                               bool to_stderr)
+                               bool to_stderr, const struct mp_inherited_signals *signals)
 {
     int gate[2], report[2];
     *child = (struct mp_child){.gate = -1, .report = -1, .name = command[0]};
@@ -32,6 +34,8 @@ struct mp_error *mp_child_init(struct mp_child *child, char **command, char **en
     pid_t pid = fork();
     if (pid == 0) {
         close(gate[1]);
+        sigaction(SIGCHLD, &signals->on_child, NULL);
+        sigprocmask(SIG_SETMASK, &signals->mask, NULL);
         wait_and_exec(gate[0], report[1], command, environment, to_stderr);
     }
     struct mp_error *error =
@@ -63,10 +67,19 @@ bool mp_child_reap(struct mp_child *child)
 {
     int status;
     if (child->pid && wait4(child->pid, &status, WNOHANG, &child->usage) == child->pid) {
-        child->status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+        child->killed_by = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+        child->dumped_core = child->killed_by && WCOREDUMP(status);
+        child->status = child->killed_by ? 128 + child->killed_by : WEXITSTATUS(status);
         child->pid = 0;
     }
     return !child->pid;
+}
+
+bool mp_child_ignores(const struct mp_child *child, int signal)
+{
+    MP_AUTOFREE char *status = mp_read_text("/proc/%d/status", child->pid);
+    const char *field = status ? strstr(status, "\nSigIgn:") : NULL;
+    return field && strtoull(field + 8, NULL, 16) >> (signal - 1) & 1;
 }
 
 void mp_child_deinit(struct mp_child *child)
@@ -78,4 +91,23 @@ void mp_child_deinit(struct mp_child *child)
     mp_close(&child->report);
     if (waiting)
         waitpid(child->pid, NULL, 0);
+}
+
+struct mp_signal_name mp_signal_name(int signal)
+{
+    static const char *const names[NSIG] = {
+        [SIGHUP] = "HUP",     [SIGINT] = "INT",   [SIGQUIT] = "QUIT",     [SIGILL] = "ILL",
+        [SIGTRAP] = "TRAP",   [SIGABRT] = "ABRT", [SIGBUS] = "BUS",       [SIGFPE] = "FPE",
+        [SIGKILL] = "KILL",   [SIGUSR1] = "USR1", [SIGSEGV] = "SEGV",     [SIGUSR2] = "USR2",
+        [SIGPIPE] = "PIPE",   [SIGALRM] = "ALRM", [SIGTERM] = "TERM",     [SIGSTKFLT] = "STKFLT",
+        [SIGXCPU] = "XCPU",   [SIGXFSZ] = "XFSZ", [SIGVTALRM] = "VTALRM", [SIGPROF] = "PROF",
+        [SIGWINCH] = "WINCH", [SIGIO] = "IO",     [SIGPWR] = "PWR",       [SIGSYS] = "SYS"};
+    struct mp_signal_name name;
+    if (signal > 0 && signal < NSIG && names[signal])
+        snprintf(name.text, sizeof(name.text), "SIG%s", names[signal]);
+    else if (signal >= SIGRTMIN)
+        snprintf(name.text, sizeof(name.text), "SIGRTMIN+%d", signal - SIGRTMIN);
+    else
+        snprintf(name.text, sizeof(name.text), "signal %d", signal);
+    return name;
 }

@@ -6,24 +6,42 @@
 #include <signal.h>
 #include <sys/resource.h>
 
+/* What the recorder changes for itself, as it was before. */
+struct mp_inherited_signals {
+    sigset_t mask;
+    struct sigaction on_child;
+};
+
 struct mp_child {
     pid_t pid;        /* 0 if there is none, or once it has been reaped */
     int gate;         /* a byte sent here lets it exec; closing this makes it exit */
     int report;       /* it writes the errno here if the exec fails */
     const char *name; /* borrowed from the command */
     int status;       /* as a shell would give it */
+    int killed_by;    /* a signal, or 0 */
+    bool dumped_core;
     struct rusage usage;
 };
 
-/* Forks. The child keeps our limits and signal mask as they are now. */
+/* Forks. The child keeps our limits as they are now, and gets `signals` back. */
 struct mp_error *mp_child_init(struct mp_child *child, char **command, char **environment,
-                               bool to_stderr);
+                               bool to_stderr, const struct mp_inherited_signals *signals);
 
 /* Lets it exec, and fails if that does. */
 struct mp_error *mp_child_release(struct mp_child *child);
 
-/* Tells whether it has ended, without waiting. If so, `status` and `usage` are set. */
+/* Tells whether it has ended, without waiting. If so, the members from `status` on are set. */
 bool mp_child_reap(struct mp_child *child);
+
+/* Whether it has set the signal to be ignored, or has inherited that. */
+bool mp_child_ignores(const struct mp_child *child, int signal);
 
 /* Ends a child that was never released. One that runs is left running. */
 void mp_child_deinit(struct mp_child *child);
+
+struct mp_signal_name {
+    char text[24];
+};
+
+/* Such as SIGSEGV or SIGRTMIN+2. */
+struct mp_signal_name mp_signal_name(int signal);

@@ -112,47 +112,36 @@ void mp_target_threads(const struct mp_target *target, mp_ids *tids)
         add_once(tids, *tid);
 }
 
-struct status {
-    bool alive;
-    uint64_t user, system;
-};
-
-/* For a `whole` process, or for one thread. A process lives on while any of its threads does. */
-static struct status read_status(uint32_t id, bool whole)
+struct mp_task_status mp_task_status(uint32_t id, bool whole)
 {
     MP_AUTOFREE char *text =
         whole ? mp_read_text("/proc/%u/stat", id) : mp_read_text("/proc/%u/task/%u/stat", id, id);
     char *field = text ? strrchr(text, ')') : NULL;
     if (!field || strlen(field) < 4)
-        return (struct status){0};
-    bool running = field[2] != 'Z' && field[2] != 'X';
-    uint64_t numbers[21] = {0}; /* by their place in proc(5) */
+        return (struct mp_task_status){0};
+    char state = field[2];
+    int64_t numbers[21] = {0}; /* by their place in proc(5) */
     field += 3;
     for (size_t i = 4; i < MP_COUNT(numbers); i++)
-        numbers[i] = strtoull(field, &field, 10);
-    uint64_t tick = MP_SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
-    return (struct status){running || (whole && numbers[20] > 1), numbers[14] * tick,
-                           numbers[15] * tick};
+        numbers[i] = strtoll(field, &field, 10);
+    int64_t tick = (int64_t)MP_SECOND / sysconf(_SC_CLK_TCK);
+    return (struct mp_task_status){
+        .state = state,
+        .alive = (state != 'Z' && state != 'X') || (whole && numbers[20] > 1),
+        .user = numbers[14] * tick,
+        .system = numbers[15] * tick,
+        .reaped_user = numbers[16] * tick,
+        .reaped_system = numbers[17] * tick,
+    };
 }
 
 bool mp_target_ended(const struct mp_target *target)
 {
     mp_vec_each (pid, &target->pids)
-        if (read_status(*pid, true).alive)
+        if (mp_task_status(*pid, true).alive)
             return false;
     mp_vec_each (tid, &target->tids)
-        if (read_status(*tid, false).alive)
+        if (mp_task_status(*tid, false).alive)
             return false;
     return !target->whole_cpus;
-}
-
-void mp_target_add_times(const struct mp_target *target, int sign, struct mp_run *run)
-{
-    for (size_t i = 0; i < target->pids.count + target->tids.count; i++) {
-        bool whole = i < target->pids.count;
-        struct status status = read_status(
-            whole ? target->pids.at[i] : target->tids.at[i - target->pids.count], whole);
-        run->user += (uint64_t)sign * status.user;
-        run->system += (uint64_t)sign * status.system;
-    }
 }

@@ -24,11 +24,16 @@ void mp_target_threads(const struct mp_target *target, mp_ids *tids);
 /* Whether every process and thread that was named has ended. */
 bool mp_target_ended(const struct mp_target *target);
 
-/*
- * Adds the user and system time that the named processes and threads have used so far, times
- * `sign`. With -1 at the start and 1 at the end, `run` gets the time used in between.
- */
-void mp_target_add_times(const struct mp_target *target, int sign, struct mp_run *run);
+/* From /proc/PID/stat. It is all zeros if there is no such task. */
+struct mp_task_status {
+    char state;
+    bool alive;                         /* a process lives on while any of its threads does */
+    int64_t user, system;               /* nanoseconds */
+    int64_t reaped_user, reaped_system; /* of the children that its process has waited for */
+};
+
+/* For a `whole` process, or for one thread. */
+struct mp_task_status mp_task_status(uint32_t id, bool whole);
 
 /* The process that a thread belongs to, or 0 if there is no such thread. */
 uint32_t mp_process_of(uint32_t tid);
