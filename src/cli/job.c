@@ -53,8 +53,8 @@ static void show_progress(void *context, double fraction)
     fprintf(stderr, "memprof: reading, %2.0f%%\r", 100 * MP_MIN(fraction, 0.99));
 }
 
-static struct mp_error *record_first(struct mp_arguments *arguments, char **words, const char *path,
-                                     int *status)
+static struct mp_error *record_first(struct mp_job *job, struct mp_arguments *arguments,
+                                     char **words, const char *path)
 {
     struct stat file;
     if (strcmp(path, "-") == 0)
@@ -66,9 +66,13 @@ static struct mp_error *record_first(struct mp_arguments *arguments, char **word
                         "%s is not executable. To read a recording, name it with -i.", *words);
     arguments->record.output = path;
     arguments->record.command_to_stderr = !arguments->output;
-    MP_TRY(mp_run_recorder(arguments, words, status));
-    if (*status)
-        mp_tell("%s ended with status %d.", *words, *status);
+    struct mp_outcome outcome;
+    MP_TRY(mp_run_recorder(arguments, words, &outcome));
+    if (!job->screen.for_people) /* a report in text gives the cause itself */
+        mp_explain_few_samples(&arguments->record, &outcome);
+    job->command_status = outcome.status;
+    if (outcome.status && !outcome.killed)
+        mp_tell("%s ended with status %d.", *words, outcome.status);
     return NULL;
 }
 
@@ -128,7 +132,7 @@ struct mp_error *mp_job_load(struct mp_job *job, struct mp_arguments *arguments,
     if (arguments->search.vmlinux && access(arguments->search.vmlinux, R_OK) != 0)
         return mp_error(MP_ERROR_SYSTEM, "cannot use --vmlinux %s: %m.", arguments->search.vmlinux);
     if (records)
-        MP_TRY(record_first(arguments, words, path, &job->command_status));
+        MP_TRY(record_first(job, arguments, words, path));
     MP_TRY(mp_job_open(job, path, &arguments->search, &arguments->itrace));
     set_filter(job, arguments, records);
     if (isatty(STDERR_FILENO))

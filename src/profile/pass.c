@@ -25,6 +25,7 @@ void mp_pass_init(struct mp_pass *pass, const struct mp_query *query, unsigned f
     *pass = (struct mp_pass){.summary = {resolver->recording, .filtered = query->filter},
                              .query = *query,
                              .flags = flags};
+    mp_task_census_init(&pass->census, resolver->recording);
     const struct mp_source none = mp_source_classify(0);
     for (size_t i = 0; i < MP_COUNT(pass->sources); i++)
         pass->sources[i].source = none;
@@ -37,6 +38,7 @@ void mp_pass_deinit(struct mp_pass *pass)
 {
     mp_reader_deinit(&pass->reader);
     mp_vec_deinit(&pass->filtered_sites);
+    mp_task_census_deinit(&pass->census);
 }
 
 static void count_sample(struct mp_totals *totals, const struct mp_step *step)
@@ -68,6 +70,8 @@ static void count_other(struct mp_pass *pass, const struct mp_record *record)
 {
     struct mp_totals *totals = &pass->summary.totals;
     struct mp_cursor body = record->body;
+    if (pass->flags & MP_PASS_SUMMARY)
+        mp_task_census_add(&pass->census, record, &pass->summary.tasks);
     switch (record->kind) {
     case MP_RECORD_LOST: pass->lost_records += record->count; break;
     case MP_RECORD_LOST_SAMPLES: pass->lost_samples += record->count; break;
@@ -149,8 +153,10 @@ static bool prepare_sample(struct mp_pass *pass, struct mp_step *step)
         carry_block(pass, step);
 
     if (pass->query.filter &&
-        !mp_filter_accepts(pass->query.filter, &resolver->sites, &pass->filtered_sites, step))
+        !mp_filter_accepts(pass->query.filter, &resolver->sites, &pass->filtered_sites, step)) {
+        pass->summary.filtered_out += ordinary;
         return false;
+    }
     if (pass->flags & MP_PASS_SUMMARY && ordinary) {
         count_sample(&pass->summary.totals, step);
         pass->summary.totals.threads += !thread->sampled;
@@ -161,6 +167,8 @@ static bool prepare_sample(struct mp_pass *pass, struct mp_step *step)
 
 static void finish(struct mp_pass *pass)
 {
+    if (pass->summary.totals.lost)
+        pass->summary.tasks.detached = 0; /* the missing mappings may just have been lost */
     if (pass->summary.recording->file.traces.decoder)
         pass->summary.totals.trace = mp_reader_trace_losses(&pass->reader);
     mp_diagnostics_merge(pass->query.diagnostics, &pass->reader.diagnostics);

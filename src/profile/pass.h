@@ -5,6 +5,7 @@
 #include "profile/filter.h"
 #include "profile/resolver.h"
 #include "profile/summary.h"
+#include "profile/task_census.h"
 
 /* What a pass works with, and so what every analysis is given. The caller owns all of it. */
 struct mp_query {
@@ -26,6 +27,7 @@ struct mp_pass {
     struct mp_query query;
     unsigned flags;
     struct mp_reader reader;
+    struct mp_task_census census;
     struct mp_step step;
     mp_bytes filtered_sites;
     uint64_t lost_records, lost_samples;

@@ -15,11 +15,20 @@ struct mp_totals {
     bool on_one_cpu;
 };
 
+/* What became of threads and processes, whatever the filter. */
+struct mp_task_totals {
+    uint64_t ended;         /* threads, those of child processes included */
+    uint64_t detached;      /* processes whose events the kernel removed at an exec */
+    char detached_name[16]; /* the program that the last of those went on to run */
+};
+
 struct mp_summary {
     const struct mp_recording *recording;
     struct mp_totals totals;
     struct mp_run run; /* all zeros unless memprof recorded it and finished */
     bool filtered;
+    uint64_t filtered_out; /* samples */
+    struct mp_task_totals tasks;
 };
 
 /*

@@ -4,6 +4,7 @@
 
 #include "analysis/contention/finding.h"
 #include "analysis/contention/weights.h"
+#include "analysis/few_samples.h"
 
 /* What decides whether a bug is listed. */
 struct listing {
@@ -227,7 +228,7 @@ const char *mp_contention_blindness(const struct mp_summary *summary, uint64_t l
 {
     const struct mp_totals *totals = &summary->totals;
     if (totals->samples < least_samples)
-        return "it has too few samples. Let the program run for longer, or raise -F";
+        return mp_few_samples_complaint(summary, least_samples);
     if (totals->threads > 1 && totals->on_one_cpu)
         return "all its threads ran on one CPU, where nothing contends. Give it two or more";
     if (summary->recording->measure == MP_MEASURE_TIME

@@ -44,7 +44,11 @@ static struct mp_error *run(struct mp_arguments *arguments, char **words)
         return mp_error(
             MP_ERROR_USAGE,
             "there is nothing to record. Give a command, as in: memprof record -- ./program");
-    return mp_run_recorder(arguments, words, &arguments->status);
+    struct mp_outcome outcome;
+    MP_TRY(mp_run_recorder(arguments, words, &outcome));
+    mp_explain_few_samples(&arguments->record, &outcome);
+    arguments->status = outcome.status;
+    return NULL;
 }
 
 static const struct mp_option options[] = {

@@ -39,9 +39,7 @@ static void print_no_findings(FILE *out, const struct mp_summary *summary,
                           : "Some are written and shared, but change hands too seldom to matter.";
     fputc('\n', out);
     if (totals->samples < MP_FEW_SAMPLES)
-        mp_paragraph(out, 0,
-                     "Too few samples to judge. Let the program run for half a second or more, or "
-                     "raise -F.");
+        mp_few_samples_text(out, summary, "Too few samples to judge.");
     else if (mp_contention_blindness(summary, 0))
         mp_paragraph(out, 0, "No contention found, but this run could not show any: %s.",
                      mp_contention_blindness(summary, 0));

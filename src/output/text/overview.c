@@ -136,6 +136,7 @@ void mp_overview_text(FILE *out, const struct mp_overview *overview)
     const struct mp_report *parts = overview->parts, *levels = &parts[MP_OVERVIEW_LEVELS];
     const struct mp_summary *summary = &levels->summary;
     mp_summary_text(out, summary);
+    mp_rough_shares_text(out, summary);
     for (uint32_t group = 0; group < summary->recording->groups.count; group++) {
         if (!levels->groups[group].samples)
             continue;

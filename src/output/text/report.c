@@ -91,8 +91,10 @@ void mp_report_print_heading(FILE *out, const struct mp_report *report, uint32_t
 static void print_prose(FILE *out, const struct mp_report *report, size_t index)
 {
     struct mp_row row;
-    if (!index)
+    if (!index) {
         mp_summary_text(out, &report->summary);
+        mp_rough_shares_text(out, &report->summary);
+    }
     if (!index && report->inferred)
         mp_paragraph(
             out, 0,

@@ -1,11 +1,16 @@
 #include "output/text/summary.h"
 
+#include "analysis/few_samples.h"
+#include "mem/constants.h"
 #include "output/formats.h"
+#include "output/names.h"
 #include "output/numbers.h"
 #include "output/text/paragraph.h"
 #include "output/wording.h"
 #include "profile/summary.h"
 #include "profile/trace_warnings.h"
+
+#include <ctype.h>
 
 static void print_times(FILE *out, const struct mp_summary *summary)
 {
@@ -49,6 +54,32 @@ static void print_resolution(FILE *out, const struct mp_summary *summary)
                  mp_count(mp_unresolved(summary)).text, mp_unresolved(summary) ? why : "");
 }
 
+char *mp_detached_text(const struct mp_summary *summary)
+{
+    const struct mp_task_totals *tasks = &summary->tasks;
+    if (!tasks->detached)
+        return NULL;
+    MP_AUTO(mp_arena_deinit) struct mp_arena arena = {0};
+    const char *name = mp_clean(&arena, tasks->detached_name);
+    return tasks->detached == 1
+               ? mp_format("The process that ran %s was not sampled from its exec on.", name)
+               : mp_format("%s processes were not sampled from an exec on, such as that of %s.",
+                           mp_count(tasks->detached).text, name);
+}
+
+void mp_few_samples_text(FILE *out, const struct mp_summary *summary, const char *opening)
+{
+    const char *cause = mp_few_samples_cause(summary, MP_FEW_SAMPLES);
+    mp_paragraph(out, 0, "%s %c%s.", opening, toupper(*cause), cause + 1);
+}
+
+void mp_rough_shares_text(FILE *out, const struct mp_summary *summary)
+{
+    if (summary->totals.samples + summary->filtered_out < MP_FEW_SAMPLES &&
+        (summary->run.wall || summary->tasks.detached))
+        mp_few_samples_text(out, summary, "Too few samples to rely on.");
+}
+
 void mp_summary_text(FILE *out, const struct mp_summary *summary)
 {
     const struct mp_totals *totals = &summary->totals;
@@ -64,6 +95,12 @@ void mp_summary_text(FILE *out, const struct mp_summary *summary)
         fputs("These are the samples that pass the filters, and shares are of them alone.\n", out);
     print_times(out, summary);
     print_resolution(out, summary);
+    MP_AUTOFREE char *detached = mp_detached_text(summary);
+    if (detached)
+        mp_paragraph(out, 0, "%s%s", detached,
+                     totals->samples < MP_FEW_SAMPLES
+                         ? ""
+                         : " The kernel stops sampling at a program that gains privileges.");
     if (totals->lost)
         mp_paragraph(
             out, 0, "%s records were lost while recording (%s). Use a larger -m or a lower -F.",

@@ -6,3 +6,12 @@
 #include <stdio.h>
 
 void mp_summary_text(FILE *out, const struct mp_summary *summary);
+
+/* Prints `opening`, then why the recording has few samples and what to do about it. */
+void mp_few_samples_text(FILE *out, const struct mp_summary *summary, const char *opening);
+
+/* Prints that for a table of shares, if there are few samples and the recording can tell why. */
+void mp_rough_shares_text(FILE *out, const struct mp_summary *summary);
+
+/* A sentence on the processes that the kernel stopped sampling, or NULL. The caller frees it. */
+char *mp_detached_text(const struct mp_summary *summary);

@@ -1,0 +1,10 @@
+/* Why a recording has fewer samples than an analysis needs, as far as the recording shows it. */
+#pragma once
+
+#include "profile/summary.h"
+
+/* The cause and then the remedy. The text is static, in lower case and without a final stop. */
+const char *mp_few_samples_cause(const struct mp_summary *summary, uint64_t needed);
+
+/* The same, after "it has too few samples: ". */
+const char *mp_few_samples_complaint(const struct mp_summary *summary, uint64_t needed);
