@@ -168,7 +168,7 @@ static bool prepare_sample(struct mp_pass *pass, struct mp_step *step)
 static void finish(struct mp_pass *pass)
 {
     if (pass->summary.totals.lost)
-        pass->summary.tasks.detached = 0; /* the missing mappings may just have been lost */
+        mp_task_census_allow_for_loss(&pass->census, &pass->summary.tasks);
     if (pass->summary.recording->file.traces.decoder)
         pass->summary.totals.trace = mp_reader_trace_losses(&pass->reader);
     mp_diagnostics_merge(pass->query.diagnostics, &pass->reader.diagnostics);

@@ -1,7 +1,12 @@
 #include "profile/task_census.h"
 
+#include "base/clock.h"
+
+/* No program runs to its end this soon after its exec. */
+#define AT_ONCE (50 * MP_US)
+
 struct exec {
-    uint64_t tid;
+    uint64_t tid, time;
     enum { SETTLED, NOTHING_MAPPED, DETACHED } state;
     char name[16];
 };
@@ -28,6 +33,7 @@ void mp_task_census_add(struct mp_task_census *census, const struct mp_record *r
             break;
         exec = mp_table_get(&census->execs, MP_KEY(record->task.tid));
         exec->state = NOTHING_MAPPED;
+        exec->time = record->time;
         snprintf(exec->name, sizeof(exec->name), "%s", record->task.name);
         break;
     case MP_RECORD_MMAP:
@@ -50,8 +56,16 @@ void mp_task_census_add(struct mp_task_census *census, const struct mp_record *r
             break;
         exec->state = DETACHED;
         totals->detached++;
+        census->doubtful += record->time - exec->time > AT_ONCE;
         memcpy(totals->detached_name, exec->name, sizeof(totals->detached_name));
         break;
     default: break;
     }
+}
+
+void mp_task_census_allow_for_loss(const struct mp_task_census *census,
+                                   struct mp_task_totals *totals)
+{
+    if (census->doubtful)
+        totals->detached = 0;
 }

@@ -44,7 +44,7 @@ def test_the_cause_is_given_once_in_one_step(memprof):
 
 
 def test_enough_samples_need_no_cause(memprof, program):
-    recorded = memprof("record", *SOFT, "-F", "20000", program("scenes.c"))
+    recorded = memprof("record", *SOFT, "-F", "2000", program("scenes.c"))
     assert "too few" not in recorded.stderr and "Too few" not in memprof("report").stdout
 
 
@@ -72,7 +72,7 @@ def test_a_program_that_gains_privileges(user_memprof, privileged, mode, parent)
 
 @as_root
 def test_a_privileged_child_is_named_beside_enough_samples(user_memprof, privileged, program):
-    user_memprof("record", *SOFT, "-F", "20000", "sh", "-c", '"$0"; "$1"', privileged(0o4755),
+    user_memprof("record", *SOFT, "-F", "2000", "sh", "-c", '"$0"; "$1"', privileged(0o4755),
                  user_memprof.install(program("scenes.c")))
     report = flat(user_memprof("report").stdout)
     assert "ran raised was not sampled" in report and "to rely on" not in report
