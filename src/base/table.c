@@ -72,6 +72,102 @@ void *mp_table_insert(struct mp_table *table, const uint64_t *key)
     return entry;
 }
 
+static size_t slot_of(const struct mp_table *table, size_t index)
+{
+    size_t slot = hash_at(table, index) & table->mask;
+    while ((table->slots[slot] & table->mask) != index + 1)
+        slot = (slot + 1) & table->mask;
+    return slot;
+}
+
+/* A lookup stops at an empty slot, so later slots move up if their lookups pass through this one.
+ */
+static void empty_slot(struct mp_table *table, size_t hole)
+{
+    const size_t mask = table->mask;
+    for (size_t slot = (hole + 1) & mask; table->slots[slot]; slot = (slot + 1) & mask) {
+        size_t home = hash_at(table, (table->slots[slot] & mask) - 1);
+        if (((slot - home) & mask) >= ((slot - hole) & mask)) {
+            table->slots[hole] = table->slots[slot];
+            hole = slot;
+        }
+    }
+    table->slots[hole] = 0;
+}
+
+void mp_table_remove(struct mp_table *table, void *entry)
+{
+    if (!entry)
+        return;
+    const size_t index = mp_table_index(table, entry), last = --table->count;
+    empty_slot(table, slot_of(table, index));
+    if (index == last)
+        return;
+    table->slots[slot_of(table, last)] -= (uint32_t)(last - index);
+    memcpy(entry, mp_table_at(table, last), table->entry_size);
+}
+
+static size_t count_above(const uint64_t *values, size_t count, uint64_t bar)
+{
+    size_t above = 0;
+    for (size_t i = 0; i < count; i++)
+        above += values[i] > bar;
+    return above;
+}
+
+/* The lowest bar that at most `wanted` of the values are above. */
+static uint64_t find_bar(const uint64_t *values, size_t count, size_t wanted)
+{
+    if (count_above(values, count, 0) <= wanted)
+        return 0;
+    uint64_t low = UINT64_MAX, high = 0;
+    for (size_t i = 0; i < count; i++) {
+        low = values[i] ? MP_MIN(low, values[i]) : low;
+        high = MP_MAX(high, values[i]);
+    }
+    while (low < high) {
+        uint64_t middle = low + (high - low) / 2;
+        if (count_above(values, count, middle) <= wanted)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low;
+}
+
+static void keep_best(struct mp_table *table, size_t wanted, mp_entry_worth *worth, void *context)
+{
+    const size_t count = table->count;
+    MP_AUTOFREE uint64_t *values = mp_resize(NULL, count, sizeof(*values));
+    for (size_t i = 0; i < count; i++)
+        values[i] = worth(mp_table_at(table, i), context);
+    const uint64_t bar = find_bar(values, count, wanted);
+    size_t ties = bar ? wanted - count_above(values, count, bar) : 0;
+    /* Going backwards, the entry that fills a hole is one that stays. */
+    for (size_t i = count; i-- > 0;) {
+        if (values[i] == bar && ties)
+            ties--;
+        else if (values[i] <= bar && i != --table->count)
+            memcpy(mp_table_at(table, i), mp_table_at(table, table->count), table->entry_size);
+    }
+    if (table->count == count)
+        return;
+    memset(table->slots, 0, (table->mask + 1) * sizeof(*table->slots));
+    for (size_t i = 0; i < table->count; i++)
+        link_entry(table, i);
+}
+
+bool mp_table_trim(struct mp_table *table, size_t *limit, size_t most, mp_entry_worth *worth,
+                   void *context)
+{
+    enum { SLACK = 256 };
+    if (table->count <= *limit)
+        return false;
+    keep_best(table, most / 2, worth, context);
+    *limit = MP_MIN(2 * table->count + SLACK, most);
+    return true;
+}
+
 struct interned {
     uint64_t hash;
     const char *text;

@@ -1,6 +1,7 @@
 /*
  * A hash table whose entries begin with a key of whole 64-bit words. Entries lie side by side in
- * the order of their insertion, and move when another is inserted. Also a pool of unique strings.
+ * the order of their insertion, and move when another is inserted or removed. Also a pool of unique
+ * strings.
  */
 #pragma once
 
@@ -25,6 +26,20 @@ struct mp_table {
 void mp_table_deinit(struct mp_table *table);
 /* Adds an entry that is zeroed but for its key. The key must not be in the table yet. */
 void *mp_table_insert(struct mp_table *table, const uint64_t *key) __attribute__((returns_nonnull));
+
+/* Removes an entry, and moves the last one into its place. Takes NULL too. */
+void mp_table_remove(struct mp_table *table, void *entry);
+
+/* How much an entry of a cache is worth keeping. At 0 it is of no more use. */
+typedef uint64_t mp_entry_worth(const void *entry, void *context);
+
+/*
+ * Keeps a cache to about `most` entries, at a constant cost for each insertion. It does nothing
+ * until the table has outgrown `*limit`, which starts at 0. Then it drops the entries of no use,
+ * and all but the `most / 2` that are worth most. Tells whether entries may have moved.
+ */
+bool mp_table_trim(struct mp_table *table, size_t *limit, size_t most, mp_entry_worth *worth,
+                   void *context);
 
 static inline uint64_t mp_hash(const uint64_t *key, size_t words)
 {
