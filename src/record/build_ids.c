@@ -15,14 +15,8 @@ void mp_build_ids_deinit(struct mp_build_ids *ids)
     mp_table_deinit(&ids->paths);
 }
 
-void mp_build_ids_write(struct mp_build_ids *ids, struct mp_machine *machine,
-                        const struct mp_mapping *mapping, mp_bytes *out)
+void mp_build_ids_write(struct mp_build_ids *ids, const struct mp_binary *binary, mp_bytes *out)
 {
-    struct mp_space *space = mp_machine_thread(machine, mapping->pid, mapping->tid)->space;
-    const struct mp_map *map = mp_machine_map(machine, space, mapping->start);
-    struct mp_binary *binary = map ? map->binary : NULL;
-    if (!binary || !mp_binary_open(binary))
-        return;
     struct path_entry *last = mp_table_get(&ids->paths, MP_KEY((uintptr_t)binary->path));
     if (last->binary == binary)
         return;

@@ -12,12 +12,10 @@ void mp_build_ids_init(struct mp_build_ids *ids);
 void mp_build_ids_deinit(struct mp_build_ids *ids);
 
 /*
- * Appends the build-id or checksum of a mapping's binary to `out`, unless that path's last one was
- * the same. Write it before the mapping, so that a file that is cut short has it too. The machine
- * must know the mapping already.
+ * Appends the build-id or checksum of an open binary to `out`, unless that path's last one was the
+ * same. Write it before the mapping, so that a file that is cut short has it too.
  */
-void mp_build_ids_write(struct mp_build_ids *ids, struct mp_machine *machine,
-                        const struct mp_mapping *mapping, mp_bytes *out);
+void mp_build_ids_write(struct mp_build_ids *ids, const struct mp_binary *binary, mp_bytes *out);
 
 /* Lists the last build-id of each path in the header, which then borrows the machine's paths. */
 void mp_build_ids_add_to_header(const struct mp_build_ids *ids, struct mp_header *header);

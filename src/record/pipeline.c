@@ -1,12 +1,13 @@
 #include "record/pipeline.h"
 
 #include "base/clock.h"
-#include "record/build_id_cache.h"
 #include "record/build_ids.h"
 #include "record/file_header.h"
+#include "record/open_binaries.h"
 #include "record/privilege.h"
 #include "record/probe/lost_addresses.h"
 #include "record/probe/scheduler.h"
+#include "record/reaper.h"
 #include "record/synthesize.h"
 #include "record/target/tasks.h"
 #include "record/trace_writer.h"
@@ -32,6 +33,8 @@ struct mp_pipeline {
     struct mp_build_ids build_ids;
 
     struct mp_machine machine;
+    struct mp_reaper reaper;
+    struct mp_open_binaries open_binaries;
     struct mp_tasks tasks;
     struct mp_live_resolver *resolver;
     struct mp_open_threads open_threads;
@@ -44,6 +47,39 @@ struct mp_pipeline {
     uint64_t ended_threads;
     uint32_t own_pid;
 };
+
+/* For a tid that has started, ended or called exec. */
+static void release_thread(struct mp_pipeline *pipeline, uint32_t tid)
+{
+    mp_probe_scheduler_forget_thread(pipeline->scheduler, tid);
+    mp_open_threads_release(&pipeline->open_threads, tid);
+}
+
+static void follow_thread(struct mp_pipeline *pipeline, uint32_t tid, bool alive)
+{
+    pipeline->source->ops->follow_thread(pipeline->source, tid, alive);
+    release_thread(pipeline, tid);
+}
+
+/* The record of the thread's end may never have come. */
+static void forget_thread(void *context, uint32_t tid)
+{
+    struct mp_pipeline *pipeline = context;
+    mp_tasks_end_thread(&pipeline->tasks, tid, mp_now() + pipeline->source->clock_offset);
+    follow_thread(pipeline, tid, false);
+    mp_live_resolver_forget_thread(pipeline->resolver, tid);
+    if (pipeline->trace_writer)
+        mp_trace_writer_forget_thread(pipeline->trace_writer, tid);
+}
+
+static void forget_process(void *context, const struct mp_space *space)
+{
+    struct mp_pipeline *pipeline = context;
+    if (pipeline->trace_writer)
+        mp_trace_writer_forget_process(pipeline->trace_writer, space);
+}
+
+static const struct mp_reaper_ops reaper_ops = {forget_thread, forget_process};
 
 static struct mp_error *set_up(struct mp_pipeline *pipeline,
                                const struct mp_destination *destination)
@@ -62,6 +98,8 @@ static struct mp_error *set_up(struct mp_pipeline *pipeline,
     mp_tasks_init(&pipeline->tasks, pipeline->target, source->sees_other_processes);
     mp_machine_init(machine);
     machine->live = true;
+    pipeline->reaper = (struct mp_reaper){machine, &reaper_ops, pipeline};
+    mp_open_binaries_init(&pipeline->open_binaries, machine, options->cache);
     MP_TRY(
         mp_describe_recording(header, &pipeline->file_events, plan, options->invocation, physical));
     struct mp_live_resolver_options resolving = {.physical = physical,
@@ -120,6 +158,8 @@ void mp_pipeline_destroy(struct mp_pipeline *pipeline)
     mp_open_threads_deinit(&pipeline->open_threads);
     mp_live_resolver_destroy(pipeline->resolver);
     mp_tasks_deinit(&pipeline->tasks);
+    mp_reaper_deinit(&pipeline->reaper);
+    mp_open_binaries_deinit(&pipeline->open_binaries);
     mp_machine_deinit(&pipeline->machine);
     mp_build_ids_deinit(&pipeline->build_ids);
     mp_writer_deinit(&pipeline->writer);
@@ -214,19 +254,14 @@ static void take_sample(struct mp_pipeline *pipeline, struct mp_sample sample)
     pipeline->counts.samples++;
 }
 
-static void forget_thread(struct mp_pipeline *pipeline, uint32_t tid)
+static void take_mapping(struct mp_pipeline *pipeline, const struct mp_mapping *mapping)
 {
-    mp_probe_scheduler_forget_thread(pipeline->scheduler, tid);
-    mp_open_threads_release(&pipeline->open_threads, tid);
-}
-
-static void follow_thread(struct mp_pipeline *pipeline, const struct mp_record *record, bool alive)
-{
-    uint32_t tid = record->task.tid;
-    pipeline->ended_threads += !alive;
-    mp_tasks_set_alive(&pipeline->tasks, tid, record->time, alive);
-    pipeline->source->ops->follow_thread(pipeline->source, tid, alive);
-    forget_thread(pipeline, tid);
+    struct mp_machine *machine = &pipeline->machine;
+    struct mp_space *space = mp_machine_thread(machine, mapping->pid, mapping->tid)->space;
+    const struct mp_map *map = mp_machine_map(machine, space, mapping->start);
+    if (map && map->binary && mp_open_binaries_add(&pipeline->open_binaries, map->binary))
+        mp_build_ids_write(&pipeline->build_ids, map->binary, &pipeline->writer.records);
+    mp_reaper_note_map(&pipeline->reaper, space);
 }
 
 static void take_record(void *context, const uint8_t *bytes, const struct mp_record *record)
@@ -240,18 +275,19 @@ static void take_record(void *context, const uint8_t *bytes, const struct mp_rec
     }
     if (record->kind == MP_RECORD_DAMAGED || !record->event)
         return;
+    mp_tasks_apply(&pipeline->tasks, record);
     mp_machine_apply(&pipeline->machine, record);
     mp_live_resolver_follow(pipeline->resolver, record);
     if (pipeline->trace_writer)
         mp_trace_writer_take_record(pipeline->trace_writer, record);
     switch (record->kind) {
-    case MP_RECORD_MMAP:
-        mp_build_ids_write(&pipeline->build_ids, &pipeline->machine, &record->mapping,
-                           &pipeline->writer.records);
+    case MP_RECORD_MMAP: take_mapping(pipeline, &record->mapping); break;
+    case MP_RECORD_FORK: follow_thread(pipeline, record->task.tid, true); break;
+    case MP_RECORD_EXIT:
+        pipeline->ended_threads++;
+        follow_thread(pipeline, record->task.tid, false);
         break;
-    case MP_RECORD_FORK: follow_thread(pipeline, record, true); break;
-    case MP_RECORD_EXIT: follow_thread(pipeline, record, false); break;
-    case MP_RECORD_EXEC: forget_thread(pipeline, record->task.tid); break;
+    case MP_RECORD_EXEC: release_thread(pipeline, record->task.tid); break;
     case MP_RECORD_LOST: pipeline->counts.lost += record->count; break;
     case MP_RECORD_THROTTLE: pipeline->counts.throttles++; break;
     default: break;
@@ -277,7 +313,12 @@ struct mp_error *mp_pipeline_drain(struct mp_pipeline *pipeline, uint64_t now)
         source->ops->end_burst(source);
         pipeline->burst_end = mp_now();
     }
-    return pipeline->trace_writer ? mp_trace_writer_write(pipeline->trace_writer) : NULL;
+    if (pipeline->trace_writer)
+        MP_TRY(mp_trace_writer_write(pipeline->trace_writer));
+    mp_reaper_step(&pipeline->reaper);
+    if (mp_open_binaries_trim(&pipeline->open_binaries))
+        mp_live_resolver_forget_code(pipeline->resolver);
+    return NULL;
 }
 
 bool mp_pipeline_probe(struct mp_pipeline *pipeline, uint64_t now, uint64_t due_at)
@@ -332,10 +373,11 @@ struct mp_error *mp_pipeline_finish(struct mp_pipeline *pipeline, uint64_t now, 
     mp_build_ids_add_to_header(&pipeline->build_ids, &pipeline->header);
     MP_TRY(mp_writer_finish(&pipeline->writer));
 
-    if (options->cache && !mp_cache_used_binaries(options->cache, &pipeline->machine))
+    int cause = mp_open_binaries_finish(&pipeline->open_binaries);
+    if (cause)
         options->tell(
-            "cannot keep the binaries in %s: %m. Names will be lost when they are rebuilt.",
-            options->cache);
+            "cannot keep the binaries in %s: %s. Names will be lost when they are rebuilt.",
+            options->cache, strerror(cause));
     return NULL;
 }
 

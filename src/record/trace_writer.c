@@ -8,13 +8,17 @@
 enum { PLACES_PER_NOTE = 4096 };
 enum { SPE_PER_CPU = 1 }; /* the index of that word in SPE's AUXTRACE_INFO */
 
+/* The timestamp of a buffer's newest access. The next snapshot repeats the older ones. */
+struct newest {
+    uint64_t buffer, ticks;
+};
+
 struct mp_trace_writer {
     struct mp_trace_writer_setup setup;
     enum mp_trace_kind kind;
     mp_trace_pieces pieces; /* collected, and not yet written */
     struct mp_schedule schedule;
-    /* For each buffer, the timestamp of its newest access. Snapshots repeat the older ones. */
-    MP_VEC(uint64_t) newest;
+    struct mp_table newest; /* for the buffers of the last snapshot */
     bool snapshot_wanted, snapshot_taken;
 };
 
@@ -23,6 +27,7 @@ struct mp_trace_writer *mp_trace_writer_create(const struct mp_trace_writer_setu
     struct mp_trace_writer *writer = mp_zalloc(1, sizeof(*writer));
     writer->setup = *setup;
     writer->kind = setup->plan->engine->trace;
+    writer->newest = MP_TABLE(struct newest, 1);
     writer->schedule.forgets = true;
     return writer;
 }
@@ -34,7 +39,7 @@ void mp_trace_writer_destroy(struct mp_trace_writer *writer)
     mp_vec_each (piece, &writer->pieces)
         mp_vec_deinit(&piece->bytes);
     mp_vec_deinit(&writer->pieces);
-    mp_vec_deinit(&writer->newest);
+    mp_table_deinit(&writer->newest);
     mp_schedule_deinit(&writer->schedule);
     free(writer);
 }
@@ -128,6 +133,30 @@ void mp_trace_writer_take_record(struct mp_trace_writer *writer, const struct mp
     }
 }
 
+void mp_trace_writer_forget_thread(struct mp_trace_writer *writer, uint32_t tid)
+{
+    mp_schedule_forget_thread(&writer->schedule, tid);
+}
+
+/* A buffer may still hold packets of the process, and any of its binaries may be needed for them.
+ */
+void mp_trace_writer_forget_process(const struct mp_trace_writer *writer,
+                                    const struct mp_space *space)
+{
+    const struct mp_trace_writer_setup *setup = &writer->setup;
+    if (!setup->snapshots && !setup->source->sees_other_processes)
+        return;
+    mp_vec_each (slot, &space->maps)
+        if (slot->map->binary)
+            slot->map->binary->used = true;
+}
+
+/* Whether the pid has gone to another process or program since the access was made. */
+static bool is_outdated(struct mp_machine *machine, const struct mp_sample *sample)
+{
+    return sample->time < mp_machine_thread(machine, sample->pid, sample->tid)->space->since;
+}
+
 /* Finds the heap block and the node of one access. */
 static struct mp_trace_place find_place(struct mp_trace_writer *writer,
                                         const struct mp_trace_piece *piece,
@@ -149,7 +178,7 @@ static struct mp_trace_place find_place(struct mp_trace_writer *writer,
     /* Packets arrive late. If the thread has ended since, read memory through the main thread. */
     if (!mp_tasks_is_alive(setup->tasks, who.tid))
         sample.tid = who.pid;
-    if (who.pid != MP_NO_TASK) {
+    if (who.pid != MP_NO_TASK && !(record->ticks && is_outdated(setup->machine, &sample))) {
         mp_resolve_data(setup->resolver, &sample, &setup->file->records);
         mp_resolve_node(setup->resolver, &sample);
     }
@@ -157,20 +186,22 @@ static struct mp_trace_place find_place(struct mp_trace_writer *writer,
                                    sample.extra.node};
 }
 
-/* The packets cannot be changed, so what is known of each access goes in notes after them. */
-static void note_places(struct mp_trace_writer *writer, const struct mp_trace_piece *piece)
+/*
+ * The packets cannot be changed, so what is known of each access goes in notes after them. It skips
+ * the accesses up to the timestamp `seen`, and gives that of the newest.
+ */
+static uint64_t note_places(struct mp_trace_writer *writer, const struct mp_trace_piece *piece,
+                            uint64_t seen)
 {
     MP_AUTOVEC MP_VEC(struct mp_trace_place) places = {0};
     struct mp_cursor packets = mp_cursor(piece->bytes.at, piece->bytes.count, false);
     struct mp_spe_record record;
     mp_bytes *out = &writer->setup.file->records;
-    while (writer->newest.count <= piece->buffer)
-        mp_vec_push(&writer->newest, 0);
-    const uint64_t seen = writer->setup.snapshots ? writer->newest.at[piece->buffer] : 0;
+    uint64_t newest = seen;
     while (mp_spe_next(&packets, &record, &(struct mp_spe_damage){0})) {
         if (record.kind != MP_SPE_ACCESS || (seen && record.ticks <= seen))
             continue;
-        writer->newest.at[piece->buffer] = record.ticks;
+        newest = record.ticks;
         writer->setup.counts->samples++;
         struct mp_trace_place place = find_place(writer, piece, &record);
         if (place.block || place.node >= 0)
@@ -183,17 +214,33 @@ static void note_places(struct mp_trace_writer *writer, const struct mp_trace_pi
         mp_put(out, places.at + done, count * sizeof(*places.at));
         mp_record_end(out, start);
     }
+    return newest;
+}
+
+static void note_snapshot(struct mp_trace_writer *writer, const struct mp_trace_piece *piece,
+                          struct mp_table *next)
+{
+    const struct newest *last = mp_table_find_word(&writer->newest, piece->buffer);
+    struct newest *newest = mp_table_get(next, MP_KEY(piece->buffer));
+    newest->ticks = note_places(writer, piece, last ? last->ticks : 0);
 }
 
 struct mp_error *mp_trace_writer_write(struct mp_trace_writer *writer)
 {
     struct mp_error *error = NULL;
+    struct mp_table newest = MP_TABLE(struct newest, 1);
     mp_vec_each (piece, &writer->pieces) {
         error = error ? error : mp_writer_put_trace(writer->setup.file, piece);
         writer->setup.counts->trace_bytes += piece->bytes.count;
-        if (writer->kind == MP_TRACE_SPE)
-            note_places(writer, piece);
+        if (writer->kind == MP_TRACE_SPE && writer->setup.snapshots)
+            note_snapshot(writer, piece, &newest);
+        else if (writer->kind == MP_TRACE_SPE)
+            note_places(writer, piece, 0);
         mp_vec_deinit(&piece->bytes);
+    }
+    if (newest.count) {
+        mp_table_deinit(&writer->newest);
+        writer->newest = newest;
     }
     writer->pieces.count = 0;
     return error;

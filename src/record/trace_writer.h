@@ -38,6 +38,11 @@ void mp_trace_writer_collect(struct mp_trace_writer *writer);
 void mp_trace_writer_take_record(struct mp_trace_writer *writer, const struct mp_record *record);
 struct mp_error *mp_trace_writer_write(struct mp_trace_writer *writer);
 
+/* For a thread or a process that the machine is about to forget. */
+void mp_trace_writer_forget_thread(struct mp_trace_writer *writer, uint32_t tid);
+void mp_trace_writer_forget_process(const struct mp_trace_writer *writer,
+                                    const struct mp_space *space);
+
 /* In snapshot mode, packets are collected once after each request, and otherwise not at all. */
 void mp_trace_writer_request_snapshot(struct mp_trace_writer *writer);
 bool mp_trace_writer_took_snapshot(const struct mp_trace_writer *writer);

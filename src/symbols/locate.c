@@ -65,7 +65,7 @@ static struct mp_image find_image(const struct mp_space *space, const struct mp_
     for (size_t i = MP_MIN(rank + (anonymous ? 0 : IMAGE_MAPS_AFTER), space->maps.count);
          i-- > first;) {
         const struct mp_map *code = space->maps.at[i].map;
-        if (!code->binary || (!anonymous && code->path != map->path))
+        if (!code->binary || (!anonymous && strcmp(code->path, map->path) != 0))
             continue;
         struct mp_image image = image_of_code(code);
         if (image.binary && map->start < image.bias + image.binary->extent.end &&
@@ -97,8 +97,8 @@ uint64_t mp_machine_locate(struct mp_machine *machine, struct mp_space *space, s
                            uint64_t address)
 {
     bool shared = map && map->backing;
-    uint64_t position = shared ? address - map->start + map->offset : address;
-    uint64_t owner = shared ? map->backing : address >> 63 && !space->guest ? 0 : space->id;
+    const struct mp_spot spot = mp_space_spot(space, map, address);
+    const uint64_t owner = spot.owner, position = spot.position;
     struct mp_image image = shared ? (struct mp_image){0} : mp_space_image(space, map, address);
     uint64_t part = position >> 32 << 1 | (image.binary != NULL);
     if (map && map->granule && map->granule_key[0] == owner && map->granule_key[1] == part)
@@ -121,17 +121,14 @@ uint64_t mp_machine_locate(struct mp_machine *machine, struct mp_space *space, s
     return high | (uint32_t)position;
 }
 
-uint64_t mp_space_address(const struct mp_machine *machine, const struct mp_space *space,
-                          uint64_t location)
+uint64_t mp_space_address(const struct mp_space *space, struct mp_spot spot)
 {
-    const struct mp_granule *granule = mp_granule_of(machine, location);
-    uint64_t position = granule->high << 32 | (uint32_t)location;
-    if (!granule->shared)
-        return granule->owner == space->id ? position : 0;
+    if (!mp_spot_is_shared(spot))
+        return spot.owner == space->id ? spot.position : 0;
     mp_vec_each (slot, &space->maps) {
         const struct mp_map *map = slot->map;
-        if (map->backing == granule->owner && position - map->offset < map->end - map->start)
-            return position - map->offset + map->start;
+        if (map->backing == spot.owner && spot.position - map->offset < map->end - map->start)
+            return spot.position - map->offset + map->start;
     }
     return 0;
 }

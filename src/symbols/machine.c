@@ -2,15 +2,16 @@
 
 #include "base/file.h"
 #include "symbols/dwarf/scopes.h"
+#include "symbols/space.h"
 
 #include <inttypes.h>
 #include <sys/mman.h>
 
 #define GUEST (UINT64_C(1) << 32)
 
-struct process {
-    uint64_t pid;
-    struct mp_space *space;
+struct former_thread {
+    uint64_t pid_and_tid;
+    struct mp_thread thread;
 };
 
 struct cgroup {
@@ -26,21 +27,30 @@ struct known_id {
 void mp_machine_init(struct mp_machine *machine)
 {
     *machine = (struct mp_machine){.threads = MP_TABLE(struct mp_thread, 1),
-                                   .processes = MP_TABLE(struct process, 1),
+                                   .processes = MP_TABLE(struct mp_process, 1),
+                                   .former_threads = MP_TABLE(struct former_thread, 1),
                                    .binaries = MP_TABLE(struct mp_binary_entry, 2),
                                    .build_ids = MP_TABLE(struct known_id, 1),
                                    .cgroups = MP_TABLE(struct cgroup, 1),
                                    .granules = MP_TABLE(struct mp_granule, 4)};
 }
 
+static void free_space(const struct mp_machine *machine, struct mp_space *space)
+{
+    mp_space_clear(machine, space);
+    if (machine->live)
+        free(space);
+}
+
 void mp_machine_rewind(struct mp_machine *machine)
 {
-    mp_table_each (struct process, process, &machine->processes)
-        mp_vec_deinit(&process->space->maps);
+    mp_table_each (struct mp_process, process, &machine->processes)
+        free_space(machine, process->space);
     mp_table_deinit(&machine->processes);
     mp_table_deinit(&machine->threads);
+    mp_table_deinit(&machine->former_threads);
     mp_table_deinit(&machine->build_ids);
-    mp_vec_deinit(&machine->kernel.maps);
+    mp_space_clear(machine, &machine->kernel);
     machine->kernel = (struct mp_space){0};
     machine->spaces = 0;
 }
@@ -60,20 +70,21 @@ void mp_machine_deinit(struct mp_machine *machine)
 }
 
 /* Empties an address space and gives it a new id. */
-static void reset_space(struct mp_machine *machine, struct mp_space *space)
+static void reset_space(struct mp_machine *machine, struct mp_space *space, uint64_t time)
 {
-    mp_vec_deinit(&space->maps);
-    *space = (struct mp_space){.id = ++machine->spaces, .pid = space->pid};
+    mp_space_clear(machine, space);
+    *space = (struct mp_space){.id = ++machine->spaces, .pid = space->pid, .since = time};
 }
 
 /* The key is a pid, with GUEST added for the virtual machine that the process runs. */
 static struct mp_space *space_of(struct mp_machine *machine, uint64_t pid)
 {
-    struct process *process = mp_table_get(&machine->processes, MP_KEY(pid));
+    struct mp_process *process = mp_table_get(&machine->processes, MP_KEY(pid));
     if (!process->space) {
-        process->space = mp_arena_alloc(&machine->arena, sizeof(*process->space));
+        process->space = machine->live ? mp_zalloc(1, sizeof(*process->space))
+                                       : mp_arena_alloc(&machine->arena, sizeof(*process->space));
         process->space->pid = (uint32_t)pid;
-        reset_space(machine, process->space);
+        reset_space(machine, process->space, 0);
     }
     return process->space;
 }
@@ -85,16 +96,62 @@ struct mp_space *mp_machine_guest(struct mp_machine *machine, uint32_t pid)
     return space;
 }
 
+static void begin_life(struct mp_machine *machine, struct mp_thread *thread,
+                       enum mp_thread_state state)
+{
+    thread->serial = ++machine->serials;
+    thread->state = (uint8_t)state;
+}
+
+/* Makes the entry that of a new thread. `comm` is NULL if its name is unknown. */
+static void reset_thread(struct mp_machine *machine, struct mp_thread *thread, uint32_t pid,
+                         const char *comm)
+{
+    if (!comm && !machine->live) {
+        MP_AUTOFREE char *name = mp_format(":%d", (int)thread->tid);
+        comm = mp_intern(&machine->search.strings, thread->tid ? name : "swapper");
+    }
+    *thread = (struct mp_thread){thread->tid, space_of(machine, pid), comm ? comm : ""};
+    begin_life(machine, thread, MP_THREAD_RUNNING);
+}
+
+/*
+ * The tid is now another process's. A report may yet ask for the earlier thread's name, so that
+ * thread is put aside, and comes back if it is asked for.
+ */
+static void change_owner(struct mp_machine *machine, struct mp_thread *thread, uint32_t pid)
+{
+    struct mp_table *all = &machine->former_threads;
+    if (!machine->live) {
+        struct former_thread *leaving =
+            mp_table_get(all, MP_KEY((uint64_t)thread->space->pid << 32 | thread->tid));
+        leaving->thread = *thread;
+    }
+    const struct former_thread *former = mp_table_find_word(all, (uint64_t)pid << 32 | thread->tid);
+    if (former)
+        *thread = former->thread;
+    else
+        reset_thread(machine, thread, pid, NULL);
+}
+
+/* The kernel gives 0 or -1 for a process that it cannot name. */
+static bool is_known_pid(uint32_t pid)
+{
+    return pid && pid != UINT32_MAX;
+}
+
 static __attribute__((noinline)) struct mp_thread *find_or_add_thread(struct mp_machine *machine,
                                                                       uint32_t pid, uint32_t tid)
 {
     struct mp_thread *thread = mp_table_get(&machine->threads, MP_KEY(tid));
-    if (!thread->space || thread->space->pid != pid)
+    if (!thread->space)
+        reset_thread(machine, thread, pid, NULL);
+    else if (thread->space->pid == pid)
+        return thread;
+    else if (is_known_pid(pid) && is_known_pid(thread->space->pid))
+        change_owner(machine, thread, pid);
+    else
         thread->space = space_of(machine, pid);
-    if (!thread->comm) {
-        MP_AUTOFREE char *name = mp_format(":%d", (int)tid);
-        thread->comm = mp_intern(&machine->search.strings, tid ? name : "swapper");
-    }
     return thread;
 }
 
@@ -109,6 +166,29 @@ struct mp_thread *mp_machine_thread(struct mp_machine *machine, uint32_t pid, ui
     thread = find_or_add_thread(machine, pid, tid);
     *index = (uint32_t)mp_table_index(&machine->threads, thread);
     return thread;
+}
+
+bool mp_machine_has_life(const struct mp_machine *machine, uint64_t life)
+{
+    const struct mp_thread *thread = mp_table_find_word(&machine->threads, (uint32_t)life);
+    return thread && mp_thread_life(thread) == life;
+}
+
+bool mp_machine_has_space(const struct mp_machine *machine, uint32_t pid, uint64_t id)
+{
+    const struct mp_process *process = mp_table_find_word(&machine->processes, pid);
+    return process && process->space->id == id;
+}
+
+void mp_machine_forget_thread(struct mp_machine *machine, struct mp_thread *thread)
+{
+    mp_table_remove(&machine->threads, thread);
+}
+
+void mp_machine_forget_process(struct mp_machine *machine, struct mp_process *process)
+{
+    free_space(machine, process->space);
+    mp_table_remove(&machine->processes, process);
 }
 
 /* The kernel's map is called "[kernel.kallsyms]_text", and its build-id "[kernel.kallsyms]". */
@@ -126,6 +206,15 @@ void mp_machine_set_build_id(struct mp_machine *machine, const char *path,
     known->id = *id;
 }
 
+/* A binary that was closed is opened again through the process that maps it next. */
+static void set_live_path(struct mp_machine *machine, struct mp_binary_entry *entry, uint32_t pid)
+{
+    const size_t size = sizeof("/proc/4294967295/root") + strlen(entry->binary->path);
+    if (!entry->live_path)
+        entry->binary->live_path = entry->live_path = mp_arena_alloc(&machine->arena, size);
+    snprintf(entry->live_path, size, "/proc/%u/root%s", pid, entry->binary->path);
+}
+
 static struct mp_binary *binary_of(struct mp_machine *machine, const struct mp_mapping *mapping,
                                    const char *path)
 {
@@ -139,13 +228,13 @@ static struct mp_binary *binary_of(struct mp_machine *machine, const struct mp_m
     }
     struct mp_binary_entry *entry =
         mp_table_get(&machine->binaries, MP_KEY((uintptr_t)path, mp_hash(version, 3)));
-    if (entry->binary)
-        return entry->binary;
-    struct mp_binary *binary = entry->binary = mp_arena_alloc(&machine->arena, sizeof(*binary));
-    *binary = (struct mp_binary){.path = path, .id = id, .search = &machine->search};
-    if (machine->live)
-        binary->live_path = mp_arena_format(&machine->arena, "/proc/%u/root%s", mapping->pid, path);
-    return binary;
+    if (!entry->binary) {
+        entry->binary = mp_arena_alloc(&machine->arena, sizeof(*entry->binary));
+        *entry->binary = (struct mp_binary){.path = path, .id = id, .search = &machine->search};
+    }
+    if (machine->live && entry->binary->state == MP_BINARY_UNOPENED)
+        set_live_path(machine, entry, mapping->pid);
+    return entry->binary;
 }
 
 const char *mp_machine_cgroup(const struct mp_machine *machine, uint64_t id)
@@ -168,56 +257,14 @@ static bool has_file(const char *path)
            strcmp(path, "[vdso]") == 0 || mp_is_kernel_path(path);
 }
 
-static struct mp_map_slot slice_map(struct mp_machine *machine, const struct mp_map *whole,
-                                    uint64_t start, uint64_t end)
-{
-    struct mp_map *map = mp_arena_alloc(&machine->arena, sizeof(*map));
-    *map = (struct mp_map){start,
-                           end,
-                           whole->offset + (start - whole->start),
-                           whole->path,
-                           whole->binary,
-                           whole->backing,
-                           .prot = whole->prot};
-    return (struct mp_map_slot){start, map};
-}
-
-/* Adds a copy of `map`, and trims or removes the maps that it overlaps. */
-static void insert_map(struct mp_machine *machine, struct mp_space *space, const struct mp_map *map)
-{
-    size_t first = mp_vec_rank(&space->maps, start, map->start);
-    size_t end = mp_vec_rank(&space->maps, start, map->end - 1);
-    if (first && space->maps.at[first - 1].map->end > map->start)
-        first--;
-    struct mp_map_slot pieces[3];
-    size_t count = 0;
-    const struct mp_map *low = first < end ? space->maps.at[first].map : NULL;
-    const struct mp_map *high = first < end ? space->maps.at[end - 1].map : NULL;
-    if (low && low->start == map->start && low->end == map->end && low->path == map->path &&
-        machine->live && low->offset == map->offset && low->backing == map->backing &&
-        low->binary == map->binary)
-        return; /* allocators map one range again and again */
-    if (low && low->start < map->start)
-        pieces[count++] = slice_map(machine, low, low->start, map->start);
-    pieces[count++] = slice_map(machine, map, map->start, map->end);
-    if (high && high->end > map->end)
-        pieces[count++] = slice_map(machine, high, map->end, high->end);
-
-    size_t tail = space->maps.count - end;
-    mp_vec_extend(&space->maps, count);
-    memmove(space->maps.at + first + count, space->maps.at + end, tail * sizeof(pieces[0]));
-    memcpy(space->maps.at + first, pieces, count * sizeof(pieces[0]));
-    space->maps.count = first + count + tail;
-    space->recent[0] = space->recent[1] = NULL;
-}
-
 static void apply_mapping(struct mp_machine *machine, const struct mp_mapping *mapping,
                           unsigned mode)
 {
     struct mp_map map = {.start = mapping->start,
                          .end = mapping->start + mapping->size,
                          .offset = mapping->offset,
-                         .path = intern_path(machine, mapping->path),
+                         .path =
+                             machine->live ? mapping->path : intern_path(machine, mapping->path),
                          .prot = mapping->prot};
     bool kernel = mode == PERF_RECORD_MISC_KERNEL;
     if (map.end < map.start)
@@ -228,7 +275,8 @@ static void apply_mapping(struct mp_machine *machine, const struct mp_mapping *m
     if (map.start == map.end || mp_is_guest_mode(mode))
         return;
     if (map.prot & PROT_EXEC && has_file(map.path))
-        map.binary = binary_of(machine, mapping, map.path);
+        map.binary =
+            binary_of(machine, mapping, machine->live ? intern_path(machine, map.path) : map.path);
     if (map.binary && mp_is_kernel_path(map.path))
         map.binary->kernel_text = map.offset = map.start;
     struct mp_space *space = kernel ? &machine->kernel : space_of(machine, mapping->pid);
@@ -238,27 +286,53 @@ static void apply_mapping(struct mp_machine *machine, const struct mp_mapping *m
      * A shared object is identified by device and inode, because a file's name changes when it is
      * deleted. The name is used only where there is no inode, as for some System V segments.
      */
-    uint64_t name = mapping->inode ? 0 : (uintptr_t)map.path;
-    if (mapping->flags & MAP_SHARED && map.path[0] == '/' && map.path[1] != '/')
+    if (mapping->flags & MAP_SHARED && map.path[0] == '/' && map.path[1] != '/') {
+        uint64_t name = mapping->inode ? 0 : (uintptr_t)intern_path(machine, map.path);
         map.backing = mp_hash(MP_KEY((uint64_t)mapping->major << 32 | mapping->minor,
                                      mapping->inode, name, mp_starts_with(map.path, "/SYSV")),
                               4) |
                       UINT64_C(1) << 63;
-    insert_map(machine, space, &map);
+    }
+    mp_space_insert(machine, space, &map);
 }
 
-static void apply_fork(struct mp_machine *machine, const struct mp_task *task, bool existing)
+/* The process's virtual machine, if it ran one, ends along with its own address space. */
+static void restart_process(struct mp_machine *machine, struct mp_space *space, uint64_t time)
 {
+    struct mp_process *guest = mp_table_find_word(&machine->processes, GUEST | space->pid);
+    if (guest)
+        reset_space(machine, guest->space, time);
+    reset_space(machine, space, time);
+}
+
+static void apply_fork(struct mp_machine *machine, const struct mp_record *record)
+{
+    const struct mp_task *task = &record->task;
     const struct mp_thread parent = *mp_machine_thread(machine, task->parent_pid, task->parent_tid);
     struct mp_thread *child = mp_machine_thread(machine, task->pid, task->tid);
-    if (parent.comm[0] != ':')
-        child->comm = parent.comm;
-    if (task->pid == task->parent_pid || task->pid != task->tid || existing)
+    const char *comm = parent.comm[0] != ':' ? parent.comm : NULL;
+    /* perf makes up such a record for each thread that exists already. */
+    if (record->misc & PERF_RECORD_MISC_FORK_EXEC) {
+        child->comm = comm ? comm : child->comm;
         return;
-    reset_space(machine, child->space);
-    child->space->program = parent.space->program;
-    mp_vec_each (slot, &parent.space->maps)
-        mp_vec_push(&child->space->maps, *slot);
+    }
+    reset_thread(machine, child, task->pid, comm);
+    if (task->pid == task->parent_pid || task->pid != task->tid)
+        return;
+    restart_process(machine, child->space, record->time);
+    mp_space_inherit(machine, child->space, parent.space);
+}
+
+static void apply_comm(struct mp_machine *machine, const struct mp_record *record)
+{
+    const struct mp_task *task = &record->task;
+    struct mp_thread *thread = mp_machine_thread(machine, task->pid, task->tid);
+    if (record->kind == MP_RECORD_EXEC) {
+        restart_process(machine, thread->space, record->time);
+        begin_life(machine, thread, MP_THREAD_RUNNING);
+    }
+    if (!machine->live)
+        thread->comm = mp_intern(&machine->search.strings, task->name);
 }
 
 void mp_machine_apply(struct mp_machine *machine, const struct mp_record *record)
@@ -272,22 +346,20 @@ void mp_machine_apply(struct mp_machine *machine, const struct mp_record *record
         mp_machine_set_build_id(machine, record->mapping.path, &record->mapping.build_id);
         break;
     case MP_RECORD_CGROUP:
-        ((struct cgroup *)mp_table_get(&machine->cgroups, &record->mapping.inode))->path =
-            mp_intern(&machine->search.strings, record->mapping.path);
+        if (!machine->live)
+            ((struct cgroup *)mp_table_get(&machine->cgroups, &record->mapping.inode))->path =
+                mp_intern(&machine->search.strings, record->mapping.path);
         break;
     case MP_RECORD_NAMESPACES:
         mp_machine_thread(machine, record->mapping.pid, record->mapping.tid)->cgroup_namespace =
             (uint64_t)record->mapping.major << 48 | record->mapping.inode << 16 >> 16;
         break;
     case MP_RECORD_EXEC:
-        reset_space(machine, space_of(machine, task->pid));
-        __attribute__((fallthrough));
-    case MP_RECORD_COMM:
-        mp_machine_thread(machine, task->pid, task->tid)->comm =
-            mp_intern(&machine->search.strings, task->name);
-        break;
-    case MP_RECORD_FORK:
-        apply_fork(machine, task, record->misc & PERF_RECORD_MISC_FORK_EXEC);
+    case MP_RECORD_COMM: apply_comm(machine, record); break;
+    case MP_RECORD_FORK: apply_fork(machine, record); break;
+    case MP_RECORD_EXIT:
+        if (machine->live)
+            begin_life(machine, mp_machine_thread(machine, task->pid, task->tid), MP_THREAD_ENDED);
         break;
     default: break;
     }

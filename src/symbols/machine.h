@@ -2,6 +2,10 @@
  * The threads and address spaces of a machine, as they are at one point in a recording. Apply the
  * records in time order. The machine owns everything that it returns. Maps, binaries and locations
  * stay valid until mp_machine_deinit(), even after later records or a rewind.
+ *
+ * A live machine runs for as long as a recording does, so it keeps less. Its maps are valid only
+ * until the next record, it knows no names of threads or cgroups, and its owner makes it forget the
+ * threads and processes that have ended.
  */
 #pragma once
 
@@ -15,10 +19,11 @@ struct mp_image {
 
 struct mp_map {
     uint64_t start, end, offset;
-    const char *path;         /* interned */
+    const char *path;         /* interned, unless the machine is live */
     struct mp_binary *binary; /* set for executable mappings of a file */
     uint64_t backing;         /* identifies the object behind a shared mapping, else 0 */
     uint32_t prot;
+    bool missing; /* a live process no longer had it, when mp_space_prune() last looked */
 
     /* Caches, filled by mp_space_image() and mp_machine_locate(). */
     bool image_known;
@@ -39,6 +44,19 @@ struct mp_space {
     MP_VEC(struct mp_map_slot) maps; /* sorted */
     struct mp_binary *program;
     struct mp_map *recent[2];
+    uint64_t since;   /* the time of that fork or exec, or 0 */
+    size_t map_limit; /* for the caller to set */
+};
+
+struct mp_process {
+    uint64_t key; /* its pid, with bit 32 set for the virtual machine that it runs */
+    struct mp_space *space;
+};
+
+enum mp_thread_state {
+    MP_THREAD_RUNNING,
+    MP_THREAD_ENDED,     /* only a live machine notes this */
+    MP_THREAD_LONG_GONE, /* for the caller to set */
 };
 
 struct mp_thread {
@@ -46,8 +64,31 @@ struct mp_thread {
     struct mp_space *space;
     const char *comm;          /* interned */
     uint64_t cgroup_namespace; /* its device, then 48 bits of its inode; or 0 */
+    uint32_t serial;           /* new whenever the tid starts, calls exec or ends */
+    uint8_t state;             /* an enum mp_thread_state */
     bool sampled;              /* for the caller to set */
 };
+
+/*
+ * A thread's life tells it from all others that had its tid, and from itself before an exec. Keep
+ * what is known of a thread under this key. Its low 32 bits are the tid.
+ */
+static inline uint64_t mp_thread_life(const struct mp_thread *thread)
+{
+    return (uint64_t)thread->serial << 32 | thread->tid;
+}
+
+/* A byte of a shared memory object, or of one address space. Unlike a location, it needs no table.
+ */
+struct mp_spot {
+    uint64_t owner; /* a map's backing, a space's id, or 0 for the kernel */
+    uint64_t position;
+};
+
+static inline bool mp_spot_is_shared(struct mp_spot spot)
+{
+    return spot.owner >> 63;
+}
 
 /*
  * An aligned 4 GiB of one address space or shared memory object. Each image in that range has a
@@ -65,8 +106,10 @@ struct mp_machine {
     struct mp_search search;
     bool live; /* the processes still run, and their files can be reached through /proc */
     struct mp_table threads, processes, binaries, build_ids, granules, cgroups;
+    struct mp_table former_threads; /* by pid and tid: those whose tid another process now has */
     struct mp_space kernel;
     uint64_t spaces;
+    uint32_t serials;
     uint32_t recent_threads[256]; /* a cache of indices into `threads`, by a thread id's low bits */
     struct mp_arena arena;
 };
@@ -74,6 +117,7 @@ struct mp_machine {
 struct mp_binary_entry {
     uint64_t path, version;
     struct mp_binary *binary;
+    char *live_path; /* the binary's, with room for any pid */
 };
 
 /* The machine must not move afterwards. */
@@ -91,6 +135,17 @@ void mp_machine_set_build_id(struct mp_machine *machine, const char *path,
  * for another thread.
  */
 struct mp_thread *mp_machine_thread(struct mp_machine *machine, uint32_t pid, uint32_t tid);
+
+/* Whether the tid still has this life, and whether the pid still has the space with this id. */
+bool mp_machine_has_life(const struct mp_machine *machine, uint64_t life);
+bool mp_machine_has_space(const struct mp_machine *machine, uint32_t pid, uint64_t id);
+
+/*
+ * For a live machine. The table's last entry takes the place of the one that is forgotten. Forget a
+ * process only after all of its threads.
+ */
+void mp_machine_forget_thread(struct mp_machine *machine, struct mp_thread *thread);
+void mp_machine_forget_process(struct mp_machine *machine, struct mp_process *process);
 
 /* The address space of the virtual machine that a process runs. The host's maps do not apply. */
 struct mp_space *mp_machine_guest(struct mp_machine *machine, uint32_t pid);
@@ -127,6 +182,14 @@ static inline uint64_t mp_location_address(const struct mp_machine *machine, uin
     return mp_granule_of(machine, location)->base + (uint32_t)location;
 }
 
-/* Where a process has this location mapped, or 0. */
-uint64_t mp_space_address(const struct mp_machine *machine, const struct mp_space *space,
-                          uint64_t location);
+/* `map` is the one that holds the address, and may be NULL. */
+static inline struct mp_spot mp_space_spot(const struct mp_space *space, const struct mp_map *map,
+                                           uint64_t address)
+{
+    if (map && map->backing)
+        return (struct mp_spot){map->backing, address - map->start + map->offset};
+    return (struct mp_spot){address >> 63 && !space->guest ? 0 : space->id, address};
+}
+
+/* Where a process has this spot mapped, or 0. */
+uint64_t mp_space_address(const struct mp_space *space, struct mp_spot spot);

@@ -2,6 +2,9 @@
 
 #include "topology/cpuset.h"
 
+/* Of one CPU, in a schedule that forgets. A CPU may never be asked about. */
+enum { MAX_TURNS = 1 << 15 };
+
 /* A period during which one thread ran on a CPU. */
 struct turn {
     uint64_t since;
@@ -54,6 +57,8 @@ static void add_turn(struct mp_schedule *schedule, struct mp_turns *turns, struc
     turns->left_at = 0;
     if (turns->list.count && turns->list.at[turns->list.count - 1].thread.tid == turn.thread.tid)
         return;
+    if (schedule->forgets && turns->list.count == MAX_TURNS)
+        turns->current = MP_MAX(turns->current, MAX_TURNS / 2 + 1);
     if (schedule->forgets && turns->current > turns->list.count / 2) {
         turns->list.count -= turns->current;
         memmove(turns->list.at, turns->list.at + turns->current, turns->list.count * sizeof(turn));
@@ -87,6 +92,11 @@ void mp_schedule_apply(struct mp_schedule *schedule, const struct mp_record *rec
     }
     if (!body.failed)
         add_turn(schedule, turns, turn);
+}
+
+void mp_schedule_forget_thread(struct mp_schedule *schedule, uint32_t tid)
+{
+    mp_table_remove(&schedule->processes, mp_table_find_word(&schedule->processes, tid));
 }
 
 struct mp_who mp_schedule_find(const struct mp_schedule *schedule, size_t *turn, uint32_t cpu,

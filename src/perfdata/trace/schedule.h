@@ -13,13 +13,16 @@ struct mp_who {
 struct mp_schedule {
     MP_VEC(struct mp_turns) cpus;
     struct mp_table processes;
-    bool forgets; /* it may drop the turns before the one that was last asked about */
+    bool forgets; /* it may drop old turns, and those before the one that was last asked about */
 };
 
 void mp_schedule_deinit(struct mp_schedule *schedule);
 
 /* Apply the records other than samples, in time order for each CPU, before any lookup. */
 void mp_schedule_apply(struct mp_schedule *schedule, const struct mp_record *record);
+
+/* For a thread that ended so long ago that no packet will name it. */
+void mp_schedule_forget_thread(struct mp_schedule *schedule, uint32_t tid);
 
 /*
  * The thread that ran on a CPU at a time. `context` is the thread that the trace names, or 0.

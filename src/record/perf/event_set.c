@@ -3,6 +3,7 @@
 #include "record/perf/kernel.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -13,11 +14,7 @@ struct mp_open_event {
     int fd;
     uint32_t event; /* an index into the plan */
     uint32_t tid;
-};
-
-struct thread_entry {
-    uint64_t tid;
-    bool open;
+    uint64_t id;
 };
 
 /* The first event on a CPU or thread maps the ring. Later ones are redirected to it. */
@@ -32,6 +29,7 @@ static struct mp_open_failure attach_ring(struct mp_event_set *set, int fd, uint
         (traces && !mp_ring_map_aux(&entry->ring, fd, set->aux_pages, set->snapshots)))
         return (struct mp_open_failure){errno, .mapping = true};
     entry->fd = fd;
+    entry->number = set->rings_made++;
     epoll_ctl(set->poll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){.events = EPOLLIN | EPOLLET});
     return (struct mp_open_failure){0};
 }
@@ -73,9 +71,9 @@ static struct mp_open_failure open_events(struct mp_event_set *set, int tid, int
         if (fd < 0)
             return (struct mp_open_failure){errno, i};
         leader = event->leader == i ? fd : leader;
-        mp_vec_push(&set->opened, {fd, (uint32_t)i, (uint32_t)tid});
         uint64_t id = 0;
         mp_kernel_ioctl(fd, PERF_EVENT_IOC_ID, (unsigned long)&id);
+        mp_vec_push(&set->opened, {fd, (uint32_t)i, (uint32_t)tid, id});
         mp_events_add_id(&set->events, id, i);
         struct mp_open_failure failure =
             attach_ring(set, fd, (uint64_t)(cpu >= 0 ? cpu : tid), event->role == MP_ROLE_TRACE);
@@ -108,10 +106,9 @@ static struct mp_open_failure open_threads(struct mp_event_set *set)
         known = set->threads.count;
         mp_target_threads(set->target, &tids);
         mp_vec_each (tid, &tids) {
-            struct thread_entry *thread = mp_table_get(&set->threads, MP_KEY(*tid));
-            if (thread->open)
+            if (mp_table_find_word(&set->threads, *tid))
                 continue;
-            thread->open = true;
+            mp_table_insert(&set->threads, MP_KEY(*tid));
             set->may_sample_twice |= scan > 0;
             struct mp_open_failure failure = open_thread(set, (int)*tid);
             if (failure.cause && failure.cause != ESRCH)
@@ -129,6 +126,7 @@ void mp_event_set_close(struct mp_event_set *set)
         mp_close(&opened->fd);
     mp_vec_deinit(&set->opened);
     mp_table_deinit(&set->rings);
+    set->rings_made = 0;
     mp_table_deinit(&set->threads);
     mp_events_deinit(&set->events);
     set->events = (struct mp_events){0};
@@ -142,7 +140,7 @@ void mp_event_set_init(struct mp_event_set *set, struct mp_plan *plan,
                                  .snapshots = snapshots,
                                  .poll_fd = epoll_create1(EPOLL_CLOEXEC),
                                  .rings = MP_TABLE(struct mp_ring_entry, 1),
-                                 .threads = MP_TABLE(struct thread_entry, 1)};
+                                 .threads = MP_TABLE(uint64_t, 1)};
 }
 
 void mp_event_set_deinit(struct mp_event_set *set)
@@ -210,34 +208,72 @@ void mp_event_set_enable_role(struct mp_event_set *set, enum mp_role role, bool 
 
 static void close_thread(struct mp_event_set *set, uint32_t tid)
 {
-    struct mp_ring_entry *entry = mp_table_find(&set->rings, MP_KEY(tid));
+    uint64_t *thread = mp_table_find_word(&set->threads, tid);
+    if (!thread)
+        return;
+    mp_table_remove(&set->threads, thread);
+    struct mp_ring_entry *entry = mp_table_find_word(&set->rings, tid);
     if (entry)
         mp_ring_unmap(&entry->ring);
+    mp_table_remove(&set->rings, entry);
     size_t kept = 0;
     mp_vec_each (opened, &set->opened) {
-        if (opened->tid == tid)
+        if (opened->tid == tid) {
             close(opened->fd);
-        else
+            mp_table_remove(&set->events.ids, mp_table_find_word(&set->events.ids, opened->id));
+        } else {
             set->opened.at[kept++] = *opened;
+        }
     }
     set->opened.count = kept;
 }
 
+/* Whether the tid has events, and the thread that they were opened for has not ended. */
+static bool is_sampled(const struct mp_event_set *set, uint32_t tid)
+{
+    const struct mp_ring_entry *entry = mp_table_find_word(&set->rings, tid);
+    struct pollfd event = {entry ? entry->fd : -1};
+    return entry && !(poll(&event, 1, 0) > 0 && event.revents & POLLHUP);
+}
+
 void mp_event_set_follow(struct mp_event_set *set, uint32_t tid, bool alive)
 {
-    if (set->layout != MP_LAYOUT_THREADS || !set->target->pids.count)
+    if (set->layout != MP_LAYOUT_THREADS || !set->target->pids.count ||
+        (alive && is_sampled(set, tid)))
         return;
-    struct thread_entry *thread = mp_table_get(&set->threads, MP_KEY(tid));
-    if (thread->open == alive)
+    close_thread(set, tid);
+    if (!alive)
         return;
-    thread->open = alive;
-    int cause = alive ? open_thread(set, (int)tid).cause : 0;
+    mp_table_insert(&set->threads, MP_KEY(tid));
+    int cause = open_thread(set, (int)tid).cause;
     if (cause && cause != ESRCH)
         mp_plan_remark(set->plan,
                        "some new threads were not sampled: %s. Raise ulimit -Hn and ulimit -l.",
                        strerror(cause));
-    if (!alive || cause)
+    if (cause)
         close_thread(set, tid);
+}
+
+void mp_event_set_follow_exec(struct mp_event_set *set, uint32_t tid, uint64_t id)
+{
+    if (set->layout != MP_LAYOUT_THREADS)
+        return;
+    uint32_t old_tid = tid;
+    mp_vec_each (opened, &set->opened)
+        old_tid = opened->id == id ? opened->tid : old_tid;
+    if (old_tid == tid)
+        return;
+    close_thread(set, tid);
+    mp_table_remove(&set->threads, mp_table_find_word(&set->threads, old_tid));
+    mp_table_insert(&set->threads, MP_KEY(tid));
+    mp_vec_each (opened, &set->opened)
+        opened->tid = opened->tid == old_tid ? tid : opened->tid;
+    struct mp_ring_entry *old = mp_table_find_word(&set->rings, old_tid);
+    if (!old)
+        return;
+    const struct mp_ring_entry moved = {tid, old->ring, old->fd, set->rings_made++};
+    mp_table_remove(&set->rings, old);
+    *(struct mp_ring_entry *)mp_table_insert(&set->rings, &moved.key) = moved;
 }
 
 void mp_event_set_read(struct mp_event_set *set, mp_bytes *out)

@@ -14,7 +14,8 @@ enum mp_layout {
 struct mp_ring_entry {
     uint64_t key; /* a thread in MP_LAYOUT_THREADS, else a CPU */
     struct mp_ring ring;
-    int fd; /* of the event that owns the ring; the other events there write to it too */
+    int fd;          /* of the event that owns the ring; the other events there write to it too */
+    uint32_t number; /* no other ring has had it */
 };
 
 struct mp_event_set {
@@ -29,11 +30,12 @@ struct mp_event_set {
     struct mp_events events; /* parallel to the plan's */
     int poll_fd;             /* an epoll descriptor, readable when a ring fills up */
     struct mp_table rings;   /* of struct mp_ring_entry */
+    uint32_t rings_made;
     bool enabled;
     bool may_sample_twice; /* a thread may have both events of its own and inherited ones */
 
     MP_VEC(struct mp_open_event) opened;
-    struct mp_table threads;
+    struct mp_table threads; /* the tids for which events were opened */
 };
 
 /* The call that failed, if any did. */
@@ -64,6 +66,9 @@ void mp_event_set_enable_role(struct mp_event_set *set, enum mp_role role, bool 
 
 /* Opens or closes the events of a thread that started or ended, if the kernel does not do that. */
 void mp_event_set_follow(struct mp_event_set *set, uint32_t tid, bool alive);
+
+/* For a thread that called exec and now has this tid. `id` is that of one of its events. */
+void mp_event_set_follow_exec(struct mp_event_set *set, uint32_t tid, uint64_t id);
 
 /* Moves the records of all rings to the end of `out`, and rearms `poll_fd`. */
 void mp_event_set_read(struct mp_event_set *set, mp_bytes *out);

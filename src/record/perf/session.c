@@ -14,9 +14,10 @@ struct session {
     struct mp_table first_ids;
 };
 
-/* The id in the first sample that a planned event took of one thread on one CPU. */
-struct first_id {
-    uint64_t tid, cpu_and_event, id;
+/* By CPU and planned event, the id in the first sample that was taken of one thread, or 0. */
+struct first_ids {
+    uint64_t tid;
+    MP_VEC(uint64_t) ids;
 };
 
 /* Where the records of one drain go. */
@@ -36,6 +37,8 @@ static void close_session(struct mp_sample_source *source)
     struct session *session = session_of(source);
     mp_event_set_deinit(&session->set);
     mp_record_queue_deinit(&session->queue);
+    mp_table_each (struct first_ids, first, &session->first_ids)
+        mp_vec_deinit(&first->ids);
     mp_table_deinit(&session->first_ids);
     free(session);
 }
@@ -47,7 +50,7 @@ static struct mp_error *open_session(struct mp_plan *plan, const struct mp_targe
     struct session *session = mp_zalloc(1, sizeof(*session));
     struct mp_sample_source *source = &session->source;
     struct mp_event_set *set = &session->set;
-    session->first_ids = MP_TABLE(struct first_id, 2);
+    session->first_ids = MP_TABLE(struct first_ids, 1);
     mp_event_set_init(set, plan, target, options->snapshots);
     struct mp_error *error = mp_open_with_fallbacks(set, options, refusal);
     if (!error && plan->engine->trace)
@@ -78,7 +81,12 @@ static void end_burst(struct mp_sample_source *source)
 
 static void follow_thread(struct mp_sample_source *source, uint32_t tid, bool alive)
 {
-    mp_event_set_follow(&session_of(source)->set, tid, alive);
+    struct session *session = session_of(source);
+    struct first_ids *first = mp_table_find_word(&session->first_ids, tid);
+    if (first)
+        mp_vec_deinit(&first->ids);
+    mp_table_remove(&session->first_ids, first);
+    mp_event_set_follow(&session->set, tid, alive);
 }
 
 static void add_records(struct mp_sample_source *source, const mp_bytes *records)
@@ -93,12 +101,14 @@ static void add_records(struct mp_sample_source *source, const mp_bytes *records
 static bool is_duplicate(struct session *session, const uint8_t *bytes,
                          const struct mp_sample *sample)
 {
-    struct first_id *first = mp_table_get(
-        &session->first_ids, MP_KEY(sample->tid, (uint64_t)sample->cpu << 32 | sample->event));
+    struct first_ids *first = mp_table_get(&session->first_ids, MP_KEY(sample->tid));
+    const size_t index = sample->cpu % MP_MAX_CPUS * session->set.events.list.count + sample->event;
+    while (first->ids.count <= index)
+        mp_vec_push(&first->ids, 0);
     uint64_t id = mp_word_at(bytes + MP_RECORD_HEADER_SIZE, false);
-    if (!first->id)
-        first->id = id;
-    return first->id != id;
+    if (!first->ids.at[index])
+        first->ids.at[index] = id;
+    return first->ids.at[index] != id;
 }
 
 static bool should_keep(struct session *session, const uint8_t *bytes,
@@ -114,6 +124,10 @@ static bool should_keep(struct session *session, const uint8_t *bytes,
 static void deliver(void *context, const uint8_t *bytes, const struct mp_record *record)
 {
     const struct delivery *delivery = context;
+    if (record->kind == MP_RECORD_EXEC) {
+        const uint8_t *id = bytes + mp_record_header(bytes, false).size - sizeof(uint64_t);
+        mp_event_set_follow_exec(&delivery->session->set, record->task.tid, mp_word_at(id, false));
+    }
     if (record->kind != MP_RECORD_SAMPLE || should_keep(delivery->session, bytes, &record->sample))
         delivery->handle(delivery->context, bytes, record);
 }
@@ -149,7 +163,7 @@ static void read_trace(struct mp_sample_source *source, mp_trace_pieces *pieces)
         mp_event_set_enable_role(set, MP_ROLE_TRACE, false);
     mp_table_each (struct mp_ring_entry, entry, &set->rings) {
         struct mp_trace_piece piece = {.reference = mp_kernel_counter(),
-                                       .buffer = (uint32_t)mp_table_index(&set->rings, entry),
+                                       .buffer = entry->number,
                                        .tid = per_cpu ? MP_NO_TASK : (uint32_t)entry->key,
                                        .cpu = per_cpu ? (uint32_t)entry->key : MP_NO_CPU};
         if (entry->ring.aux && set->snapshots)

@@ -3,9 +3,13 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "mem/transfer_rate.h"
+#include "record/probe/worth.h"
 
 /* Two threads contest a line if they are sampled on it this close together. */
 #define CONTEST_WINDOW (6 * MP_MS)
+
+/* How much longer than other probed lines a contended one is remembered. */
+#define CONTENDED_MEMORY (3600 * MP_SECOND)
 
 /* How many probes a new line gets without a pause, and how many settle a suspicion. */
 enum { FIRST_PROBES = 4, CONFIRMING_PROBES = 8 };
@@ -15,18 +19,18 @@ enum { SUSPICIOUS_HEAT = 6 };
 enum { SEARCHING_PROBES = 3 };
 
 /* When the list is full, a new thread replaces the one that was seen longest ago. */
-static struct mp_line_thread *add_access(struct mp_line_history *line, uint32_t pid, uint32_t tid,
-                                         uint64_t time, uint64_t base, uint8_t word, bool writes)
+static struct mp_line_thread *add_access(struct mp_line_history *line, uint64_t life, uint64_t time,
+                                         uint64_t base, uint8_t word, bool writes)
 {
     struct mp_line_thread *thread = NULL, *oldest = line->threads;
     for (struct mp_line_thread *each = oldest; each < line->threads + line->thread_count; each++) {
-        thread = each->tid == tid ? each : thread;
+        thread = each->life == life ? each : thread;
         oldest = each->seen_at < oldest->seen_at ? each : oldest;
     }
     if (!thread) {
         bool has_room = line->thread_count < MP_LINE_THREADS;
         thread = has_room ? &line->threads[line->thread_count++] : oldest;
-        *thread = (struct mp_line_thread){pid, tid, .words = {word}, .word_count = 1};
+        *thread = (struct mp_line_thread){life, .words = {word}, .word_count = 1};
         if (has_room)
             line->staleness = 0;
     } else if (thread->words[0] != word) {
@@ -42,15 +46,15 @@ static struct mp_line_thread *add_access(struct mp_line_history *line, uint32_t 
     return thread;
 }
 
-void mp_line_add_sample(struct mp_line_history *line, uint32_t pid, uint32_t tid, uint64_t time,
-                        uint64_t base, uint8_t word, bool writes, double heat)
+void mp_line_add_sample(struct mp_line_history *line, uint64_t life, uint64_t time, uint64_t base,
+                        uint8_t word, bool writes, double heat)
 {
     const struct mp_line_thread *previous = &line->threads[line->latest];
-    if (line->thread_count && previous->tid != tid && time - previous->seen_at < CONTEST_WINDOW) {
+    if (line->thread_count && previous->life != life && time - previous->seen_at < CONTEST_WINDOW) {
         line->used_together = true;
         line->contested_at = writes || previous->writes ? time : line->contested_at;
     }
-    line->latest = (size_t)(add_access(line, pid, tid, time, base, word, writes) - line->threads);
+    line->latest = (size_t)(add_access(line, life, time, base, word, writes) - line->threads);
     line->heat += heat;
 }
 
@@ -65,8 +69,16 @@ bool mp_line_may_hide_writer(const struct mp_line_history *line)
            line->searches < SEARCHING_PROBES;
 }
 
-void mp_line_add_probe(struct mp_line_history *line, const struct mp_probe *probe,
-                       uint64_t line_size, uint64_t now)
+static uint64_t life_of(const struct mp_probe_request *request, const struct mp_watch *watch)
+{
+    size_t i = 0;
+    while (i + 1 < request->thread_count && request->threads[i].tid != watch->tid)
+        i++;
+    return request->threads[i].life;
+}
+
+void mp_line_add_probe(struct mp_line_history *line, const struct mp_probe_request *request,
+                       const struct mp_probe *probe, uint64_t line_size)
 {
     line->probes++;
     line->searches += mp_line_may_hide_writer(line);
@@ -79,15 +91,14 @@ void mp_line_add_probe(struct mp_line_history *line, const struct mp_probe *prob
     line->positive_probes += rates.positive;
     line->accused &= !rates.conclusive;
     line->staleness += rates.conclusive || line->probes % 2; /* an inconclusive one counts half */
-    line->contested_probes += is_contested(line, now) && rates.conclusive;
+    line->contested_probes += is_contested(line, request->time) && rates.conclusive;
     /* A line that nobody accesses for a whole probe cannot be moving between cores often. */
     if (!probe->hit_count && !line->positive_probes)
         line->staleness += FIRST_PROBES / 2;
     for (const struct mp_hit *hit = probe->hits; hit < probe->hits + probe->hit_count; hit++) {
         const struct mp_watch *watch = &probe->watches[hit->watch];
-        add_access(line, (uint32_t)watch->pid, (uint32_t)watch->tid, hit->time,
-                   watch->addr & -line_size, (uint8_t)(watch->addr % line_size / 8),
-                   hit->op & MP_OP_STORE);
+        add_access(line, life_of(request, watch), hit->time, watch->addr & -line_size,
+                   (uint8_t)(watch->addr % line_size / 8), hit->op & MP_OP_STORE);
     }
 }
 
@@ -118,10 +129,17 @@ double mp_line_urgency(const struct mp_line_history *line, uint64_t now)
     return line->heat * (line->thread_count > 1 ? 4 : 1) / ((1 + tried) * (1 + tried));
 }
 
-const struct mp_line_thread *mp_line_find_thread(const struct mp_line_history *line, uint32_t tid)
+uint64_t mp_line_worth(const struct mp_line_history *line)
+{
+    return mp_worth(line->threads[line->latest].seen_at, (uint64_t)line->heat + line->used_together,
+                    line->probes || line->accused) +
+           (line->positive_probes ? CONTENDED_MEMORY : 0);
+}
+
+const struct mp_line_thread *mp_line_find_thread(const struct mp_line_history *line, uint64_t life)
 {
     for (size_t i = 0; i < line->thread_count; i++)
-        if (line->threads[i].tid == tid)
+        if (line->threads[i].life == life)
             return &line->threads[i];
     return NULL;
 }

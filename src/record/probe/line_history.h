@@ -2,6 +2,7 @@
 #pragma once
 
 #include "mem/probe.h"
+#include "record/probe/prober.h"
 
 #include <stdbool.h>
 
@@ -9,7 +10,7 @@ enum { MP_LINE_THREADS = 8 };
 
 /* A thread that accessed the line. A word is the index of 8 bytes within the line. */
 struct mp_line_thread {
-    uint32_t pid, tid;
+    uint64_t life; /* from mp_thread_life() */
     uint64_t seen_at;
     uint64_t base;    /* the line's address for it: shared memory may be mapped more than once */
     uint8_t words[2]; /* the last two that it accessed, the latest first */
@@ -37,12 +38,12 @@ struct mp_line_history {
     struct mp_line_thread threads[MP_LINE_THREADS];
 };
 
-void mp_line_add_sample(struct mp_line_history *line, uint32_t pid, uint32_t tid, uint64_t time,
-                        uint64_t base, uint8_t word, bool writes, double heat);
+void mp_line_add_sample(struct mp_line_history *line, uint64_t life, uint64_t time, uint64_t base,
+                        uint8_t word, bool writes, double heat);
 
 /* Counts a probe, also one that could set no watchpoint, and learns from its hits. */
-void mp_line_add_probe(struct mp_line_history *line, const struct mp_probe *probe,
-                       uint64_t line_size, uint64_t now);
+void mp_line_add_probe(struct mp_line_history *line, const struct mp_probe_request *request,
+                       const struct mp_probe *probe, uint64_t line_size);
 
 /* Whether samples or probes suggest contention that more probes have yet to settle. */
 bool mp_line_needs_confirming(const struct mp_line_history *line, uint64_t now);
@@ -53,8 +54,11 @@ bool mp_line_may_hide_writer(const struct mp_line_history *line);
 /* The line with the highest urgency is probed next. At 0, it is not due. */
 double mp_line_urgency(const struct mp_line_history *line, uint64_t now);
 
+/* How much the history is worth keeping, on the scale of mp_worth(). */
+uint64_t mp_line_worth(const struct mp_line_history *line);
+
 /* The thread's entry, or NULL if it has none. */
-const struct mp_line_thread *mp_line_find_thread(const struct mp_line_history *line, uint32_t tid);
+const struct mp_line_thread *mp_line_find_thread(const struct mp_line_history *line, uint64_t life);
 
 /*
  * The thread that `own` most likely contends with. That is the one sampled last, or if that is

@@ -1,6 +1,7 @@
 #include "record/probe/lost_addresses.h"
 
 #include "base/clock.h"
+#include "record/probe/worth.h"
 
 #include <sys/mman.h>
 
@@ -10,12 +11,12 @@
 /* What a burst saw stands for the samples up to this long after it. */
 #define FRESH (100 * MP_MS)
 
-enum { MAX_SITES = 4096 };
+enum { MAX_SITES = 4096, MAX_OBJECTS = 4096 };
 
 /* One thread at one sampled address. */
 struct site {
-    uint64_t tid, ip;
-    uint64_t burst_at;
+    uint64_t life, ip;
+    uint64_t sampled_at, burst_at;
     uint32_t samples, next_try; /* a burst that sees nothing doubles the samples to wait for */
     uint8_t used[MP_MAX_PATHS]; /* each address is lent to one sample */
     struct mp_burst burst;
@@ -24,19 +25,35 @@ struct site {
 /* The last address that any thread of a process was seen to access from one instruction. */
 struct object {
     uint64_t space, ip, address;
+    uint64_t used_at;
+    uint32_t pid;
 };
 
 void mp_lost_addresses_init(struct mp_lost_addresses *lost, struct mp_open_threads *threads,
                             struct mp_live_resolver *resolver)
 {
     *lost = (struct mp_lost_addresses){threads, resolver, MP_TABLE(struct site, 2),
-                                       MP_TABLE(struct object, 2), ALLOWANCE};
+                                       MP_TABLE(struct object, 2), .budget = ALLOWANCE};
 }
 
 void mp_lost_addresses_deinit(struct mp_lost_addresses *lost)
 {
     mp_table_deinit(&lost->sites);
     mp_table_deinit(&lost->objects);
+}
+
+static uint64_t worth_of_site(const void *entry, void *machine)
+{
+    const struct site *site = entry;
+    return mp_machine_has_life(machine, site->life)
+               ? mp_worth(site->sampled_at, site->samples, site->burst_at || site->next_try)
+               : 0;
+}
+
+static uint64_t worth_of_object(const void *entry, void *machine)
+{
+    const struct object *object = entry;
+    return mp_machine_has_space(machine, object->pid, object->space) ? object->used_at : 0;
 }
 
 /* Whether the instruction went to the same address every time. */
@@ -81,12 +98,18 @@ static void run_burst(struct mp_lost_addresses *lost, const struct mp_stopped_th
         site->next_try = site->samples + MP_MIN(site->samples, MP_BURST_HITS);
         return;
     }
-    *site = (struct site){site->tid, site->ip, mp_now(), site->samples, .burst = burst};
-    for (const struct mp_executions *path = burst.paths; path < burst.paths + MP_MAX_PATHS; path++)
-        if (path->count)
-            ((struct object *)mp_table_get(&lost->objects,
-                                           MP_KEY(thread->space->id, path->access.ip)))
-                ->address = path->addresses[0];
+    *site = (struct site){site->life, site->ip,      site->sampled_at,
+                          mp_now(),   site->samples, .burst = burst};
+    mp_table_trim(&lost->objects, &lost->objects_limit, MAX_OBJECTS, worth_of_object,
+                  thread->machine);
+    for (const struct mp_executions *path = burst.paths; path < burst.paths + MP_MAX_PATHS;
+         path++) {
+        if (!path->count)
+            continue;
+        const struct object seen = {thread->space->id, path->access.ip, path->addresses[0],
+                                    site->sampled_at, thread->space->pid};
+        *(struct object *)mp_table_get(&lost->objects, MP_KEY(seen.space, seen.ip)) = seen;
+    }
 }
 
 /* Keeps the instruction, and puts the address aside as one that only names the object. */
@@ -160,9 +183,9 @@ struct mp_blame mp_find_lost_address(struct mp_lost_addresses *lost,
     if (blame.resolution != MP_UNKNOWN_BASE && blame.resolution != MP_UNKNOWN_PATH)
         return blame;
     const uint64_t time = thread->sample->time;
-    if (lost->sites.count > MAX_SITES)
-        mp_lost_addresses_deinit(lost);
-    struct site *site = mp_table_get(&lost->sites, MP_KEY(thread->sample->tid, thread->stop.ip));
+    mp_table_trim(&lost->sites, &lost->sites_limit, MAX_SITES, worth_of_site, thread->machine);
+    struct site *site = mp_table_get(&lost->sites, MP_KEY(thread->life, thread->stop.ip));
+    site->sampled_at = time;
     site->samples++;
     if (lost->threads && needs_burst(site, time) && can_afford(lost, site, time))
         run_burst(lost, thread, &blame, site);
@@ -173,7 +196,9 @@ struct mp_blame mp_find_lost_address(struct mp_lost_addresses *lost,
         return take_path(site, 0, 0, true);
     if (is_data(thread, blame.object))
         return in_object(blame, blame.object, 0);
-    const struct object *object =
-        mp_table_find(&lost->objects, MP_KEY(thread->space->id, blame.ip));
-    return object ? in_object(blame, object->address, 0) : blame;
+    struct object *object = mp_table_find(&lost->objects, MP_KEY(thread->space->id, blame.ip));
+    if (!object)
+        return blame;
+    object->used_at = time;
+    return in_object(blame, object->address, 0);
 }

@@ -10,6 +10,7 @@ struct mp_lost_addresses {
     struct mp_open_threads *threads; /* NULL if no breakpoints may be set */
     struct mp_live_resolver *resolver;
     struct mp_table sites, objects;
+    size_t sites_limit, objects_limit;
     int64_t budget; /* nanoseconds of bursts left */
     uint64_t refilled_at;
 };

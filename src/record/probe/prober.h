@@ -12,6 +12,7 @@ enum { MP_PROBE_THREADS = 8 };
 /* What to watch in one thread, with the word that is likeliest to be hit first. */
 struct mp_watch_list {
     uint32_t pid, tid;
+    uint64_t life; /* from mp_thread_life() */
     size_t count;
     struct {
         uint64_t address;

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "record/probe/burst.h"
 #include "record/probe/line_history.h"
+#include "record/probe/stall_groups.h"
 #include "record/probe/watched_words.h"
 
 /* Probing may take this part of the wall time, beyond an allowance that serves short runs. */
@@ -16,25 +17,18 @@ enum { FREE_PROBES = 36, FREE_SEARCHES = 12 };
 enum {
     FOLLOWED_STORES = 8
 }; /* bursts that look for where a contended store goes in other threads */
-enum { MAX_LINES = 8192, MAX_STALL_GROUPS = 8192 };
+enum { MAX_LINES = 8192 };
 
 struct line {
-    uint64_t location;
+    struct mp_spot spot;
+    uint32_t pid; /* of the process that was sampled on it last */
     uint64_t sampled_in_step;
     struct mp_line_history history;
 };
 
 struct thread {
-    uint64_t tid, seen_at; /* the latter 0 once it is forgotten */
+    uint64_t tid, life, seen_at;
     uint32_t pid;
-};
-
-/* The stalled samples of one thread in one routine, and the stores that may be behind them. */
-struct stall_group {
-    uint64_t tid_and_routine;
-    uint64_t samples;
-    size_t suspect_count; /* of all time; beyond the array's size, new ones replace the oldest */
-    uint64_t suspects[MP_MAX_FORESEEN];
 };
 
 struct mp_probe_scheduler {
@@ -43,10 +37,15 @@ struct mp_probe_scheduler {
     struct mp_open_threads *open_threads;
     struct mp_live_resolver *resolver;
     uint64_t line_size;
-    struct mp_table lines, threads, stall_groups;
+    struct mp_table lines;
+    size_t lines_limit;
+    struct mp_stall_groups stalls;
+    struct mp_table threads; /* those that were sampled lately */
+    uint32_t first_tid;
+    bool several_threads;            /* one other than the first has been sampled */
     struct mp_table followed_stores; /* by thread and instruction */
     MP_VEC(uint32_t) sampled_lines;  /* since the last step, as indexes into `lines` */
-    uint64_t step, last_step_at, samples, look_aheads, free_probes, free_searches;
+    uint64_t step, last_step_at, samples, free_probes, free_searches;
     int64_t budget;     /* nanoseconds of probing left */
     size_t next_thread; /* threads that were not seen on a line take turns in its probes */
 };
@@ -62,14 +61,14 @@ struct mp_probe_scheduler *mp_probe_scheduler_create(struct mp_machine *machine,
                                              .open_threads = threads,
                                              .resolver = resolver,
                                              .line_size = line_size,
-                                             .lines = MP_TABLE(struct line, 1),
+                                             .lines = MP_TABLE(struct line, 2),
                                              .threads = MP_TABLE(struct thread, 1),
-                                             .stall_groups = MP_TABLE(struct stall_group, 1),
                                              .followed_stores = MP_TABLE(uint64_t[2], 2),
                                              .step = 1,
                                              .free_probes = FREE_PROBES,
                                              .free_searches = FREE_SEARCHES,
                                              .budget = ALLOWANCE};
+    mp_stall_groups_init(&scheduler->stalls);
     return scheduler;
 }
 
@@ -80,7 +79,7 @@ void mp_probe_scheduler_destroy(struct mp_probe_scheduler *scheduler)
     mp_prober_destroy(scheduler->prober);
     mp_table_deinit(&scheduler->lines);
     mp_table_deinit(&scheduler->threads);
-    mp_table_deinit(&scheduler->stall_groups);
+    mp_stall_groups_deinit(&scheduler->stalls);
     mp_table_deinit(&scheduler->followed_stores);
     mp_vec_deinit(&scheduler->sampled_lines);
     free(scheduler);
@@ -96,14 +95,17 @@ static struct mp_line_history *add_access(struct mp_probe_scheduler *scheduler,
                                           const struct mp_sample *sample, uint64_t address,
                                           bool writes, double heat)
 {
-    struct mp_space *space = mp_machine_thread(scheduler->machine, sample->pid, sample->tid)->space;
-    struct mp_map *map = mp_machine_map(scheduler->machine, space, address);
+    const struct mp_thread *thread =
+        mp_machine_thread(scheduler->machine, sample->pid, sample->tid);
     if (address >> 63) /* the kernel's data cannot be watched */
         return NULL;
-    uint64_t location = mp_machine_locate(scheduler->machine, space, map, address);
-    struct line *line = mp_table_get(&scheduler->lines, MP_KEY(location & -scheduler->line_size));
-    uint8_t word = (uint8_t)((location & (scheduler->line_size - 1)) / 8);
-    mp_line_add_sample(&line->history, sample->pid, sample->tid, sample->time,
+    const struct mp_map *map = mp_machine_map(scheduler->machine, thread->space, address);
+    const struct mp_spot spot = mp_space_spot(thread->space, map, address);
+    struct line *line =
+        mp_table_get(&scheduler->lines, MP_KEY(spot.owner, spot.position & -scheduler->line_size));
+    uint8_t word = (uint8_t)((spot.position & (scheduler->line_size - 1)) / 8);
+    line->pid = sample->pid;
+    mp_line_add_sample(&line->history, mp_thread_life(thread), sample->time,
                        address & -scheduler->line_size, word, writes, heat);
     if (line->sampled_in_step != scheduler->step)
         mp_vec_push(&scheduler->sampled_lines, (uint32_t)mp_table_index(&scheduler->lines, line));
@@ -111,48 +113,13 @@ static struct mp_line_history *add_access(struct mp_probe_scheduler *scheduler,
     return &line->history;
 }
 
-static void add_suspect(struct stall_group *group, const struct mp_sample *sample, uint64_t ip,
-                        uint64_t address, mp_bytes *out)
-{
-    for (size_t i = 0; i < MP_MIN(group->suspect_count, MP_MAX_FORESEEN); i++)
-        if (group->suspects[i] == address)
-            return;
-    group->suspects[group->suspect_count++ % MP_MAX_FORESEEN] = address;
-    struct mp_suspect note = {sample->pid, sample->tid, sample->extra.routine, ip, address};
-    mp_note_write(out, MP_NOTE_SUSPECT, sample->time, &note, sizeof(note));
-}
-
-/* Looking ahead costs several samples' worth of time, so each group does it ever more rarely. */
-static bool should_look_ahead(const struct mp_probe_scheduler *scheduler,
-                              const struct stall_group *group)
-{
-    uint64_t count = group->samples;
-    bool due = count == 3 || count == 12 || count == 48 || count % 192 == 0;
-    return due && scheduler->look_aheads < 16 + scheduler->samples / 64;
-}
-
-/*
- * A store that waits for its line is hardly ever sampled: its stall lands on a later instruction.
- * So find the stores that the routine makes, and count each stalled sample for one of them in turn.
- */
 static void add_stall(struct mp_probe_scheduler *scheduler, const struct mp_sample *sample,
                       const struct mp_stopped_thread *stopped, mp_bytes *out)
 {
-    struct stall_group *group = mp_table_get(
-        &scheduler->stall_groups, MP_KEY((uint64_t)sample->tid << 32 | sample->extra.routine));
-    group->samples++;
-    struct mp_foreseen foreseen = {0};
-    if (should_look_ahead(scheduler, group)) {
-        scheduler->look_aheads++;
-        mp_stopped_thread_look_ahead(stopped, &foreseen);
-    }
-    for (size_t i = 0; i < foreseen.count; i++)
-        add_suspect(group, sample, foreseen.at[i].ip, foreseen.at[i].address, out);
-    if (!group->suspect_count)
-        return;
     uint64_t address =
-        group->suspects[group->samples % MP_MIN(group->suspect_count, MP_MAX_FORESEEN)];
-    if ((address ^ sample->addr) >= scheduler->line_size) /* its own line has counted it already */
+        mp_stall_groups_add(&scheduler->stalls, sample, stopped, scheduler->samples, out);
+    /* The sample's own line has counted it already. */
+    if (address && (address ^ sample->addr) >= scheduler->line_size)
         add_access(scheduler, sample, address, true, 1);
 }
 
@@ -160,10 +127,13 @@ void mp_probe_scheduler_add_sample(struct mp_probe_scheduler *scheduler,
                                    const struct mp_sample *sample,
                                    const struct mp_stopped_thread *stopped, mp_bytes *out)
 {
-    struct thread *thread = mp_table_get(&scheduler->threads, MP_KEY(sample->tid));
-    thread->pid = sample->pid;
-    thread->seen_at = sample->time;
-    scheduler->samples++;
+    const uint64_t life =
+        mp_thread_life(mp_machine_thread(scheduler->machine, sample->pid, sample->tid));
+    *(struct thread *)mp_table_get(&scheduler->threads, MP_KEY(sample->tid)) =
+        (struct thread){sample->tid, life, sample->time, sample->pid};
+    if (!scheduler->samples++)
+        scheduler->first_tid = sample->tid;
+    scheduler->several_threads |= sample->tid != scheduler->first_tid;
     const double heat = sample->extra.flags & MP_ACCESS_FRAME ? 0.05 : 1; /* seldom shared */
     if (sample->addr) {
         bool writes = mp_source_classify(sample->data_src).op & MP_OP_STORE;
@@ -176,31 +146,37 @@ void mp_probe_scheduler_add_sample(struct mp_probe_scheduler *scheduler,
     if (mp_nearby_was_accessed(&sample->extra))
         add_access(scheduler, sample, nearby->addr, nearby->op & MP_OP_STORE, heat);
     if (stopped && stopped->has_routine && sample->extra.flags & MP_ACCESS_STALL &&
-        scheduler->threads.count > 1)
+        scheduler->several_threads)
         add_stall(scheduler, sample, stopped, out);
 }
 
 void mp_probe_scheduler_forget_thread(struct mp_probe_scheduler *scheduler, uint32_t tid)
 {
-    struct thread *thread = mp_table_find(&scheduler->threads, MP_KEY(tid));
-    if (thread)
-        thread->seen_at = 0;
+    mp_table_remove(&scheduler->threads, mp_table_find_word(&scheduler->threads, tid));
 }
 
-/* Adds a thread to the request if it is running and has the line mapped. `thread` may be NULL. */
+/* Leaves only the threads that are taken to be running. */
+static void drop_idle_threads(struct mp_probe_scheduler *scheduler, uint64_t now)
+{
+    for (size_t i = scheduler->threads.count; i-- > 0;) {
+        struct thread *thread = mp_table_at(&scheduler->threads, i);
+        if (thread->seen_at + RECENT < now)
+            mp_table_remove(&scheduler->threads, thread);
+    }
+}
+
+/* Adds a thread to the request if it has the line mapped. */
 static void add_thread(struct mp_probe_scheduler *scheduler, const struct line *line,
                        const struct thread *thread, struct mp_probe_request *request)
 {
-    if (!thread || !thread->seen_at || thread->seen_at + RECENT < request->time)
-        return;
     struct mp_space *space =
         mp_machine_thread(scheduler->machine, thread->pid, (uint32_t)thread->tid)->space;
-    const struct mp_line_thread *own = mp_line_find_thread(&line->history, (uint32_t)thread->tid);
-    uint64_t base = own ? own->base : mp_space_address(scheduler->machine, space, line->location);
+    const struct mp_line_thread *own = mp_line_find_thread(&line->history, thread->life);
+    uint64_t base = own ? own->base : mp_space_address(space, line->spot);
     if (!base)
         return;
     struct mp_watch_list *list = &request->threads[request->thread_count++];
-    *list = (struct mp_watch_list){thread->pid, (uint32_t)thread->tid};
+    *list = (struct mp_watch_list){thread->pid, (uint32_t)thread->tid, thread->life};
     mp_choose_watched_words(&line->history, base, scheduler->line_size, list);
 }
 
@@ -218,10 +194,13 @@ static void choose_threads(struct mp_probe_scheduler *scheduler, const struct li
 {
     const struct mp_line_history *history = &line->history;
     const struct mp_table *all = &scheduler->threads;
+    drop_idle_threads(scheduler, request->time);
     for (size_t i = 0; i < history->thread_count && request->thread_count < MP_PROBE_THREADS - 2;
          i++) {
-        uint32_t tid = history->threads[(history->latest + i) % history->thread_count].tid;
-        add_thread(scheduler, line, mp_table_find(all, MP_KEY(tid)), request);
+        uint64_t life = history->threads[(history->latest + i) % history->thread_count].life;
+        const struct thread *thread = mp_table_find_word(all, (uint32_t)life);
+        if (thread && thread->life == life)
+            add_thread(scheduler, line, thread, request);
     }
     for (size_t i = 0; i < all->count && request->thread_count < MP_PROBE_THREADS; i++) {
         const struct thread *thread = mp_table_at(all, scheduler->next_thread++ % all->count);
@@ -263,7 +242,7 @@ static uint64_t store_of_others(const struct mp_probe *probe, const struct mp_wa
 static void follow_store(struct mp_probe_scheduler *scheduler, const struct mp_probe *probe,
                          const struct mp_watch_list *thread, uint64_t now)
 {
-    const uint64_t ip = store_of_others(probe, thread), *key = MP_KEY(thread->tid, ip);
+    const uint64_t ip = store_of_others(probe, thread), *key = MP_KEY(thread->life, ip);
     if (!ip || scheduler->followed_stores.count == FOLLOWED_STORES ||
         mp_table_find(&scheduler->followed_stores, key))
         return;
@@ -295,7 +274,7 @@ static bool probe_line(struct mp_probe_scheduler *scheduler, struct line *line, 
         --*free_probes;
     else
         scheduler->budget -= (int64_t)cost;
-    mp_line_add_probe(&line->history, &probe, scheduler->line_size, now);
+    mp_line_add_probe(&line->history, &request, &probe, scheduler->line_size);
     if (probe.watch_count)
         mp_probe_write(out, now, &probe);
     const bool contended = line->history.positive_probes;
@@ -326,9 +305,7 @@ static void begin_step(struct mp_probe_scheduler *scheduler, uint64_t now)
 {
     size_t kept = 0;
     scheduler->step++;
-    if (scheduler->lines.count > MAX_LINES)
-        mp_table_deinit(&scheduler->lines);
-    for (size_t i = 0; i < scheduler->sampled_lines.count && scheduler->lines.count; i++) {
+    for (size_t i = 0; i < scheduler->sampled_lines.count; i++) {
         struct line *line = mp_table_at(&scheduler->lines, scheduler->sampled_lines.at[i]);
         if (mp_line_needs_confirming(&line->history, now) && is_in_use(&line->history, now)) {
             scheduler->sampled_lines.at[kept++] = scheduler->sampled_lines.at[i];
@@ -336,6 +313,27 @@ static void begin_step(struct mp_probe_scheduler *scheduler, uint64_t now)
         }
     }
     scheduler->sampled_lines.count = kept;
+}
+
+static uint64_t worth_of_line(const void *entry, void *context)
+{
+    const struct mp_probe_scheduler *scheduler = context;
+    const struct line *line = entry;
+    if (!mp_spot_is_shared(line->spot) &&
+        !mp_machine_has_space(scheduler->machine, line->pid, line->spot.owner))
+        return 0;
+    return mp_line_worth(&line->history);
+}
+
+static void drop_cold_lines(struct mp_probe_scheduler *scheduler)
+{
+    struct mp_table *lines = &scheduler->lines;
+    if (!mp_table_trim(lines, &scheduler->lines_limit, MAX_LINES, worth_of_line, scheduler))
+        return;
+    scheduler->sampled_lines.count = 0;
+    mp_table_each (struct line, line, lines)
+        if (line->sampled_in_step == scheduler->step)
+            mp_vec_push(&scheduler->sampled_lines, (uint32_t)mp_table_index(lines, line));
 }
 
 /* The most urgent line that is still in use and that we can afford to probe, or NULL. */
@@ -370,7 +368,6 @@ bool mp_probe_scheduler_step(struct mp_probe_scheduler *scheduler, uint64_t now,
                                  scheduler->budget > ALLOWANCE / 4);
 
     begin_step(scheduler, now);
-    if (scheduler->stall_groups.count > MAX_STALL_GROUPS)
-        mp_table_deinit(&scheduler->stall_groups);
+    drop_cold_lines(scheduler);
     return again_soon;
 }

@@ -24,7 +24,7 @@ static void choose_words(const struct mp_line_history *line, uint64_t base, uint
                          struct mp_watch_list *list)
 {
     const struct mp_line_thread *latest = &line->threads[line->latest];
-    const struct mp_line_thread *own = mp_line_find_thread(line, list->tid);
+    const struct mp_line_thread *own = mp_line_find_thread(line, list->life);
     const struct mp_line_thread *rival = mp_line_rival(line, own);
     /* Frequent loads would use up the hits before a rare store, so every other probe skips them. */
     bool skip_loads = own && own->writes && line->probes % 2;
@@ -49,7 +49,7 @@ static void choose_words(const struct mp_line_history *line, uint64_t base, uint
 static void choose_search(const struct mp_line_history *line, uint64_t base, uint64_t line_size,
                           struct mp_watch_list *list)
 {
-    const struct mp_line_thread *own = mp_line_find_thread(line, list->tid);
+    const struct mp_line_thread *own = mp_line_find_thread(line, list->life);
     if (own)
         watch_word(list, base + 8 * (uint64_t)own->words[0], false);
     const uint64_t words = line_size / 8,

@@ -23,7 +23,7 @@ void mp_code_cache_init(struct mp_code_cache *cache, struct mp_machine *machine)
                                     .decoded = mp_zalloc(1, sizeof(struct mp_insn_cache))};
 }
 
-static void forget_routines(struct mp_code_cache *cache)
+void mp_code_cache_clear(struct mp_code_cache *cache)
 {
     mp_table_each (struct cached_routine, cached, &cache->routines) {
         mp_routine_deinit(&cached->routine);
@@ -36,14 +36,14 @@ static void forget_routines(struct mp_code_cache *cache)
 
 void mp_code_cache_deinit(struct mp_code_cache *cache)
 {
-    forget_routines(cache);
+    mp_code_cache_clear(cache);
     free(cache->decoded);
 }
 
 void mp_code_cache_trim(struct mp_code_cache *cache)
 {
     if (cache->instruction_count > MAX_INSTRUCTIONS || cache->routines.count > MAX_ROUTINES)
-        forget_routines(cache);
+        mp_code_cache_clear(cache);
 }
 
 struct mp_cursor mp_code_cache_bytes(struct mp_code_cache *cache, struct mp_space *space,

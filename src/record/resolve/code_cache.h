@@ -15,7 +15,8 @@ struct mp_code_cache {
 void mp_code_cache_init(struct mp_code_cache *cache, struct mp_machine *machine);
 void mp_code_cache_deinit(struct mp_code_cache *cache);
 
-/* Empties the cache if it has grown too large. No routine from it may be in use. */
+/* Empty the cache, the latter only if it has grown too large. No routine from it may be in use. */
+void mp_code_cache_clear(struct mp_code_cache *cache);
 void mp_code_cache_trim(struct mp_code_cache *cache);
 
 /*

@@ -4,12 +4,19 @@
 #include "record/resolve/binaries.h"
 #include "record/resolve/heap_blocks.h"
 
-enum { MAX_CHAIN = 256 };
+enum { MAX_CHAIN = 256, MAX_ALIGNMENTS = 8192 };
 
 /* Where in their words the accesses of one instruction began, as bursts saw them. */
 struct alignment {
     uint64_t space, ip;
+    uint64_t seen_at;
+    uint32_t pid;
     unsigned offsets; /* a bit for each */
+};
+
+/* A thread whose thread pointer is in the file. */
+struct noted_thread {
+    uint64_t tid, life;
 };
 
 struct mp_live_resolver {
@@ -22,8 +29,8 @@ struct mp_live_resolver {
     struct mp_code_cache code;
     struct mp_heap_blocks blocks;
     struct mp_unwinder unwinder;
-    struct mp_table noted_threads; /* by space and tid: those whose thread pointer is in the file */
-    struct mp_table alignments;
+    struct mp_table noted_threads, alignments;
+    size_t alignments_limit;
     mp_bytes chain; /* the last sample's call chain */
 };
 
@@ -36,9 +43,9 @@ struct mp_live_resolver *mp_live_resolver_create(struct mp_machine *machine,
     resolver->topology = topology;
     resolver->arch = mp_arch_native();
     resolver->physical = options.physical;
-    resolver->noted_threads = MP_TABLE(uint64_t[2], 2);
+    resolver->noted_threads = MP_TABLE(struct noted_thread, 1);
     resolver->alignments = MP_TABLE(struct alignment, 2);
-    mp_process_memory_init(&resolver->memory);
+    mp_process_memory_init(&resolver->memory, machine);
     mp_code_cache_init(&resolver->code, machine);
     mp_heap_blocks_init(&resolver->blocks, machine, options.clock_offset, options.out_of_order);
     mp_unwinder_init(&resolver->unwinder, machine, resolver->arch);
@@ -59,11 +66,19 @@ void mp_live_resolver_destroy(struct mp_live_resolver *resolver)
     free(resolver);
 }
 
+static uint64_t worth_of_alignment(const void *entry, void *machine)
+{
+    const struct alignment *alignment = entry;
+    return mp_machine_has_space(machine, alignment->pid, alignment->space) ? alignment->seen_at : 0;
+}
+
 void mp_live_resolver_next_round(struct mp_live_resolver *resolver)
 {
     mp_process_memory_next_round(&resolver->memory);
     mp_heap_blocks_next_round(&resolver->blocks);
     mp_code_cache_trim(&resolver->code);
+    mp_table_trim(&resolver->alignments, &resolver->alignments_limit, MAX_ALIGNMENTS,
+                  worth_of_alignment, resolver->machine);
 }
 
 void mp_live_resolver_follow(struct mp_live_resolver *resolver, const struct mp_record *record)
@@ -75,6 +90,17 @@ void mp_live_resolver_follow(struct mp_live_resolver *resolver, const struct mp_
 static struct mp_space *space_of(struct mp_live_resolver *resolver, const struct mp_sample *sample)
 {
     return mp_machine_thread(resolver->machine, sample->pid, sample->tid)->space;
+}
+
+void mp_live_resolver_forget_thread(struct mp_live_resolver *resolver, uint32_t tid)
+{
+    mp_process_memory_forget_thread(&resolver->memory, tid);
+    mp_table_remove(&resolver->noted_threads, mp_table_find_word(&resolver->noted_threads, tid));
+}
+
+void mp_live_resolver_forget_code(struct mp_live_resolver *resolver)
+{
+    mp_code_cache_clear(&resolver->code);
 }
 
 struct mp_blame mp_resolve_timer_sample(struct mp_live_resolver *resolver,
@@ -95,6 +121,8 @@ struct mp_blame mp_resolve_execution(struct mp_live_resolver *resolver, const st
     const struct mp_blame blame = mp_blame_execution(&thread.routine, &thread.stop);
     struct alignment *alignment =
         mp_table_get(&resolver->alignments, MP_KEY(thread.space->id, blame.ip));
+    alignment->seen_at = hit->time;
+    alignment->pid = hit->pid;
     alignment->offsets |= 1U << blame.address % 8;
     return blame;
 }
@@ -134,23 +162,24 @@ void mp_resolve_hardware_sample(struct mp_live_resolver *resolver, struct mp_sam
 }
 
 /* Writes a thread's pointer to the file once, as soon as it can be found. */
-static void note_thread(struct mp_live_resolver *resolver, const struct mp_space *space,
+static void note_thread(struct mp_live_resolver *resolver, uint64_t life,
                         const struct mp_sample *sample, mp_bytes *notes)
 {
-    if (mp_table_find(&resolver->noted_threads, MP_KEY(space->id, sample->tid)))
+    struct noted_thread *noted = mp_table_get(&resolver->noted_threads, MP_KEY(sample->tid));
+    if (noted->life == life)
         return;
-    struct mp_thread_note note = {
-        sample->pid, sample->tid,
-        mp_process_memory_thread_pointer(&resolver->memory, space, sample->tid)};
+    struct mp_thread_note note = {sample->pid, sample->tid,
+                                  mp_process_memory_thread_pointer(&resolver->memory, life)};
     if (!note.thread_pointer)
         return;
-    mp_table_get(&resolver->noted_threads, MP_KEY(space->id, sample->tid));
+    noted->life = life;
     mp_note_write(notes, MP_NOTE_THREAD, sample->time, &note, sizeof(note));
 }
 
 void mp_resolve_data(struct mp_live_resolver *resolver, struct mp_sample *sample, mp_bytes *notes)
 {
-    struct mp_space *space = space_of(resolver, sample);
+    const struct mp_thread *thread = mp_machine_thread(resolver->machine, sample->pid, sample->tid);
+    struct mp_space *space = thread->space;
     uint64_t address = sample->addr ? sample->addr : sample->extra.nearby.addr;
     /* The heap hook's accesses to its ledger are not the program's, so they lose their address. */
     if (mp_is_hook(mp_mark_used(resolver->machine, space, sample->ip))) {
@@ -160,7 +189,7 @@ void mp_resolve_data(struct mp_live_resolver *resolver, struct mp_sample *sample
     }
     if (mp_sample_mode(sample) != PERF_RECORD_MISC_USER)
         return;
-    note_thread(resolver, space, sample, notes);
+    note_thread(resolver, mp_thread_life(thread), sample, notes);
     /* Data on the stack or within a binary is in no heap block. */
     if (address && !(sample->extra.flags & MP_ACCESS_FRAME) &&
         !mp_mark_used(resolver->machine, space, address))

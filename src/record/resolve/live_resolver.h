@@ -30,6 +30,11 @@ void mp_live_resolver_next_round(struct mp_live_resolver *resolver);
 /* Call it for each record that is no sample, after the machine has applied it. */
 void mp_live_resolver_follow(struct mp_live_resolver *resolver, const struct mp_record *record);
 
+/* For a thread that the machine is about to forget. */
+void mp_live_resolver_forget_thread(struct mp_live_resolver *resolver, uint32_t tid);
+/* Call it when a binary has been closed. Stopped threads become invalid. */
+void mp_live_resolver_forget_code(struct mp_live_resolver *resolver);
+
 /* Works out the access from the registers. Also fills in `thread`, for a further look. */
 struct mp_blame mp_resolve_timer_sample(struct mp_live_resolver *resolver,
                                         const struct mp_sample *sample,

@@ -10,7 +10,7 @@ enum { MAX_READINGS = 1 << 16, MAX_PAGES = 1 << 10 };
 
 /* In these, `round` is the one in which the kernel was last asked. */
 struct reading {
-    uint64_t tid_and_size, address;
+    uint64_t life, address, size;
     uint64_t value, round;
     enum mp_trust trust;
 };
@@ -21,15 +21,16 @@ struct page {
 };
 
 struct thread {
-    uint64_t tid, space;
+    uint64_t tid, life;
     uint64_t pointer, round;
 };
 
-void mp_process_memory_init(struct mp_process_memory *memory)
+void mp_process_memory_init(struct mp_process_memory *memory, struct mp_machine *machine)
 {
-    *memory = (struct mp_process_memory){.round = 1,
-                                         .readings = MP_TABLE(struct reading, 2),
-                                         .thread_pointers = MP_TABLE(struct thread, 2),
+    *memory = (struct mp_process_memory){.machine = machine,
+                                         .round = 1,
+                                         .readings = MP_TABLE(struct reading, 3),
+                                         .thread_pointers = MP_TABLE(struct thread, 1),
                                          .pages = MP_TABLE(struct page, 2),
                                          .pagemap = -1};
 }
@@ -42,13 +43,24 @@ void mp_process_memory_deinit(struct mp_process_memory *memory)
     mp_close(&memory->pagemap);
 }
 
+static uint64_t worth_of_reading(const void *entry, void *machine)
+{
+    const struct reading *reading = entry;
+    return mp_machine_has_life(machine, reading->life) ? reading->round : 0;
+}
+
 void mp_process_memory_next_round(struct mp_process_memory *memory)
 {
     memory->round++;
-    if (memory->readings.count > MAX_READINGS)
-        mp_table_deinit(&memory->readings);
+    mp_table_trim(&memory->readings, &memory->readings_limit, MAX_READINGS, worth_of_reading,
+                  memory->machine);
     if (memory->pages.count > MAX_PAGES)
         mp_table_deinit(&memory->pages);
+}
+
+void mp_process_memory_forget_thread(struct mp_process_memory *memory, uint32_t tid)
+{
+    mp_table_remove(&memory->thread_pointers, mp_table_find_word(&memory->thread_pointers, tid));
 }
 
 static bool read_process(uint32_t tid, uint64_t address, void *to, size_t size)
@@ -65,13 +77,12 @@ bool mp_read_space(const struct mp_space *space, uint32_t tid, uint64_t address,
            (errno == ESRCH && tid != space->pid && read_process(space->pid, address, to, size));
 }
 
-enum mp_trust mp_process_memory_value(struct mp_process_memory *memory, uint32_t tid,
+enum mp_trust mp_process_memory_value(struct mp_process_memory *memory, uint64_t life,
                                       uint64_t address, unsigned size, uint64_t *value)
 {
-    struct reading *reading =
-        mp_table_get(&memory->readings, MP_KEY((uint64_t)tid << 8 | size, address));
+    struct reading *reading = mp_table_get(&memory->readings, MP_KEY(life, address, size));
     if (reading->round != memory->round) {
-        bool read = read_process(tid, address, value, size);
+        bool read = read_process((uint32_t)life, address, value, size);
         bool same = reading->trust != MP_TRUST_NONE && reading->value == *value;
         reading->trust = !read ? MP_TRUST_NONE : same ? MP_TRUST_STEADY : MP_TRUST_LATER;
         reading->value = *value;
@@ -137,10 +148,12 @@ static uint64_t find_thread_pointer(uint32_t tid)
 }
 #endif
 
-uint64_t mp_process_memory_thread_pointer(struct mp_process_memory *memory,
-                                          const struct mp_space *space, uint32_t tid)
+uint64_t mp_process_memory_thread_pointer(struct mp_process_memory *memory, uint64_t life)
 {
-    struct thread *thread = mp_table_get(&memory->thread_pointers, MP_KEY(tid, space->id));
+    const uint32_t tid = (uint32_t)life;
+    struct thread *thread = mp_table_get(&memory->thread_pointers, MP_KEY(tid));
+    if (thread->life != life)
+        *thread = (struct thread){tid, life};
     if (!thread->pointer && thread->round != memory->round)
         thread->pointer = find_thread_pointer(tid);
     thread->round = memory->round;

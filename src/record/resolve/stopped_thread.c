@@ -5,7 +5,7 @@
 static uint64_t read_thread_pointer(void *context)
 {
     struct mp_stopped_thread *thread = context;
-    return mp_process_memory_thread_pointer(thread->memory, thread->space, thread->sample->tid);
+    return mp_process_memory_thread_pointer(thread->memory, thread->life);
 }
 
 /* The sample has a copy of the top of the stack. Anything else must be read from the process. */
@@ -20,7 +20,7 @@ static enum mp_trust read_value(void *context, uint64_t address, unsigned size, 
     mp_copy(&stack, value, size);
     if (!stack.failed)
         return MP_TRUST_SAMPLED;
-    return mp_process_memory_value(thread->memory, thread->sample->tid, address, size, value);
+    return mp_process_memory_value(thread->memory, thread->life, address, size, value);
 }
 
 static struct mp_cursor read_code(void *context, uint64_t address)
@@ -42,16 +42,18 @@ void mp_stopped_thread_init(struct mp_stopped_thread *thread, const struct mp_sa
                             struct mp_machine *machine, struct mp_process_memory *memory,
                             struct mp_code_cache *code)
 {
-    *thread = (struct mp_stopped_thread){
-        .stop = {sample->ip, .context = thread, .read = read_value,
-                 .thread_pointer = read_thread_pointer, .code = read_code, .routine = find_routine,
-                 .coin = mp_hash(&sample->time, 1) >> 20 & 1},
-        .sample = sample,
-        .space = mp_machine_thread(machine, sample->pid, sample->tid)->space,
-        .machine = machine,
-        .arch = mp_arch_native(),
-        .memory = memory,
-        .code = code};
+    const struct mp_thread *known = mp_machine_thread(machine, sample->pid, sample->tid);
+    *thread = (struct mp_stopped_thread){.stop = {sample->ip, .context = thread, .read = read_value,
+                                                  .thread_pointer = read_thread_pointer,
+                                                  .code = read_code, .routine = find_routine,
+                                                  .coin = mp_hash(&sample->time, 1) >> 20 & 1},
+                                         .sample = sample,
+                                         .space = known->space,
+                                         .life = mp_thread_life(known),
+                                         .machine = machine,
+                                         .arch = mp_arch_native(),
+                                         .memory = memory,
+                                         .code = code};
     if (sample->regs_abi != PERF_SAMPLE_REGS_ABI_64)
         return;
     thread->stop.ip = thread->arch->load_regs(sample->regs, &thread->stop.regs);

@@ -14,6 +14,7 @@ struct mp_stopped_thread {
     struct mp_stop stop;
     const struct mp_sample *sample;
     struct mp_space *space;
+    uint64_t life;    /* from mp_thread_life() */
     bool has_routine; /* the sample has registers, and the code around it could be decoded */
     struct mp_routine routine;
     uint32_t routine_id;

@@ -7,9 +7,8 @@
 struct mp_tasks {
     const struct mp_target *target; /* borrowed */
     bool sees_other_processes;
-    struct mp_table threads;
-    struct mp_table processes; /* kept only if there are other processes to tell them from */
-    uint64_t ended_time;       /* the summed lifetimes of the threads that have ended */
+    struct mp_table threads, processes; /* those that are alive */
+    uint64_t ended_time;                /* the summed lifetimes of the threads that have ended */
 };
 
 /* `sees_other_processes` says that the sample source yields records of whatever runs on a CPU. */
@@ -20,8 +19,10 @@ void mp_tasks_deinit(struct mp_tasks *tasks);
 /* Adds the threads that the target has now, as if they started at `time`. */
 void mp_tasks_start(struct mp_tasks *tasks, uint64_t time);
 
-/* Notes that a thread started or ended. */
-void mp_tasks_set_alive(struct mp_tasks *tasks, uint32_t tid, uint64_t time, bool alive);
+/* Follows the threads through a record that was admitted. */
+void mp_tasks_apply(struct mp_tasks *tasks, const struct mp_record *record);
+/* Does nothing unless the thread is alive. */
+void mp_tasks_end_thread(struct mp_tasks *tasks, uint32_t tid, uint64_t time);
 bool mp_tasks_is_alive(const struct mp_tasks *tasks, uint32_t tid);
 
 /* Whether a record belongs in the recording. A process that the target forks becomes part of it. */

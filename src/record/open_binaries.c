@@ -1,0 +1,93 @@
+#include "record/open_binaries.h"
+
+#include "record/build_id_cache.h"
+
+#include <errno.h>
+
+enum { FIRST_LIMIT = 128, OPENED_BETWEEN_TRIMS = 32 };
+
+struct open_binary {
+    struct mp_binary *binary;
+    bool wanted; /* it was mapped since the last trim, so it may well be again */
+};
+
+void mp_open_binaries_init(struct mp_open_binaries *binaries, struct mp_machine *machine,
+                           const char *cache)
+{
+    *binaries = (struct mp_open_binaries){machine, cache, .open = MP_TABLE(struct open_binary, 1),
+                                          .limit = FIRST_LIMIT};
+}
+
+void mp_open_binaries_deinit(struct mp_open_binaries *binaries)
+{
+    mp_table_deinit(&binaries->open);
+}
+
+bool mp_open_binaries_add(struct mp_open_binaries *binaries, struct mp_binary *binary)
+{
+    if (!mp_binary_open(binary))
+        return false;
+    struct open_binary *entry = mp_table_get(&binaries->open, MP_KEY((uintptr_t)binary));
+    entry->wanted = true;
+    return true;
+}
+
+static void want(struct mp_open_binaries *binaries, const struct mp_binary *binary)
+{
+    struct open_binary *entry =
+        binary ? mp_table_find_word(&binaries->open, (uintptr_t)binary) : NULL;
+    if (entry)
+        entry->wanted = true;
+}
+
+static void copy_to_cache(struct mp_open_binaries *binaries, const struct mp_machine *machine)
+{
+    if (binaries->cache && !binaries->cache_failure &&
+        !mp_cache_used_binaries(binaries->cache, machine))
+        binaries->cache_failure = errno ? errno : EIO;
+}
+
+static void close_binary(struct mp_binary *binary)
+{
+    mp_binary_deinit(binary);
+    *binary = (struct mp_binary){.path = binary->path,
+                                 .id = binary->id,
+                                 .search = binary->search,
+                                 .live_path = binary->live_path};
+}
+
+bool mp_open_binaries_trim(struct mp_open_binaries *binaries)
+{
+    if (binaries->open.count <= binaries->limit)
+        return false;
+    mp_table_each (struct mp_process, process, &binaries->machine->processes) {
+        mp_vec_each (slot, &process->space->maps) {
+            want(binaries, slot->map->binary);
+            want(binaries, slot->map->image.binary);
+        }
+    }
+    struct mp_machine leaving = {.binaries = MP_TABLE(struct mp_binary_entry, 1)};
+    for (size_t i = binaries->open.count; i-- > 0;) {
+        struct open_binary *entry = mp_table_at(&binaries->open, i);
+        if (entry->wanted) {
+            entry->wanted = false;
+            continue;
+        }
+        ((struct mp_binary_entry *)mp_table_insert(&leaving.binaries, MP_KEY(i)))->binary =
+            entry->binary;
+        mp_table_remove(&binaries->open, entry);
+    }
+    copy_to_cache(binaries, &leaving);
+    mp_table_each (struct mp_binary_entry, entry, &leaving.binaries)
+        close_binary(entry->binary);
+    const bool closed = leaving.binaries.count;
+    mp_table_deinit(&leaving.binaries);
+    binaries->limit = MP_MAX(binaries->open.count + OPENED_BETWEEN_TRIMS, FIRST_LIMIT);
+    return closed;
+}
+
+int mp_open_binaries_finish(struct mp_open_binaries *binaries)
+{
+    copy_to_cache(binaries, binaries->machine);
+    return binaries->cache_failure;
+}
