@@ -4,7 +4,8 @@
 
 #include <errno.h>
 
-enum { FIRST_LIMIT = 128, OPENED_BETWEEN_TRIMS = 32 };
+/* Closing any binary empties the cache of decoded code, so they are closed a batch at a time. */
+enum { FIRST_LIMIT = 128, BATCH = 32 };
 
 struct open_binary {
     struct mp_binary *binary;
@@ -56,9 +57,26 @@ static void close_binary(struct mp_binary *binary)
                                  .live_path = binary->live_path};
 }
 
-bool mp_open_binaries_trim(struct mp_open_binaries *binaries)
+static void close_unwanted(struct mp_open_binaries *binaries)
 {
-    if (binaries->open.count <= binaries->limit)
+    struct mp_machine leaving = {.binaries = MP_TABLE(struct mp_binary_entry, 1)};
+    for (size_t i = binaries->open.count; i-- > 0;) {
+        struct open_binary *open = mp_table_at(&binaries->open, i);
+        if (open->wanted)
+            continue;
+        struct mp_binary_entry *entry = mp_table_insert(&leaving.binaries, MP_KEY(i));
+        entry->binary = open->binary;
+        mp_table_remove(&binaries->open, open);
+    }
+    copy_to_cache(binaries, &leaving);
+    mp_table_each (struct mp_binary_entry, entry, &leaving.binaries)
+        close_binary(entry->binary);
+    mp_table_deinit(&leaving.binaries);
+}
+
+bool mp_open_binaries_trim(struct mp_open_binaries *binaries, bool swept)
+{
+    if (binaries->open.count <= (swept ? FIRST_LIMIT : binaries->limit))
         return false;
     mp_table_each (struct mp_process, process, &binaries->machine->processes) {
         mp_vec_each (slot, &process->space->maps) {
@@ -66,24 +84,15 @@ bool mp_open_binaries_trim(struct mp_open_binaries *binaries)
             want(binaries, slot->map->image.binary);
         }
     }
-    struct mp_machine leaving = {.binaries = MP_TABLE(struct mp_binary_entry, 1)};
-    for (size_t i = binaries->open.count; i-- > 0;) {
-        struct open_binary *entry = mp_table_at(&binaries->open, i);
-        if (entry->wanted) {
-            entry->wanted = false;
-            continue;
-        }
-        ((struct mp_binary_entry *)mp_table_insert(&leaving.binaries, MP_KEY(i)))->binary =
-            entry->binary;
-        mp_table_remove(&binaries->open, entry);
-    }
-    copy_to_cache(binaries, &leaving);
-    mp_table_each (struct mp_binary_entry, entry, &leaving.binaries)
-        close_binary(entry->binary);
-    const bool closed = leaving.binaries.count;
-    mp_table_deinit(&leaving.binaries);
-    binaries->limit = MP_MAX(binaries->open.count + OPENED_BETWEEN_TRIMS, FIRST_LIMIT);
-    return closed;
+    size_t unwanted = 0;
+    mp_table_each (struct open_binary, open, &binaries->open)
+        unwanted += !open->wanted;
+    if (unwanted >= BATCH)
+        close_unwanted(binaries);
+    mp_table_each (struct open_binary, open, &binaries->open)
+        open->wanted = false;
+    binaries->limit = MP_MAX(binaries->open.count + BATCH, FIRST_LIMIT);
+    return unwanted >= BATCH;
 }
 
 int mp_open_binaries_finish(struct mp_open_binaries *binaries)

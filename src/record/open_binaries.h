@@ -22,10 +22,11 @@ void mp_open_binaries_deinit(struct mp_open_binaries *binaries);
 bool mp_open_binaries_add(struct mp_open_binaries *binaries, struct mp_binary *binary);
 
 /*
- * Does nothing until many are open. A binary that the recording needs is copied to the cache before
- * it is closed. Tells whether any was closed, and so whether pointers to their bytes are void.
+ * Does nothing until many are open. `swept` says that processes may have been forgotten since the
+ * last call. A binary that the recording needs is copied to the cache before it is closed. Tells
+ * whether any was closed, and so whether pointers to their bytes are void.
  */
-bool mp_open_binaries_trim(struct mp_open_binaries *binaries);
+bool mp_open_binaries_trim(struct mp_open_binaries *binaries, bool swept);
 
 /* Copies the others that the recording needs. Gives 0, or an errno if any copy ever failed. */
 int mp_open_binaries_finish(struct mp_open_binaries *binaries);

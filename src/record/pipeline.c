@@ -315,8 +315,8 @@ struct mp_error *mp_pipeline_drain(struct mp_pipeline *pipeline, uint64_t now)
     }
     if (pipeline->trace_writer)
         MP_TRY(mp_trace_writer_write(pipeline->trace_writer));
-    mp_reaper_step(&pipeline->reaper);
-    if (mp_open_binaries_trim(&pipeline->open_binaries))
+    const bool swept = mp_reaper_step(&pipeline->reaper);
+    if (mp_open_binaries_trim(&pipeline->open_binaries, swept))
         mp_live_resolver_forget_code(pipeline->resolver);
     return NULL;
 }

@@ -103,7 +103,7 @@ static void check_maps(struct mp_space *space)
     space->map_limit = space->maps.count + MP_MAX(present, CHECK_INTERVAL);
 }
 
-void mp_reaper_step(struct mp_reaper *reaper)
+bool mp_reaper_step(struct mp_reaper *reaper)
 {
     struct mp_machine *machine = reaper->machine;
     mp_vec_each (pid, &reaper->crowded) {
@@ -114,10 +114,11 @@ void mp_reaper_step(struct mp_reaper *reaper)
     reaper->crowded.count = 0;
 
     if (machine->serials - reaper->swept_at < MP_MAX(reaper->survivors, SWEEP_INTERVAL))
-        return;
+        return false;
     reaper->swept_at = machine->serials;
     reaper->survivors = 0;
     MP_AUTO(mp_table_deinit) struct mp_table in_use = MP_TABLE(uint64_t, 1);
     sweep_threads(reaper, &in_use);
     sweep_processes(reaper, &in_use);
+    return true;
 }

@@ -33,5 +33,8 @@ void mp_reaper_deinit(struct mp_reaper *reaper);
 /* Call it when a space has gained a map. */
 void mp_reaper_note_map(struct mp_reaper *reaper, struct mp_space *space);
 
-/* Call it after each batch of records. It sweeps if enough has changed to repay the cost. */
-void mp_reaper_step(struct mp_reaper *reaper);
+/*
+ * Call it after each batch of records. It sweeps if enough has changed to repay the cost, and tells
+ * whether it did.
+ */
+bool mp_reaper_step(struct mp_reaper *reaper);

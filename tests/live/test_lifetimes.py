@@ -10,25 +10,20 @@ from support.reports import tally
 OWN_PIDS = ["unshare", "--user", "--map-root-user", "--pid", "--fork", "--mount-proc"]
 
 
-def churn(memprof, program, *args):
-    """Gives how many kilobytes and descriptors the recorder gained after the warm-up."""
-    printed = memprof("record", "--", program("churn.c"), *args).stdout
-    before, after = ([int(word) for word in line.split()] for line in printed.splitlines())
-    assert before[0] > 0
-    return after[0] - before[0], after[1] - before[1]
-
-
-@pytest.mark.parametrize("kind, count", [("exec", 4000), ("map", 200000)])
+@pytest.mark.parametrize("kind, count", [("exec", 2400), ("map", 80000)])
 def test_memory_does_not_grow(memprof, plain_build, program, kind, count):
-    assert churn(memprof, program, kind, count, 2000)[0] < 12000
+    """Keeping all that had ended would take over 12 MB more."""
+    printed = memprof("record", "--", program("churn.c"), kind, count, 2000).stdout
+    before, after = (int(line.split()[0]) for line in printed.splitlines())
+    assert before > 0 and after - before < 8000
 
 
 def test_binaries_are_closed_and_kept_in_the_cache(memprof, program, tmp_path):
     script = ('./first spin 0 100000000 && rm first && '
-              'for kind in binary exec; do "$0" $kind 600 >/dev/null; sleep 0.2; done && '
+              'for kind in binary fork fork fork; do "$0" $kind 400 >/dev/null; sleep 0.2; done && '
               'ls /proc/$PPID/fd')
     memprof.install(program("churn.c", "-O1", name="first"))
-    assert len(memprof("record", "--", "sh", "-c", script, program("churn.c")).stdout.split()) < 500
+    assert len(memprof("record", "--", "sh", "-c", script, program("churn.c")).stdout.split()) < 300
     assert tally(memprof, tmp_path / "memprof.data", "dso,symbol")["first", "spin"] > 0
 
 
