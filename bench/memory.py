@@ -28,7 +28,8 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=Path("build"))
     build = parser.parse_args().build.resolve()
-    print(f"{'churn':8}{'times':>8}{'spins':>8}{'KB before':>11}{'KB after':>10}{'descriptors':>13}")
+    print(f"{'churn':8}{'times':>8}{'spins':>8}{'KB before':>11}{'KB after':>10}"
+          f"{'descriptors':>13}")
     missed = False
     for case in CASES:
         kind, count, spins = case

@@ -127,6 +127,22 @@ def test_ibs_on_whole_cpus_keeps_only_the_target(memprof):
     assert {int(key.split(":")[0]): count for key, count in counts.items()} == {pid: 1, child: 2}
 
 
+@pytest.mark.parametrize("end_is_lost", [False, True])
+def test_ibs_drops_a_stranger_that_gets_a_childs_pid(memprof, end_is_lost):
+    child, stranger = 5_000_001, 5_000_002
+
+    def task(kind, parent):
+        return entry(kind, struct.pack("4IQ", child, parent, child, parent, 0), pid=parent)
+
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as target:
+        Machine(memprof, "zen2", version=601).replay([
+            task(FORK, target.pid), access(0, pid=child),
+            *([] if end_is_lost else [task(EXIT, target.pid)]), task(FORK, stranger),
+            entry(COMM, struct.pack("2I16s", child, child, b"stranger"), pid=child),
+            access(0, pid=child)], "-p", target.pid)
+    assert tally(memprof, "memprof.data", "pid") == {f"{child}:cat": 1}
+
+
 def test_every_record_is_kept_or_counted_as_lost(memprof):
     messages = Machine(memprof, "skylake", hurry=1).replay(20000 * [access(0x1cd)], "-m", "1")
     recording = memprof.json("report")["recording"]
