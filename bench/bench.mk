@@ -1,8 +1,8 @@
 # Accuracy and speed. These take a while, and need a machine that is doing nothing else.
 
-.PHONY: bench bench-scoreboard bench-gate bench-overhead bench-speed bench-levels
+.PHONY: bench bench-scoreboard bench-gate bench-overhead bench-memory bench-speed bench-levels
 bench:
-	@$(MAKE) -k bench-scoreboard bench-gate bench-overhead bench-speed bench-levels
+	@$(MAKE) -k bench-scoreboard bench-gate bench-overhead bench-memory bench-speed bench-levels
 
 $(BUILD)/bench/%: bench/%.c | $(BUILD)/headers-found
 	@mkdir -p $(@D)
@@ -16,6 +16,13 @@ bench-gate: all
 
 bench-overhead: all $(BUILD)/bench/busy
 	$(PYTHON) bench/overhead.py --build $(BUILD)
+
+$(BUILD)/bench/churn: tests/programs/churn.c
+	@mkdir -p $(@D)
+	$(call show,CC,$<) $(CC) -O2 -g -pthread $< -o $@
+
+bench-memory: all $(BUILD)/bench/churn
+	$(PYTHON) bench/memory.py --build $(BUILD)
 
 $(BUILD)/bench/large: bench/unit.cpp
 	@mkdir -p $(@D)

@@ -206,7 +206,7 @@ static bool keep_binary(struct cache *cache, const struct mp_binary *binary, con
     return is_cached(cache, binary, id) || add_binary(cache, binary, id);
 }
 
-void mp_cache_binaries(const struct mp_record_options *options, const struct mp_machine *machine)
+bool mp_cache_binaries(const struct mp_record_options *options, const mp_binary_list *candidates)
 {
     const char *setting = getenv(LIMIT_VARIABLE);
     MP_AUTO(cache_deinit)
@@ -218,11 +218,11 @@ void mp_cache_binaries(const struct mp_record_options *options, const struct mp_
         options->tell("no binaries are kept in %s: " LIMIT_VARIABLE
                       " takes a size such as 500M or 4G, not '%s'.",
                       options->cache, cache.limit_text);
-        return;
+        return false;
     }
     MP_AUTOVEC MP_VEC(const struct mp_binary *) binaries = {0};
-    mp_table_each (struct mp_binary_entry, entry, &machine->binaries) {
-        const struct mp_binary *binary = entry->binary;
+    mp_vec_each (candidate, candidates) {
+        const struct mp_binary *binary = *candidate;
         if (!binary->used || !binary->bytes || !binary->id.size || mp_is_hook(binary))
             continue;
         const char *id = mp_arena_format(&cache.arena, "%s", mp_build_id_text(&binary->id).text);
@@ -236,22 +236,8 @@ void mp_cache_binaries(const struct mp_record_options *options, const struct mp_
             options->tell(
                 "cannot keep the binaries in %s: %m. Names will be lost when they are rebuilt.",
                 options->cache);
-            return;
+            return false;
         }
     }
-}
-
-MP_PRINTF(1, 2) static void tell_on_stderr(const char *format, ...)
-{
-    MP_AUTO(mp_arena_deinit) struct mp_arena arena = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    fprintf(stderr, "memprof: %s\n", mp_arena_vformat(&arena, format, arguments));
-    va_end(arguments);
-}
-
-bool mp_cache_used_binaries(const char *cache, const struct mp_machine *machine)
-{
-    mp_cache_binaries(&(struct mp_record_options){.cache = cache, .tell = tell_on_stderr}, machine);
     return true;
 }

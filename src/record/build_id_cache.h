@@ -2,13 +2,13 @@
 #pragma once
 
 #include "record/options.h"
-#include "symbols/machine.h"
+#include "symbols/elf/binary.h"
+
+typedef MP_VEC(struct mp_binary *) mp_binary_list;
 
 /*
  * Copies each binary that is marked as used to the directory `options->cache`, unless it is there
- * already, and keeps our copies within their limit. It tells of any that it cannot keep.
+ * already, and keeps our copies within their limit. It tells of any that it cannot keep, and gives
+ * false if it cannot use the cache at all.
  */
-void mp_cache_binaries(const struct mp_record_options *options, const struct mp_machine *machine);
-
-/* The same for a caller that has only the directory. It tells on standard error, and gives true. */
-bool mp_cache_used_binaries(const char *cache, const struct mp_machine *machine);
+bool mp_cache_binaries(const struct mp_record_options *options, const mp_binary_list *candidates);

@@ -2,8 +2,6 @@
 
 #include "record/build_id_cache.h"
 
-#include <errno.h>
-
 /* Closing any binary empties the cache of decoded code, so they are closed a batch at a time. */
 enum { FIRST_LIMIT = 128, BATCH = 32 };
 
@@ -13,10 +11,11 @@ struct open_binary {
 };
 
 void mp_open_binaries_init(struct mp_open_binaries *binaries, struct mp_machine *machine,
-                           const char *cache)
+                           const struct mp_record_options *options)
 {
-    *binaries = (struct mp_open_binaries){machine, cache, .open = MP_TABLE(struct open_binary, 1),
-                                          .limit = FIRST_LIMIT};
+    *binaries =
+        (struct mp_open_binaries){machine, options, options->cache,
+                                  .open = MP_TABLE(struct open_binary, 1), .limit = FIRST_LIMIT};
 }
 
 void mp_open_binaries_deinit(struct mp_open_binaries *binaries)
@@ -41,11 +40,9 @@ static void want(struct mp_open_binaries *binaries, const struct mp_binary *bina
         entry->wanted = true;
 }
 
-static void copy_to_cache(struct mp_open_binaries *binaries, const struct mp_machine *machine)
+static void copy_to_cache(struct mp_open_binaries *binaries, const mp_binary_list *list)
 {
-    if (binaries->cache && !binaries->cache_failure &&
-        !mp_cache_used_binaries(binaries->cache, machine))
-        binaries->cache_failure = errno ? errno : EIO;
+    binaries->caching = binaries->caching && mp_cache_binaries(binaries->options, list);
 }
 
 static void close_binary(struct mp_binary *binary)
@@ -59,19 +56,17 @@ static void close_binary(struct mp_binary *binary)
 
 static void close_unwanted(struct mp_open_binaries *binaries)
 {
-    struct mp_machine leaving = {.binaries = MP_TABLE(struct mp_binary_entry, 1)};
+    MP_AUTOVEC mp_binary_list leaving = {0};
     for (size_t i = binaries->open.count; i-- > 0;) {
         struct open_binary *open = mp_table_at(&binaries->open, i);
         if (open->wanted)
             continue;
-        struct mp_binary_entry *entry = mp_table_insert(&leaving.binaries, MP_KEY(i));
-        entry->binary = open->binary;
+        mp_vec_push(&leaving, open->binary);
         mp_table_remove(&binaries->open, open);
     }
     copy_to_cache(binaries, &leaving);
-    mp_table_each (struct mp_binary_entry, entry, &leaving.binaries)
-        close_binary(entry->binary);
-    mp_table_deinit(&leaving.binaries);
+    mp_vec_each (binary, &leaving)
+        close_binary(*binary);
 }
 
 bool mp_open_binaries_trim(struct mp_open_binaries *binaries, bool swept)
@@ -95,8 +90,10 @@ bool mp_open_binaries_trim(struct mp_open_binaries *binaries, bool swept)
     return unwanted >= BATCH;
 }
 
-int mp_open_binaries_finish(struct mp_open_binaries *binaries)
+void mp_open_binaries_finish(struct mp_open_binaries *binaries)
 {
-    copy_to_cache(binaries, binaries->machine);
-    return binaries->cache_failure;
+    MP_AUTOVEC mp_binary_list all = {0};
+    mp_table_each (struct mp_binary_entry, entry, &binaries->machine->binaries)
+        mp_vec_push(&all, entry->binary);
+    copy_to_cache(binaries, &all);
 }

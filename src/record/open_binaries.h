@@ -4,18 +4,19 @@
  */
 #pragma once
 
+#include "record/options.h"
 #include "symbols/machine.h"
 
 struct mp_open_binaries {
-    struct mp_machine *machine; /* borrowed */
-    const char *cache;          /* the build-id cache, or NULL; borrowed */
-    int cache_failure;          /* the errno with which a copy to it failed, or 0 */
+    struct mp_machine *machine;              /* borrowed */
+    const struct mp_record_options *options; /* borrowed */
+    bool caching;                            /* there is a build-id cache, and it has not failed */
     struct mp_table open;
     size_t limit;
 };
 
 void mp_open_binaries_init(struct mp_open_binaries *binaries, struct mp_machine *machine,
-                           const char *cache);
+                           const struct mp_record_options *options);
 void mp_open_binaries_deinit(struct mp_open_binaries *binaries);
 
 /* Opens a binary that was just mapped, and tells whether it could. */
@@ -28,5 +29,5 @@ bool mp_open_binaries_add(struct mp_open_binaries *binaries, struct mp_binary *b
  */
 bool mp_open_binaries_trim(struct mp_open_binaries *binaries, bool swept);
 
-/* Copies the others that the recording needs. Gives 0, or an errno if any copy ever failed. */
-int mp_open_binaries_finish(struct mp_open_binaries *binaries);
+/* Copies the others that the recording needs. */
+void mp_open_binaries_finish(struct mp_open_binaries *binaries);

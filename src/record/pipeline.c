@@ -99,7 +99,7 @@ static struct mp_error *set_up(struct mp_pipeline *pipeline,
     mp_machine_init(machine);
     machine->live = true;
     pipeline->reaper = (struct mp_reaper){machine, &reaper_ops, pipeline};
-    mp_open_binaries_init(&pipeline->open_binaries, machine, options->cache);
+    mp_open_binaries_init(&pipeline->open_binaries, machine, options);
     MP_TRY(
         mp_describe_recording(header, &pipeline->file_events, plan, options->invocation, physical));
     struct mp_live_resolver_options resolving = {.physical = physical,
@@ -373,11 +373,7 @@ struct mp_error *mp_pipeline_finish(struct mp_pipeline *pipeline, uint64_t now, 
     mp_build_ids_add_to_header(&pipeline->build_ids, &pipeline->header);
     MP_TRY(mp_writer_finish(&pipeline->writer));
 
-    int cause = mp_open_binaries_finish(&pipeline->open_binaries);
-    if (cause)
-        options->tell(
-            "cannot keep the binaries in %s: %s. Names will be lost when they are rebuilt.",
-            options->cache, strerror(cause));
+    mp_open_binaries_finish(&pipeline->open_binaries);
     return NULL;
 }
 

@@ -58,7 +58,7 @@ void mp_heap_process_destroy(struct mp_heap_process *process)
 void mp_heap_process_next_round(struct mp_heap_process *process, uint64_t settled)
 {
     process->gave_up = false;
-    collect(process, 0);
+    collect(process, process->news.unreadable && !process->ended_by ? UINT64_MAX : 0);
     mp_heap_history_settle(&process->history, settled);
     if (process->news.unreadable && !process->ended_by &&
         kill((pid_t)process->ledger.pid, 0) != 0 && errno == ESRCH)

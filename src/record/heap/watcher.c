@@ -64,10 +64,12 @@ static void look(struct mp_log_watcher *watcher, struct mp_watched_log *log)
 /* Gives the time of the next look. A log that is nearly due is read now, to save a wakeup. */
 static uint64_t look_at_due_logs(struct mp_log_watcher *watcher)
 {
-    uint64_t next = UINT64_MAX, reads = 0;
     const uint64_t now = mp_now();
+    uint64_t next = now + watcher->usual_pause, reads = 0;
     mp_vec_each (each, &watcher->logs) {
         struct mp_watched_log *log = *each;
+        if (log->unreadable) /* the main thread tries it again */
+            continue;
         if (log->tried_at + MP_MIN(log->pause, watcher->usual_pause) / 2 <= now)
             look(watcher, log);
         next = MP_MIN(next, log->tried_at + MP_MIN(log->pause, watcher->usual_pause));
