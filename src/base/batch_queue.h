@@ -1,6 +1,7 @@
 /*
  * Hands a stream of small items to a second thread, in order and in batches. A stream that never
  * fills a batch starts no thread. Until the queue is finished, only `work` may use its context.
+ * `work` must not read a mapped file.
  */
 #pragma once
 
@@ -23,6 +24,8 @@ struct mp_batch_queue {
     size_t counts[MP_QUEUED_BATCHES], sent;
     bool running;
     pthread_t thread;
+    struct mp_guard *guard; /* of both threads, or NULL */
+    size_t received;        /* only the second thread uses it */
     sem_t full, empty;
 };
 

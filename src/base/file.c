@@ -56,6 +56,11 @@ bool mp_write_all(int fd, const void *bytes, size_t size)
     return true;
 }
 
+const char *mp_write_remedy(const char *usual)
+{
+    return errno == EFBIG ? "Raise the limit on file size (ulimit -f)." : usual;
+}
+
 const char *mp_basename(const char *path)
 {
     const char *slash = strrchr(path, '/');

@@ -15,6 +15,9 @@ int mp_open_regular(const char *path);
 /* Writes everything, or fails with errno set. */
 bool mp_write_all(int fd, const void *bytes, size_t size);
 
+/* What to do about the write that has just failed: `usual`, unless a limit was the cause. */
+const char *mp_write_remedy(const char *usual);
+
 /* Gives $TMPDIR, or else /tmp. */
 const char *mp_temporary_directory(void);
 

@@ -1,12 +1,13 @@
 #include "base/memory.h"
 
+#include <errno.h>
 #include <malloc.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { FIRST_ARENA_BLOCK = 1000, ARENA_BLOCK = 64 << 10, LARGE = 4 << 20 };
+enum { FIRST_ARENA_BLOCK = 1000, ARENA_BLOCK = 64 << 10, LARGE = 4 << 20, HEADROOM = 2 << 20 };
 
 struct mp_arena_block {
     struct mp_arena_block *next;
@@ -14,16 +15,37 @@ struct mp_arena_block {
     uint64_t bytes[];
 };
 
-void mp_out_of_memory(void)
+/* This file calls the real one. */
+#undef free
+
+void mp_free(void *block)
 {
-    fputs("memprof: out of memory. Free some, or raise the limit (ulimit -v).\n", stderr);
-    _exit(1);
+    mp_guard_remove_block(block);
+    free(block);
+}
+
+void mp_before_foreign_call(void)
+{
+    if (!mp_guard_current())
+        return;
+    void *volatile room = malloc(HEADROOM);
+    if (!room)
+        mp_out_of_memory();
+    free(room);
+    errno = 0;
+}
+
+void mp_after_foreign_call(bool failed)
+{
+    if (failed && errno == ENOMEM && mp_guard_current())
+        mp_out_of_memory();
 }
 
 static void *checked(void *block)
 {
     if (!block)
         mp_out_of_memory();
+    mp_guard_add_block(block);
     return block;
 }
 
@@ -44,7 +66,11 @@ void *mp_zalloc(size_t count, size_t size)
 
 void *mp_resize(void *block, size_t count, size_t size)
 {
-    return on_huge_pages(checked(reallocarray(block, count ? count : 1, size)), count * size);
+    mp_guard_remove_block(block);
+    void *resized = reallocarray(block, count ? count : 1, size);
+    if (!resized)
+        mp_guard_add_block(block);
+    return on_huge_pages(checked(resized), count * size);
 }
 
 char *mp_format(const char *format, ...)
@@ -59,19 +85,33 @@ char *mp_format(const char *format, ...)
 
 FILE *mp_open_text(char **text, size_t *size)
 {
-    return checked(open_memstream(text, size));
+    FILE *stream = open_memstream(text, size);
+    if (!stream)
+        mp_out_of_memory();
+    return stream;
 }
 
 void mp_free_at(void *pointer)
 {
-    free(*(void **)pointer);
+    mp_free(*(void **)pointer);
 }
 
 void mp_close(int *fd)
 {
+    mp_let_go(fd);
     if (*fd >= 0)
         close(*fd);
     *fd = -1;
+}
+
+static void release_descriptor(void *fd)
+{
+    mp_close(fd);
+}
+
+void mp_hold_descriptor(int *fd)
+{
+    mp_hold(fd, release_descriptor);
 }
 
 void *mp_arena_alloc(struct mp_arena *arena, size_t size)
@@ -128,7 +168,7 @@ void mp_arena_deinit(struct mp_arena *arena)
 {
     while (arena->blocks) {
         struct mp_arena_block *next = arena->blocks->next;
-        free(arena->blocks);
+        mp_free(arena->blocks);
         arena->blocks = next;
     }
     *arena = (struct mp_arena){0};

@@ -1,6 +1,8 @@
 /* Allocation that cannot fail, scope-bound clean-up, and an arena for objects that die together. */
 #pragma once
 
+#include "base/guard.h"
+
 #include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -28,18 +30,31 @@ static inline uint64_t mp_gcd(uint64_t a, uint64_t b)
 #define MP_AUTO(function) __attribute__((cleanup(function)))
 #define MP_AUTOFREE MP_AUTO(mp_free_at)
 
-/* These end the process with a message when memory runs out. The caller frees the result. */
+/* A guard must hear of each block that is freed, so every free() goes through this. */
+void mp_free(void *block);
+#define free mp_free
+
+/* These call mp_out_of_memory() rather than fail. The caller frees the result. */
 void *mp_zalloc(size_t count, size_t size) __attribute__((returns_nonnull));
 void *mp_resize(void *block, size_t count, size_t size) __attribute__((returns_nonnull));
 char *mp_format(const char *format, ...) MP_PRINTF(1, 2) __attribute__((returns_nonnull));
 /* As open_memstream(). */
 FILE *mp_open_text(char **text, size_t *size) __attribute__((returns_nonnull));
-_Noreturn void mp_out_of_memory(void);
+
+/*
+ * Other libraries may crash when memory runs out, or fail as if there were nothing to find. Under a
+ * guard, the first abandons the work unless some megabytes are to be had, and clears errno. The
+ * second does so if the call in between `failed` for lack of memory.
+ */
+void mp_before_foreign_call(void);
+void mp_after_foreign_call(bool failed);
 
 /* For MP_AUTOFREE: frees the block that the pointer at this address points to. */
 void mp_free_at(void *pointer);
 /* Closes *fd unless it is negative, and sets it to -1. */
 void mp_close(int *fd);
+/* As mp_hold(), until mp_close(). */
+void mp_hold_descriptor(int *fd);
 
 /* A zeroed arena is empty and ready. */
 struct mp_arena {
