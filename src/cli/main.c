@@ -1,4 +1,6 @@
 /* The program's entry: finds the command, parses its options, runs it and reports any error. */
+#include "base/bus_errors.h"
+#include "base/file.h"
 #include "base/version.h"
 #include "cli/commands/table.h"
 #include "cli/help/completion.h"
@@ -9,6 +11,7 @@
 #include "cli/tell.h"
 #include "output/formats.h"
 
+#include <signal.h>
 #include <strings.h>
 #include <unistd.h>
 
@@ -66,8 +69,24 @@ static struct mp_error *run(char **argv, struct mp_arguments *arguments)
     return NULL;
 }
 
+static void do_nothing(int number)
+{
+    (void)number;
+}
+
+/*
+ * Makes a write beyond ulimit -f fail, and not end the process. A recorded command would inherit
+ * SIG_IGN, but it does not inherit a handler.
+ */
+static void survive_file_size_limit(void)
+{
+    if (signal(SIGXFSZ, do_nothing) == SIG_IGN)
+        signal(SIGXFSZ, SIG_IGN);
+}
+
 int main(int argc, char **argv)
 {
+    survive_file_size_limit();
     if (argc < 2) {
         mp_print_overview(stderr);
         return MP_EXIT_USAGE;
@@ -77,9 +96,12 @@ int main(int argc, char **argv)
     const char *home = getenv("HOME");
     if (home && access(home, X_OK) == 0)
         arguments.search.cache = mp_arena_format(&arguments.arena, "%s/.debug", home);
+    mp_bus_errors_start(MP_ALL_THREADS);
     MP_AUTOFREE struct mp_error *error = run(argv + 1, &arguments);
+    mp_bus_errors_stop();
     if (!error && (fflush(stdout) != 0 || ferror(stdout)))
-        error = mp_error(MP_ERROR_SYSTEM, "cannot write to standard output: %m.");
+        error = mp_error(MP_ERROR_SYSTEM, "cannot write to standard output: %m. %s",
+                         mp_write_remedy("Send it elsewhere."));
     if (!error)
         return arguments.status;
     mp_tell("%s", error->message);

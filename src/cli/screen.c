@@ -1,5 +1,6 @@
 #include "cli/screen.h"
 
+#include "base/file.h"
 #include "output/text/colour.h"
 
 #include <signal.h>
@@ -60,7 +61,9 @@ struct mp_error *mp_screen_close(struct mp_screen *screen)
         pclose(screen->below);
     else if (screen->path)
         failed |= fclose(screen->below) != 0;
-    return failed && !screen->paging ? mp_error(MP_ERROR_SYSTEM, "cannot write to %s: %m.",
-                                                screen->path ? screen->path : "standard output")
-                                     : NULL;
+    if (!failed || screen->paging)
+        return NULL;
+    return mp_error(MP_ERROR_SYSTEM, "cannot write to %s: %m. %s",
+                    screen->path ? screen->path : "standard output",
+                    mp_write_remedy("Choose another place with -o FILE."));
 }

@@ -191,6 +191,7 @@ static struct mp_error *map_file(struct mp_perf_file *file, const char *path,
             errno == EACCES
                 ? "Ask its owner to make it readable."
                 : "Name a recording with -i FILE, or make one: memprof record -- COMMAND");
+    mp_hold_descriptor(&fd);
     if (isatty(fd))
         return mp_error(MP_ERROR_USAGE,
                         "%s is a terminal. Pipe a recording in, or name a file with -i.",
@@ -245,6 +246,20 @@ static struct mp_error *read_part(struct mp_perf_file *file, const char *directo
     return add_stream(file, records, false);
 }
 
+struct parts {
+    struct dirent **entries;
+    int count;
+};
+
+static void parts_deinit(void *resource)
+{
+    struct parts *parts = resource;
+    mp_let_go(parts);
+    for (int i = 0; i < parts->count; i++)
+        free(parts->entries[i]);
+    free(parts->entries);
+}
+
 static struct mp_error *read_directory(struct mp_perf_file *file, const char *path)
 {
     MP_AUTOFREE char *main_file = mp_format("%s/data", path);
@@ -252,18 +267,17 @@ static struct mp_error *read_directory(struct mp_perf_file *file, const char *pa
         return mp_error(MP_ERROR_FORMAT,
                         "%s is a directory, and no recording. Name a file with -i.", path);
     MP_TRY(read_main_file(file, main_file));
-    MP_AUTOFREE struct dirent **parts = NULL;
-    int count = scandir(path, &parts, is_part, versionsort);
+    MP_AUTO(parts_deinit) struct parts parts = {0};
+    int count = parts.count = scandir(path, &parts.entries, is_part, versionsort);
+    mp_after_foreign_call(count < 0);
     if (count < 0)
         return mp_error(MP_ERROR_SYSTEM, "cannot list %s: %m.", path);
-    if (count && strtol(parts[count - 1]->d_name + 5, NULL, 10) >= count)
+    mp_hold(&parts, parts_deinit);
+    if (count && strtol(parts.entries[count - 1]->d_name + 5, NULL, 10) >= count)
         mp_warn(&file->diagnostics, "some of the files data.N are missing from %s.", path);
-    struct mp_error *error = NULL;
-    for (int i = 0; i < count; i++) {
-        error = error ? error : read_part(file, path, parts[i]->d_name);
-        free(parts[i]);
-    }
-    return error;
+    for (int i = 0; i < count; i++)
+        MP_TRY(read_part(file, path, parts.entries[i]->d_name));
+    return NULL;
 }
 
 void mp_perf_file_release(const struct mp_perf_file *file)
@@ -278,12 +292,19 @@ static void release(void *file)
     mp_perf_file_release(file);
 }
 
-struct mp_error *mp_perf_file_init(struct mp_perf_file *file, const char *path,
-                                   const struct mp_itrace *itrace)
+struct mp_error *mp_perf_file_check(const struct mp_perf_file *file)
 {
-    bool standard = strcmp(path, "-") == 0;
-    *file =
-        (struct mp_perf_file){.name = standard ? "standard input" : path, .traces.itrace = *itrace};
+    mp_vec_each (input, &file->inputs)
+        if (mp_input_changed(input))
+            return mp_error(MP_ERROR_SYSTEM,
+                            "%s was cut or overwritten while it was being read. "
+                            "Try again when nothing writes to it, or read a copy.",
+                            file->name);
+    return NULL;
+}
+
+static struct mp_error *read_all(struct mp_perf_file *file, const char *path, bool standard)
+{
     struct stat status;
     bool directory = !standard && stat(path, &status) == 0 && S_ISDIR(status.st_mode);
     MP_TRY(directory ? read_directory(file, path) : read_main_file(file, path));
@@ -297,6 +318,16 @@ struct mp_error *mp_perf_file_init(struct mp_perf_file *file, const char *path,
         event->decoded = mp_decoded_of(event);
     return mp_traces_init(&file->traces, &file->header, file->streams.at, file->streams.count,
                           release, file);
+}
+
+struct mp_error *mp_perf_file_init(struct mp_perf_file *file, const char *path,
+                                   const struct mp_itrace *itrace)
+{
+    bool standard = strcmp(path, "-") == 0;
+    *file =
+        (struct mp_perf_file){.name = standard ? "standard input" : path, .traces.itrace = *itrace};
+    struct mp_error *error = read_all(file, path, standard);
+    return mp_error_first(mp_perf_file_check(file), error); /* a cut also looks like damage */
 }
 
 void mp_perf_file_deinit(struct mp_perf_file *file)

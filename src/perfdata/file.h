@@ -29,5 +29,11 @@ struct mp_error *mp_perf_file_init(struct mp_perf_file *file, const char *path,
                                    const struct mp_itrace *itrace);
 void mp_perf_file_deinit(struct mp_perf_file *file);
 
+/*
+ * Fails if the file was cut or overwritten since it was opened. Whatever was read from it since the
+ * last check may then be wrong. It is cheap enough to call for each record.
+ */
+struct mp_error *mp_perf_file_check(const struct mp_perf_file *file);
+
 /* Gives the pages that were read back to the kernel, so that a large file takes little memory. */
 void mp_perf_file_release(const struct mp_perf_file *file);

@@ -1,6 +1,7 @@
 #include "perfdata/input.h"
 
 #include "base/file.h"
+#include "base/file_watch.h"
 #include "perfdata/record.h"
 
 #include <errno.h>
@@ -9,6 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 enum { CHUNK = 256 << 10 };
 /*
@@ -17,11 +19,18 @@ enum { CHUNK = 256 << 10 };
  */
 enum { MOST_EXPANSION = 4096 };
 
+/* It does not move, so a guard can hold it. */
+struct mp_mapped_input {
+    void *bytes;
+    size_t size;
+    struct mp_file_watch *watch;
+};
+
 static struct mp_error *spool_failure(void)
 {
-    return mp_error(MP_ERROR_SYSTEM,
-                    "cannot write a temporary file in %s: %m. Set TMPDIR to a directory with room.",
-                    mp_temporary_directory());
+    return mp_error(MP_ERROR_SYSTEM, "cannot write a temporary file in %s: %m. %s",
+                    mp_temporary_directory(),
+                    mp_write_remedy("Set TMPDIR to a directory with room."));
 }
 
 struct mp_error *mp_spool_create(int *fd)
@@ -31,6 +40,7 @@ struct mp_error *mp_spool_create(int *fd)
     if (*fd < 0)
         return spool_failure();
     unlink(path);
+    mp_hold_descriptor(fd);
     return NULL;
 }
 
@@ -61,6 +71,21 @@ static struct mp_error *map_a_copy(struct mp_input *input, int fd, const char *n
     }
 }
 
+static void unmap(void *resource)
+{
+    struct mp_mapped_input *mapped = resource;
+    munmap(mapped->bytes, mapped->size);
+}
+
+/* The last bytes that are not zeros. A cut within the last page turns them into zeros. */
+static const void *find_witness(const uint8_t *bytes, size_t size)
+{
+    size_t least = size - MP_MIN(size, (size_t)getpagesize());
+    while (size > least && !bytes[size - 1])
+        size--;
+    return size >= MP_WITNESS_SIZE ? bytes + size - MP_WITNESS_SIZE : NULL;
+}
+
 struct mp_error *mp_input_map(struct mp_input *input, int fd, const char *name)
 {
     struct stat status;
@@ -71,19 +96,36 @@ struct mp_error *mp_input_map(struct mp_input *input, int fd, const char *name)
     *input = (struct mp_input){(const uint8_t *)"", 0};
     if (!status.st_size)
         return NULL;
-    void *bytes = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+    size_t size = (size_t)status.st_size;
+    MP_AUTOFREE struct mp_mapped_input *mapped = mp_zalloc(1, sizeof(*mapped));
+    void *bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
     if (bytes == MAP_FAILED)
         return mp_error(MP_ERROR_SYSTEM,
                         "cannot map %s: %m. Copy it to a local disk, or raise ulimit -v.", name);
-    *input = (struct mp_input){bytes, (size_t)status.st_size};
+    *mapped = (struct mp_mapped_input){bytes, size};
+    mp_hold(mapped, unmap);
+    mapped->watch = mp_file_watch_create(bytes, size, fd, find_witness(bytes, size));
+    if (fstat(fd, &status) == 0 && (size_t)status.st_size < size)
+        mp_file_blank(mapped->watch); /* it was cut before the watch began */
+    *input = (struct mp_input){bytes, size, mapped};
+    mapped = NULL;
     return NULL;
 }
 
 void mp_input_unmap(struct mp_input *input)
 {
-    if (input->size)
-        munmap((void *)input->bytes, input->size);
-    input->size = 0;
+    if (input->mapped) {
+        mp_file_watch_destroy(input->mapped->watch);
+        mp_let_go(input->mapped);
+        unmap(input->mapped);
+        free(input->mapped);
+    }
+    *input = (struct mp_input){0};
+}
+
+bool mp_input_changed(const struct mp_input *input)
+{
+    return input->mapped && mp_file_changed(input->mapped->watch);
 }
 
 void mp_input_release(const struct mp_input *input)
@@ -116,9 +158,15 @@ struct unpacker {
     int fd;
 };
 
+static void free_zstd(void *zstd)
+{
+    ZSTD_freeDCtx(zstd);
+}
+
 static void unpacker_deinit(struct unpacker *unpacker)
 {
-    ZSTD_freeDCtx(unpacker->zstd);
+    mp_let_go(unpacker->zstd);
+    free_zstd(unpacker->zstd);
     mp_vec_deinit(&unpacker->pending);
     mp_vec_deinit(&unpacker->ready);
     mp_close(&unpacker->fd);
@@ -142,7 +190,10 @@ static struct mp_error *unpack_one(struct unpacker *unpacker, struct mp_cursor p
     unpacker->allowance += (uint64_t)in.size * MOST_EXPANSION;
     for (bool full = true; (full || in.pos < in.size) && !*damaged;) {
         ZSTD_outBuffer out = {mp_vec_extend(pending, CHUNK), CHUNK, 0};
-        *damaged = ZSTD_isError(ZSTD_decompressStream(unpacker->zstd, &out, &in));
+        size_t status = ZSTD_decompressStream(unpacker->zstd, &out, &in);
+        if (ZSTD_getErrorCode(status) == ZSTD_error_memory_allocation)
+            mp_out_of_memory();
+        *damaged = ZSTD_isError(status);
         pending->count -= CHUNK - out.pos;
         full = out.pos == CHUNK;
         *damaged |= __builtin_sub_overflow(unpacker->allowance, out.pos, &unpacker->allowance);
@@ -164,6 +215,7 @@ struct mp_error *mp_input_unpack(struct mp_input *input, struct mp_cursor record
     struct unpacker unpacker = {.zstd = ZSTD_createDCtx(), .allowance = 4 << 20, .fd = -1};
     if (!unpacker.zstd)
         mp_out_of_memory();
+    mp_hold(unpacker.zstd, free_zstd);
     MP_TRY(mp_spool_create(&unpacker.fd));
     for (size_t span; !*damaged && (span = mp_record_span(&records));) {
         struct mp_cursor record = mp_take(&records, span);

@@ -7,11 +7,15 @@
 struct mp_input {
     const uint8_t *bytes;
     size_t size;
+    struct mp_mapped_input *mapped; /* NULL if it is empty */
 };
 
 /* Maps a regular file, and copies anything else first. Leaves `fd` open. */
 struct mp_error *mp_input_map(struct mp_input *input, int fd, const char *name);
 void mp_input_unmap(struct mp_input *input);
+
+/* Whether the file was cut or overwritten since it was mapped. See file_watch.h. */
+bool mp_input_changed(const struct mp_input *input);
 
 /* Gives the pages read so far back to the kernel. They are read in again when next accessed. */
 void mp_input_release(const struct mp_input *input);

@@ -120,7 +120,9 @@ const uint8_t *mp_order_next(struct mp_order *order)
     struct mp_run_head run = order->heap.at[0];
     const uint8_t *record = run.at;
     size_t span = span_of(&(struct mp_cursor){run.at, run.end, order->events->swap, false});
-    run.at = span ? run.at + span : run.end;
+    if (!span) /* the file has changed since the run was found */
+        return NULL;
+    run.at += span;
     count_progress(order, span);
     if (run.at < run.end) {
         uint64_t time = time_of(order->events, run.at);

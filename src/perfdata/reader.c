@@ -49,7 +49,9 @@ static bool next_decoded(struct mp_reader *reader, struct mp_record *record, con
     }
     if (mp_trace_merge_next(&reader->trace, reader->waiting_time, record))
         return true;
-    *bytes = reader->waiting;
+    /* Its size was checked long ago, and holds only if the file is still the same. */
+    MP_AUTOFREE struct mp_error *cut = mp_perf_file_check(reader->file);
+    *bytes = cut ? NULL : reader->waiting;
     reader->waiting = NULL;
     return false;
 }

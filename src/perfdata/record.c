@@ -134,6 +134,7 @@ static enum mp_record_kind parse_body(struct mp_cursor *body, struct mp_record *
 void mp_record_parse(const struct mp_events *events, const uint8_t *bytes, struct mp_record *out)
 {
     struct mp_record_header header = mp_record_header(bytes, events->swap);
+    header.size = MP_MAX(header.size, sizeof(header)); /* a file that was cut reads as zeros */
     out->start = bytes;
     out->type = header.type;
     out->misc = header.misc;

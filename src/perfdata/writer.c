@@ -13,9 +13,8 @@ enum { COMPRESSION_CHUNK = 48 << 10, DECOMPRESSION_BUFFER = 512 << 10 };
 static struct mp_error *failure(const struct mp_writer *writer)
 {
     return mp_error(MP_ERROR_SYSTEM,
-                    "cannot write to %s: %m. What was written can still be reported. "
-                    "Make room, or choose another place with -o.",
-                    writer->name);
+                    "cannot write to %s: %m. What was written can still be reported. %s",
+                    writer->name, mp_write_remedy("Make room, or choose another place with -o."));
 }
 
 static struct mp_error *emit(struct mp_writer *writer, const mp_bytes *bytes)

@@ -161,6 +161,9 @@ static bool prepare_sample(struct mp_pass *pass, struct mp_step *step)
 
 static void finish(struct mp_pass *pass)
 {
+    MP_AUTOFREE struct mp_error *cut = mp_perf_file_check(pass->reader.file);
+    if (cut && !pass->query.streaming)
+        mp_abandon(cut->message);
     if (pass->summary.recording->file.traces.decoder)
         pass->summary.totals.trace = mp_reader_trace_losses(&pass->reader);
     mp_diagnostics_merge(pass->query.diagnostics, &pass->reader.diagnostics);
@@ -180,7 +183,9 @@ static inline struct mp_record *next_record(struct mp_pass *pass)
 
 const struct mp_record *mp_pass_next_record(struct mp_pass *pass)
 {
-    return next_record(pass);
+    const struct mp_record *record = next_record(pass);
+    MP_AUTOFREE struct mp_error *cut = mp_perf_file_check(pass->reader.file);
+    return cut && pass->query.streaming ? NULL : record;
 }
 
 struct mp_step *mp_pass_next(struct mp_pass *pass)

@@ -12,6 +12,11 @@ struct mp_query {
     struct mp_diagnostics *diagnostics; /* takes the warnings */
     const struct mp_filter *filter;     /* or NULL */
     struct mp_progress progress;
+    /*
+     * If the file is cut under a pass, the pass calls mp_abandon(), so that no analysis goes on
+     * with a part. With `streaming` it only ends, and the caller asks mp_perf_file_check().
+     */
+    bool streaming;
 };
 
 enum mp_pass_flags {

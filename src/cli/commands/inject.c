@@ -24,7 +24,9 @@ static struct mp_error *run(struct mp_arguments *arguments, char **words)
     MP_TRY(mp_job_load(&job, arguments, words));
     MP_TRY(mp_inject_check(&job.recording->file));
     MP_TRY(mp_destination_init(&destination, arguments->output));
+    job.query.streaming = true;
     MP_TRY(mp_inject(&job.query, destination.fd, destination.name, destination.pipe, &summary));
+    MP_TRY(mp_perf_file_check(&job.recording->file));
     MP_TRY(mp_destination_claim(&destination));
     mp_job_tell_warnings(&job, &summary);
     uint64_t samples = summary.totals.samples;

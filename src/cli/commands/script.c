@@ -29,6 +29,23 @@ static struct mp_error *choose_columns(struct mp_script *script,
     return NULL;
 }
 
+/* A row is written only if the file was still whole after the row was read. */
+static struct mp_error *write_rows(struct mp_job *job, struct mp_script *script)
+{
+    const struct mp_script_writer *writer = job->format->script;
+    void *state = writer->begin(job->out, script);
+    struct mp_error *cut = NULL;
+    while (!ferror_unlocked(job->out)) {
+        bool more = mp_script_next(script);
+        cut = mp_perf_file_check(&job->recording->file);
+        if (cut || !more)
+            break;
+        writer->row(state, script);
+    }
+    writer->end(state);
+    return cut;
+}
+
 static struct mp_error *run(struct mp_arguments *arguments, char **words)
 {
     MP_AUTO(mp_job_deinit) struct mp_job job = {0};
@@ -46,15 +63,11 @@ static struct mp_error *run(struct mp_arguments *arguments, char **words)
     MP_TRY(choose_columns(&script, arguments, for_people, decoded));
     MP_TRY(mp_script_prepare(&script, &job.query));
     MP_TRY(mp_job_open_output(&job));
+    job.query.streaming = true;
     mp_script_begin(&script, &job.query);
     const struct mp_summary *summary = &script.pass.summary;
-    if (!arguments->header_only) {
-        const struct mp_script_writer *writer = job.format->script;
-        void *state = writer->begin(job.out, &script);
-        while (!ferror_unlocked(job.out) && mp_script_next(&script))
-            writer->row(state, &script);
-        writer->end(state);
-    }
+    if (!arguments->header_only)
+        MP_TRY(write_rows(&job, &script));
     if (summary->totals.lost)
         mp_tell("warning: %llu records were lost while recording.",
                 (unsigned long long)summary->totals.lost);
