@@ -55,22 +55,57 @@ static struct die_range *find_range(const die_ranges *ranges, uint64_t address)
     return rank && address < ranges->at[rank - 1].end ? &ranges->at[rank - 1] : NULL;
 }
 
+/* libdw's own handler would end the process. */
+static void adopt(struct mp_binary *binary, Dwarf *dwarf)
+{
+    if (!dwarf)
+        return;
+    dwarf_new_oom_handler(dwarf, mp_out_of_memory);
+    mp_binary_watch(binary, dwarf_getelf(dwarf), -1);
+}
+
+static void index_units(struct mp_binary *binary, struct mp_debug *debug)
+{
+    mp_before_foreign_call();
+    debug->dwarf = dwfl_module_getdwarf(binary->module, &debug->bias);
+    mp_after_foreign_call(!debug->dwarf);
+    if (!debug->dwarf)
+        return;
+    adopt(binary, debug->dwarf);
+    adopt(binary, dwarf_getalt(debug->dwarf));
+    Dwarf_Die die, split;
+    uint8_t type;
+    for (Dwarf_CU *unit = NULL;;) {
+        mp_before_foreign_call();
+        int status = dwarf_get_units(debug->dwarf, unit, &unit, NULL, &type, &die, &split);
+        mp_after_foreign_call(status < 0);
+        if (status != 0)
+            break;
+        bool is_split = type == DW_UT_skeleton && split.cu;
+        if (is_split) /* too many to watch: there is a file for each unit */
+            dwarf_new_oom_handler(dwarf_cu_getdwarf(split.cu), mp_out_of_memory);
+        add_ranges(&debug->ranges, &die, debug->units.count);
+        mp_vec_push(&debug->units, {.contents = is_split ? split : die});
+    }
+    mp_vec_sort(&debug->ranges, by_start);
+}
+
 static struct mp_debug *debug_of(struct mp_binary *binary)
 {
     binary->wanted = true;
-    if (binary->debug)
-        return binary->debug;
-    struct mp_debug *debug = binary->debug = mp_zalloc(1, sizeof(*debug));
-    if (mp_binary_open(binary))
-        debug->dwarf = dwfl_module_getdwarf(binary->module, &debug->bias);
-    Dwarf_Die die, split;
-    uint8_t type;
-    for (Dwarf_CU *unit = NULL; debug->dwarf && dwarf_get_units(debug->dwarf, unit, &unit, NULL,
-                                                                &type, &die, &split) == 0;) {
-        add_ranges(&debug->ranges, &die, debug->units.count);
-        mp_vec_push(&debug->units, {.contents = type == DW_UT_skeleton && split.cu ? split : die});
+    if (!binary->debug) {
+        binary->debug = mp_zalloc(1, sizeof(*binary->debug));
+        if (mp_binary_open(binary))
+            index_units(binary, binary->debug);
     }
-    mp_vec_sort(&debug->ranges, by_start);
+    struct mp_debug *debug = binary->debug;
+    if (debug->dwarf && !mp_binary_open(binary)) { /* its file has changed */
+        debug->dwarf = NULL;
+        debug->ranges.count = 0;
+        debug->units_read = debug->units.count;
+    }
+    if (debug->dwarf)
+        mp_before_foreign_call();
     return debug;
 }
 
@@ -200,6 +235,7 @@ void mp_debug_frames(struct mp_binary *binary, uint64_t address, struct mp_frame
     frames->count = 0;
     if (mp_debug_scopes(binary, address, &scopes)) {
         Dwarf_Line *line = dwarf_getsrc_die(&scopes.unit, scopes.address);
+        mp_after_foreign_call(!line);
         const char *file = line ? dwarf_linesrc(line, NULL, NULL) : NULL;
         int number = 0;
         if (file && dwarf_lineno(line, &number) == 0)

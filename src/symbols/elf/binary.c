@@ -3,6 +3,7 @@
 #include "base/file.h"
 
 #include <elfutils/libdwelf.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
@@ -62,40 +63,74 @@ static void read_segments(struct mp_binary *binary)
     binary->bytes = (const uint8_t *)elf_rawfile(binary->elf, &binary->size);
 }
 
+static void end_dwfl(void *dwfl)
+{
+    dwfl_end(dwfl);
+}
+
 static void close_file(struct mp_binary *binary)
 {
-    dwfl_end(binary->dwfl);
+    mp_vec_each (file, &binary->watched)
+        mp_file_watch_destroy(file->watch);
+    mp_vec_deinit(&binary->watched);
+    mp_let_go(binary->dwfl);
+    end_dwfl(binary->dwfl);
     binary->dwfl = NULL;
     binary->module = NULL;
     binary->elf = NULL;
+    binary->bytes = NULL;
+    binary->extent = (struct mp_range){0};
+    binary->tls = (GElf_Phdr){0};
+    mp_vec_deinit(&binary->segments);
 }
 
-/* Takes ownership of `fd`. Debug links are resolved from `path`, wherever the file really is. */
-static bool try_file(struct mp_binary *binary, int fd, const char *path)
+/* Sets `elf`, unless it is no ELF file. Leaves `fd` open. */
+static void map_file(struct mp_binary *binary, int fd, const char *path)
 {
-    if (fd < 0)
-        return false;
+    mp_before_foreign_call();
     binary->dwfl = dwfl_begin(&binary->callbacks);
     if (!binary->dwfl)
         mp_out_of_memory();
-    binary->module = dwfl_report_elf(binary->dwfl, path, path, fd, 0, true);
+    mp_hold(binary->dwfl, end_dwfl);
+    int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0); /* libdw closes it when it likes */
+    binary->module = copy < 0 ? NULL : dwfl_report_elf(binary->dwfl, path, path, copy, 0, true);
     dwfl_report_end(binary->dwfl, NULL, NULL);
     GElf_Addr bias;
     if (binary->module)
         binary->elf = dwfl_module_getelf(binary->module, &bias);
     else
-        close(fd);
+        mp_close(&copy);
+    mp_binary_watch(binary, binary->elf, fd);
+    mp_after_foreign_call(!binary->watched.count);
+}
+
+/* Takes ownership of `opened`. Debug links are resolved from `path`, wherever the file is. */
+static bool try_file(struct mp_binary *binary, int opened, const char *path)
+{
+    MP_AUTO(mp_close) int fd = opened;
+    if (fd < 0)
+        return false;
+    mp_hold_descriptor(&fd);
+    if (fstat(fd, &binary->status) != 0 || mp_binary_mapped_earlier(binary, &binary->status)) {
+        binary->state = MP_BINARY_CHANGED;
+        return false;
+    }
+    map_file(binary, fd, path);
     struct mp_build_id found = binary->elf ? read_build_id(binary->elf) : (struct mp_build_id){0};
+    if (binary->elf)
+        read_segments(binary);
+    struct stat after;
+    bool steady = fstat(fd, &after) == 0 && after.st_size == binary->status.st_size &&
+                  memcmp(&after.st_mtim, &binary->status.st_mtim, sizeof(after.st_mtim)) == 0;
     /* Old versions of perf pad a short id with zeros, so the sizes may differ. */
     bool same = !binary->id.size || memcmp(found.bytes, binary->id.bytes, sizeof(found.bytes)) == 0;
-    if (!binary->elf || !same) {
-        binary->state = binary->id.size ? MP_BINARY_CHANGED : MP_BINARY_NOT_ELF;
+    if (!binary->elf || !same || !steady) {
+        binary->state = binary->id.size || !steady ? MP_BINARY_CHANGED : MP_BINARY_NOT_ELF;
         close_file(binary);
         return false;
     }
     binary->id = found;
     binary->state = MP_BINARY_OPEN;
-    read_segments(binary);
     return true;
 }
 
@@ -156,7 +191,7 @@ static bool open_kernel(struct mp_binary *binary)
 bool mp_binary_open(struct mp_binary *binary)
 {
     if (binary->state != MP_BINARY_UNOPENED)
-        return binary->state == MP_BINARY_OPEN;
+        return binary->state == MP_BINARY_OPEN && mp_binary_verify(binary);
     binary->state = MP_BINARY_MISSING;
     const struct mp_search *search = binary->search;
     const char *root = search->symfs ? search->symfs : "";
@@ -169,6 +204,8 @@ bool mp_binary_open(struct mp_binary *binary)
     MP_AUTOFREE char *path = mp_format("%s%s", root, binary->path);
     if (binary->live_path && try_file(binary, mp_open_regular(binary->live_path), path))
         return true;
+    if (binary->state == MP_BINARY_CHANGED && !binary->id.size)
+        return false; /* with no id to compare, any other file of that name would pass for it */
     if (binary->path[0] == '/' && !is_jit_map(binary->path) &&
         try_file(binary, mp_open_regular(path), path))
         return true;
@@ -186,7 +223,6 @@ void mp_binary_deinit(struct mp_binary *binary)
 {
     close_file(binary);
     free(binary->debug_path);
-    mp_vec_deinit(&binary->segments);
     mp_vec_deinit(&binary->functions);
     mp_vec_deinit(&binary->objects);
     mp_vec_deinit(&binary->thread_locals);
@@ -196,9 +232,10 @@ void mp_binary_deinit(struct mp_binary *binary)
 
 bool mp_binary_code_address(struct mp_binary *binary, uint64_t offset, uint64_t *address)
 {
-    if (!mp_binary_open(binary))
+    /* One that changed while open keeps its layout, so that all passes agree on locations. */
+    if (!mp_binary_open(binary) && !binary->dwfl)
         return false;
-    if (binary->kernel_text || !binary->elf) {
+    if (binary->kernel_text || !binary->dwfl) {
         *address = offset + binary->kernel_shift;
         return true;
     }

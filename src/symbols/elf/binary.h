@@ -1,12 +1,15 @@
 /*
  * A file that some process mapped. It is opened when first needed, and only if it is still the
- * file that was recorded. Addresses here are the ELF file's own.
+ * file that was recorded. If the file is then cut or overwritten, the binary stops being open, and
+ * what still points into it reads as zeros. Addresses here are the ELF file's own.
  */
 #pragma once
 
+#include "base/file_watch.h"
 #include "perfdata/record.h"
 
 #include <elfutils/libdwfl.h>
+#include <sys/stat.h>
 
 enum mp_binary_state {
     MP_BINARY_UNOPENED,
@@ -38,11 +41,19 @@ struct mp_range {
 
 typedef MP_VEC(struct mp_symbol) mp_symbols;
 
+struct mp_watched_elf {
+    const Elf *elf;
+    struct mp_file_watch *watch;
+};
+
 struct mp_binary {
     const char *path;
     struct mp_build_id id; /* the one recorded, else the file's once it is open */
     struct mp_search *search;
     const char *live_path; /* the file's path under /proc/PID/root, or NULL */
+    /* For a live one: who mapped it, and when by mp_now(). The time is 0 if it is unknown. */
+    uint32_t mapped_by;
+    uint64_t mapped_at;
     enum mp_binary_state state;
     bool wanted; /* something looked up a name in it, so warn if it cannot be read */
 
@@ -53,7 +64,10 @@ struct mp_binary {
     Elf *elf;
     const uint8_t *bytes;
     size_t size;
-    MP_VEC(GElf_Phdr) segments; /* the loadable ones */
+    MP_VEC(struct mp_watched_elf) watched; /* the file, then those with its symbols and DWARF */
+    struct stat status;                    /* of the file, when it was opened */
+    struct timespec checked_at;            /* when `status` was last compared */
+    MP_VEC(GElf_Phdr) segments;            /* the loadable ones */
     struct mp_range extent;
     GElf_Phdr tls; /* p_memsz is 0 if there is none */
 
@@ -75,8 +89,24 @@ struct mp_binary {
 /* A file without a build-id is identified by a checksum. No real build-id has this size. */
 enum { MP_CHECKSUM_SIZE = 5 };
 
-/* Only the first call looks for the file. On failure, `state` says why. */
+/*
+ * Only the first call looks for the file. Later ones check cheaply that it has not changed, so ask
+ * again after reading from it. On failure, `state` says why.
+ */
 bool mp_binary_open(struct mp_binary *binary);
+/*
+ * Whether the binary is open, and nothing has written to its file since. It is stricter than
+ * mp_binary_open(), and makes system calls. Ask after copying `bytes`.
+ */
+bool mp_binary_is_intact(const struct mp_binary *binary);
+/* Whether a new mapping of the same path and inode may hold other contents than this binary. */
+bool mp_binary_is_outdated(const struct mp_binary *binary);
+/* Makes a change to a file that libdw has opened for the binary count as its own. Takes NULL. */
+void mp_binary_watch(struct mp_binary *binary, Elf *elf, int fd);
+/* Ends an open binary whose files have changed. Returns whether it is still open. */
+bool mp_binary_verify(struct mp_binary *binary);
+/* Whether the file may have been written between a live process's mapping it and now. */
+bool mp_binary_mapped_earlier(const struct mp_binary *binary, const struct stat *file);
 /* Frees everything that the binary holds except `debug`, which its owner destroys first. */
 void mp_binary_deinit(struct mp_binary *binary);
 

@@ -2,6 +2,7 @@
 #include "symbols/elf/binary.h"
 
 #include <demangle.h>
+#include <errno.h>
 
 static int by_address(const void *left, const void *right)
 {
@@ -28,13 +29,18 @@ const char *mp_demangle(struct mp_strings *strings, const char *name)
         name += 5;
     /* Drop the version, as in "memcpy@GLIBC_2.14". */
     const char *bare = mp_intern_n(strings, name, *name ? 1 + strcspn(name + 1, "@") : 0);
+    errno = 0;
     MP_AUTOFREE char *plain = cplus_demangle(bare, DMGL_AUTO);
+    mp_after_foreign_call(!plain);
+    mp_guard_add_block(plain);
     return plain ? mp_intern(strings, plain) : bare;
 }
 
 const char *mp_symbol_name(struct mp_binary *binary, struct mp_symbol *symbol)
 {
-    if (!symbol->name)
-        symbol->name = mp_demangle(&binary->search->strings, symbol->raw_name);
+    if (!symbol->name) {
+        const char *name = mp_demangle(&binary->search->strings, symbol->raw_name);
+        symbol->name = mp_binary_verify(binary) ? name : "[unknown]";
+    }
     return symbol->name;
 }

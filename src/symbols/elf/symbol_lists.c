@@ -5,10 +5,24 @@
 #include <stdio.h>
 #include <sys/utsname.h>
 
+static void close_listing(void *listing)
+{
+    mp_let_go(listing);
+    fclose(listing);
+}
+
 static FILE *open_listing(const char *path)
 {
     int fd = mp_open_regular(path);
-    return fd < 0 ? NULL : fdopen(fd, "r");
+    if (fd < 0)
+        return NULL;
+    FILE *listing = fdopen(fd, "r");
+    if (!listing) {
+        mp_close(&fd);
+        mp_out_of_memory();
+    }
+    mp_hold(listing, close_listing);
+    return listing;
 }
 
 static const char *rest_of_line(struct mp_binary *binary, const char *text, const char *ends)
@@ -51,7 +65,7 @@ bool mp_binary_read_kernel_list(struct mp_binary *binary, const char *path)
                            .rank = (uint8_t)strspn(name, "_")});
     }
     if (listing)
-        fclose(listing);
+        close_listing(listing);
     if (same)
         split_kernel_symbols(binary, &all);
     return binary->symbols_read = same;
@@ -78,7 +92,7 @@ bool mp_binary_read_jit_map(struct mp_binary *binary, const char *path)
             mp_vec_push(&binary->functions,
                         {start, size, name, mp_intern(&binary->search->strings, name)});
     }
-    fclose(listing);
+    close_listing(listing);
     mp_symbols_sort(&binary->functions);
     return binary->symbols_read = true;
 }

@@ -16,13 +16,19 @@ void mp_binary_read_symbols(struct mp_binary *binary)
     if (binary->symbols_read || !mp_binary_open(binary))
         return;
     binary->symbols_read = true;
+    mp_before_foreign_call();
     int count = dwfl_module_getsymtab(binary->module);
+    mp_after_foreign_call(true); /* it may have settled for a lesser table */
+    Elf *watched = binary->elf;
     for (int i = 1; i < count; i++) {
         GElf_Sym symbol;
         GElf_Addr address;
         GElf_Word section;
+        Elf *file = NULL;
         const char *name =
-            dwfl_module_getsym_info(binary->module, i, &symbol, &address, &section, NULL, NULL);
+            dwfl_module_getsym_info(binary->module, i, &symbol, &address, &section, &file, NULL);
+        if (name && file != watched)
+            mp_binary_watch(binary, watched = file, -1);
         if (!name || !*name || section == SHN_UNDEF || section == SHN_ABS)
             continue;
         struct mp_symbol entry = {address, symbol.st_size, name, NULL, rank_of(&symbol, name)};
@@ -43,7 +49,7 @@ static struct mp_symbol *find_symbol(struct mp_binary *binary, const mp_symbols 
                                      uint64_t address)
 {
     mp_binary_read_symbols(binary);
-    size_t rank = mp_vec_rank(symbols, start, address);
+    size_t rank = mp_binary_open(binary) ? mp_vec_rank(symbols, start, address) : 0;
     struct mp_symbol *symbol = rank ? &symbols->at[rank - 1] : NULL;
     return symbol && address - symbol->start < symbol->size ? symbol : NULL;
 }
