@@ -7,8 +7,17 @@
  * of a struct, so never allocate, copy or index one. They may add enumerators too. A text is NULL
  * if unknown. It comes from the recording, and may hold any bytes: escape it before printing.
  *
- * One thread at a time may use a recording. A call may start a thread of its own, which ends before
- * it returns. If memory runs out, the process ends with a message.
+ * One thread at a time may use a recording. A call does its work on threads of its own, which end
+ * before it returns, and needs 16 KiB of the caller's stack. If no thread can start, it works on
+ * the caller's stack if 1 MiB of that is left, and otherwise fails.
+ *
+ * Lack of memory, a limit on file size, and a recording that is cut while it is read are errors:
+ * see memprof_error(). Only libdw can still end the process, if another thread takes the last 2 MiB
+ * of memory while it works, or if one unit of DWARF needs more than is left.
+ *
+ * During a call the library handles SIGBUS, and passes on any that it did not cause. Do not change
+ * that signal's disposition meanwhile. Dispositions, masks and pending signals are as before when
+ * the last call returns.
  */
 #ifndef MEMPROF_MEMPROF_H
 #define MEMPROF_MEMPROF_H
@@ -81,9 +90,14 @@ const char *memprof_version(void);
  * and memprof_error() says why. `options` may be NULL.
  */
 struct memprof_recording *memprof_open(const char *path, const struct memprof_options *options);
+/* After lack of memory, a few blocks that other libraries were working on may stay allocated. */
 void memprof_close(struct memprof_recording *recording);
 
-/* Why opening it or finding its contention failed, or NULL. */
+/*
+ * Why opening it, reading it or finding its contention failed, or NULL. Ask after the last sample
+ * or finding. After a cut or lack of memory there are no further samples, but all that was handed
+ * out is right, and stays valid.
+ */
 const char *memprof_error(const struct memprof_recording *recording);
 /*
  * What was damaged, lost or missing in all that was read so far, and why finding nothing may mean
@@ -91,7 +105,8 @@ const char *memprof_error(const struct memprof_recording *recording);
  */
 const char *memprof_warning(struct memprof_recording *recording, size_t index);
 
-/* In time order, and valid until the next call. NULL after the last; then it starts again. */
+/* In time order, and valid until the next call. NULL on an error, and after the last; then it
+ * starts again. */
 const struct memprof_sample *memprof_next_sample(struct memprof_recording *recording);
 
 /*
