@@ -188,10 +188,8 @@ static bool open_kernel(struct mp_binary *binary)
     return binary->state == MP_BINARY_OPEN;
 }
 
-bool mp_binary_open(struct mp_binary *binary)
+static bool find_file(struct mp_binary *binary)
 {
-    if (binary->state != MP_BINARY_UNOPENED)
-        return binary->state == MP_BINARY_OPEN && mp_binary_verify(binary);
     binary->state = MP_BINARY_MISSING;
     const struct mp_search *search = binary->search;
     const char *root = search->symfs ? search->symfs : "";
@@ -217,6 +215,19 @@ bool mp_binary_open(struct mp_binary *binary)
         try_file(binary, open_vdso(), binary->path))
         return true;
     return try_file(binary, open_cached(binary), path);
+}
+
+bool mp_binary_open(struct mp_binary *binary)
+{
+    if (binary->state != MP_BINARY_UNOPENED)
+        return binary->state == MP_BINARY_OPEN && mp_binary_verify(binary);
+    if (find_file(binary))
+        return true;
+    /* A real checksum ends with a zero, so no reader will take any file for this one. */
+    if (binary->state == MP_BINARY_CHANGED && !binary->id.size)
+        binary->id =
+            (struct mp_build_id){.size = MP_CHECKSUM_SIZE, .bytes[MP_CHECKSUM_SIZE - 1] = 1};
+    return false;
 }
 
 void mp_binary_deinit(struct mp_binary *binary)
