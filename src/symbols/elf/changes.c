@@ -22,11 +22,14 @@ static bool same_inode(const struct stat *a, const struct stat *b)
  */
 bool mp_binary_mapped_earlier(const struct mp_binary *binary, const struct stat *file)
 {
+    /* In this order, a delay between the two clocks cannot make the file look newer. */
+    uint64_t since_mapping = mp_now() - binary->mapped_at;
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
     /* A time in the future, as from a file server's clock, wraps around and counts as old. */
     uint64_t age = nanoseconds(now) - nanoseconds(file->st_ctim);
-    if (!binary->mapped_at || binary->path[0] != '/' || age >= mp_now() - binary->mapped_at)
+    if (!binary->mapped_at || binary->path[0] != '/' || since_mapping > INT64_MAX ||
+        age >= since_mapping)
         return false;
     MP_AUTOFREE char *path = mp_format("/proc/%u/exe", binary->mapped_by);
     struct stat running;
