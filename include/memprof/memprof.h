@@ -12,8 +12,9 @@
  * the caller's stack if 1 MiB of that is left, and otherwise fails.
  *
  * Lack of memory, a limit on file size, and a recording that is cut while it is read are errors:
- * see memprof_error(). Only libdw can still end the process, if another thread takes the last 2 MiB
- * of memory while it works, or if one unit of DWARF needs more than is left.
+ * see memprof_error(). libdw and what it loads do not survive every failed allocation, so it is
+ * called only with memory to spare. It can still end the process if another thread takes that
+ * memory meanwhile, or if one unit of DWARF needs more than is left.
  *
  * During a call the library handles SIGBUS, and passes on any that it did not cause. Do not change
  * that signal's disposition meanwhile. Dispositions, masks and pending signals are as before when

@@ -24,14 +24,19 @@ void mp_free(void *block)
     free(block);
 }
 
-void mp_before_foreign_call(void)
+void mp_require_memory(size_t size)
 {
     if (!mp_guard_current())
         return;
-    void *volatile room = malloc(HEADROOM);
+    void *volatile room = malloc(size);
     if (!room)
         mp_out_of_memory();
     free(room);
+}
+
+void mp_before_foreign_call(void)
+{
+    mp_require_memory(HEADROOM);
     errno = 0;
 }
 

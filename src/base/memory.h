@@ -48,6 +48,8 @@ FILE *mp_open_text(char **text, size_t *size) __attribute__((returns_nonnull));
  */
 void mp_before_foreign_call(void);
 void mp_after_foreign_call(bool failed);
+/* Under a guard, abandons the work unless this many bytes could be allocated. */
+void mp_require_memory(size_t size);
 
 /* For MP_AUTOFREE: frees the block that the pointer at this address points to. */
 void mp_free_at(void *pointer);

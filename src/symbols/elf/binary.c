@@ -161,6 +161,9 @@ static int find_debug_file(Dwfl_Module *module, void **data, const char *name, D
     bool special = is_special_file(name, "", link ? link : usual) ||
                    is_special_file(name, ".debug/", link ? link : usual) ||
                    is_special_file(name, ".debug/", mp_basename(name));
+    /* The usual search loads libdebuginfod and some thirty more, which may abort without room. */
+    enum { ROOM_FOR_DEBUGINFOD = 48 << 20 };
+    mp_require_memory(ROOM_FOR_DEBUGINFOD);
     return (special ? dwfl_build_id_find_debuginfo : dwfl_standard_find_debuginfo)(
         module, data, name, base, path, link, crc, found);
 }
