@@ -7,9 +7,9 @@
  * of a struct, so never allocate, copy or index one. They may add enumerators too. A text is NULL
  * if unknown. It comes from the recording, and may hold any bytes: escape it before printing.
  *
- * One thread at a time may use a recording. A call does its work on threads of its own, which end
- * before it returns, and needs 16 KiB of the caller's stack. If no thread can start, it works on
- * the caller's stack if 1 MiB of that is left, and otherwise fails.
+ * One thread at a time may use a recording. A call may start threads of its own, which end before
+ * it returns. It needs 16 KiB of the caller's stack, and uses more only if 1 MiB is left. With less
+ * than that, it fails if no thread can start.
  *
  * Lack of memory, a limit on file size, and a recording that is cut while it is read are errors:
  * see memprof_error(). libdw and what it loads do not survive every failed allocation, so it is

@@ -1,5 +1,7 @@
 #include "base/memory.h"
 
+#undef free /* this file calls the real one */
+
 #include <errno.h>
 #include <malloc.h>
 #include <stdarg.h>
@@ -14,9 +16,6 @@ struct mp_arena_block {
     size_t size;
     uint64_t bytes[];
 };
-
-/* This file calls the real one. */
-#undef free
 
 void mp_free(void *block)
 {

@@ -14,12 +14,12 @@ _Static_assert((int)MEMPROF_OP_MODIFY == MP_OP_MODIFY && (int)MEMPROF_OP_LOAD ==
 _Static_assert((int)MEMPROF_MIXED == MP_MIXED && (int)MEMPROF_FALSE_SHARING == MP_FALSE_SHARING,
                "cast");
 
-/* Sheltering costs a thread, so samples are read many at a time. */
-enum { BATCH = 8192 };
+/* Sheltering costs system calls, or even a thread, so samples are read many at a time. */
+enum { BATCH = 4096 };
 
 /* After its guard has failed, only the guard and what was handed out may be used. */
 struct memprof_recording {
-    struct mp_guard guard;
+    struct mp_shelter shelter;
     const struct mp_recording *opened; /* NULL if opening failed */
     struct mp_resolver resolver;
     struct mp_diagnostics diagnostics;
@@ -41,7 +41,7 @@ struct memprof_recording {
 
 /* What memprof_open() gives if it cannot even allocate a recording. Nothing writes to it. */
 static const struct memprof_recording unallocated = {
-    .guard = {.failed = true, .failure = MP_OUT_OF_MEMORY}};
+    .shelter.guard = {.failed = true, .failure = MP_OUT_OF_MEMORY}};
 
 const char *memprof_version(void)
 {
@@ -56,7 +56,7 @@ static const char *copy_of(struct memprof_recording *recording, const char *text
 
 static bool is_usable(const struct memprof_recording *recording)
 {
-    return !recording->guard.failed && recording->opened;
+    return !recording->shelter.guard.failed && recording->opened;
 }
 
 /* Ends each piece of work. The list is a copy, since the diagnostics may be left half changed. */
@@ -122,7 +122,7 @@ struct memprof_recording *memprof_open(const char *path, const struct memprof_op
     struct memprof_recording *recording = calloc(1, sizeof(*recording));
     if (!recording)
         return (struct memprof_recording *)&unallocated;
-    mp_run_sheltered(&recording->guard, open_recording,
+    mp_run_sheltered(&recording->shelter, MP_LENGTHY, open_recording,
                      &(struct opening){recording, path ? path : "", options});
     return recording;
 }
@@ -141,15 +141,15 @@ void memprof_close(struct memprof_recording *recording)
         return;
     /* The guard knows our own blocks, but not those of other libraries. */
     if (is_usable(recording))
-        mp_run_sheltered(&recording->guard, close_recording, recording);
-    mp_guard_deinit(&recording->guard);
+        mp_run_sheltered(&recording->shelter, MP_LENGTHY, close_recording, recording);
+    mp_guard_deinit(&recording->shelter.guard);
     free(recording);
 }
 
 const char *memprof_error(const struct memprof_recording *recording)
 {
-    if (recording->guard.failed)
-        return recording->guard.failure;
+    if (recording->shelter.guard.failed)
+        return recording->shelter.guard.failure;
     return recording->error ? recording->error->message : NULL;
 }
 
@@ -194,7 +194,7 @@ static void read_samples(void *context)
     for (const struct mp_step *step;
          recording->samples.count < BATCH && (step = mp_pass_next(&recording->pass));)
         if (step->sample)
-            mp_vec_push(&recording->samples, publish_sample(recording->opened, step));
+            *mp_vec_extend(&recording->samples, 1) = publish_sample(recording->opened, step);
     struct mp_error *cut = mp_perf_file_check(&recording->opened->file);
     if (cut)
         mp_abandon(cut->message);
@@ -210,7 +210,7 @@ const struct memprof_sample *memprof_next_sample(struct memprof_recording *recor
         return NULL;
     bool used_up = recording->samples_given == recording->samples.count;
     if (used_up && (recording->reading || !recording->samples.count) &&
-        !mp_run_sheltered(&recording->guard, read_samples, recording))
+        !mp_run_sheltered(&recording->shelter, MP_BRIEF, read_samples, recording))
         return NULL;
     if (recording->samples_given < recording->samples.count)
         return &recording->samples.at[recording->samples_given++];
@@ -275,7 +275,7 @@ const struct memprof_finding *memprof_finding_at(struct memprof_recording *recor
         recording->analysed = true;
         recording->reading = false;
         recording->samples.count = recording->samples_given = 0;
-        mp_run_sheltered(&recording->guard, analyse, recording);
+        mp_run_sheltered(&recording->shelter, MP_LENGTHY, analyse, recording);
     }
     return index < recording->finding_count ? &recording->findings[index] : NULL;
 }

@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <unistd.h>
 
 /* libdw and the demangler keep large arrays on the stack. OWN_STACK is what the program has. */
 enum { OWN_STACK = 8 << 20, LEAST_BORROWED_STACK = 1 << 20 };
@@ -78,17 +79,17 @@ static bool perform_on_thread(struct task *task)
     return started;
 }
 
-static size_t stack_left(void)
+/* For the main thread glibc reads /proc/self/maps, so that answer is kept. */
+static size_t stack_left(struct mp_stack *main_stack)
 {
+    struct mp_stack other = {0}, *stack = gettid() == getpid() ? main_stack : &other;
     pthread_attr_t attributes;
-    void *bottom;
-    size_t size;
-    if (pthread_getattr_np(pthread_self(), &attributes) != 0)
-        return 0;
-    pthread_attr_getstack(&attributes, &bottom, &size);
-    pthread_attr_destroy(&attributes);
-    size_t left = (uintptr_t)__builtin_frame_address(0) - (uintptr_t)bottom;
-    return left <= size ? left : 0; /* a coroutine's stack is elsewhere */
+    if (!stack->size && pthread_getattr_np(pthread_self(), &attributes) == 0) {
+        pthread_attr_getstack(&attributes, &stack->bottom, &stack->size);
+        pthread_attr_destroy(&attributes);
+    }
+    size_t left = (uintptr_t)__builtin_frame_address(0) - (uintptr_t)stack->bottom;
+    return left <= stack->size ? left : 0; /* a coroutine's stack is elsewhere */
 }
 
 static bool is_pending(int number)
@@ -98,10 +99,10 @@ static bool is_pending(int number)
     return sigismember(&pending, number);
 }
 
-/* For a host that may start no more threads. Its signals wait until the work is done. */
-static bool perform_in_place(struct task *task)
+/* The thread's signals wait until the work is done. */
+static bool perform_in_place(struct task *task, struct mp_stack *main_stack)
 {
-    if (stack_left() < LEAST_BORROWED_STACK)
+    if (stack_left(main_stack) < LEAST_BORROWED_STACK)
         return false;
     sigset_t earlier, too_large = only(SIGXFSZ);
     block_signals(&earlier);
@@ -113,13 +114,16 @@ static bool perform_in_place(struct task *task)
     return true;
 }
 
-bool mp_run_sheltered(struct mp_guard *guard, void (*work)(void *), void *context)
+bool mp_run_sheltered(struct mp_shelter *shelter, enum mp_duration duration, void (*work)(void *),
+                      void *context)
 {
+    struct mp_guard *guard = &shelter->guard;
     struct task task = {guard, work, context};
     int cancellation;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
     mp_bus_errors_start(MP_GUARDED_THREADS);
-    if (!perform_on_thread(&task) && !perform_in_place(&task)) {
+    bool done = duration == MP_BRIEF && perform_in_place(&task, &shelter->main_stack);
+    if (!done && !perform_on_thread(&task) && !perform_in_place(&task, &shelter->main_stack)) {
         snprintf(guard->failure, sizeof(guard->failure),
                  "cannot start a thread: out of memory, or of threads. Raise ulimit -v or -u.");
         guard->failed = true;
