@@ -188,9 +188,12 @@ static bool add_binary(struct cache *cache, const struct mp_binary *binary, cons
         return true;
     }
     struct stat status;
-    bool added =
-        write_incoming(cache->directory, binary, &status) && publish(cache, binary, id, &status);
+    const bool written = write_incoming(cache->directory, binary, &status);
     int cause = errno;
+    /* A file that changes during its copy is left out, and that is no failure. */
+    const bool added =
+        !mp_binary_is_intact(binary) || (written && publish(cache, binary, id, &status));
+    cause = written ? errno : cause;
     unlinkat(cache->directory, INCOMING, 0);
     errno = cause;
     return added;
@@ -223,7 +226,8 @@ bool mp_cache_binaries(const struct mp_record_options *options, const mp_binary_
     MP_AUTOVEC MP_VEC(const struct mp_binary *) binaries = {0};
     mp_vec_each (candidate, candidates) {
         const struct mp_binary *binary = *candidate;
-        if (!binary->used || !binary->bytes || !binary->id.size || mp_is_hook(binary))
+        if (!binary->used || !binary->bytes || !binary->id.size || mp_is_hook(binary) ||
+            !mp_binary_is_intact(binary))
             continue;
         const char *id = mp_arena_format(&cache.arena, "%s", mp_build_id_text(&binary->id).text);
         mp_vec_push(&binaries, binary);

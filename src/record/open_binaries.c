@@ -8,6 +8,7 @@ enum { FIRST_LIMIT = 128, BATCH = 32 };
 struct open_binary {
     struct mp_binary *binary;
     bool wanted; /* it was mapped since the last trim, so it may well be again */
+    bool kept;
 };
 
 void mp_open_binaries_init(struct mp_open_binaries *binaries, struct mp_machine *machine,
@@ -26,7 +27,7 @@ void mp_open_binaries_deinit(struct mp_open_binaries *binaries)
 bool mp_open_binaries_add(struct mp_open_binaries *binaries, struct mp_binary *binary)
 {
     if (!mp_binary_open(binary))
-        return false;
+        return binary->state == MP_BINARY_CHANGED;
     struct open_binary *entry = mp_table_get(&binaries->open, MP_KEY((uintptr_t)binary));
     entry->wanted = true;
     return true;
@@ -45,13 +46,36 @@ static void copy_to_cache(struct mp_open_binaries *binaries, const mp_binary_lis
     binaries->caching = binaries->caching && mp_cache_binaries(binaries->options, list);
 }
 
+MP_PRINTF(1, 2) static void tell_nothing(const char *format, ...)
+{
+    (void)format;
+}
+
+/* Whatever goes wrong here goes wrong again at the end, and is told then. */
+void mp_open_binaries_keep(struct mp_open_binaries *binaries)
+{
+    enum { QUICK_TO_COPY = 16 << 20 };
+    MP_AUTOVEC mp_binary_list fresh = {0};
+    mp_table_each (struct open_binary, open, &binaries->open) {
+        if (open->binary->used && !open->kept && open->binary->size <= QUICK_TO_COPY &&
+            !mp_is_runtime_library(open->binary->path))
+            mp_vec_push(&fresh, open->binary);
+        open->kept = open->binary->used;
+    }
+    if (fresh.count && binaries->caching)
+        mp_cache_binaries(
+            &(struct mp_record_options){.cache = binaries->options->cache, .tell = tell_nothing},
+            &fresh);
+}
+
 static void close_binary(struct mp_binary *binary)
 {
     mp_binary_deinit(binary);
     *binary = (struct mp_binary){.path = binary->path,
                                  .id = binary->id,
                                  .search = binary->search,
-                                 .live_path = binary->live_path};
+                                 .live_path = binary->live_path,
+                                 .status = binary->status};
 }
 
 static void close_unwanted(struct mp_open_binaries *binaries)

@@ -19,8 +19,11 @@ void mp_open_binaries_init(struct mp_open_binaries *binaries, struct mp_machine 
                            const struct mp_record_options *options);
 void mp_open_binaries_deinit(struct mp_open_binaries *binaries);
 
-/* Opens a binary that was just mapped, and tells whether it could. */
+/* Opens a binary that was just mapped, and tells whether it has an identity to record. */
 bool mp_open_binaries_add(struct mp_open_binaries *binaries, struct mp_binary *binary);
+
+/* Copies small binaries to the cache as soon as they are used, in case they are overwritten. */
+void mp_open_binaries_keep(struct mp_open_binaries *binaries);
 
 /*
  * Does nothing until many are open. `swept` says that processes may have been forgotten since the

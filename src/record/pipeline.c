@@ -98,6 +98,7 @@ static struct mp_error *set_up(struct mp_pipeline *pipeline,
     mp_tasks_init(&pipeline->tasks, pipeline->target, source->sees_other_processes);
     mp_machine_init(machine);
     machine->live = true;
+    machine->clock_offset = source->clock_offset;
     pipeline->reaper = (struct mp_reaper){machine, &reaper_ops, pipeline};
     mp_open_binaries_init(&pipeline->open_binaries, machine, options);
     MP_TRY(
@@ -315,6 +316,7 @@ struct mp_error *mp_pipeline_drain(struct mp_pipeline *pipeline, uint64_t now)
     }
     if (pipeline->trace_writer)
         MP_TRY(mp_trace_writer_write(pipeline->trace_writer));
+    mp_open_binaries_keep(&pipeline->open_binaries);
     const bool swept = mp_reaper_step(&pipeline->reaper);
     if (mp_open_binaries_trim(&pipeline->open_binaries, swept))
         mp_live_resolver_forget_code(pipeline->resolver);

@@ -216,7 +216,7 @@ static void set_live_path(struct mp_machine *machine, struct mp_binary_entry *en
 }
 
 static struct mp_binary *binary_of(struct mp_machine *machine, const struct mp_mapping *mapping,
-                                   const char *path)
+                                   const char *path, uint64_t time)
 {
     const struct known_id *known = mp_table_find(&machine->build_ids, MP_KEY((uintptr_t)path));
     struct mp_build_id id = mapping->build_id.size || !known ? mapping->build_id : known->id;
@@ -226,14 +226,26 @@ static struct mp_binary *binary_of(struct mp_machine *machine, const struct mp_m
         memset(version, 0, sizeof(version));
         memcpy(version, id.bytes, id.size);
     }
-    struct mp_binary_entry *entry =
-        mp_table_get(&machine->binaries, MP_KEY((uintptr_t)path, mp_hash(version, 3)));
+    const uint64_t key[] = {(uintptr_t)path, mp_hash(version, 3)};
+    struct mp_binary_entry *entry = mp_table_get(&machine->binaries, key);
+    /* One inode may hold several programs in turn. The older one moves to a key of its own. */
+    if (entry->binary && machine->live && mp_binary_is_outdated(entry->binary)) {
+        struct mp_binary *older = entry->binary;
+        entry->binary = NULL;
+        entry->live_path = NULL;
+        entry = mp_table_get(&machine->binaries, MP_KEY((uintptr_t)path, (uintptr_t)older));
+        entry->binary = older;
+        entry = mp_table_get(&machine->binaries, key);
+    }
     if (!entry->binary) {
         entry->binary = mp_arena_alloc(&machine->arena, sizeof(*entry->binary));
         *entry->binary = (struct mp_binary){.path = path, .id = id, .search = &machine->search};
     }
-    if (machine->live && entry->binary->state == MP_BINARY_UNOPENED)
+    if (machine->live && entry->binary->state == MP_BINARY_UNOPENED) {
         set_live_path(machine, entry, mapping->pid);
+        entry->binary->mapped_by = mapping->pid;
+        entry->binary->mapped_at = time ? time - machine->clock_offset : 0;
+    }
     return entry->binary;
 }
 
@@ -246,7 +258,7 @@ const char *mp_machine_cgroup(const struct mp_machine *machine, uint64_t id)
 struct mp_binary *mp_machine_jit(struct mp_machine *machine, uint32_t pid)
 {
     MP_AUTOFREE char *path = mp_format("/tmp/perf-%u.map", pid);
-    return binary_of(machine, &(struct mp_mapping){.pid = pid}, intern_path(machine, path));
+    return binary_of(machine, &(struct mp_mapping){.pid = pid}, intern_path(machine, path), 0);
 }
 
 static bool has_file(const char *path)
@@ -258,7 +270,7 @@ static bool has_file(const char *path)
 }
 
 static void apply_mapping(struct mp_machine *machine, const struct mp_mapping *mapping,
-                          unsigned mode)
+                          unsigned mode, uint64_t time)
 {
     struct mp_map map = {.start = mapping->start,
                          .end = mapping->start + mapping->size,
@@ -275,8 +287,8 @@ static void apply_mapping(struct mp_machine *machine, const struct mp_mapping *m
     if (map.start == map.end || mp_is_guest_mode(mode))
         return;
     if (map.prot & PROT_EXEC && has_file(map.path))
-        map.binary =
-            binary_of(machine, mapping, machine->live ? intern_path(machine, map.path) : map.path);
+        map.binary = binary_of(machine, mapping,
+                               machine->live ? intern_path(machine, map.path) : map.path, time);
     if (map.binary && mp_is_kernel_path(map.path))
         map.binary->kernel_text = map.offset = map.start;
     struct mp_space *space = kernel ? &machine->kernel : space_of(machine, mapping->pid);
@@ -340,7 +352,8 @@ void mp_machine_apply(struct mp_machine *machine, const struct mp_record *record
     const struct mp_task *task = &record->task;
     switch (record->kind) {
     case MP_RECORD_MMAP:
-        apply_mapping(machine, &record->mapping, record->misc & PERF_RECORD_MISC_CPUMODE_MASK);
+        apply_mapping(machine, &record->mapping, record->misc & PERF_RECORD_MISC_CPUMODE_MASK,
+                      record->time);
         break;
     case MP_RECORD_BUILD_ID:
         mp_machine_set_build_id(machine, record->mapping.path, &record->mapping.build_id);

@@ -105,6 +105,7 @@ struct mp_granule {
 struct mp_machine {
     struct mp_search search;
     bool live; /* the processes still run, and their files can be reached through /proc */
+    uint64_t clock_offset; /* if live: add it to mp_now() to get the time of the records */
     struct mp_table threads, processes, binaries, build_ids, granules, cgroups;
     struct mp_table former_threads; /* by pid and tid: those whose tid another process now has */
     struct mp_space kernel;

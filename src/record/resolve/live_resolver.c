@@ -102,13 +102,22 @@ void mp_live_resolver_forget_code(struct mp_live_resolver *resolver)
     mp_code_cache_clear(&resolver->code);
 }
 
+/* Ask after decoding: the binary's file may have been overwritten meanwhile. */
+static bool code_changed(const struct mp_stopped_thread *thread)
+{
+    const struct mp_map *map = mp_machine_map(thread->machine, thread->space, thread->stop.ip);
+    return map && map->image.binary && map->binary && !mp_binary_open(map->binary);
+}
+
 struct mp_blame mp_resolve_timer_sample(struct mp_live_resolver *resolver,
                                         const struct mp_sample *sample,
                                         struct mp_stopped_thread *thread)
 {
     mp_stopped_thread_init(thread, sample, resolver->machine, &resolver->memory, &resolver->code);
-    return thread->has_routine ? mp_blame_sample(&thread->routine, &thread->stop)
-                               : (struct mp_blame){.resolution = MP_UNKNOWN_CODE, .ip = sample->ip};
+    const struct mp_blame unknown = {.resolution = MP_UNKNOWN_CODE, .ip = sample->ip};
+    const struct mp_blame blame =
+        thread->has_routine ? mp_blame_sample(&thread->routine, &thread->stop) : unknown;
+    return code_changed(thread) ? unknown : blame;
 }
 
 struct mp_blame mp_resolve_execution(struct mp_live_resolver *resolver, const struct mp_sample *hit)
@@ -118,6 +127,8 @@ struct mp_blame mp_resolve_execution(struct mp_live_resolver *resolver, const st
     if (!thread.has_routine)
         return (struct mp_blame){.resolution = MP_UNKNOWN_CODE, .ip = hit->ip};
     const struct mp_blame blame = mp_blame_execution(&thread.routine, &thread.stop);
+    if (code_changed(&thread))
+        return (struct mp_blame){.resolution = MP_UNKNOWN_CODE, .ip = hit->ip};
     struct alignment *alignment =
         mp_table_get(&resolver->alignments, MP_KEY(thread.space->id, blame.ip));
     alignment->seen_at = hit->time;
@@ -249,6 +260,8 @@ struct mp_hit mp_resolve_hit(struct mp_live_resolver *resolver, const struct mp_
     struct mp_blame blame = {.resolution = MP_UNKNOWN_CODE, .ip = sample->ip};
     if (thread.has_routine)
         blame = mp_blame_hit(&thread.routine, &thread.stop, watch->addr);
+    if (code_changed(&thread))
+        blame = (struct mp_blame){.resolution = MP_UNKNOWN_CODE, .ip = sample->ip};
     const struct alignment *alignment =
         mp_table_find(&resolver->alignments, MP_KEY(thread.space->id, blame.ip));
     if (blame.resolution == MP_UNKNOWN_BASE && alignment &&
