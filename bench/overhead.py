@@ -82,10 +82,10 @@ def programs(build: Path, scratch: Path) -> dict[str, tuple[Callable[[int], list
         return lambda units: [str(build / "bench" / "busy"), kind, str(units)], 40000
 
     def make(units: int) -> list[str]:
-        sources = sorted((ROOT / "src" / "output").rglob("*.c"))[:units]
-        return ["make", "-j2", "-B", "-C", str(ROOT), f"BUILD={scratch}", "CFLAGS=-O2 -g", "-o",
-                f"{scratch}/headers-found",
-                *(f"{scratch}/{source.relative_to(ROOT).with_suffix('.o')}" for source in sources)]
+        sources = sorted((ROOT / "src" / "analysis").rglob("*.c"))[:units]
+        return ["make", "-j2", "-B", "-C", str(scratch), *(f"{path.stem}.o" for path in sources),
+                "VPATH=" + ":".join({str(path.parent) for path in sources}),
+                f"CFLAGS=-O2 -g -D_GNU_SOURCE -I{ROOT} -I{ROOT}/src"]
 
     return {
         "control": busy("compute"),

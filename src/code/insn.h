@@ -85,6 +85,9 @@ struct mp_outline {
     uint64_t target;
     enum mp_flow flow;
     uint8_t length;
+    /* Its first bytes, which decide the rest of this. A relative target is all that follows them.
+     */
+    uint8_t head_length;
 };
 
 struct mp_arch {

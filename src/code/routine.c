@@ -18,7 +18,9 @@ static bool skim_at(const struct mp_routine *routine, uint64_t offset, struct mp
 {
     struct mp_cursor bytes = routine->code;
     mp_take(&bytes, offset);
-    return routine->arch->skim(bytes, routine->start + offset, outline);
+    return routine->cache ? mp_skim(&routine->cache->outlines, routine->arch, bytes,
+                                    routine->start + offset, outline)
+                          : routine->arch->skim(bytes, routine->start + offset, outline);
 }
 
 static int by_target(const void *left, const void *right)
@@ -29,9 +31,9 @@ static int by_target(const void *left, const void *right)
 }
 
 void mp_routine_init(struct mp_routine *routine, const struct mp_arch *arch, uint64_t start,
-                     struct mp_cursor code)
+                     struct mp_cursor code, struct mp_insn_cache *cache)
 {
-    *routine = (struct mp_routine){.arch = arch, .start = start, .code = code};
+    *routine = (struct mp_routine){.cache = cache, .arch = arch, .start = start, .code = code};
     struct mp_outline insn;
     uint32_t offset = 0;
     for (; skim_at(routine, offset, &insn); offset += insn.length) {
@@ -66,12 +68,12 @@ static int last_length(const struct mp_routine *whole, size_t offset, size_t goa
 }
 
 bool mp_routine_init_around(struct mp_routine *routine, const struct mp_arch *arch, uint64_t start,
-                            struct mp_cursor code, uint64_t address)
+                            struct mp_cursor code, struct mp_insn_cache *cache, uint64_t address)
 {
     enum { ENOUGH_VOTES = 16 };
     const size_t goal = address - start;
     MP_AUTOFREE int *last = mp_zalloc(goal + 1, sizeof(*last));
-    const struct mp_routine whole = {.arch = arch, .start = start, .code = code};
+    const struct mp_routine whole = {.cache = cache, .arch = arch, .start = start, .code = code};
     size_t votes[UINT8_MAX + 1] = {0}, arrivals = 0, winner = 0;
     /* An offset close to the goal gets no vote: its decoding has had no time to converge. */
     for (size_t offset = 0;
@@ -89,7 +91,7 @@ bool mp_routine_init_around(struct mp_routine *routine, const struct mp_arch *ar
     while (last[first] != (int)winner)
         first++;
     mp_take(&code, first);
-    mp_routine_init(routine, arch, start + first, code);
+    mp_routine_init(routine, arch, start + first, code, cache);
     return routine->guessed = true;
 }
 

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/vec.h"
-#include "code/insn.h"
+#include "code/outline_cache.h"
 
 struct mp_edge {
     uint32_t target, source; /* offsets */
@@ -13,13 +13,14 @@ struct mp_edge {
 
 /*
  * A cache of decoded instructions, since hot ones are decoded again and again. It points into their
- * code, so zero it when any of that code is freed.
+ * code, so zero `at` when any of that code is freed.
  */
 struct mp_insn_cache {
     struct {
         const uint8_t *bytes;
         struct mp_insn insn;
     } at[509];
+    struct mp_outline_cache outlines;
 };
 
 struct mp_routine {
@@ -35,8 +36,9 @@ struct mp_routine {
     MP_VEC(struct mp_edge) edges; /* by target */
 };
 
+/* `cache` may be NULL. */
 void mp_routine_init(struct mp_routine *routine, const struct mp_arch *arch, uint64_t start,
-                     struct mp_cursor code);
+                     struct mp_cursor code, struct mp_insn_cache *cache);
 
 /*
  * For code without known bounds: builds a routine around `address` from the bytes at `start`.
@@ -44,7 +46,7 @@ void mp_routine_init(struct mp_routine *routine, const struct mp_arch *arch, uin
  * most offsets agree on, and fails if there is no clear majority.
  */
 bool mp_routine_init_around(struct mp_routine *routine, const struct mp_arch *arch, uint64_t start,
-                            struct mp_cursor code, uint64_t address);
+                            struct mp_cursor code, struct mp_insn_cache *cache, uint64_t address);
 void mp_routine_deinit(struct mp_routine *routine);
 
 /* These decode the instruction that starts or ends at `address`. They fail if there is none. */

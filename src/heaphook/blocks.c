@@ -14,8 +14,9 @@ static __attribute__((noinline)) void *add_unfamiliar(void *block, size_t size, 
                                                       uintptr_t frame_pointer, bool mapped)
 {
     const uint64_t address = hook_address((uint64_t)block);
-    struct hook_origin origin = hook_visit_site(returns_to, stack_pointer, frame_pointer);
-    if (size >= LARGE || mapped)
+    const bool large = size >= LARGE || mapped;
+    struct hook_origin origin = hook_visit_site(returns_to, stack_pointer, frame_pointer, large);
+    if (large)
         origin.site = hook_pin(address, size, origin.site, mapped, 0) ? origin.site : 0;
     else if (origin.ordinal <= HOOK_LAST_RANK)
         hook_pin(address, size, origin.site, false, (uint8_t)origin.ordinal);

@@ -216,7 +216,7 @@ static __attribute__((noinline)) bool open_object(uintptr_t address, struct read
     return contains(name, "/libc.so") || contains(name, "/libstdc++") || contains(name, "/libc++");
 }
 
-bool hook_read_frame(uint64_t returns_to, struct mp_ledger_site *site)
+void hook_read_frame(uint64_t returns_to, struct mp_ledger_site *site)
 {
     /* A return address may lie just past the end of the function that made the call. */
     const uintptr_t address = returns_to - 1;
@@ -239,11 +239,12 @@ bool hook_read_frame(uint64_t returns_to, struct mp_ledger_site *site)
     if (in.failed || address - function.start >= function.size || rule.size == UNKNOWN ||
         !rule.return_at || rule.return_at == UNKNOWN || record_at > UINT8_MAX ||
         (rule.base != STACK_POINTER && rule.base != FRAME_POINTER))
-        return false;
+        return;
     site->flags = (rule.base == FRAME_POINTER ? HOOK_SITE_BY_FRAME_POINTER : 0) |
-                  (function.size >= SUBSTANTIAL_BYTES && !runtime ? HOOK_SITE_SUBSTANTIAL : 0);
+                  (runtime                              ? HOOK_SITE_IN_RUNTIME
+                   : function.size >= SUBSTANTIAL_BYTES ? HOOK_SITE_SUBSTANTIAL
+                                                        : 0);
     site->return_at = rule.return_at;
     site->record_at = (uint8_t)record_at;
     site->frame_size = rule.size;
-    return true;
 }

@@ -8,5 +8,5 @@
 #include "heaphook/hook.h"
 
 /* Fills in the frame of the function that a call returns to. On failure its size stays 0. */
-bool hook_read_frame(uint64_t returns_to, struct mp_ledger_site *site)
+void hook_read_frame(uint64_t returns_to, struct mp_ledger_site *site)
     __attribute__((visibility("hidden")));

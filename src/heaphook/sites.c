@@ -4,20 +4,62 @@
 #include "heaphook/log.h"
 
 /*
- * A brief stack ends once its frames weigh this much, which takes it past wrappers and the standard
- * library to the user's code. Only the first blocks from there get the rest of their stack.
+ * A brief stack ends once its frames weigh enough to be past wrappers and the standard library, and
+ * in the user's code. Only the first blocks from there get the rest of their stack.
  */
 enum { BRIEF_WEIGHT = 10, SUBSTANTIAL_WEIGHT = 4 };
 /*
- * A program with this many sites gets only brief stacks from then on, so that there is room for
- * them. Its sites also become familiar sooner, since there are so many.
+ * In a program with many sites, each step is a cache miss. So from then on only large blocks get
+ * whole stacks, sites become familiar sooner, and a brief stack ends at its first substantial
+ * frame. One that passes a runtime library goes on as before while there is room, since C++'s
+ * containers have substantial frames too.
  */
-enum { MANY_SITES = MP_SITES / 4, VISITS_AMONG_MANY = 4 };
+enum { MANY_SITES = MP_SITES / 8, CROWDED = MP_SITES / 2, VISITS_AMONG_MANY = 4 };
+enum { ADDRESS_BITS = 11 };
 
 static uint32_t site_count;
+/* By a hash of a return address, the last site that had it, and so has read its frame. */
+static uint16_t by_address[1 << ADDRESS_BITS];
+
+static bool find_frame(uint32_t number, uint64_t returns_to)
+{
+    uint16_t *known = &by_address[hook_hash(returns_to, ADDRESS_BITS)];
+    struct mp_ledger_site *site = &hook_ledger.sites[number];
+    const struct mp_ledger_site *twin =
+        &hook_ledger.sites[__atomic_load_n(known, __ATOMIC_ACQUIRE)];
+    if (hook_address(twin->key) == returns_to) {
+        site->flags = twin->flags & ~HOOK_SITE_PASSED;
+        site->return_at = twin->return_at;
+        site->record_at = twin->record_at;
+        site->frame_size = twin->frame_size;
+    } else {
+        hook_read_frame(returns_to, site);
+        __atomic_store_n(known, (uint16_t)number, __ATOMIC_RELEASE);
+    }
+    return site->frame_size;
+}
+
+static unsigned weight_of(const struct mp_ledger_site *site)
+{
+    return site->flags & HOOK_SITE_SUBSTANTIAL ? SUBSTANTIAL_WEIGHT : 1;
+}
+
+/* The frames of a stack so far. */
+struct walk {
+    uint8_t weight;
+    uint8_t flags; /* of any of them */
+};
+
+static bool goes_past(struct walk walk, const struct mp_ledger_site *site)
+{
+    const uint32_t count = __atomic_load_n(&site_count, __ATOMIC_RELAXED);
+    const bool hasty = count >= (walk.flags & HOOK_SITE_IN_RUNTIME ? CROWDED : MANY_SITES);
+    return walk.weight + weight_of(site) < BRIEF_WEIGHT &&
+           !(hasty && (walk.flags | site->flags) & HOOK_SITE_SUBSTANTIAL);
+}
 
 /* Until its frame is filled in, other threads take a new site for the outermost. */
-static bool add_site(uint32_t number, uint64_t key, unsigned inner_weight)
+static bool add_site(uint32_t number, uint64_t key, struct walk walk)
 {
     struct mp_ledger_site *site = &hook_ledger.sites[number];
     uint64_t there = 0;
@@ -26,9 +68,7 @@ static bool add_site(uint32_t number, uint64_t key, unsigned inner_weight)
         return there == key;
     __atomic_fetch_add(&site_count, 1, __ATOMIC_RELAXED);
     hook_log_site(number, key);
-    if (hook_read_frame(hook_address(key), site) &&
-        inner_weight + (site->flags & HOOK_SITE_SUBSTANTIAL ? SUBSTANTIAL_WEIGHT : 1) <
-            BRIEF_WEIGHT)
+    if (find_frame(number, hook_address(key)) && goes_past(walk, site))
         site->flags |= HOOK_SITE_PASSED;
     return true;
 }
@@ -44,26 +84,28 @@ static uint32_t count_visit(uint32_t number, bool many)
 }
 
 struct hook_origin hook_visit_site(uint64_t returns_to, uintptr_t stack_pointer,
-                                   uintptr_t frame_pointer)
+                                   uintptr_t frame_pointer, bool large)
 {
     struct hook_call call = {returns_to, stack_pointer, frame_pointer};
-    const uintptr_t end = hook_stack_end(call.stack_pointer);
-    const bool many = __atomic_load_n(&site_count, __ATOMIC_RELAXED) >= MANY_SITES;
+    const uintptr_t end = hook_stack_end(stack_pointer);
+    const uint32_t count = __atomic_load_n(&site_count, __ATOMIC_RELAXED);
+    const bool many = count >= MANY_SITES;
     struct hook_origin origin = {0};
-    unsigned weight = 0;
+    /* Where the hook stands in for `new`, that has no frame of its own. */
+    struct walk walk = {.flags = hook_process.logs_operators ? HOOK_SITE_IN_RUNTIME : 0};
     for (size_t depth = 0; depth < MP_HOOK_DEPTH && hook_address(call.returns_to); depth++) {
         bool found;
         const uint64_t key = hook_site_key(origin.site, &call);
         const uint32_t outer = hook_site_place(key, &found);
-        if (!outer || (!found && !add_site(outer, key, weight)))
+        if (!outer || (!found && !add_site(outer, key, walk)))
             break;
         const struct mp_ledger_site *site = &hook_ledger.sites[outer];
         origin.site = outer;
-        weight += site->flags & HOOK_SITE_SUBSTANTIAL ? SUBSTANTIAL_WEIGHT : 1;
+        walk = (struct walk){(uint8_t)(walk.weight + weight_of(site)), walk.flags | site->flags};
         if (!origin.ordinal && !(site->flags & HOOK_SITE_PASSED))
             origin.ordinal = count_visit(outer, many);
-        if ((origin.ordinal && (many || origin.ordinal == HOOK_FAMILIAR)) ||
-            !hook_step(site, &call, end))
+        const bool whole = large ? count < CROWDED : !many && origin.ordinal < HOOK_FAMILIAR;
+        if ((origin.ordinal && !whole) || !hook_step(site, &call, end))
             break;
     }
     if (!origin.ordinal)

@@ -22,7 +22,8 @@ struct hook_call {
 enum {
     HOOK_SITE_BY_FRAME_POINTER = 1, /* the frame's base register is not the stack pointer */
     HOOK_SITE_SUBSTANTIAL = 2,      /* its function is too large to be a mere wrapper */
-    HOOK_SITE_PASSED = 4,           /* every walk goes on to its caller */
+    HOOK_SITE_IN_RUNTIME = 4,       /* it is in the C or C++ library */
+    HOOK_SITE_PASSED = 8,           /* every walk goes on to its caller */
 };
 
 /* A site with this many visits is familiar: its blocks get a brief stack, and no pin. */
@@ -37,7 +38,7 @@ struct hook_origin {
 
 /* For any call. It adds the sites that are new, and counts a visit. */
 struct hook_origin hook_visit_site(uint64_t returns_to, uintptr_t stack_pointer,
-                                   uintptr_t frame_pointer);
+                                   uintptr_t frame_pointer, bool large);
 
 #pragma GCC visibility pop
 

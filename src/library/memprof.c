@@ -27,7 +27,8 @@ struct memprof_recording {
     struct mp_error *error;
     bool reading, analysed;
     struct mp_pass pass;
-    uint64_t lost; /* the records lost, as counted by the last complete pass */
+    uint64_t lost;    /* the records lost, as counted by the last complete pass */
+    const char *loss; /* the last warning, which says so; or NULL */
 
     MP_VEC(struct memprof_sample) samples; /* a batch; one that is not full is the last */
     size_t samples_given;
@@ -63,9 +64,9 @@ static bool is_usable(const struct memprof_recording *recording)
 static void publish_warnings(struct memprof_recording *recording)
 {
     const mp_texts *warnings = &recording->diagnostics.warnings;
-    if (!recording->reading && recording->lost)
-        mp_warn(&recording->diagnostics, "%" PRIu64 " records were lost while recording.",
-                recording->lost);
+    if (recording->lost && !recording->loss)
+        recording->loss = mp_arena_format(
+            &recording->arena, "%" PRIu64 " records were lost while recording.", recording->lost);
     mp_resolver_check_binaries(&recording->resolver, &recording->diagnostics);
     if (warnings->count == recording->warning_count)
         return;
@@ -155,7 +156,9 @@ const char *memprof_error(const struct memprof_recording *recording)
 
 const char *memprof_warning(struct memprof_recording *recording, size_t index)
 {
-    return index < recording->warning_count ? recording->warnings[index] : NULL;
+    if (index < recording->warning_count)
+        return recording->warnings[index];
+    return index == recording->warning_count ? recording->loss : NULL;
 }
 
 static struct memprof_sample publish_sample(const struct mp_recording *opened,

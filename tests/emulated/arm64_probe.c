@@ -102,7 +102,7 @@ static void print_stop(struct scene *scene, const struct mp_regs *regs, char **w
     scene->memory = words;
     struct mp_routine routine;
     struct mp_foreseen foreseen;
-    mp_routine_init(&routine, &mp_arch_arm64, scene->start, scene->code);
+    mp_routine_init(&routine, &mp_arch_arm64, scene->start, scene->code, NULL);
     mp_look_ahead(&mp_arch_arm64, &stop, &foreseen);
     printf("{");
     print_blame("sample", mp_blame_sample(&routine, &stop));

@@ -44,7 +44,7 @@ static void run_as(const struct mp_arch *arch, struct mp_cursor code)
     stop.regs.flags = mp_u16(&code);
 
     struct mp_routine routine = {0};
-    mp_routine_init(&routine, arch, START, code);
+    mp_routine_init(&routine, arch, START, code, NULL);
     for (size_t back = 0; back <= MP_MIN(mp_left(&code), MOST_STOPS); back++) {
         stop.ip = START + mp_left(&code) - back;
         if (arch->outlines_atomics && stop.regs.flags & 1) /* as if a call had just returned */
@@ -55,7 +55,7 @@ static void run_as(const struct mp_arch *arch, struct mp_cursor code)
 
     routine = (struct mp_routine){0};
     stop.ip = START + mp_left(&code) / 2;
-    if (mp_routine_init_around(&routine, arch, START, code, stop.ip))
+    if (mp_routine_init_around(&routine, arch, START, code, NULL, stop.ip))
         examine(&routine, &stop);
     mp_routine_deinit(&routine);
     uint64_t named;

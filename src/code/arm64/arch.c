@@ -20,7 +20,7 @@ static bool skim(struct mp_cursor bytes, uint64_t address, struct mp_outline *ou
     struct mp_insn insn;
     if (!mp_arm64_decode(bytes, address, &insn))
         return false;
-    *outline = (struct mp_outline){insn.target, insn.flow, insn.length};
+    *outline = (struct mp_outline){insn.target, insn.flow, insn.length, insn.length};
     return true;
 }
 

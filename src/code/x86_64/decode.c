@@ -107,8 +107,11 @@ static enum mp_flow flow_of(const ZydisDecodedInstruction *insn)
 static struct mp_outline outline_of(const ZydisDecodedInstruction *insn, uint64_t address)
 {
     const uint64_t target = address + insn->length + insn->raw.imm[0].value.u;
+    const uint8_t head = insn->raw.disp.size     ? insn->raw.disp.offset
+                         : insn->raw.imm[0].size ? insn->raw.imm[0].offset
+                                                 : insn->length;
     return (struct mp_outline){insn->raw.imm[0].is_relative ? target : 0, flow_of(insn),
-                               insn->length};
+                               insn->length, head};
 }
 
 static void find_flow(struct mp_insn *insn, const struct decoded *in)

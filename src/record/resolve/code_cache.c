@@ -31,7 +31,7 @@ void mp_code_cache_clear(struct mp_code_cache *cache)
     }
     mp_table_deinit(&cache->routines);
     cache->instruction_count = 0;
-    memset(cache->decoded, 0, sizeof(*cache->decoded));
+    memset(cache->decoded->at, 0, sizeof(cache->decoded->at));
 }
 
 void mp_code_cache_deinit(struct mp_code_cache *cache)
@@ -80,7 +80,7 @@ static bool find_function(struct mp_code_cache *cache, struct mp_image image, ui
     if (!cached->tried) {
         struct mp_cursor bytes = mp_binary_bytes(image.binary, bounds.start);
         mp_routine_init(&cached->routine, cache->arch, bounds.start,
-                        mp_take(&bytes, bounds.end - bounds.start));
+                        mp_take(&bytes, bounds.end - bounds.start), cache->decoded);
         cache->instruction_count += cached->routine.boundaries.count;
     }
     cached->tried = true;
@@ -107,8 +107,9 @@ static bool find_window(struct mp_code_cache *cache, struct mp_space *space, uin
         mp_table_get(&cache->routines, MP_KEY(mp_hash(words, MP_COUNT(words)), ip));
     if (!cached->tried) {
         cached->copy = memcpy(mp_zalloc(size, 1), words, size);
-        cached->valid = mp_routine_init_around(&cached->routine, cache->arch, start,
-                                               mp_cursor(cached->copy, size, false), ip);
+        cached->valid =
+            mp_routine_init_around(&cached->routine, cache->arch, start,
+                                   mp_cursor(cached->copy, size, false), cache->decoded, ip);
     }
     cached->tried = true;
     *routine = cached->routine;
@@ -122,6 +123,5 @@ bool mp_code_cache_routine(struct mp_code_cache *cache, struct mp_space *space, 
     struct mp_map *map = mp_machine_map(cache->machine, space, ip);
     bool found = map && (find_function(cache, mp_space_image(space, map, ip), ip, routine, id) ||
                          find_window(cache, space, tid, map, ip, routine, id));
-    routine->cache = cache->decoded;
     return found;
 }

@@ -370,7 +370,7 @@ bool mp_find_operand_variable(struct mp_binary *binary, uint64_t address, bool a
         return false;
     MP_AUTO(mp_routine_deinit) struct mp_routine routine;
     struct mp_cursor bytes = mp_binary_bytes(binary, bounds.start);
-    mp_routine_init(&routine, arch, bounds.start, mp_take(&bytes, bounds.end - bounds.start));
+    mp_routine_init(&routine, arch, bounds.start, mp_take(&bytes, bounds.end - bounds.start), NULL);
     struct tracer tracer = {binary, &binary->search->strings, &routine, .budget = 64};
     struct mp_insn insn;
     if (!(argument ? mp_routine_before(&routine, address + 1, &insn)
