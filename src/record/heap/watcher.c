@@ -2,12 +2,21 @@
 
 #include "base/clock.h"
 
+#include <fcntl.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
+#include <unistd.h>
 
-/* The time between looks. Each takes a CPU from the program for a moment. */
+/*
+ * The time between looks, unless the log fills faster. While every CPU is busy, each look takes one
+ * from the program, for 0.1 ms in a virtual machine. So they are rarer then, the more so for a log
+ * in which nothing happens.
+ */
 #define SHORTEST_PAUSE MP_MS
 #define USUAL_PAUSE (4 * MP_MS)
+#define BUSY_PAUSE (16 * MP_MS)
+#define BUSY_QUIET_PAUSE (48 * MP_MS)
 /* With many processes and threads, each of them makes the pause this much longer. */
 #define PAUSE_PER_READ (250 * MP_US)
 
@@ -21,7 +30,7 @@ struct mp_watched_log {
     struct mp_log_reader reader;
     struct mp_log_batch *first, *last;
     uint64_t tried_at, pause;
-    bool unreadable;
+    bool unreadable, quiet;
 };
 
 /* The lock guards all of this, and the logs. */
@@ -31,7 +40,9 @@ struct mp_log_watcher {
     pthread_t thread;
     bool running, stop;
     MP_VEC(struct mp_watched_log *) logs;
-    uint64_t usual_pause;
+    uint64_t least_usual_pause;
+    int load; /* /proc/loadavg, or -1 */
+    int cpus; /* that we may run on */
     uint64_t budget, refilled_at;
 };
 
@@ -55,27 +66,47 @@ static void look(struct mp_log_watcher *watcher, struct mp_watched_log *log)
     log->pause = followed ? MP_MAX((now - log->tried_at) * (MP_CHUNKS / 3) / chunks, SHORTEST_PAUSE)
                           : UINT64_MAX;
     log->tried_at = now;
+    log->quiet = !batch;
     if (!batch)
         return;
     *(log->first ? &log->last->next : &log->first) = batch;
     log->last = batch;
 }
 
+/* The fourth field counts the tasks that can run, and this thread is one of them. */
+static bool all_cpus_are_busy(const struct mp_log_watcher *watcher)
+{
+    char text[128] = "", *field = text;
+    if (pread(watcher->load, text, sizeof(text) - 1, 0) <= 0)
+        return false;
+    for (int i = 0; i < 3; i++)
+        strsep(&field, " ");
+    return field && strtol(field, NULL, 10) > watcher->cpus;
+}
+
+static uint64_t pause_for(const struct mp_log_watcher *watcher, const struct mp_watched_log *log,
+                          bool busy)
+{
+    const uint64_t usual = !busy ? USUAL_PAUSE : log->quiet ? BUSY_QUIET_PAUSE : BUSY_PAUSE;
+    return MP_MIN(log->pause, MP_MAX(usual, watcher->least_usual_pause));
+}
+
 /* Gives the time of the next look. A log that is nearly due is read now, to save a wakeup. */
 static uint64_t look_at_due_logs(struct mp_log_watcher *watcher)
 {
     const uint64_t now = mp_now();
-    uint64_t next = now + watcher->usual_pause, reads = 0;
+    const bool busy = all_cpus_are_busy(watcher);
+    uint64_t next = now + BUSY_QUIET_PAUSE, reads = 0;
     mp_vec_each (each, &watcher->logs) {
         struct mp_watched_log *log = *each;
         if (log->unreadable) /* the main thread tries it again */
             continue;
-        if (log->tried_at + MP_MIN(log->pause, watcher->usual_pause) / 2 <= now)
+        if (log->tried_at + pause_for(watcher, log, busy) / 2 <= now)
             look(watcher, log);
-        next = MP_MIN(next, log->tried_at + MP_MIN(log->pause, watcher->usual_pause));
+        next = MP_MIN(next, log->tried_at + pause_for(watcher, log, busy));
         reads += 1 + log->reader.open.count / 4;
     }
-    watcher->usual_pause = MP_MAX(USUAL_PAUSE, reads * PAUSE_PER_READ);
+    watcher->least_usual_pause = reads * PAUSE_PER_READ;
     return next;
 }
 
@@ -115,7 +146,10 @@ struct mp_log_watcher *mp_log_watcher_create(void)
     pthread_cond_init(&watcher->changed, &monotonic);
     pthread_condattr_destroy(&monotonic);
     pthread_mutex_init(&watcher->lock, NULL);
-    watcher->usual_pause = USUAL_PAUSE;
+    cpu_set_t allowed;
+    watcher->cpus =
+        sched_getaffinity(0, sizeof(allowed), &allowed) ? CPU_SETSIZE : CPU_COUNT(&allowed);
+    watcher->load = open("/proc/loadavg", O_RDONLY | O_CLOEXEC);
     watcher->budget = ALLOWANCE;
     watcher->refilled_at = mp_now();
     return watcher;
@@ -132,6 +166,7 @@ void mp_log_watcher_destroy(struct mp_log_watcher *watcher)
     pthread_cond_destroy(&watcher->changed);
     pthread_mutex_destroy(&watcher->lock);
     mp_vec_deinit(&watcher->logs);
+    mp_close(&watcher->load);
     free(watcher);
 }
 
