@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 
 enum { WINDOW_BEFORE = 112, WINDOW_AFTER = 64, LARGEST_FUNCTION = 1 << 20 };
+enum { PAGE = 4096 };
 enum { MAX_INSTRUCTIONS = 4 << 20, MAX_ROUTINES = 1 << 16 };
 
 struct cached_routine {
@@ -38,12 +39,42 @@ void mp_code_cache_deinit(struct mp_code_cache *cache)
 {
     mp_code_cache_clear(cache);
     free(cache->decoded);
+    for (size_t i = 0; i < MP_CODE_PAGES; i++)
+        free(cache->pages[i].bytes);
 }
 
 void mp_code_cache_trim(struct mp_code_cache *cache)
 {
+    for (size_t i = 0; i < MP_CODE_PAGES; i++)
+        cache->pages[i].space = 0;
     if (cache->instruction_count > MAX_INSTRUCTIONS || cache->routines.count > MAX_ROUTINES)
         mp_code_cache_clear(cache);
+}
+
+/* Generated code may change, so a page of it is kept for one round only. NULL if unreadable. */
+static const uint8_t *live_page(struct mp_code_cache *cache, const struct mp_space *space,
+                                uint32_t tid, uint64_t number)
+{
+    struct mp_code_page *page = &cache->pages[number % MP_CODE_PAGES];
+    if (page->space != space->id || page->number != number) {
+        page->number = number;
+        page->bytes = page->bytes ? page->bytes : mp_resize(NULL, PAGE, 1);
+        page->space = mp_read_space(space, tid, number * PAGE, page->bytes, PAGE) ? space->id : 0;
+    }
+    return page->space ? page->bytes : NULL;
+}
+
+static bool read_live_code(struct mp_code_cache *cache, const struct mp_space *space, uint32_t tid,
+                           uint64_t address, uint8_t *to, size_t size)
+{
+    for (size_t done = 0, part; done < size; done += part) {
+        const uint8_t *page = live_page(cache, space, tid, (address + done) / PAGE);
+        if (!page)
+            return false;
+        part = MP_MIN(size - done, PAGE - (address + done) % PAGE);
+        memcpy(to + done, page + (address + done) % PAGE, part);
+    }
+    return true;
 }
 
 struct mp_cursor mp_code_cache_bytes(struct mp_code_cache *cache, struct mp_space *space,
@@ -56,7 +87,8 @@ struct mp_cursor mp_code_cache_bytes(struct mp_code_cache *cache, struct mp_spac
     if (map->binary && image.binary)
         return mp_binary_bytes(image.binary, address - image.bias);
     size = MP_MIN(size, map->end - address);
-    return mp_cursor(buffer, mp_read_space(space, tid, address, buffer, size) ? size : 0, false);
+    return mp_cursor(buffer, read_live_code(cache, space, tid, address, buffer, size) ? size : 0,
+                     false);
 }
 
 bool mp_code_cache_decode(struct mp_code_cache *cache, struct mp_space *space, uint32_t tid,

@@ -4,12 +4,21 @@
 #include "code/routine.h"
 #include "symbols/machine.h"
 
+enum { MP_CODE_PAGES = 61 };
+
+/* A copy of code that is in no file. */
+struct mp_code_page {
+    uint64_t space, number; /* `space` is 0 if there is none */
+    uint8_t *bytes;
+};
+
 struct mp_code_cache {
     struct mp_machine *machine; /* borrowed */
     const struct mp_arch *arch; /* NULL if we cannot decode this CPU's instructions */
     struct mp_table routines;
     size_t instruction_count; /* of the functions among them */
     struct mp_insn_cache *decoded;
+    struct mp_code_page pages[MP_CODE_PAGES];
 };
 
 void mp_code_cache_init(struct mp_code_cache *cache, struct mp_machine *machine);
