@@ -14,7 +14,9 @@ memory    the peak resident size of the program's largest process
 import argparse
 import os
 import random
+import select
 import shutil
+import signal
 import statistics
 import subprocess
 import sys
@@ -43,17 +45,44 @@ class Run(NamedTuple):
     memory: float
 
 
-def run(prefix: list[str], program: list[str], scratch: Path) -> Run:
-    command = [*prefix, "/usr/bin/time", "-f", "%M", "-o", str(scratch / "peak"), *program]
-    start = time.perf_counter()
-    child = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    os.waitid(os.P_PID, child.pid, os.WEXITED | os.WNOWAIT)
-    wall = time.perf_counter() - start
-    own_cpu = time.clock_gettime(~child.pid << 3 | 2)  # as clock_getcpuclockid() gives it
-    _, child.returncode, usage = os.wait4(child.pid, 0)
-    if child.returncode:
-        sys.exit(f"This failed: {' '.join(command)}")
-    return Run(wall, usage.ru_utime + usage.ru_stime, own_cpu, int((scratch / "peak").read_text()))
+class Job:
+    """A command that runs only while it is given a turn."""
+
+    def __init__(self, command: list[str], prefix: list[str], peak: Path) -> None:
+        self.command = [*prefix, "/usr/bin/time", "-f", "%M", "-o", str(peak), *command]
+        self.peak, self.pid, self.wall = peak, 0, 0.0
+        self.result: Run | None = None
+
+    def take_turn(self, seconds: float | None) -> None:
+        start = time.perf_counter()
+        if self.pid:
+            os.killpg(self.pid, signal.SIGCONT)
+        else:
+            silence = [(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_WRONLY, 0) for fd in (1, 2)]
+            self.pid = os.posix_spawnp(self.command[0], self.command, os.environ, setpgroup=0,
+                                       file_actions=silence)
+        watch = os.pidfd_open(self.pid)
+        ended = select.select([watch], [], [], seconds)[0]
+        os.killpg(self.pid, signal.SIGSTOP)
+        self.wall += time.perf_counter() - start
+        os.close(watch)
+        if not ended:
+            return
+        own_cpu = time.clock_gettime(~self.pid << 3 | 2)  # as clock_getcpuclockid() gives it
+        _, status, usage = os.wait4(self.pid, 0)
+        if status:
+            sys.exit(f"This failed: {' '.join(self.command)}")
+        self.result = Run(self.wall, usage.ru_utime + usage.ru_stime, own_cpu,
+                          int(self.peak.read_text()))
+
+
+def run_in_turns(command: list[str], prefixes: list[list[str]], turn: float | None,
+                 scratch: Path) -> list[Run]:
+    jobs = [Job(command, prefix, scratch / f"peak{at}") for at, prefix in enumerate(prefixes)]
+    while waiting := [job for job in jobs if not job.result]:
+        for job in waiting:
+            job.take_turn(turn)
+    return [job.result for job in jobs if job.result]
 
 
 def middle_mean(values: list[float]) -> float:
@@ -72,7 +101,8 @@ def sized(command: Callable[[int], list[str]], units: int, seconds: float,
           scratch: Path) -> list[str]:
     """The command with enough units of work to take that long."""
     for _ in range(2):
-        units = round(units * seconds / run([], command(units), scratch).wall + 0.5)
+        took = run_in_turns(command(units), [[]], None, scratch)[0].wall
+        units = round(units * seconds / took + 0.5)
     return command(units)
 
 
@@ -85,7 +115,7 @@ def programs(build: Path, scratch: Path) -> dict[str, tuple[Callable[[int], list
         sources = sorted((ROOT / "src" / "analysis").rglob("*.c"))[:units]
         return ["make", "-j2", "-B", "-C", str(scratch), *(f"{path.stem}.o" for path in sources),
                 "VPATH=" + ":".join({str(path.parent) for path in sources}),
-                f"CFLAGS=-O2 -g -D_GNU_SOURCE -I{ROOT} -I{ROOT}/src"]
+                "OUTPUT_OPTION=-o /dev/null", f"CFLAGS=-O2 -g -D_GNU_SOURCE -I{ROOT} -I{ROOT}/src"]
 
     return {
         "control": busy("compute"),
@@ -111,13 +141,14 @@ def prepare(scratch: Path) -> None:
         subprocess.run(["javac", "-d", scratch, ROOT / "bench" / "Maps.java"], check=True)
 
 
-def compare(record: list[str], program: list[str], most_pairs: int, scratch: Path) -> str:
+def compare(record: list[str], program: list[str], most_pairs: int, turn: float | None,
+            scratch: Path) -> str:
     ratios: list[Run] = []
-    run(record, program, scratch)  # it fills the page cache and the build-id cache
+    run_in_turns(program, [record], None, scratch)  # it fills the caches
     while len(ratios) < most_pairs and (len(ratios) < FEWEST_PAIRS or len(ratios) % 2
                                         or margin([ratio.wall for ratio in ratios]) > 0.01):
         step = -1 if len(ratios) % 2 else 1
-        old, new = [run(prefix, program, scratch) for prefix in ([], record)[::step]][::step]
+        old, new = run_in_turns(program, [[], record][::step], turn, scratch)[::step]
         ratios.append(Run(new.wall / old.wall - 1, new.cpu / old.cpu - 1,
                           (new.own_cpu - old.own_cpu) / old.cpu, new.memory / old.memory - 1))
     wall, cpu, own_cpu, memory = (list(column) for column in zip(*ratios))
@@ -134,6 +165,7 @@ def main() -> None:
     parser.add_argument("--memprof", type=Path, help="another build to measure")
     parser.add_argument("--seconds", type=float, default=2, help="length of each run")
     parser.add_argument("--pairs", type=int, default=60, help="the most for one program")
+    parser.add_argument("--turn", type=float, default=0.1, help="in seconds; 0 for whole runs")
     parser.add_argument("--options", default="", help="more options for memprof record")
     args = parser.parse_args()
     scratch = args.build.resolve() / "bench" / "overhead"
@@ -148,8 +180,9 @@ def main() -> None:
             print(f"{name:<9}needs {command(1)[0]}, which is not installed")
             continue
         program = sized(command, units, args.seconds, scratch)
-        print(f"{name:<9}" + compare([] if name == "control" else record, program, args.pairs, scratch),
-              flush=True)
+        figures = compare([] if name == "control" else record, program, args.pairs,
+                          args.turn or None, scratch)
+        print(f"{name:<9}{figures}", flush=True)
 
 
 if __name__ == "__main__":
