@@ -24,7 +24,7 @@ struct mp_code_cache {
 void mp_code_cache_init(struct mp_code_cache *cache, struct mp_machine *machine);
 void mp_code_cache_deinit(struct mp_code_cache *cache);
 
-/* Empty the cache, the latter only if it has grown too large. No routine from it may be in use. */
+/* No routine may be in use. The latter starts a round, and empties the cache only if it is large. */
 void mp_code_cache_clear(struct mp_code_cache *cache);
 void mp_code_cache_trim(struct mp_code_cache *cache);
 
