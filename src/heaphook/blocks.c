@@ -1,6 +1,7 @@
 #include "heaphook/blocks.h"
 
 #include "heaphook/log.h"
+#include "heaphook/recent.h"
 
 /*
  * A block of this size may have a mapping of its own, and a stack or a file may take its place with
@@ -27,15 +28,28 @@ static __attribute__((noinline)) void *add_unfamiliar(void *block, size_t size, 
     return block;
 }
 
+/* Few stacks are remembered, or threads with many would keep taking the cache from each other. */
+static __attribute__((noinline)) void *add_by_walking(void *block, size_t size, uint64_t returns_to,
+                                                      uintptr_t stack_pointer,
+                                                      uintptr_t frame_pointer)
+{
+    const bool remember = hook_usual_chunk()->used % 32 == 2;
+    const uint32_t site =
+        size < LARGE ? hook_familiar_site(returns_to, stack_pointer, frame_pointer, remember) : 0;
+    if (!site)
+        return add_unfamiliar(block, size, returns_to, stack_pointer, frame_pointer, false);
+    hook_log_block(MP_EVENT_BIRTH, hook_address((uint64_t)block), size, site);
+    return block;
+}
+
 void *hook_add_block(void *block, size_t size, uint64_t returns_to, uintptr_t stack_pointer,
                      uintptr_t frame_pointer)
 {
     if (!block)
         return block;
-    const uint32_t site =
-        hook_familiar_site((struct hook_call){returns_to, stack_pointer, frame_pointer});
+    const uint32_t site = hook_recent_site(returns_to, stack_pointer);
     if (!HOOK_LIKELY(site && size < LARGE))
-        return add_unfamiliar(block, size, returns_to, stack_pointer, frame_pointer, false);
+        return add_by_walking(block, size, returns_to, stack_pointer, frame_pointer);
     hook_log_block(MP_EVENT_BIRTH, hook_address((uint64_t)block), size, site);
     return block;
 }

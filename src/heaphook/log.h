@@ -30,13 +30,19 @@ HOOK_INLINE void hook_mark_tile(uint64_t tile, uint16_t lap)
         *mark = lap;
 }
 
+/* The chunk that the running thread is filling, unless it has yet to take one. */
+HOOK_INLINE struct mp_log_chunk *hook_usual_chunk(void)
+{
+    return &hook_ledger.chunks[hook_log.lanes[hook_hash((uint64_t)__builtin_thread_pointer(),
+                                                        HOOK_LANE_BITS)]];
+}
+
 /* Logs a heap block's birth or death, in one word if it can. */
 HOOK_INLINE void hook_log_block(enum mp_event_kind kind, uint64_t address, uint64_t size,
                                 uint32_t site)
 {
     const uint64_t thread = (uint64_t)__builtin_thread_pointer();
-    struct mp_log_chunk *chunk =
-        &hook_ledger.chunks[hook_log.lanes[hook_hash(thread, HOOK_LANE_BITS)]];
+    struct mp_log_chunk *chunk = hook_usual_chunk();
     const uint16_t used = __atomic_load_n(&chunk->used, __ATOMIC_RELAXED),
                    lap = (uint16_t)__atomic_load_n(&hook_log.lap, __ATOMIC_RELAXED);
     if (!HOOK_LIKELY(chunk->thread == thread && used < MP_CHUNK_WORDS && chunk->lap == lap &&

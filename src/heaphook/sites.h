@@ -93,21 +93,3 @@ HOOK_INLINE uint32_t hook_site_place(uint64_t key, bool *found)
     }
     return 0;
 }
-
-/* The call's site if that is familiar, or else 0. It writes nothing. */
-HOOK_INLINE uint32_t hook_familiar_site(struct hook_call call)
-{
-    const uintptr_t end = hook_stack_end(call.stack_pointer);
-    uint32_t site = 0;
-    do {
-        bool found;
-        const uint32_t outer = hook_site_place(hook_site_key(site, &call), &found);
-        if (!HOOK_LIKELY(found)) {
-            site = outer ? 0 : site;
-            break;
-        }
-        site = outer;
-    } while (hook_ledger.sites[site].flags & HOOK_SITE_PASSED &&
-             hook_step(&hook_ledger.sites[site], &call, end));
-    return site && hook_ledger.sites[site].visits >= HOOK_FAMILIAR ? site : 0;
-}

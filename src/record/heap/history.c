@@ -12,6 +12,8 @@ void mp_heap_history_deinit(struct mp_heap_history *history)
     while (history->waiting)
         history->waiting = mp_log_batch_destroy(history->waiting);
     mp_vec_deinit(&history->applied);
+    mp_vec_deinit(&history->large_births);
+    free(history->incomplete);
     mp_small_blocks_deinit(&history->small);
     mp_large_blocks_deinit(&history->large);
     mp_table_deinit(&history->site_keys);
@@ -34,6 +36,19 @@ static uint64_t low_bits(uint64_t word, unsigned count)
     return word & ((UINT64_C(1) << count) - 1);
 }
 
+static bool *incomplete_tiles(struct mp_heap_history *history)
+{
+    if (!history->incomplete)
+        history->incomplete = mp_zalloc(MP_TILE_MARKS, sizeof(*history->incomplete));
+    return history->incomplete;
+}
+
+static void mark_incomplete(struct mp_heap_history *history, uint64_t address, uint64_t size)
+{
+    for (uint64_t i = 0; i <= MP_MIN(size / MP_TILE + 1, 2 * MP_TILE_MARKS); i++)
+        incomplete_tiles(history)[mp_tile_mark(address / MP_TILE + i)] = true;
+}
+
 static void apply_event(struct mp_heap_history *history, const struct mp_event_source *source,
                         bool birth, struct mp_heap_block block)
 {
@@ -47,10 +62,12 @@ static void apply_event(struct mp_heap_history *history, const struct mp_event_s
     mp_small_blocks_end(&history->small, source, block.address, block.size);
     if (!block.address || (block.mapped && !block.size))
         return;
-    if (birth)
+    if (birth) {
         mp_large_blocks_add(&history->large, source, block);
-    else
+        mp_vec_push(&history->large_births, {*source, block});
+    } else {
         mp_large_blocks_end(&history->large, source, block);
+    }
 }
 
 static void apply_wide(struct mp_heap_history *history, const struct mp_event_source *source,
@@ -121,21 +138,64 @@ static uint8_t number_thread(uint64_t threads[MP_BATCH_THREADS], uint64_t thread
     return (uint8_t)(mp_hash(&thread, 1) % MP_BATCH_THREADS);
 }
 
+/*
+ * A large block may die unseen, and is then hidden by the small ones in its place. Where one of
+ * those may go missing, it must not show through.
+ */
+static void end_replaced_blocks(struct mp_heap_history *history, uint32_t batch,
+                                uint64_t tile_start)
+{
+    const uint64_t tile_end = tile_start + MP_TILE;
+    const __auto_type pieces = &history->large.pieces;
+    for (size_t i = mp_vec_rank(pieces, to, tile_start);
+         i < pieces->count && pieces->at[i].from < tile_end; i++) {
+        struct mp_block_piece *piece = &pieces->at[i];
+        if (!piece->died && !piece->block.mapped &&
+            mp_small_blocks_any_birth(&history->small, batch, MP_MAX(piece->from, tile_start),
+                                      MP_MIN(piece->to, tile_end)))
+            piece->died = batch;
+    }
+}
+
+/*
+ * The events of different threads in one batch are in no known order. So where two threads had
+ * unlike blocks at one place, neither keeps its site.
+ */
+static void drop_rivals(struct mp_heap_history *history, uint32_t batch, bool several_threads)
+{
+    mp_vec_each (tile, &history->small.mixed_tiles) {
+        mark_incomplete(history, (*tile - 1) * MP_TILE, 0);
+        end_replaced_blocks(history, batch, *tile * MP_TILE);
+    }
+    mp_small_blocks_end_batch(&history->small, batch);
+    mp_array_each (birth, history->large_births.at,
+                   several_threads ? history->large_births.count : 0) {
+        const struct mp_heap_block *block = &birth->block;
+        const bool rivalled = mp_small_blocks_drop_rivals(&history->small, &birth->source,
+                                                          block->address, block->size);
+        if (!mp_large_blocks_drop_rivals(&history->large, &birth->source, block, rivalled) ||
+            rivalled)
+            mark_incomplete(history, block->address - MP_TILE, block->size + MP_TILE);
+    }
+    history->large_births.count = 0;
+}
+
 static void apply_batch(struct mp_heap_history *history, const struct mp_log_batch *batch)
 {
-    mp_vec_push(&history->applied,
-                {batch->from, batch->until, batch->resume_at, batch->pins_made, batch->lost_tiles});
+    mp_vec_push(&history->applied, {batch->from, batch->until, batch->resume_at, batch->pins_made});
     struct mp_event_source source = {newest_batch(history), history->settled};
     if (batch->lost_tiles) {
         mp_small_blocks_forget(&history->small, &source, batch->lost_tiles);
         mp_large_blocks_forget(&history->large, batch->lost_tiles);
+        for (size_t i = 0; i < MP_TILE_MARKS; i++)
+            incomplete_tiles(history)[i] |= batch->lost_tiles[i];
     }
     uint64_t threads[MP_BATCH_THREADS] = {0};
     mp_vec_each (chunk, &batch->chunks) {
         source.thread = number_thread(threads, chunk->thread);
         apply_chunk(history, &source, chunk);
     }
-    mp_small_blocks_end_batch(&history->small, source.batch);
+    drop_rivals(history, source.batch, threads[1]);
 }
 
 static void apply_next(struct mp_heap_history *history)
@@ -197,9 +257,9 @@ bool mp_heap_history_find(struct mp_heap_history *history, uint64_t address, uin
     const struct mp_moment moment = moment_at(history, time);
     const struct mp_owners owners = find_owners(history, address, moment);
     /* A birth near the moment settles nothing if an earlier owner may be missing. */
-    bool incomplete = false;
-    for (uint32_t batch = moment.last_before + 1; batch < moment.first_after; batch++)
-        incomplete |= applied_batch(history, batch)->lossy;
+    const bool incomplete =
+        history->incomplete && (history->incomplete[mp_tile_mark(address / MP_TILE)] ||
+                                history->incomplete[mp_tile_mark(address / MP_TILE - 1)]);
     *block = owners.block;
     return owners.any && !owners.unknown && time >= history->applied.at[0].until &&
            (owners.from_before || !incomplete);
@@ -219,5 +279,7 @@ struct mp_applied_batch mp_heap_history_init_fork(struct mp_heap_history *histor
     history->applied.at[0] = *applied_batch(parent, last);
     mp_small_blocks_init_copy(&history->small, &parent->small, last, newest_batch(parent) - last);
     mp_large_blocks_init_copy(&history->large, &parent->large, last);
+    if (parent->incomplete)
+        memcpy(incomplete_tiles(history), parent->incomplete, MP_TILE_MARKS * sizeof(bool));
     return history->applied.at[0];
 }

@@ -12,7 +12,11 @@
 struct mp_applied_batch {
     uint64_t from, until, resume_at;
     uint32_t pins_made;
-    bool lossy;
+};
+
+struct mp_large_birth {
+    struct mp_event_source source;
+    struct mp_heap_block block;
 };
 
 struct mp_heap_history {
@@ -22,6 +26,12 @@ struct mp_heap_history {
     uint32_t settled;
     struct mp_small_blocks small;
     struct mp_large_blocks large;
+    MP_VEC(struct mp_large_birth) large_births; /* of the batch that is being applied */
+    /*
+     * By tile mark, where a live block may be missing: events there were lost, or may have been
+     * applied in the wrong order. NULL if there is no such tile.
+     */
+    bool *incomplete;
     struct mp_table site_keys; /* by a site's number */
 };
 

@@ -32,25 +32,36 @@ static struct mp_block_piece *replace(struct mp_large_blocks *blocks, struct spa
     return place;
 }
 
-/* A mapping can be cut in two. A heap block lives or dies whole. */
 static void cut_at(struct mp_large_blocks *blocks, uint64_t address)
 {
     const size_t rank = mp_vec_rank(&blocks->pieces, from, address - 1);
-    if (!rank || blocks->pieces.at[rank - 1].to <= address ||
-        !blocks->pieces.at[rank - 1].block.mapped)
+    if (!rank || blocks->pieces.at[rank - 1].to <= address)
         return;
     struct mp_block_piece *upper = replace(blocks, (struct span){rank, rank});
     *upper = upper[-1];
     upper->from = upper[-1].to = address;
 }
 
-/* The pieces that overlap a range, once the mappings are cut at its ends. */
-static struct span isolate(struct mp_large_blocks *blocks, uint64_t from, uint64_t to)
+static struct span overlapping(const struct mp_large_blocks *blocks, uint64_t from, uint64_t to)
 {
-    cut_at(blocks, from);
-    cut_at(blocks, to);
     return (struct span){mp_vec_rank(&blocks->pieces, to, from),
                          mp_vec_rank(&blocks->pieces, from, to - 1)};
+}
+
+/*
+ * Makes a range hold whole pieces only, and gives those. The rest of a mapping lives on, but a heap
+ * block that loses any part is dead.
+ */
+static struct span isolate(struct mp_large_blocks *blocks, uint64_t from, uint64_t to,
+                           uint32_t batch)
+{
+    const struct span span = overlapping(blocks, from, to);
+    for (size_t i = span.first; i < span.end; i++)
+        if (!blocks->pieces.at[i].block.mapped && !blocks->pieces.at[i].died)
+            blocks->pieces.at[i].died = batch;
+    cut_at(blocks, from);
+    cut_at(blocks, to);
+    return overlapping(blocks, from, to);
 }
 
 static void drop_dead(struct mp_large_blocks *blocks, uint32_t settled)
@@ -70,17 +81,13 @@ void mp_large_blocks_add(struct mp_large_blocks *blocks, const struct mp_event_s
         drop_dead(blocks, source->settled);
     struct mp_block_piece piece = {block.address, block.address + block.size, block, source->batch,
                                    .thread = source->thread};
-    const struct span span = isolate(blocks, piece.from, piece.to);
+    const struct span span = isolate(blocks, piece.from, piece.to, source->batch);
     for (size_t i = span.first; i < span.end; i++) {
         const struct mp_block_piece *old = &blocks->pieces.at[i];
         const bool same = mp_same_block(&old->block, &block);
         if (old->died && old->died <= source->settled)
             continue;
         piece.successor |= !same || (old->successor && old->born > source->settled);
-        /* The order of two threads' events in one batch is unknown. */
-        if (!same && old->born == source->batch &&
-            (old->thread != source->thread || (old->successor && !old->block.site)))
-            piece.block.site = 0;
     }
     *replace(blocks, span) = piece;
 }
@@ -91,12 +98,28 @@ void mp_large_blocks_end(struct mp_large_blocks *blocks, const struct mp_event_s
     const size_t rank = mp_vec_rank(&blocks->pieces, from, range.address);
     struct span span = {rank, rank};
     if (range.mapped)
-        span = isolate(blocks, range.address, range.address + range.size);
+        span = isolate(blocks, range.address, range.address + range.size, source->batch);
     else if (rank && blocks->pieces.at[rank - 1].from == range.address)
         span.first -= !blocks->pieces.at[rank - 1].block.mapped;
     for (size_t i = span.first; i < span.end; i++)
         if (!blocks->pieces.at[i].died)
             blocks->pieces.at[i].died = source->batch;
+}
+
+bool mp_large_blocks_drop_rivals(struct mp_large_blocks *blocks,
+                                 const struct mp_event_source *source,
+                                 const struct mp_heap_block *block, bool itself)
+{
+    const struct span span = overlapping(blocks, block->address, block->address + block->size);
+    bool alone = true;
+    for (size_t i = span.first; i < span.end; i++) {
+        struct mp_block_piece *piece = &blocks->pieces.at[i];
+        const bool same = mp_same_block(&piece->block, block);
+        if (piece->born == source->batch && (same ? itself : piece->thread != source->thread))
+            piece->block.site = 0;
+        alone &= same && !piece->died;
+    }
+    return alone && span.end > span.first;
 }
 
 /* The tile before counts too, since the hook marks only the one in which a small block starts. */

@@ -10,7 +10,7 @@ struct mp_block_piece {
     uint64_t from, to;
     struct mp_heap_block block;
     uint32_t born, died; /* batches; `died` is 0 while it lives */
-    uint8_t thread;      /* of its last event */
+    uint8_t thread;      /* of its birth */
     bool successor;      /* it took the place of a block that a sample may still be in */
 };
 
@@ -29,6 +29,13 @@ void mp_large_blocks_add(struct mp_large_blocks *blocks, const struct mp_event_s
 /* Ends a heap block, or with `mapped` whatever lies in the range. */
 void mp_large_blocks_end(struct mp_large_blocks *blocks, const struct mp_event_source *source,
                          struct mp_heap_block range);
+/*
+ * Takes the site from the other blocks that another thread put in a block's place, in the same
+ * batch. With `itself`, the block loses its own too. Tells whether it lives, and is whole.
+ */
+bool mp_large_blocks_drop_rivals(struct mp_large_blocks *blocks,
+                                 const struct mp_event_source *source,
+                                 const struct mp_heap_block *block, bool itself);
 /* The tiles whose marks are set have had events that were lost. */
 void mp_large_blocks_forget(struct mp_large_blocks *blocks, const bool *marks);
 

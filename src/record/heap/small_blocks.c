@@ -28,7 +28,7 @@ struct tile {
     uint64_t number;
     struct list *list;
     uint32_t count, room; /* `room` is 0 while the list may be shared */
-    uint32_t last_source; /* the thread and batch of the last birth, as an entry has them */
+    uint32_t last_source; /* the thread and batch of the last event, as an entry has them */
     uint32_t mixed_in;    /* the last batch in which it was listed as mixed */
 };
 
@@ -188,7 +188,8 @@ static __attribute__((noinline)) void change_source(struct mp_small_blocks *bloc
                                                     const struct mp_event_source *source,
                                                     uint32_t by)
 {
-    if ((by ^ tile->last_source) < MP_BATCH_THREADS && tile->mixed_in != source->batch) {
+    if (by != tile->last_source && (by ^ tile->last_source) < MP_BATCH_THREADS &&
+        tile->mixed_in != source->batch) {
         tile->mixed_in = source->batch;
         mp_vec_push(&blocks->mixed_tiles, tile->number);
     }
@@ -241,20 +242,79 @@ static void overwrite(struct tile *tile, const struct mp_event_source *source, u
     }
 }
 
+/* Steps through the tiles that exist in a range, in no order. `step` starts at 0. */
+static struct tile *next_tile(const struct mp_small_blocks *blocks, uint64_t from, uint64_t to,
+                              uint64_t *step)
+{
+    const uint64_t first = from / MP_TILE, count = (to - 1) / MP_TILE - first + 1;
+    while (*step < MP_MIN(count, blocks->tiles.count)) {
+        struct tile *tile = count < blocks->tiles.count
+                                ? mp_table_find_word(&blocks->tiles, first + *step)
+                                : mp_table_at(&blocks->tiles, *step);
+        ++*step;
+        if (tile && tile->number - first < count)
+            return tile;
+    }
+    return NULL;
+}
+
 void mp_small_blocks_end(struct mp_small_blocks *blocks, const struct mp_event_source *source,
                          uint64_t address, uint64_t size)
 {
     const uint64_t end = address + size + !size;
-    if (size / MP_TILE > blocks->tiles.count) {
-        mp_table_each (struct tile, tile, &blocks->tiles)
-            overwrite(tile, source, address, end, true);
-        return;
+    uint64_t step = 0;
+    for (struct tile *tile; (tile = next_tile(blocks, address, end, &step));) {
+        change_source(blocks, tile, source,
+                      (uint32_t)(entry_for(tile, source, tile->number * MP_TILE, 0) >> THREAD_AT));
+        overwrite(tile, source, address, end, true);
     }
-    for (uint64_t number = address / MP_TILE; number * MP_TILE < end; number++) {
-        struct tile *tile = mp_table_find_word(&blocks->tiles, number);
-        if (tile)
-            overwrite(tile, source, address, end, true);
+}
+
+static void drop_site(uint64_t *entry)
+{
+    *entry &= ~((uint64_t)(MP_SITES - 1) << SITE_AT);
+}
+
+static struct mp_heap_block block_of(const struct tile *tile, uint64_t entry)
+{
+    return (struct mp_heap_block){(tile->number - 1) * MP_TILE + start_of(entry), size_of(entry),
+                                  (uint16_t)field(entry, SITE_AT, DEATH_AT)};
+}
+
+/* Looks at a batch's births in a range. With `rivals_of`, only at other threads', which lose their
+ * site. */
+static bool visit_births(const struct mp_small_blocks *blocks, uint32_t batch, uint64_t from,
+                         uint64_t to, const struct mp_event_source *rivals_of)
+{
+    bool any = false;
+    uint64_t step = 0;
+    for (struct tile *tile; (tile = next_tile(blocks, from, to, &step));) {
+        uint64_t *entries = tile->list->entries;
+        for (size_t i = tile->room ? tile->count : 0; i-- > 0 && !age_of(entries[i], batch);) {
+            const struct mp_heap_block block = block_of(tile, entries[i]);
+            if (is_death(entries[i]) || block.address >= to || block.address + block.size <= from ||
+                (rivals_of && field(entries[i], THREAD_AT, BATCH_AT) == rivals_of->thread))
+                continue;
+            if (!rivals_of)
+                return true;
+            drop_site(&entries[i]);
+            any = true;
+        }
     }
+    return any;
+}
+
+bool mp_small_blocks_any_birth(const struct mp_small_blocks *blocks, uint32_t batch, uint64_t from,
+                               uint64_t to)
+{
+    return visit_births(blocks, batch, from, to, NULL);
+}
+
+bool mp_small_blocks_drop_rivals(struct mp_small_blocks *blocks,
+                                 const struct mp_event_source *source, uint64_t address,
+                                 uint64_t size)
+{
+    return visit_births(blocks, source->batch, address, address + size, source);
 }
 
 /* The hook marks only the tile in which a small block starts. */
@@ -266,10 +326,7 @@ void mp_small_blocks_forget(struct mp_small_blocks *blocks, const struct mp_even
             overwrite(tile, source, 0, UINT64_MAX, false);
 }
 
-/*
- * The events of different threads in one batch are in no known order. So where two threads had
- * unlike blocks at one place, none of them keeps its site.
- */
+/* Finds the grains at which the batch has both several threads and several blocks. */
 static void drop_rival_sites(struct tile *tile, uint32_t batch)
 {
     enum { THREADS = 1, BLOCKS = 2 };
@@ -291,7 +348,7 @@ static void drop_rival_sites(struct tile *tile, uint32_t batch)
     for (uint64_t *entry = start; entry < end; entry++) {
         const struct grains grains = grains_of(*entry);
         if (memchr(seen->differ + grains.first, THREADS | BLOCKS, grains.last - grains.first + 1))
-            *entry &= ~((uint64_t)(MP_SITES - 1) << SITE_AT);
+            drop_site(entry);
     }
 }
 
@@ -300,12 +357,6 @@ void mp_small_blocks_end_batch(struct mp_small_blocks *blocks, uint32_t batch)
     mp_vec_each (number, &blocks->mixed_tiles)
         drop_rival_sites(mp_table_find_word(&blocks->tiles, *number), batch);
     blocks->mixed_tiles.count = 0;
-}
-
-static struct mp_heap_block block_of(const struct tile *tile, uint64_t entry)
-{
-    return (struct mp_heap_block){(tile->number - 1) * MP_TILE + start_of(entry), size_of(entry),
-                                  (uint16_t)field(entry, SITE_AT, DEATH_AT)};
 }
 
 void mp_small_blocks_find(const struct mp_small_blocks *blocks, uint64_t address,

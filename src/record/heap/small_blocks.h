@@ -13,7 +13,7 @@ enum { MP_BATCH_THREADS = 32 };
 
 struct mp_small_blocks {
     struct mp_table tiles;
-    MP_VEC(uint64_t) mixed_tiles; /* those in which several threads allocated, in this batch */
+    MP_VEC(uint64_t) mixed_tiles; /* those in which several threads had events, in this batch */
     uint32_t *recent;             /* a cache of indices into `tiles`, or NULL until it is needed */
 };
 
@@ -37,7 +37,13 @@ void mp_small_blocks_end(struct mp_small_blocks *blocks, const struct mp_event_s
 /* The tiles whose marks are set have had events that were lost. */
 void mp_small_blocks_forget(struct mp_small_blocks *blocks, const struct mp_event_source *source,
                             const bool *marks);
-/* Call it after the last event of each batch. */
+bool mp_small_blocks_any_birth(const struct mp_small_blocks *blocks, uint32_t batch, uint64_t from,
+                               uint64_t to);
+/* Takes the site from the blocks that other threads put in a range in this batch. False if none. */
+bool mp_small_blocks_drop_rivals(struct mp_small_blocks *blocks,
+                                 const struct mp_event_source *source, uint64_t address,
+                                 uint64_t size);
+/* Does the same among small blocks. Call it after the last event of each batch. */
 void mp_small_blocks_end_batch(struct mp_small_blocks *blocks, uint32_t batch);
 
 /* `newest` is the last batch that was added. */

@@ -6,7 +6,7 @@
 #include <sys/mman.h>
 
 /* Bursts may take this part of the wall time, beyond an allowance that serves short runs. */
-#define BUDGET_SHARE 0.005
+#define BUDGET_SHARE 0.0025
 #define ALLOWANCE ((int64_t)(8 * MP_MS))
 /* What a burst saw stands for the samples up to this long after it. */
 #define FRESH (100 * MP_MS)
