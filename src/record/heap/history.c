@@ -152,8 +152,10 @@ static void end_replaced_blocks(struct mp_heap_history *history, uint32_t batch,
         struct mp_block_piece *piece = &pieces->at[i];
         if (!piece->died && !piece->block.mapped &&
             mp_small_blocks_any_birth(&history->small, batch, MP_MAX(piece->from, tile_start),
-                                      MP_MIN(piece->to, tile_end)))
+                                      MP_MIN(piece->to, tile_end))) {
             piece->died = batch;
+            mark_incomplete(history, piece->from, piece->to - piece->from);
+        }
     }
 }
 
