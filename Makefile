@@ -79,7 +79,9 @@ OTHER_PLATFORMS_x86_64 := i686 i586
 HOOK := $(if $(PLATFORMS_$(TARGET)),$(BUILD)/libmemprof-heap.so)
 HOOK_LINKS := $(PLATFORMS_$(TARGET):%=$(BUILD)/libmemprof-heap-%.so)
 EMPTY_HOOKS := $(OTHER_PLATFORMS_$(TARGET):%=$(BUILD)/libmemprof-heap-%.so)
-HOOKS := $(HOOK) $(HOOK_LINKS) $(EMPTY_HOOKS)
+# An empty directory, which the path in LD_PRELOAD passes through. See src/record/target/preload.c.
+HOOK_DETOUR := $(if $(HOOK),$(BUILD)/ahead-of-libasan.so)
+HOOKS := $(HOOK) $(HOOK_LINKS) $(EMPTY_HOOKS) $(HOOK_DETOUR)
 
 LINK = $(call show,LD,$@) $(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
 
@@ -91,12 +93,16 @@ $(BUILD)/memprof: $(OBJECTS) | $(HOOKS)
 
 # The hook runs in other people's programs, so it takes none of CFLAGS, such as a sanitizer.
 HOOK_FLAGS := -O2 -g -fPIC -shared -fvisibility=hidden -fno-builtin -fno-plt -fno-stack-protector \
-	-fasynchronous-unwind-tables -nostartfiles -Wl,-z,now,-T,src/heaphook/hook.ld $(filter -Werror,$(CFLAGS))
+	-fasynchronous-unwind-tables -nostartfiles -Wl,-z,now,-T,src/heaphook/hook.ld \
+	-Wl,--version-script,src/heaphook/$(TARGET).map $(filter -Werror,$(CFLAGS))
 $(HOOK): $(wildcard src/heaphook/*) | $(BUILD)/headers-found
 	$(call show,LD,$@) $(CC) $(COMPILE) $(HOOK_FLAGS) $(filter %.c,$^) -o $@
 
 $(HOOK_LINKS): | $(HOOK)
 	$(Q)ln -sf $(notdir $(HOOK)) $@
+
+$(HOOK_DETOUR):
+	$(Q)mkdir -p $@
 
 $(EMPTY_HOOKS): | $(BUILD)/headers-found
 	$(call show,LD,$@) $(CC) -m32 -shared -nostdlib -x c /dev/null -o $@

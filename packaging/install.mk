@@ -30,6 +30,7 @@ root = $(DESTDIR)$(PREFIX)
 install: absolute-places all
 	install -D -m 755 $(BUILD)/memprof "$(root)/bin/memprof"
 	$(if $(HOOK),install -D -m 644 -t "$(root)/lib/memprof" $(HOOK) $(EMPTY_HOOKS))
+	$(if $(HOOK),install -d "$(root)/lib/memprof/$(notdir $(HOOK_DETOUR))")
 	$(if $(HOOK),cp -Pf $(HOOK_LINKS) "$(root)/lib/memprof")
 	install -D -m 644 -t "$(DESTDIR)$(LIBDIR)" $(BUILD)/$(SONAME)
 	ln -sf $(SONAME) "$(DESTDIR)$(LIBDIR)/libmemprof.so"

@@ -71,11 +71,13 @@ void hook_remove_block(void *block)
         hook_log_block(MP_EVENT_DEATH, address, size, 0);
 }
 
-/* A pin is found by its start alone. The log also shows when a later part is unmapped. */
+/* A mapping that loses a part loses its pin, and is then known from the log alone. */
 void hook_remove_mapping(void *pages, size_t size)
 {
+    const uint64_t address = hook_address((uint64_t)pages);
     if (!pages || !size)
         return;
-    hook_unpin(hook_address((uint64_t)pages), true);
-    hook_log_wide(MP_EVENT_DEATH, hook_address((uint64_t)pages), size, 0, true);
+    if (hook_unpin(address, true) < size)
+        hook_unpin_mappings(address, size);
+    hook_log_wide(MP_EVENT_DEATH, address, size, 0, true);
 }

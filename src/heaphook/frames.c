@@ -184,15 +184,15 @@ static bool contains(const char *text, const char *part)
 }
 
 /*
- * Sets the reader on the object's table of functions, within the segment that holds it. Tells
- * whether the object is a runtime library. It is not inlined, so that its stack is soon free again.
+ * Sets the reader on the object's table of functions, within the segment that holds it. Gives
+ * the flag of the C or C++ library, or 0. It is not inlined, so that its stack is soon free again.
  */
-static __attribute__((noinline)) bool open_object(uintptr_t address, struct reader *in)
+static __attribute__((noinline)) uint8_t open_object(uintptr_t address, struct reader *in)
 {
     *in = (struct reader){.failed = true};
     struct dl_find_object object;
     if (!hook_process.find_object || hook_process.find_object((void *)address, &object) != 0)
-        return false;
+        return 0;
     const ElfW(Phdr) *segments = hook_process.program_headers;
     size_t count = hook_process.program_header_count;
     /* A library begins with its headers. Of a program, the kernel tells where they are. */
@@ -201,7 +201,7 @@ static __attribute__((noinline)) bool open_object(uintptr_t address, struct read
         const ElfW(Ehdr) *header = object.dlfo_map_start;
         if (*(const uint32_t *)header != MAGIC || header->e_phoff > SMALLEST_PAGE ||
             header->e_phoff + header->e_phnum * sizeof(*segments) > SMALLEST_PAGE)
-            return false;
+            return 0;
         segments = (const void *)((const char *)header + header->e_phoff);
         count = header->e_phnum;
     }
@@ -213,7 +213,9 @@ static __attribute__((noinline)) bool open_object(uintptr_t address, struct read
             *in = (struct reader){start, start + segment->p_filesz, table};
     }
     const char *name = object.dlfo_link_map->l_name;
-    return contains(name, "/libc.so") || contains(name, "/libstdc++") || contains(name, "/libc++");
+    if (contains(name, "/libc.so"))
+        return HOOK_SITE_IN_C_LIBRARY;
+    return contains(name, "/libstdc++") || contains(name, "/libc++") ? HOOK_SITE_IN_CPP_LIBRARY : 0;
 }
 
 void hook_read_frame(uint64_t returns_to, struct mp_ledger_site *site)
@@ -221,7 +223,7 @@ void hook_read_frame(uint64_t returns_to, struct mp_ledger_site *site)
     /* A return address may lie just past the end of the function that made the call. */
     const uintptr_t address = returns_to - 1;
     struct reader in;
-    const bool runtime = open_object(address, &in);
+    const uint8_t runtime = open_object(address, &in);
     struct function function = {0};
     find_function(&in, address, &function);
     const uint32_t length = take_fixed(&in, 4);
@@ -241,7 +243,7 @@ void hook_read_frame(uint64_t returns_to, struct mp_ledger_site *site)
         (rule.base != STACK_POINTER && rule.base != FRAME_POINTER))
         return;
     site->flags = (rule.base == FRAME_POINTER ? HOOK_SITE_BY_FRAME_POINTER : 0) |
-                  (runtime                              ? HOOK_SITE_IN_RUNTIME
+                  (runtime                              ? runtime
                    : function.size >= SUBSTANTIAL_BYTES ? HOOK_SITE_SUBSTANTIAL
                                                         : 0);
     site->return_at = rule.return_at;

@@ -1,7 +1,8 @@
 /*
  * Reads the size of a stack frame from .eh_frame. It knows only frames that are a fixed distance
  * from the stack pointer or the frame pointer. It evaluates no expression, crosses no signal frame
- * and reads no stack. Every byte that it reads lies in a readable segment of a loaded object.
+ * and reads no stack. Every byte that it reads is in a loaded object's headers, or in a segment
+ * that those call readable.
  */
 #pragma once
 

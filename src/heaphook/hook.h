@@ -2,10 +2,11 @@
  * The heap hook: a library preloaded into the program, which logs where each block came from.
  *
  * It passes every call on unchanged. Beyond that it makes no system call, takes no lock, allocates
- * nothing, reads no clock and has no thread-local variable: even one would make every new thread
- * allocate more. Once started, it calls one function of the C library, _dl_find_object(), which is
- * safe in a signal handler and leaves errno and dlerror() alone. It writes only to its own tables,
- * whose indices are in range whatever threads and signals do to them.
+ * nothing and has no thread-local variable: even one would make every new thread allocate more.
+ * Once started, it calls two outside functions, which are safe in a signal handler and leave errno
+ * and dlerror() alone: _dl_find_object(), and the vDSO's coarse clock, which only reads memory. It
+ * writes only to its own tables, whose indices are in range whatever threads and signals do to
+ * them.
  */
 #pragma once
 
@@ -15,6 +16,7 @@
 #include <link.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <time.h>
 
 #define HOOK_EXPORT __attribute__((visibility("default")))
 #define HOOK_INLINE static inline __attribute__((always_inline))
@@ -36,6 +38,7 @@ struct hook_process {
     const ElfW(Phdr) * program_headers;
     size_t program_header_count;
     __typeof__(_dl_find_object) *find_object; /* NULL before glibc 2.35 */
+    __typeof__(clock_gettime) *read_clock;    /* the vDSO's, or NULL */
 };
 
 extern struct hook_process hook_process;

@@ -67,7 +67,7 @@ enum { MP_PINS = 4096, MP_PIN_BUSY = 1 };
 struct mp_ledger_pin {
     uint64_t address; /* 0 if the place is free, and MP_PIN_BUSY while it changes */
     uint64_t size;
-    uint32_t serial; /* the value that it gave `pins_made` */
+    uint32_t born; /* a millisecond of the kernel's coarse monotonic clock, or 0 if unknown */
     uint16_t site;
     uint8_t mapped;
     uint8_t rank; /* a pin gives way to one of a lower rank */
@@ -76,11 +76,11 @@ struct mp_ledger_pin {
 struct mp_ledger_head {
     uint64_t token; /* differs from one exec to the next, and is 0 until the hook has started */
     uint64_t chunks_taken;
-    uint32_t pins_made;
+    _Alignas(128) uint64_t lap; /* apart, since every event reads it */
 };
 
 struct mp_ledger {
-    _Alignas(128) struct mp_ledger_head head;
+    struct mp_ledger_head head;
     _Alignas(128) uint16_t tile_laps[MP_TILE_MARKS];
     struct mp_ledger_site sites[MP_SITES];
     struct mp_ledger_pin pins[MP_PINS];

@@ -4,12 +4,12 @@ struct mp_ledger hook_ledger;
 HOOK_EXPORT extern struct mp_ledger exported_ledger __asm__(MP_LEDGER_SYMBOL)
     __attribute__((alias("hook_ledger")));
 
-struct hook_log hook_log;
+_Alignas(128) uint16_t hook_lanes[1 << HOOK_LANE_BITS];
 
 static void raise_lap(uint64_t lap)
 {
-    uint64_t known = __atomic_load_n(&hook_log.lap, __ATOMIC_RELAXED);
-    while (known < lap && !__atomic_compare_exchange_n(&hook_log.lap, &known, lap, false,
+    uint64_t known = __atomic_load_n(&hook_ledger.head.lap, __ATOMIC_RELAXED);
+    while (known < lap && !__atomic_compare_exchange_n(&hook_ledger.head.lap, &known, lap, false,
                                                        __ATOMIC_RELAXED, __ATOMIC_RELAXED))
         continue;
 }
@@ -34,12 +34,12 @@ static struct mp_log_chunk *take_chunk(uint64_t thread)
 static struct mp_log_chunk *chunk_with_room(void)
 {
     const uint64_t thread = (uint64_t)__builtin_thread_pointer();
-    uint16_t *lanes[] = {&hook_log.lanes[hook_hash(thread, HOOK_LANE_BITS)],
-                         &hook_log.lanes[hook_hash(thread * thread, HOOK_LANE_BITS)]};
+    uint16_t *lanes[] = {&hook_lanes[hook_hash(thread, HOOK_LANE_BITS)],
+                         &hook_lanes[hook_hash(thread * thread, HOOK_LANE_BITS)]};
     for (size_t i = 0; i < 2; i++) {
         struct mp_log_chunk *chunk = &hook_ledger.chunks[*lanes[i]];
         if (chunk->thread == thread && chunk->used + 2 <= MP_CHUNK_WORDS &&
-            chunk->lap == (uint16_t)__atomic_load_n(&hook_log.lap, __ATOMIC_RELAXED))
+            chunk->lap == hook_lap())
             return chunk;
     }
     struct mp_log_chunk *chunk = take_chunk(thread);
@@ -59,19 +59,31 @@ static void append(struct mp_log_chunk *chunk, uint64_t first, uint64_t second)
                      __ATOMIC_RELEASE);
 }
 
-void hook_log_wide(enum mp_event_kind kind, uint64_t address, uint64_t size, uint32_t site,
-                   bool mapped)
+static void mark_tiles(uint64_t address, uint64_t size, uint16_t lap)
 {
-    struct mp_log_chunk *chunk = chunk_with_room();
-    size &= (UINT64_C(1) << MP_MAPPED_SHIFT) - 1;
     const uint64_t first = address >> MP_TILE_SHIFT, last = (address + size) >> MP_TILE_SHIFT;
     const bool everywhere = last - first >= MP_TILE_MARKS;
     for (uint64_t tile = everywhere ? 0 : first; tile <= (everywhere ? MP_TILE_MARKS - 1 : last);
          tile++)
-        hook_mark_tile(tile, chunk->lap);
-    append(chunk, address,
-           (uint64_t)kind << MP_KIND_SHIFT | (uint64_t)site << MP_SITE_SHIFT |
-               (uint64_t)mapped << MP_MAPPED_SHIFT | size);
+        hook_mark_tile(tile, lap);
+}
+
+/* It tries once more if a new lap began meanwhile, since the recorder may be done with the chunk.
+ */
+void hook_log_wide(enum mp_event_kind kind, uint64_t address, uint64_t size, uint32_t site,
+                   bool mapped)
+{
+    size &= (UINT64_C(1) << MP_MAPPED_SHIFT) - 1;
+    for (int tries = 0; tries < 2; tries++) {
+        struct mp_log_chunk *chunk = chunk_with_room();
+        const uint16_t lap = chunk->lap;
+        mark_tiles(address, size, lap);
+        append(chunk, address,
+               (uint64_t)kind << MP_KIND_SHIFT | (uint64_t)site << MP_SITE_SHIFT |
+                   (uint64_t)mapped << MP_MAPPED_SHIFT | size);
+        if (hook_lap() == lap)
+            return;
+    }
 }
 
 void hook_log_site(uint32_t site, uint64_t key)

@@ -3,6 +3,7 @@
 #include "heaphook/next.h"
 
 #include <malloc.h>
+#include <stdarg.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 
@@ -81,12 +82,30 @@ HOOK_EXPORT void free(void *ptr)
     {                                                                                              \
         if (!hook_is_active())                                                                     \
             return HOOK_NEXT(name)(addr, len, prot, flags, fd, offset);                            \
+        if (flags & MAP_FIXED)                                                                     \
+            hook_remove_mapping(addr, len);                                                        \
         void *pages = HOOK_NEXT(name)(addr, len, prot, flags, fd, offset);                         \
         return pages == MAP_FAILED || !pages ? pages : hook_add_mapping(pages, len, HOOK_CALL);    \
     }
 
 MAP(mmap)
 MAP(mmap64)
+
+/* The fifth argument is passed on whether or not the caller gave one. */
+HOOK_EXPORT void *mremap(void *addr, size_t old_len, size_t new_len, int flags, ...)
+{
+    va_list rest;
+    va_start(rest, flags);
+    void *target = va_arg(rest, void *);
+    va_end(rest);
+    if (!hook_is_active())
+        return HOOK_NEXT(mremap)(addr, old_len, new_len, flags, target);
+    hook_remove_mapping(addr, old_len);
+    if (flags & MREMAP_FIXED)
+        hook_remove_mapping(target, new_len);
+    void *pages = HOOK_NEXT(mremap)(addr, old_len, new_len, flags, target);
+    return pages == MAP_FAILED || !pages ? pages : hook_add_mapping(pages, new_len, HOOK_CALL);
+}
 
 HOOK_EXPORT int munmap(void *addr, size_t len)
 {

@@ -6,7 +6,8 @@
 // clang-format off
 #define HOOK_C_FUNCTIONS(EACH) \
     EACH(malloc) EACH(free) EACH(calloc) EACH(realloc) EACH(aligned_alloc) EACH(memalign) \
-    EACH(valloc) EACH(pvalloc) EACH(posix_memalign) EACH(mmap) EACH(mmap64) EACH(munmap)
+    EACH(valloc) EACH(pvalloc) EACH(posix_memalign) EACH(mmap) EACH(mmap64) EACH(mremap) \
+    EACH(munmap)
 
 /* C++'s operators by their mangled names, for single objects and for arrays. */
 #define HOOK_NEWS_OF(EACH, new) \

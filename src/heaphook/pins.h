@@ -23,6 +23,8 @@ extern union hook_tags hook_pin_tags[1 << HOOK_BUCKET_BITS];
 bool hook_pin(uint64_t address, uint64_t size, uint32_t site, bool mapped, uint8_t rank);
 /* Gives the size of the block that was pinned there, or 0. */
 uint64_t hook_unpin(uint64_t address, bool mapped);
+/* Unpins every mapping that overlaps a range. */
+void hook_unpin_mappings(uint64_t address, uint64_t size);
 
 #pragma GCC visibility pop
 

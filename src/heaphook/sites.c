@@ -4,10 +4,11 @@
 #include "heaphook/log.h"
 
 /*
- * A brief stack ends once its frames weigh enough to be past wrappers and the standard library, and
- * in the user's code. Only the first blocks from there get the rest of their stack.
+ * A brief stack ends with this many substantial frames, which takes it past wrappers and the
+ * standard library to the user's code. Only the first blocks from there get the rest of their
+ * stack.
  */
-enum { BRIEF_WEIGHT = 10, SUBSTANTIAL_WEIGHT = 4 };
+enum { BRIEF_SUBSTANCE = 3 };
 /*
  * In a program with many sites, each step is a cache miss. So from then on only large blocks get
  * whole stacks, sites become familiar sooner, and a brief stack ends at its first substantial
@@ -39,23 +40,27 @@ static bool find_frame(uint32_t number, uint64_t returns_to)
     return site->frame_size;
 }
 
-static unsigned weight_of(const struct mp_ledger_site *site)
-{
-    return site->flags & HOOK_SITE_SUBSTANTIAL ? SUBSTANTIAL_WEIGHT : 1;
-}
-
 /* The frames of a stack so far. */
 struct walk {
-    uint8_t weight;
-    uint8_t flags; /* of any of them */
+    uint8_t depth, substantial;
+    bool in_runtime, in_program; /* any of them */
 };
 
+static struct walk add_frame(struct walk walk, const struct mp_ledger_site *site)
+{
+    const bool runtime = site->flags & (HOOK_SITE_IN_C_LIBRARY | HOOK_SITE_IN_CPP_LIBRARY);
+    return (struct walk){walk.depth + 1, walk.substantial + !!(site->flags & HOOK_SITE_SUBSTANTIAL),
+                         walk.in_runtime || runtime, walk.in_program || !runtime};
+}
+
+/* Beyond the program's own frames, the C library only starts main() or a thread, or calls back. */
 static bool goes_past(struct walk walk, const struct mp_ledger_site *site)
 {
     const uint32_t count = __atomic_load_n(&site_count, __ATOMIC_RELAXED);
-    const bool hasty = count >= (walk.flags & HOOK_SITE_IN_RUNTIME ? CROWDED : MANY_SITES);
-    return walk.weight + weight_of(site) < BRIEF_WEIGHT &&
-           !(hasty && (walk.flags | site->flags) & HOOK_SITE_SUBSTANTIAL);
+    const bool hasty = count >= (walk.in_runtime ? CROWDED : MANY_SITES);
+    walk = add_frame(walk, site);
+    return walk.depth < MP_HOOK_DEPTH && walk.substantial < (hasty ? 1 : BRIEF_SUBSTANCE) &&
+           !(walk.in_program && site->flags & HOOK_SITE_IN_C_LIBRARY);
 }
 
 /* Until its frame is filled in, other threads take a new site for the outermost. */
@@ -92,8 +97,8 @@ struct hook_origin hook_visit_site(uint64_t returns_to, uintptr_t stack_pointer,
     const bool many = count >= MANY_SITES;
     struct hook_origin origin = {0};
     /* Where the hook stands in for `new`, that has no frame of its own. */
-    struct walk walk = {.flags = hook_process.logs_operators ? HOOK_SITE_IN_RUNTIME : 0};
-    for (size_t depth = 0; depth < MP_HOOK_DEPTH && hook_address(call.returns_to); depth++) {
+    struct walk walk = {.in_runtime = hook_process.logs_operators};
+    while (walk.depth < MP_HOOK_DEPTH && hook_address(call.returns_to)) {
         bool found;
         const uint64_t key = hook_site_key(origin.site, &call);
         const uint32_t outer = hook_site_place(key, &found);
@@ -101,7 +106,7 @@ struct hook_origin hook_visit_site(uint64_t returns_to, uintptr_t stack_pointer,
             break;
         const struct mp_ledger_site *site = &hook_ledger.sites[outer];
         origin.site = outer;
-        walk = (struct walk){(uint8_t)(walk.weight + weight_of(site)), walk.flags | site->flags};
+        walk = add_frame(walk, site);
         if (!origin.ordinal && !(site->flags & HOOK_SITE_PASSED))
             origin.ordinal = count_visit(outer, many);
         const bool whole = large ? count < CROWDED : !many && origin.ordinal < HOOK_FAMILIAR;

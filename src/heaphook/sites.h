@@ -22,8 +22,9 @@ struct hook_call {
 enum {
     HOOK_SITE_BY_FRAME_POINTER = 1, /* the frame's base register is not the stack pointer */
     HOOK_SITE_SUBSTANTIAL = 2,      /* its function is too large to be a mere wrapper */
-    HOOK_SITE_IN_RUNTIME = 4,       /* it is in the C or C++ library */
-    HOOK_SITE_PASSED = 8,           /* every walk goes on to its caller */
+    HOOK_SITE_IN_C_LIBRARY = 4,
+    HOOK_SITE_IN_CPP_LIBRARY = 8,
+    HOOK_SITE_PASSED = 16, /* every walk goes on to its caller */
 };
 
 /* A site with this many visits is familiar: its blocks get a brief stack, and no pin. */

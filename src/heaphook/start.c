@@ -12,6 +12,12 @@ void *hook_next[HOOK_FUNCTIONS];
 
 extern void *main_stack_end __asm__("__libc_stack_end");
 
+#ifdef __aarch64__
+#define VDSO_CLOCK "__kernel_clock_gettime"
+#else
+#define VDSO_CLOCK "__vdso_clock_gettime"
+#endif
+
 #define NAME(name) #name "\0"
 static const char names[] = HOOK_C_FUNCTIONS(NAME) HOOK_NEWS(NAME) HOOK_DELETES(NAME);
 
@@ -72,7 +78,8 @@ __attribute__((constructor)) void hook_start(void)
     while (hook->l_ld != _DYNAMIC)
         hook = hook->l_next;
     /* A sanitizer's leak checker would take the addresses in the ledger for references. */
-    const bool active = !hook_find_definition(objects, "__sanitizer_set_report_path").address;
+    const bool active = !hook_find_definition(objects, "__sanitizer_set_report_path").address &&
+                        hook_find_definition(hook->l_next, "malloc").address;
     find_next_definitions(hook, active);
     hook_process.started = true;
     if (!active)
@@ -82,6 +89,7 @@ __attribute__((constructor)) void hook_start(void)
     hook_process.program_headers = (const void *)getauxval(AT_PHDR);
     hook_process.program_header_count = getauxval(AT_PHNUM);
     hook_process.find_object = hook_find_definition(objects, "_dl_find_object").address;
+    hook_process.read_clock = hook_find_definition(objects, VDSO_CLOCK).address;
     hook_ledger.sites[0].key = UINT64_MAX; /* no key is this, so no stack gets that number */
     /* These bytes also seed the stack's canary, so the token keeps few of their bits. */
     const uint32_t *random = (const void *)getauxval(AT_RANDOM);

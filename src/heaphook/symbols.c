@@ -55,11 +55,37 @@ ElfW(Sym) * hook_symbol_in(const struct link_map *object, const char *name)
     return NULL;
 }
 
+static bool starts_with(const char *text, const char *start)
+{
+    while (*start && *start == *text++)
+        start++;
+    return !*start;
+}
+
+/* Whether a symbol has a version that is not the C library's. */
+static bool has_own_version(const struct link_map *object, const ElfW(Sym) * symbol)
+{
+    enum { HIDDEN = 0x8000 };
+    const ElfW(Versym) *numbers = table_of(object, DT_VERSYM);
+    const ElfW(Verdef) *version = table_of(object, DT_VERDEF);
+    const unsigned number =
+        numbers ? numbers[symbol - (const ElfW(Sym) *)table_of(object, DT_SYMTAB)] & ~HIDDEN : 0;
+    if (number <= VER_NDX_GLOBAL || !version)
+        return false;
+    while (version->vd_ndx != number && version->vd_next)
+        version = (const void *)((const char *)version + version->vd_next);
+    const ElfW(Verdaux) *first = (const void *)((const char *)version + version->vd_aux);
+    const char *name = (const char *)table_of(object, DT_STRTAB) + first->vda_name;
+    return !starts_with(name, "GLIBC");
+}
+
 struct hook_definition hook_find_definition(const struct link_map *object, const char *name)
 {
+    const bool as_in_libc =
+        name[0] != '_'; /* the hook's C functions have that library's versions */
     for (; object; object = object->l_next) {
         const ElfW(Sym) *symbol = hook_symbol_in(object, name);
-        if (!symbol)
+        if (!symbol || (as_in_libc && has_own_version(object, symbol)))
             continue;
         void *address = (void *)(object->l_addr + symbol->st_value);
         if (ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC)

@@ -235,6 +235,7 @@ static bool terminate_command(struct recorder *recorder)
         return false;
     if (mp_task_status((uint32_t)child->pid, true).state == 'T')
         kill(child->pid, SIGCONT); /* or it could not act on the signal */
+    recorder->options->tell("the recording is over, so %s is sent SIGTERM.", child->name);
     recorder->ended_by_us = true;
     note_request_to_end(recorder, SIGTERM);
     return true;

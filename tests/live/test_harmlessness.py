@@ -24,7 +24,7 @@ def outcome(memprof, *command, recorded):
         status = memprof("record", "--", *words).stdout
     else:
         status = Memprof("env", memprof.directory, memprof.prefix)(*words).stdout
-    return status.strip(), *((Path(memprof.directory) / name).read_text() for name in ("out", "err"))
+    return status.strip(), *((memprof.directory / name).read_text() for name in ("out", "err"))
 
 
 def check_unchanged(memprof, *command, prints, status=0):
@@ -48,7 +48,8 @@ def link_with(library):
 @pytest.mark.parametrize("scene, prints, status", [
     ("sentinel", "the coroutine ran", 0), ("false-caller", "the coroutine ran", 0),
     ("wild-call", "crashed with signal 11", 70), ("sandbox", "held", 0), ("distances", "\n", 0),
-    ("dlerror", "no error\n/nonexistent", 0), ("interrupted", "0 children failed", 0)])
+    ("dlerror", "no error\n/nonexistent", 0), ("interrupted", "0 children failed", 0),
+    ("weak-new", "it allocated", 0)])
 def test_fragile_programs(memprof, program, flags, scene, prints, status):
     check_unchanged(memprof, program("fragile.c", flags), scene, prints=prints, status=status)
 
@@ -68,7 +69,8 @@ def test_the_hook_takes_little_stack(memprof, program):
 def test_the_hook_imports_nothing_that_could_make_a_system_call(plain_build):
     hook = plain_build / "libmemprof-heap.so"
     imports = subprocess.check_output(["nm", "-Du", "--without-symbol-versions", hook], text=True)
-    assert set(imports.split()[1::2]) <= {"__libc_stack_end", "_r_debug", "getauxval", "__getauxval"}
+    assert set(imports.split()[1::2]) <= {"__libc_stack_end", "_r_debug", "getauxval",
+                                          "__getauxval"}
     code = subprocess.check_output(["objdump", "-d", hook], text=True)
     assert "<malloc>:" in code and not re.search(r"\t(syscall|svc|rdtscp?)\b", code)
 
@@ -98,8 +100,9 @@ def test_exceptions_and_dlerror(memprof, program, allocator):
 @pytest.mark.parametrize("flags, prints", [([], "bad_alloc"), (["-DOWN_OPERATORS"], "its own new")])
 @pytest.mark.parametrize("parent", ["libc.so.6", ALLOCATORS[0]])
 def test_a_cpp_plugin_keeps_its_operators(memprof, program, parent, flags, prints):
-    check_unchanged(memprof, program("fragile.c", link_with(parent)), "exec", program("heap_user.c"),
-                    "dlopen", program("fragile.cpp", "-shared", "-fPIC", *flags), prints=prints)
+    check_unchanged(memprof, program("fragile.c", link_with(parent)), "exec",
+                    program("heap_user.c"), "dlopen",
+                    program("fragile.cpp", "-shared", "-fPIC", *flags), prints=prints)
 
 
 @pytest.mark.parametrize("allocator", ALLOCATORS)
@@ -108,9 +111,9 @@ def test_other_allocators(memprof, program, allocator):
                     prints="0 children failed")
 
 
-@pytest.mark.parametrize("style", [f"{compiler} -O1 -fsanitize={sanitizer}" for compiler in ("gcc", "clang")
-                                   for sanitizer in ("address", "thread", "undefined", "leak")]
-                         + ["clang -O1 -fsanitize=memory"])
+@pytest.mark.parametrize("style", ["clang -O1 -fsanitize=memory"] + [
+    f"{compiler} -O1 -fsanitize={sanitizer}" for compiler in ("gcc", "clang")
+    for sanitizer in ("address", "thread", "undefined", "leak")])
 def test_sanitizers(memprof, tmp_path, style):
     command = ["setarch", "-R", build(PROGRAMS / "heap_user.c", tmp_path, style), "reuse"]
     if subprocess.run([*command[:2], "true"], capture_output=True).returncode:
@@ -118,9 +121,28 @@ def test_sanitizers(memprof, tmp_path, style):
     check_unchanged(memprof, *command, prints="done")
 
 
+def test_a_script_that_sets_the_sanitizers_options(memprof, tmp_path):
+    binary = build(PROGRAMS / "heap_user.c", tmp_path, "gcc -O1 -fsanitize=address")
+    check_unchanged(memprof, "env", "ASAN_OPTIONS=detect_leaks=0", binary, "block", prints="done")
+
+
+def test_the_c_library_preloaded_ahead_of_the_hook(memprof, program):
+    check_unchanged(memprof, "sh", "-c", 'LD_PRELOAD=libc.so.6:$LD_PRELOAD "$0" errno',
+                    program("heap_user.c"), prints="done")
+
+
+def test_a_malloc_of_another_version_is_left_alone(memprof, program, tmp_path):
+    (tmp_path / "versions").write_text("OWN_1 { malloc; free; };")
+    library = program("own_malloc.c", "-shared", "-fPIC", "-fno-builtin",
+                      f"-Wl,--version-script,{tmp_path}/versions")
+    check_unchanged(memprof, "sh", "-c", 'LD_PRELOAD=$LD_PRELOAD:$1 "$0" dlerror',
+                    program("fragile.c"), library, prints="no error")
+
+
 def test_a_leak_is_still_reported(memprof, tmp_path):
     binary = build(PROGRAMS / "heap_user.c", tmp_path, "gcc -O1 -fsanitize=address")
-    plain, hooked = (outcome(memprof, binary, "offsets", recorded=recorded) for recorded in (False, True))
+    plain, hooked = (outcome(memprof, binary, "offsets", recorded=recorded)
+                     for recorded in (False, True))
     # A stale pointer on a stack can hide a block or two, in any run.
     counts = [int(re.search(r"leaked in (\d+)", run[2])[1]) for run in (plain, hooked)]
     assert plain[0] == hooked[0] and min(counts) > 200
@@ -151,7 +173,8 @@ def test_a_setuid_child(user_memprof):
 def test_boost_fibers(memprof, program):
     if not os.path.exists("/usr/include/boost/context/fiber.hpp"):
         pytest.skip("Boost.Context is not installed")
-    check_unchanged(memprof, program("fibers.cpp", "-Wl,--no-as-needed,-lboost_context"), prints="\n")
+    check_unchanged(memprof, program("fibers.cpp", "-Wl,--no-as-needed,-lboost_context"),
+                    prints="\n")
 
 
 def test_greenlets(memprof):
@@ -166,10 +189,12 @@ print(sum(each.switch(*[9][:turn]) or 0 for turn in range(51) for each in corout
 
 
 @pytest.mark.parametrize("command, prints, status", [
-    ([sys.executable, "-c", "import multiprocessing as m; print(m.Pool(2).map(hex, range(9999))[-1])"],
-     "0x270e", 0),
-    ([sys.executable, "-c", "import os; print('aborting', flush=True); os.abort()"], "aborting", 134),
-    (["perl", "-e", 'my %h = map { ("k$_", [$_]) } 1 .. 200000; print scalar keys %h'], "200000", 0),
+    ([sys.executable, "-c", "import multiprocessing as m\n"
+      "print(m.Pool(2).map(hex, range(9999))[-1])"], "0x270e", 0),
+    ([sys.executable, "-c", "import os; print('aborting', flush=True); os.abort()"],
+     "aborting", 134),
+    (["perl", "-e", 'my %h = map { ("k$_", [$_]) } 1 .. 200000; print scalar keys %h'],
+     "200000", 0),
     (["node", "-e", "new (require('worker_threads').Worker)("
       "'console.log(Array.from({length: 1e6}, (_, i) => String(i)).sort()[5])', {eval: true})"],
      "10000", 0),
@@ -210,7 +235,8 @@ def test_chromium(memprof, tmp_path, plain_build):
     need("chromium")
     (tmp_path / "page.html").write_text("<script>document.write(6 * 7, ' it is')</script>")
     check_unchanged(memprof, "sh", "-c", "chromium --headless --no-sandbox --disable-gpu "
-                    "--disable-background-networking --dump-dom page.html 2>/dev/null", prints="42 it is")
+                    "--disable-background-networking --dump-dom page.html 2>/dev/null",
+                    prints="42 it is")
 
 
 def test_a_parallel_build(memprof, tmp_path):

@@ -135,3 +135,30 @@ def test_after_the_log_has_overrun(memprof, program):
              for which in ("untouched", "pinned", "replaced")}
     assert found == {"untouched": {marked("heap_user.c", "many")},
                      "pinned": {marked("heap_user.c", "pinned")}, "replaced": {"[unknown]"}}
+
+
+def locked_sites(memprof, key):
+    """The sites of the blocks that BUMP() used, as "file:line", with a sort key's value."""
+    return {(value, site.split()[-1]) for value, locked, site
+            in tally(memprof, "memprof.data", f"{key},locked,alloc_site") if locked == "Yes"}
+
+
+def test_the_unmapped_tail_of_a_mapping_is_no_longer_its(memprof, program):
+    memprof("record", "--", program("heap_user.c"), "trimmed")
+    assert (marked("heap_user.c", "trimmed use"), "[unknown]") in locked_sites(memprof, "srcline")
+    assert not any(site.startswith("trimmed ") for site in sites(memprof))
+
+
+def test_a_plugin_in_the_place_of_another(memprof, program):
+    plugins = [program("swapped_plugin.c", "-shared", "-fPIC", *flags, name=name)
+               for name, flags in (("first", []), ("second", ["-DSECOND"]))]
+    memprof("record", "--", program("heap_user.c"), "swap", *plugins * 2)
+    assert {row for row in locked_sites(memprof, "dso") if "plugin" in row[1]} == {
+        (name, marked("swapped_plugin.c", name)) for name in ("first", "second")}
+
+
+@pytest.mark.parametrize("style", ["gcc -O0", "gcc -O2", "clang -O0", "clang -O2"])
+def test_the_late_nodes_of_a_container(memprof, tmp_path, style):
+    memprof("record", "--", build(PROGRAMS / "many_nodes.cpp", tmp_path, style))
+    assert {site for symbol, site in locked_sites(memprof, "symbol") if symbol == "main"} == {
+        marked("many_nodes.cpp", name) for name in ("ordered", "hashed")}

@@ -239,6 +239,14 @@ static void pending_dlerror(void)
     printf("%s\n", dlerror());
 }
 
+extern void *operator_new(size_t size) __asm__("_Znwm") __attribute__((weak));
+
+static void weak_new(void)
+{
+    free(operator_new ? operator_new(8) : allocate(8));
+    say("it allocated\n");
+}
+
 static void map_in_handler(int number)
 {
     munmap(map_pages((size_t)number), (size_t)number * PAGE);
@@ -280,12 +288,12 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } scenes[] = {{"sentinel", sentinel},      {"false-caller", false_caller},
-                  {"wild-call", wild_call},    {"stack-use", stack_use},
-                  {"sandbox", sandbox},        {"strict-sandbox", strict_sandbox},
-                  {"locked", locked_memory},   {"small-blocks", small_blocks},
-                  {"distances", distances},    {"dlerror", pending_dlerror},
-                  {"interrupted", interrupted}};
+    } scenes[] = {{"sentinel", sentinel},       {"false-caller", false_caller},
+                  {"wild-call", wild_call},     {"stack-use", stack_use},
+                  {"sandbox", sandbox},         {"strict-sandbox", strict_sandbox},
+                  {"locked", locked_memory},    {"small-blocks", small_blocks},
+                  {"distances", distances},     {"dlerror", pending_dlerror},
+                  {"interrupted", interrupted}, {"weak-new", weak_new}};
 
     if (argc > 2 && strcmp(argv[1], "exec") == 0)
         execv(argv[2], argv + 2);

@@ -12,6 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 static void *allocate(size_t size)
@@ -194,6 +195,26 @@ SCENE static void overrun(void)
     linger();
 }
 
+static void *bump(void *word)
+{
+    BUSY(0.1, BUMP(*(long *)word)); // line: trimmed use
+    return NULL;
+}
+
+/* The hook does not see a raw system call put other memory where a mapping's tail was. */
+SCENE static void trimmed(void)
+{
+    enum { HALF = 1 << 20 };
+    const int access = PROT_READ | PROT_WRITE, flags = MAP_PRIVATE | MAP_ANONYMOUS;
+    char *pages = mmap(NULL, (size_t)2 * HALF, access, flags, -1, 0);
+
+    munmap(pages + HALF, HALF);
+    syscall(SYS_mmap, pages + HALF, HALF, access, flags | MAP_FIXED, -1, 0);
+    linger();
+    bump(pages + HALF + 8);
+    linger();
+}
+
 /* Says that it runs, and allocates again once the file "go" exists. */
 static void outlive(void)
 {
@@ -211,7 +232,7 @@ int main(int argc, char **argv)
     } scenes[] = {{"offsets", offsets}, {"block", one_block}, {"reuse", reuse},
                   {"fork", forked},     {"places", places},   {"errno", keeps_errno},
                   {"churn", churn},     {"outlive", outlive}, {"brief", brief_threads},
-                  {"young", young},     {"overrun", overrun}};
+                  {"young", young},     {"overrun", overrun}, {"trimmed", trimmed}};
 
     for (size_t i = 0; argc > 1 && i < sizeof(scenes) / sizeof(*scenes); i++)
         if (strcmp(argv[1], scenes[i].name) == 0)
@@ -220,5 +241,10 @@ int main(int argc, char **argv)
         quick_reuse(strtoul(argv[2], NULL, 10), strtoul(argv[3], NULL, 10));
     if (argc > 2 && strcmp(argv[1], "dlopen") == 0)
         ((void (*)(void))dlsym(dlopen(argv[2], RTLD_NOW), "plugin_run"))();
+    for (int i = 2; argc > 2 && strcmp(argv[1], "swap") == 0 && i < argc; i++) {
+        void *plugin = dlopen(argv[i], RTLD_NOW);
+        ((void (*)(void))dlsym(plugin, "plugin_run"))();
+        dlclose(plugin);
+    }
     puts("done");
 }

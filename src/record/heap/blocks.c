@@ -4,6 +4,8 @@
 #include "perfdata/notes.h"
 #include "record/resolve/binaries.h"
 
+#include <sys/mman.h>
+
 /* A sample may reach us this long after a later one has. */
 #define STRAGGLERS (2 * MP_MS)
 
@@ -98,6 +100,20 @@ static uint64_t find_ledger(struct mp_machine *machine, const struct mp_mapping 
     return 0;
 }
 
+static void follow_mapping(struct mp_heap_blocks *blocks, const struct mp_mapping *mapping,
+                           uint64_t time)
+{
+    if (!(mapping->prot & PROT_EXEC) || mapping->path[0] != '/' || mapping->path[1] == '/')
+        return;
+    const struct mp_remote_ledger ledger = {mapping->pid,
+                                            .address = find_ledger(blocks->machine, mapping)};
+    struct mp_hooked_process *known = find_process(blocks, mapping->pid);
+    if (ledger.address && !(known && known->heap->ledger.address == ledger.address))
+        set_process(blocks, ledger.pid, mp_heap_process_create(blocks->watcher, ledger, time));
+    else if (known) /* a library may have taken another's place, and with that its sites' numbers */
+        mp_table_deinit(&known->noted);
+}
+
 void mp_heap_blocks_follow(struct mp_heap_blocks *blocks, const struct mp_record *record)
 {
     const struct mp_task *task = &record->task;
@@ -110,12 +126,7 @@ void mp_heap_blocks_follow(struct mp_heap_blocks *blocks, const struct mp_record
         set_process(blocks, task->pid,
                     parent ? mp_heap_process_fork(parent->heap, task->pid, time) : NULL);
     } else if (record->kind == MP_RECORD_MMAP) {
-        const struct mp_remote_ledger ledger = {
-            record->mapping.pid, .address = find_ledger(blocks->machine, &record->mapping)};
-        const struct mp_hooked_process *known =
-            ledger.address ? find_process(blocks, ledger.pid) : NULL;
-        if (ledger.address && !(known && known->heap->ledger.address == ledger.address))
-            set_process(blocks, ledger.pid, mp_heap_process_create(blocks->watcher, ledger, time));
+        follow_mapping(blocks, &record->mapping, time);
     }
 }
 
@@ -178,7 +189,7 @@ uint32_t mp_heap_blocks_find(struct mp_heap_blocks *blocks, uint32_t pid, uint32
     struct mp_heap_block block;
     if (!mp_heap_process_find(process->heap, tid, address, own_time, &block))
         return 0;
-    /* A mapping can be moved or replaced unseen, but then the kernel reports the new one. */
+    /* A raw system call can replace a mapping unseen, but then the kernel reports the new one. */
     if (block.mapped && map && map->start > block.address && map->prot && map->path[1] != '/')
         return 0;
     return note_block(blocks, process, tid, &block, time, out);

@@ -63,7 +63,8 @@ static void apply_event(struct mp_heap_history *history, const struct mp_event_s
     if (!block.address || (block.mapped && !block.size))
         return;
     if (birth) {
-        mp_large_blocks_add(&history->large, source, block);
+        if (!mp_large_blocks_add(&history->large, source, block))
+            mark_incomplete(history, block.address, block.size);
         mp_vec_push(&history->large_births, {*source, block});
     } else {
         mp_large_blocks_end(&history->large, source, block);
@@ -130,10 +131,10 @@ static void apply_chunk(struct mp_heap_history *history, const struct mp_event_s
 /* Past MP_BATCH_THREADS threads in one batch, several share a number. */
 static uint8_t number_thread(uint64_t threads[MP_BATCH_THREADS], uint64_t thread)
 {
-    for (uint8_t i = 0; i < MP_BATCH_THREADS; i++) {
+    for (unsigned i = 0; i < MP_BATCH_THREADS; i++) {
         threads[i] = threads[i] ? threads[i] : thread;
         if (threads[i] == thread)
-            return i;
+            return (uint8_t)i;
     }
     return (uint8_t)(mp_hash(&thread, 1) % MP_BATCH_THREADS);
 }
@@ -184,7 +185,7 @@ static void drop_rivals(struct mp_heap_history *history, uint32_t batch, bool se
 
 static void apply_batch(struct mp_heap_history *history, const struct mp_log_batch *batch)
 {
-    mp_vec_push(&history->applied, {batch->from, batch->until, batch->resume_at, batch->pins_made});
+    mp_vec_push(&history->applied, {batch->from, batch->until, batch->resume_at});
     struct mp_event_source source = {newest_batch(history), history->settled};
     if (batch->lost_tiles) {
         mp_small_blocks_forget(&history->small, &source, batch->lost_tiles);
@@ -265,11 +266,6 @@ bool mp_heap_history_find(struct mp_heap_history *history, uint64_t address, uin
     *block = owners.block;
     return owners.any && !owners.unknown && time >= history->applied.at[0].until &&
            (owners.from_before || !incomplete);
-}
-
-uint32_t mp_heap_history_pins_before(struct mp_heap_history *history, uint64_t time)
-{
-    return applied_batch(history, moment_at(history, time).last_before)->pins_made;
 }
 
 struct mp_applied_batch mp_heap_history_init_fork(struct mp_heap_history *history,

@@ -11,7 +11,6 @@
 /* What is kept of a batch once it has been applied. */
 struct mp_applied_batch {
     uint64_t from, until, resume_at;
-    uint32_t pins_made;
 };
 
 struct mp_large_birth {
@@ -28,8 +27,8 @@ struct mp_heap_history {
     struct mp_large_blocks large;
     MP_VEC(struct mp_large_birth) large_births; /* of the batch that is being applied */
     /*
-     * By tile mark, where a live block may be missing: events there were lost, or may have been
-     * applied in the wrong order. NULL if there is no such tile.
+     * By tile mark, where a live block may be missing: events there were lost or left out, or may
+     * have been applied in the wrong order. NULL if there is no such tile.
      */
     bool *incomplete;
     struct mp_table site_keys; /* by a site's number */
@@ -58,6 +57,3 @@ void mp_heap_history_settle(struct mp_heap_history *history, uint64_t time);
 /* Fails unless exactly one block can have held the address. It needs every batch up to `time`. */
 bool mp_heap_history_find(struct mp_heap_history *history, uint64_t address, uint64_t time,
                           struct mp_heap_block *block);
-
-/* The pins up to this serial were made before `time`. */
-uint32_t mp_heap_history_pins_before(struct mp_heap_history *history, uint64_t time);

@@ -2,6 +2,9 @@
 
 #include "heaphook/ledger.h"
 
+/* To add a piece, those after it are moved. Past this many, a block is not worth that time. */
+enum { MOST_MOVED = 16384 };
+
 struct span {
     size_t first, end;
 };
@@ -48,17 +51,28 @@ static struct span overlapping(const struct mp_large_blocks *blocks, uint64_t fr
                          mp_vec_rank(&blocks->pieces, from, to - 1)};
 }
 
+static bool is_costly(const struct mp_large_blocks *blocks, struct span span)
+{
+    return blocks->pieces.count - span.end > MOST_MOVED;
+}
+
 /*
  * Makes a range hold whole pieces only, and gives those. The rest of a mapping lives on, but a heap
- * block that loses any part is dead.
+ * block that loses any part is dead. If cutting is costly, the pieces just lose their sites.
  */
 static struct span isolate(struct mp_large_blocks *blocks, uint64_t from, uint64_t to,
                            uint32_t batch)
 {
     const struct span span = overlapping(blocks, from, to);
-    for (size_t i = span.first; i < span.end; i++)
-        if (!blocks->pieces.at[i].block.mapped && !blocks->pieces.at[i].died)
-            blocks->pieces.at[i].died = batch;
+    for (size_t i = span.first; i < span.end; i++) {
+        struct mp_block_piece *piece = &blocks->pieces.at[i];
+        if (is_costly(blocks, span))
+            piece->block.site = 0;
+        else if (!piece->block.mapped && !piece->died)
+            piece->died = batch;
+    }
+    if (is_costly(blocks, span))
+        return (struct span){span.end, span.end};
     cut_at(blocks, from);
     cut_at(blocks, to);
     return overlapping(blocks, from, to);
@@ -74,7 +88,7 @@ static void drop_dead(struct mp_large_blocks *blocks, uint32_t settled)
     blocks->sweep_at = 2 * kept + 16;
 }
 
-void mp_large_blocks_add(struct mp_large_blocks *blocks, const struct mp_event_source *source,
+bool mp_large_blocks_add(struct mp_large_blocks *blocks, const struct mp_event_source *source,
                          struct mp_heap_block block)
 {
     if (blocks->pieces.count >= blocks->sweep_at)
@@ -82,6 +96,8 @@ void mp_large_blocks_add(struct mp_large_blocks *blocks, const struct mp_event_s
     struct mp_block_piece piece = {block.address, block.address + block.size, block, source->batch,
                                    .thread = source->thread};
     const struct span span = isolate(blocks, piece.from, piece.to, source->batch);
+    if (span.first == span.end && (!block.site || is_costly(blocks, span)))
+        return false;
     for (size_t i = span.first; i < span.end; i++) {
         const struct mp_block_piece *old = &blocks->pieces.at[i];
         const bool same = mp_same_block(&old->block, &block);
@@ -90,6 +106,7 @@ void mp_large_blocks_add(struct mp_large_blocks *blocks, const struct mp_event_s
         piece.successor |= !same || (old->successor && old->born > source->settled);
     }
     *replace(blocks, span) = piece;
+    return true;
 }
 
 void mp_large_blocks_end(struct mp_large_blocks *blocks, const struct mp_event_source *source,

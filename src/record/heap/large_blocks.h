@@ -24,7 +24,8 @@ void mp_large_blocks_deinit(struct mp_large_blocks *blocks);
 void mp_large_blocks_init_copy(struct mp_large_blocks *blocks,
                                const struct mp_large_blocks *original, uint32_t last);
 
-void mp_large_blocks_add(struct mp_large_blocks *blocks, const struct mp_event_source *source,
+/* Gives false if the block is left out: it has no site, or there are too many. */
+bool mp_large_blocks_add(struct mp_large_blocks *blocks, const struct mp_event_source *source,
                          struct mp_heap_block block);
 /* Ends a heap block, or with `mapped` whatever lies in the range. */
 void mp_large_blocks_end(struct mp_large_blocks *blocks, const struct mp_event_source *source,

@@ -114,7 +114,7 @@ static void sort_out(struct mp_log_reader *reader, struct mp_log_batch *batch, u
             continue;
         const bool ready = chunk->number == open.number;
         const uint16_t count = ready ? trim_words(chunk, open.words_read) : 0;
-        if (!count || (count < MP_CHUNK_WORDS && mp_chunk_lap(open.number) == lap))
+        if (!count || (count < MP_CHUNK_WORDS && mp_chunk_lap(open.number) >= lap))
             reader->open.at[still_open++] = (struct mp_open_chunk){open.number, count};
         chunk->used = open.words_read;
         if (count > open.words_read && news++ != i)
@@ -149,12 +149,11 @@ static bool fill_batch(struct mp_log_reader *reader, uint64_t most, struct mp_lo
         mp_vec_push(&reader->open, {reader->next_chunk++});
     if (!copy_open_chunks(reader, batch) || !read_head(reader, &afterwards))
         return false;
-    sort_out(reader, batch, mp_chunk_lap(head.chunks_taken), oldest_kept(&afterwards));
+    sort_out(reader, batch, head.lap, oldest_kept(&afterwards));
     if (too_many || wanted < oldest_kept(&afterwards))
         batch->lost_tiles =
             find_tiles_since(reader, mp_chunk_lap(wanted), mp_chunk_lap(afterwards.chunks_taken));
-    batch->pins_made = afterwards.pins_made;
-    batch->resume_at = oldest_wanted(reader);
+    batch->resume_at = MP_MAX(oldest_wanted(reader) / MP_LAP_CHUNKS * MP_LAP_CHUNKS, 1);
     return true;
 }
 

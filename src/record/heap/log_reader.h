@@ -18,8 +18,7 @@ bool mp_ledger_read(const struct mp_remote_ledger *ledger, size_t offset, void *
 struct mp_log_batch {
     struct mp_log_batch *next;
     uint64_t from, until;
-    uint32_t pins_made;
-    uint64_t resume_at; /* no later event is in a chunk of a lower number */
+    uint64_t resume_at; /* the first chunk of a lap, before which no later event lies */
     /* NULL, unless events were lost: then whether each tile mark may stand for one of them. */
     bool *lost_tiles;
     /* In each, `used` counts the words that earlier batches had, and the new ones end at a 0. */

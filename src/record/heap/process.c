@@ -90,6 +90,13 @@ static void read_pins(struct mp_heap_process *process)
             mp_vec_push(&process->pins, *pin);
 }
 
+/* The coarse clock lags by up to a tick, and by more if the CPU that keeps time is held up. */
+static bool was_made_before(const struct mp_ledger_pin *pin, uint64_t time)
+{
+    enum { LAG_MS = 10 };
+    return pin->born && (int32_t)((uint32_t)(time / MP_MS) - pin->born) > LAG_MS;
+}
+
 /* A pin that was made before a time, and is still there after it, held its addresses then. */
 static bool find_pin(struct mp_heap_process *process, uint64_t address, uint64_t time,
                      struct mp_heap_block *block)
@@ -100,8 +107,7 @@ static bool find_pin(struct mp_heap_process *process, uint64_t address, uint64_t
     mp_vec_each (pin, &process->pins)
         if (address - pin->address < pin->size && (!smallest || pin->size < smallest->size))
             smallest = pin;
-    if (!smallest || process->pins_read_at < time ||
-        (int32_t)(smallest->serial - mp_heap_history_pins_before(&process->history, time)) > 0)
+    if (!smallest || process->pins_read_at < time || !was_made_before(smallest, time))
         return false;
     *block =
         (struct mp_heap_block){smallest->address, smallest->size, smallest->site, smallest->mapped};

@@ -29,6 +29,7 @@ struct tile {
     struct list *list;
     uint32_t count, room; /* `room` is 0 while the list may be shared */
     uint32_t last_source; /* the thread and batch of the last event, as an entry has them */
+    uint32_t last_batch;  /* whole */
     uint32_t mixed_in;    /* the last batch in which it was listed as mixed */
 };
 
@@ -52,7 +53,7 @@ static bool is_death(uint64_t entry)
     return entry >> DEATH_AT & 1;
 }
 
-/* How many batches came after the entry's. That of a very old one is too low, now and then. */
+/* How many batches came after the entry's. A very old one may seem new, so ask its tile first. */
 static uint32_t age_of(uint64_t entry, uint32_t newest)
 {
     return (newest - (uint32_t)(entry >> BATCH_AT)) % (1U << BATCH_BITS);
@@ -169,8 +170,10 @@ void mp_small_blocks_init_copy(struct mp_small_blocks *blocks,
         struct tile *copy = mp_table_insert(&blocks->tiles, &tile->number);
         tile->room = 0;
         tile->list->users++;
-        *copy = (struct tile){tile->number, tile->list, tile->count};
-        while (copy->count && age_of(copy->list->entries[copy->count - 1], last + later) < later)
+        *copy = (struct tile){tile->number, tile->list, tile->count,
+                              .last_batch = MP_MIN(tile->last_batch, last)};
+        while (tile->last_batch > last && copy->count &&
+               age_of(copy->list->entries[copy->count - 1], last + later) < later)
             copy->count--;
     }
 }
@@ -194,6 +197,7 @@ static __attribute__((noinline)) void change_source(struct mp_small_blocks *bloc
         mp_vec_push(&blocks->mixed_tiles, tile->number);
     }
     tile->last_source = by;
+    tile->last_batch = source->batch;
 }
 
 /* `fields` is the entry but for its offset, to which it adds the block's address. */
@@ -234,6 +238,7 @@ void mp_small_blocks_add(struct mp_small_blocks *blocks, const struct mp_event_s
 static void overwrite(struct tile *tile, const struct mp_event_source *source, uint64_t from,
                       uint64_t to, bool death)
 {
+    tile->last_batch = source->batch;
     from = MP_MAX(from, tile->number * MP_TILE);
     to = MP_MIN(to, (tile->number + 1) * MP_TILE);
     for (uint64_t size; from < to; from += size) {
@@ -290,7 +295,8 @@ static bool visit_births(const struct mp_small_blocks *blocks, uint32_t batch, u
     uint64_t step = 0;
     for (struct tile *tile; (tile = next_tile(blocks, from, to, &step));) {
         uint64_t *entries = tile->list->entries;
-        for (size_t i = tile->room ? tile->count : 0; i-- > 0 && !age_of(entries[i], batch);) {
+        for (size_t i = tile->last_batch == batch ? tile->count : 0;
+             i-- > 0 && !age_of(entries[i], batch);) {
             const struct mp_heap_block block = block_of(tile, entries[i]);
             if (is_death(entries[i]) || block.address >= to || block.address + block.size <= from ||
                 (rivals_of && field(entries[i], THREAD_AT, BATCH_AT) == rivals_of->thread))
@@ -367,7 +373,9 @@ void mp_small_blocks_find(const struct mp_small_blocks *blocks, uint64_t address
         return;
     const uint32_t offset = address % MP_TILE + MP_TILE;
     const uint64_t *first = tile->list->entries, *entry = first + tile->count;
-    for (; entry > first && age_of(entry[-1], newest) < newest - moment.last_before; entry--) {
+    for (; tile->last_batch > moment.last_before && entry > first &&
+           age_of(entry[-1], newest) < newest - moment.last_before;
+         entry--) {
         if (offset - start_of(entry[-1]) < size_of(entry[-1]) && !is_death(entry[-1]) &&
             newest - age_of(entry[-1], newest) < moment.first_after)
             mp_owners_add(owners, block_of(tile, entry[-1]), false);

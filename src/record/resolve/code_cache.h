@@ -24,7 +24,7 @@ struct mp_code_cache {
 void mp_code_cache_init(struct mp_code_cache *cache, struct mp_machine *machine);
 void mp_code_cache_deinit(struct mp_code_cache *cache);
 
-/* No routine may be in use. The latter starts a round, and empties the cache only if it is large. */
+/* No routine may be in use. The latter starts a round, and empties only a large cache. */
 void mp_code_cache_clear(struct mp_code_cache *cache);
 void mp_code_cache_trim(struct mp_code_cache *cache);
 

@@ -26,6 +26,9 @@ static bool has_hooks(struct mp_arena *arena, const char *stem)
  * The hook lies beside memprof in a build tree, and under lib when installed. Its name depends on
  * the platform, so a 32-bit program finds an empty library, and musl's loader finds nothing and
  * says nothing. The loader of a setuid program skips any name with a slash.
+ *
+ * AddressSanitizer refuses to start behind another library, though the hook makes way for it. An
+ * option allows that, but a script may replace the options. It also accepts a path with its name.
  */
 static const char *find_hook(struct mp_arena *arena)
 {
@@ -33,7 +36,10 @@ static const char *find_hook(struct mp_arena *arena)
     MP_AUTOFREE char *self = realpath("/proc/self/exe", NULL);
     const char *directory = self ? dirname(self) : "";
     for (size_t i = 0; i < MP_COUNT(places); i++) {
-        const char *stem = mp_arena_format(arena, "%s%s/" MP_HOOK_NAME, directory, places[i]);
+        const char *place = mp_arena_format(arena, "%s%s", directory, places[i]);
+        const char *detour = mp_arena_format(arena, "%s/ahead-of-libasan.so/..", place);
+        const char *stem =
+            mp_arena_format(arena, "%s/" MP_HOOK_NAME, access(detour, X_OK) ? place : detour);
         if (has_hooks(arena, stem))
             return mp_arena_format(arena, "%s-${PLATFORM}.so", stem);
     }
@@ -68,7 +74,6 @@ char **mp_preload_environment(const struct mp_record_options *options, struct mp
         if (!mp_starts_with(*entry, "LD_PRELOAD=") && !mp_starts_with(*entry, "ASAN_OPTIONS="))
             *to++ = *entry;
     *to++ = prepend(arena, "LD_PRELOAD", hook);
-    /* AddressSanitizer refuses to start behind another library unless it is told to. */
     *to = prepend(arena, "ASAN_OPTIONS", "verify_asan_link_order=0");
     return copy;
 }
