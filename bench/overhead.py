@@ -1,9 +1,13 @@
 #!/usr/bin/env python3
 """Measure what `memprof record` costs a program, at default settings and with the recorder.
 
-Each program runs with and without it, in pairs whose order alternates, until the slowdown is known
-to within a point or the pairs run out. A figure is the mean of the middle half of the pairs, with
-its 95% interval. `control` records nothing, and so shows what the method makes of noise alone.
+Each program runs with and without it, in pairs. A shared host's speed drifts by more than the
+overhead, so the two runs of a pair take turns of a tenth of a second, and the other is stopped
+meanwhile. The recorder's timers go on while it is stopped, so this errs a little high.
+
+Pairs are added until the slowdown is known to within a point, or they run out. A figure is the mean
+of the middle half of the pairs, with its 95% interval. `control` records nothing, and so shows what
+the method makes of noise alone.
 
 wall      the whole command, with the recorder's start and finish
 CPU       user and system time of the program and the recorder together
@@ -145,11 +149,12 @@ def prepare(scratch: Path) -> None:
 def compare(record: list[str], program: list[str], most_pairs: int, turn: float | None,
             scratch: Path) -> str:
     ratios: list[Run] = []
+    prefixes: list[list[str]] = [[], record]
     run_in_turns(program, [record], None, scratch)  # it fills the caches
     while len(ratios) < most_pairs and (len(ratios) < FEWEST_PAIRS or len(ratios) % 2
                                         or margin([ratio.wall for ratio in ratios]) > 0.01):
         step = -1 if len(ratios) % 2 else 1
-        old, new = run_in_turns(program, [[], record][::step], turn, scratch)[::step]
+        old, new = run_in_turns(program, prefixes[::step], turn, scratch)[::step]
         ratios.append(Run(new.wall / old.wall - 1, new.cpu / old.cpu - 1,
                           (new.own_cpu - old.own_cpu) / old.cpu, new.memory / old.memory - 1))
     wall, cpu, own_cpu, memory = (list(column) for column in zip(*ratios))

@@ -10,8 +10,10 @@ static bool accepts(const void *rules, size_t size, struct mp_finding finding)
     MP_AUTO(mp_gate_deinit) struct mp_gate gate = {0};
 
     MP_AUTOFREE struct mp_error *error = mp_gate_read_suppressions(&gate, file.path);
+    const struct mp_recording empty = {.header = &(struct mp_header){0}};
     if (!error)
-        mp_gate_judge(&gate, &(struct mp_contention){.findings = {&finding, 1}});
+        mp_gate_judge(&gate, &(struct mp_contention){.summary.recording = &empty,
+                                                     .findings = {&finding, 1}});
     return finding.accepted;
 }
 

@@ -203,6 +203,7 @@ def test_a_slow_shutdown_is_awaited_and_recorded(memprof, start):
 def test_duration_awaits_a_slow_shutdown(start):
     job = start(words=("record", "--duration", "1.5"))
     assert job.next_signal() == signal.SIGTERM
+    assert "is sent SIGTERM" in job.line(job.recorder.stderr)
     assert "waiting for" in job.line(job.recorder.stderr)
     assert job.finish(status=0) == [] and "still running" not in job.result.stderr
 

@@ -110,7 +110,8 @@ static void drop_dead(struct tile *tile, const struct mp_event_source *source)
     while (from--) {
         const uint64_t entry = entries[from];
         entries[to - 1] = entry;
-        to -= !(cover(covered, entry) | is_death(entry));
+        const bool overlapped = cover(covered, entry);
+        to -= !overlapped && !is_death(entry);
     }
     tile->count -= (uint32_t)to;
     memmove(entries, entries + to, tile->count * sizeof(*entries));
