@@ -93,6 +93,16 @@ static inline uint64_t mp_tile_mark(uint64_t tile)
     return (tile + tile / MP_TILE_MARKS * 1061) % MP_TILE_MARKS;
 }
 
+/*
+ * A chunk's index in `chunks`. Those that are filled at the same time lie far apart, or the
+ * prefetcher of each thread would keep taking the first line of the next thread's chunk.
+ */
+static inline uint64_t mp_chunk_index(uint64_t number)
+{
+    enum { ROWS = 32, ROW = MP_CHUNKS / ROWS };
+    return number % ROWS * ROW + number / ROWS % ROW;
+}
+
 static inline uint64_t mp_chunk_lap(uint64_t number)
 {
     return number / MP_LAP_CHUNKS + 1;

@@ -17,7 +17,7 @@ static void raise_lap(uint64_t lap)
 static struct mp_log_chunk *take_chunk(uint64_t thread)
 {
     const uint64_t number = __atomic_add_fetch(&hook_ledger.head.chunks_taken, 1, __ATOMIC_ACQ_REL);
-    struct mp_log_chunk *chunk = &hook_ledger.chunks[number % MP_CHUNKS];
+    struct mp_log_chunk *chunk = &hook_ledger.chunks[mp_chunk_index(number)];
     raise_lap(mp_chunk_lap(number));
     for (size_t i = 0; i < MP_CHUNK_WORDS; i++)
         chunk->words[i] = 0;

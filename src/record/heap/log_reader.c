@@ -7,19 +7,24 @@
 
 _Static_assert(MP_CHUNKS <= IOV_MAX, "one system call can read any set of chunks");
 
-static bool read_pieces(const struct mp_remote_ledger *ledger, const struct iovec *pieces,
-                        size_t count, void *to, size_t size)
+struct pieces {
+    const struct iovec *at;
+    size_t count;
+};
+
+static bool read_pieces(const struct mp_remote_ledger *ledger, struct pieces from, struct pieces to,
+                        size_t size)
 {
-    const struct iovec local = {to, size};
-    return process_vm_readv((pid_t)ledger->pid, &local, 1, pieces, count, 0) == (ssize_t)size ||
-           (ledger->tid &&
-            process_vm_readv((pid_t)ledger->tid, &local, 1, pieces, count, 0) == (ssize_t)size);
+    return process_vm_readv((pid_t)ledger->pid, to.at, to.count, from.at, from.count, 0) ==
+               (ssize_t)size ||
+           (ledger->tid && process_vm_readv((pid_t)ledger->tid, to.at, to.count, from.at,
+                                            from.count, 0) == (ssize_t)size);
 }
 
 bool mp_ledger_read(const struct mp_remote_ledger *ledger, size_t offset, void *to, size_t size)
 {
-    return read_pieces(ledger, &(struct iovec){(void *)(ledger->address + offset), size}, 1, to,
-                       size);
+    const struct iovec remote = {(void *)(ledger->address + offset), size}, local = {to, size};
+    return read_pieces(ledger, (struct pieces){&remote, 1}, (struct pieces){&local, 1}, size);
 }
 
 struct mp_log_batch *mp_log_batch_destroy(struct mp_log_batch *batch)
@@ -66,25 +71,32 @@ static void forget_before(struct mp_log_reader *reader, uint64_t number)
     reader->next_chunk = MP_MAX(reader->next_chunk, number);
 }
 
+/* The kernel pins pages for each remote piece, so it reads in the order of addresses. */
 static bool copy_open_chunks(const struct mp_log_reader *reader, struct mp_log_batch *batch)
 {
-    const size_t size = sizeof(struct mp_log_chunk);
-    MP_AUTOVEC MP_VEC(struct iovec) pieces = {0};
-    mp_vec_each (open, &reader->open) {
-        char *at = (char *)(reader->ledger.address + offsetof(struct mp_ledger, chunks) +
-                            open->number % MP_CHUNKS * size);
-        struct iovec *last = pieces.count ? &pieces.at[pieces.count - 1] : NULL;
-        if (last && (char *)last->iov_base + last->iov_len == at)
-            last->iov_len += size;
-        else
-            mp_vec_push(&pieces, {at, size});
-    }
-    if (!pieces.count)
+    const size_t size = sizeof(struct mp_log_chunk), count = reader->open.count;
+    if (!count)
         return true;
-    batch->chunks.at = mp_resize(NULL, reader->open.count, size);
-    batch->chunks.count = batch->chunks.room = reader->open.count;
-    return read_pieces(&reader->ledger, pieces.at, pieces.count, batch->chunks.at,
-                       batch->chunks.count * size);
+    batch->chunks.at = mp_resize(NULL, count, size);
+    batch->chunks.count = batch->chunks.room = count;
+    struct mp_log_chunk *copies[MP_CHUNKS] = {0};
+    for (size_t i = 0; i < count; i++)
+        copies[mp_chunk_index(reader->open.at[i].number)] = &batch->chunks.at[i];
+
+    const uintptr_t chunks = reader->ledger.address + offsetof(struct mp_ledger, chunks);
+    MP_AUTOVEC MP_VEC(struct iovec) remote = {0};
+    MP_AUTOVEC MP_VEC(struct iovec) local = {0};
+    for (size_t index = 0; index < MP_CHUNKS; index++) {
+        if (!copies[index])
+            continue;
+        mp_vec_push(&local, {copies[index], size});
+        if (index && copies[index - 1])
+            remote.at[remote.count - 1].iov_len += size;
+        else
+            mp_vec_push(&remote, {(void *)(chunks + index * size), size});
+    }
+    return read_pieces(&reader->ledger, (struct pieces){remote.at, remote.count},
+                       (struct pieces){local.at, local.count}, count * size);
 }
 
 /* Counts the words of whole events, and ends them with a 0. */
