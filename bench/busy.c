@@ -1,37 +1,18 @@
-/*
- * Keeps two cores busy with a fixed amount of one kind of work: busy KIND UNITS.
- * It prints the seconds that it would have taken had each unit been as quick as the median of its
- * neighbours. That leaves out every interruption, and follows a host whose speed drifts.
- */
+/* Keeps two cores busy with a fixed amount of one kind of work: busy KIND UNITS. */
 #include <fcntl.h>
 #include <pthread.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
-enum { BUFFER = 256 << 10, THREADS = 2, NEIGHBOURS = 63 };
+enum { BUFFER = 256 << 10, THREADS = 2 };
 
 struct job {
     const char *kind;
     long units;
-    double undisturbed;
 };
-
-static double now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
-}
-
-static int by_value(const void *left, const void *right)
-{
-    return (*(const double *)left > *(const double *)right) -
-           (*(const double *)left < *(const double *)right);
-}
 
 static void compute(uint64_t *table)
 {
@@ -52,15 +33,11 @@ static void allocate(void)
 
 static void *work(void *argument)
 {
-    struct job *job = argument;
-    double times[NEIGHBOURS];
+    const struct job *job = argument;
     char *to = calloc(2, BUFFER), *from = to + BUFFER;
     int zero = open("/dev/zero", O_RDONLY);
     for (long unit = 0; unit < job->units; unit++) {
-        double start = now();
-        if (strcmp(job->kind, "memset") == 0)
-            memset(to, (int)unit, BUFFER);
-        else if (strcmp(job->kind, "memcpy") == 0)
+        if (strcmp(job->kind, "memcpy") == 0)
             memcpy(to, from, BUFFER);
         else if (strcmp(job->kind, "malloc") == 0)
             allocate();
@@ -70,11 +47,6 @@ static void *work(void *argument)
             for (size_t i = 0; i < BUFFER; i += 512)
                 to[i]++;
         __asm__ volatile("" : : "r"(to) : "memory");
-        times[unit % NEIGHBOURS] = now() - start;
-        if (unit % NEIGHBOURS == NEIGHBOURS - 1) {
-            qsort(times, NEIGHBOURS, sizeof(*times), by_value);
-            job->undisturbed += NEIGHBOURS * times[NEIGHBOURS / 2];
-        }
     }
     close(zero);
     free(to);
@@ -84,20 +56,14 @@ static void *work(void *argument)
 int main(int argc, char **argv)
 {
     if (argc != 3) {
-        fputs("usage: busy compute|memset|memcpy|read|malloc UNITS\n", stderr);
+        fputs("usage: busy compute|memcpy|read|malloc UNITS\n", stderr);
         return 2;
     }
-    struct job jobs[THREADS];
+    struct job job = {argv[1], strtol(argv[2], NULL, 10)};
     pthread_t threads[THREADS];
-    for (int i = 0; i < THREADS; i++) {
-        jobs[i] = (struct job){argv[1], strtol(argv[2], NULL, 10)};
-        if (pthread_create(&threads[i], NULL, work, &jobs[i]))
+    for (int i = 0; i < THREADS; i++)
+        if (pthread_create(&threads[i], NULL, work, &job))
             return 1;
-    }
-    double longest = 0;
-    for (int i = 0; i < THREADS; i++) {
+    for (int i = 0; i < THREADS; i++)
         pthread_join(threads[i], NULL);
-        longest = jobs[i].undisturbed > longest ? jobs[i].undisturbed : longest;
-    }
-    printf("%f\n", longest);
 }
