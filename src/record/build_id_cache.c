@@ -8,7 +8,6 @@
 #include <ctype.h>
 #include <fcntl.h>
 #include <linux/fs.h>
-#include <strings.h>
 #include <sys/file.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -42,18 +41,19 @@ static void cache_deinit(struct cache *cache)
 /* Takes 1000, 500M, 1.5 GB and 2GiB. The units are powers of 1024. */
 static bool parse_size(const char *text, uint64_t *bytes)
 {
-    static const char units[] = "KMGT";
+    static const char units[] = "KMGT", spaces[] = " \t\r\n";
     char *rest;
     double number = strtod(text, &rest);
     if (rest == text)
         return false;
-    rest += strspn(rest, " ");
+    rest += strspn(rest, spaces);
     const char *unit = *rest ? strchr(units, toupper((unsigned char)*rest)) : NULL;
     if (unit) {
         number *= (double)(UINT64_C(1) << 10 * (unit - units + 1));
-        rest += rest[1] == 'i' ? 2 : 1;
+        rest += toupper((unsigned char)rest[1]) == 'I' ? 2 : 1;
     }
-    if (!(number >= 0 && number < 1e18) || (*rest && strcasecmp(rest, "B") != 0))
+    rest += toupper((unsigned char)*rest) == 'B';
+    if (!(number >= 0 && number < 1e18) || rest[strspn(rest, spaces)])
         return false;
     *bytes = (uint64_t)number;
     return true;

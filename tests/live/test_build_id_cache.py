@@ -70,7 +70,15 @@ def test_a_recording_does_not_evict_its_own_binaries(memprof, binaries):
     assert len(copies(memprof)) == 1 and "with this recording's other binaries" in note
 
 
-@pytest.mark.parametrize("limit", ["lots", "-1", "5X", "nan"])
+@pytest.mark.parametrize("limit", [" 28 MB ", "28m\r", "28MIB", "0.03g"])
+def test_a_limit_as_people_type_it(memprof, binaries, limit):
+    binaries("a", "b", "c")
+    for name in "abc":
+        record(memprof, name, limit)
+    assert set(copies(memprof)) == {"b", "c"}
+
+
+@pytest.mark.parametrize("limit", ["lots", "-1", "5X", "nan", "1,5G", "5 M B"])
 def test_a_limit_that_is_no_size(memprof, binaries, limit):
     binaries("a")
     assert f"not '{limit}'" in record(memprof, "a", limit) and not copies(memprof)
