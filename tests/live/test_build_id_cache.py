@@ -70,7 +70,7 @@ def test_a_recording_does_not_evict_its_own_binaries(memprof, binaries):
     assert len(copies(memprof)) == 1 and "with this recording's other binaries" in note
 
 
-@pytest.mark.parametrize("limit", [" 28 MB ", "28m\r", "28MIB", "0.03g"])
+@pytest.mark.parametrize("limit", [" 28 MB ", "28m\r", "28MIB", "0.027g"])
 def test_a_limit_as_people_type_it(memprof, binaries, limit):
     binaries("a", "b", "c")
     for name in "abc":
