@@ -12,8 +12,8 @@ static bool accepts(const void *rules, size_t size, struct mp_finding finding)
     MP_AUTOFREE struct mp_error *error = mp_gate_read_suppressions(&gate, file.path);
     const struct mp_recording empty = {.header = &(struct mp_header){0}};
     if (!error)
-        mp_gate_judge(&gate, &(struct mp_contention){.summary.recording = &empty,
-                                                     .findings = {&finding, 1}});
+        mp_gate_judge(
+            &gate, &(struct mp_contention){.summary.recording = &empty, .findings = {&finding, 1}});
     return finding.accepted;
 }
 

@@ -90,7 +90,7 @@ static bool copy_open_chunks(const struct mp_log_reader *reader, struct mp_log_b
         if (!copies[index])
             continue;
         mp_vec_push(&local, {copies[index], size});
-        if (index && copies[index - 1])
+        if (remote.count && copies[index - 1])
             remote.at[remote.count - 1].iov_len += size;
         else
             mp_vec_push(&remote, {(void *)(chunks + index * size), size});
