@@ -80,8 +80,10 @@ def test_accesses_inside_memcpy(memprof, program):
 
 def test_accesses_inside_locks(memprof, program):
     memprof("record", "--", program("scenes.c"), "locks")
-    assert {"spinlock", "mutex"} <= {data.split("+")[0] for dso, data in seen(
-        memprof, "dso,symbol_daddr") if dso.startswith(("libc", "libpthread"))}
+    rows = tally(memprof, "memprof.data", "dso,symbol_daddr")
+    for lock in ("spinlock+", "mutex+"):
+        assert sum(samples for (dso, data), samples in rows.items()
+                   if dso.startswith(("libc", "libpthread")) and data.startswith(lock)) >= ENOUGH
 
 
 def test_inlined_code_has_its_own_line(memprof, program):

@@ -87,7 +87,8 @@ static void locks(void)
 {
     pthread_spin_init(&spinlock, PTHREAD_PROCESS_PRIVATE);
     BUSY(SECONDS, pthread_spin_lock(&spinlock); pthread_spin_unlock(&spinlock))
-    BUSY(SECONDS, pthread_mutex_lock(&mutex); pthread_mutex_unlock(&mutex))
+    /* With one thread, glibc uses no atomic here, and few samples fall on the mutex. */
+    BUSY(3 * SECONDS, pthread_mutex_lock(&mutex); pthread_mutex_unlock(&mutex))
 }
 
 /* Says when it has done enough to be sampled, then goes on until it is stopped. */
