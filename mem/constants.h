@@ -50,3 +50,20 @@ enum { MP_STORE_MISS_CHARGE = 100, MP_STORE_HIT_CHARGE = 4 };
 #define MP_LISTED_TRANSFERS 0.001
 /* A run with fewer samples is too short to be called clean. */
 enum { MP_FEW_SAMPLES = 100 };
+
+/* The rest is for measured gains. */
+
+/* A counter's step that is this many times its usual one is another use of the register. */
+#define MP_LEAP 16
+/* A counter is steady if this part of its steps go forward. An inner loop's starts again. */
+#define MP_STEADY_STEPS 0.7
+/* A counter that makes this many ticks a step, and then none for as many steps, is resting. */
+#define MP_REST_STEPS 4
+/* A counter must be steady in this part of its trials. Luck gives a short loop's a quarter. */
+#define MP_STEADY_TRIALS 0.5
+/* A counter whose step across its thread's pause is this many usual ones went on without it. */
+#define MP_PAUSE_STEP 2
+/* A counter that is no coarser than this spares its thread the traps of a progress point. */
+#define MP_FINE_COUNTER 0.35
+/* Threads that are sampled within this time of each other, on two CPUs, run side by side. */
+#define MP_BUSY_WINDOW (5 * MP_MS)

@@ -1,5 +1,6 @@
 #include "mem/working_set.h"
 
+#include "base/median.h"
 #include "base/memory.h"
 #include "base/table.h"
 
@@ -26,12 +27,6 @@ struct pair {
 static int by_value(const void *left, const void *right)
 {
     return MP_COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
-}
-
-static uint64_t median(uint64_t *values, size_t count)
-{
-    qsort(values, count, sizeof(*values), by_value);
-    return values[count / 2];
 }
 
 static uint64_t distance(uint64_t a, uint64_t b)
@@ -99,7 +94,7 @@ static uint64_t window_size(const struct mp_timed_access *accesses, size_t count
     for (size_t i = 0; i < used; i++)
         windows[i] = triples[i].value;
     *uneven = triples[used / 2].key * 4 < triples[(count - 2) / 2].key * 3;
-    return median(windows, used);
+    return mp_median(windows, used);
 }
 
 /*
@@ -111,7 +106,7 @@ static double bytes_covered(const struct mp_timed_access *accesses, size_t count
     MP_AUTOFREE uint64_t *steps = mp_zalloc(count, sizeof(*steps));
     for (size_t i = 1; i < count; i++)
         steps[i - 1] = distance(accesses[i - 1].address, accesses[i].address);
-    double longest = MP_MAX(8.0 * (double)median(steps, count - 1), 2.0 * (double)window),
+    double longest = MP_MAX(8.0 * (double)mp_median(steps, count - 1), 2.0 * (double)window),
            covered = (double)window;
     for (size_t i = 1, anchor = 0; i < count; i++) {
         uint64_t moved = distance(accesses[anchor].address, accesses[i].address);

@@ -73,3 +73,30 @@ bool mp_probe_parse(struct mp_cursor body, struct mp_probe *probe)
     }
     return !body.failed;
 }
+
+void mp_trial_write(mp_bytes *out, uint64_t time, const struct mp_trial *trial)
+{
+    size_t start = mp_note_begin(out, MP_NOTE_TRIAL, time);
+    mp_put_u32(out, (uint32_t)trial->sample_count);
+    mp_put_u32(out, (uint32_t)trial->counter_count);
+    mp_note_put_words(out, &trial->head, sizeof(trial->head));
+    mp_array_each (sample, trial->samples, trial->sample_count)
+        mp_note_put_words(out, sample, sizeof(*sample));
+    mp_array_each (counter, trial->counters, trial->counter_count)
+        mp_note_put_words(out, counter, sizeof(*counter));
+    mp_record_end(out, start);
+}
+
+bool mp_trial_parse(struct mp_cursor body, struct mp_trial *trial)
+{
+    trial->sample_count = mp_u32(&body);
+    trial->counter_count = mp_u32(&body);
+    if (trial->sample_count > MP_TRIAL_SAMPLES || trial->counter_count > MP_TRIAL_COUNTERS)
+        return false;
+    mp_note_take_words(&body, &trial->head, sizeof(trial->head));
+    mp_array_each (sample, trial->samples, trial->sample_count)
+        mp_note_take_words(&body, sample, sizeof(*sample));
+    mp_array_each (counter, trial->counters, trial->counter_count)
+        mp_note_take_words(&body, counter, sizeof(*counter));
+    return !body.failed;
+}

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "mem/experiment.h"
 #include "mem/probe.h"
 #include "perfdata/sample.h"
 
@@ -21,6 +22,9 @@ enum mp_note_kind {
     MP_NOTE_PLACES,       /* u32 count, and that many struct mp_trace_place */
     MP_NOTE_TRACE_LOSSES, /* struct mp_trace_losses, of a trace that is no longer in the file */
     MP_NOTE_CORE,         /* two words: a CPU, and its MIDR */
+    MP_NOTE_EXPERIMENT,   /* struct mp_experiment */
+    MP_NOTE_TRIAL,
+    MP_NOTE_ROUND_TRIPS, /* a word for each enum mp_distance: nanoseconds, or 0 */
 };
 
 /* Reads a note's header from a FINISHED_INIT body. False if it is not a note that we can read. */
@@ -42,6 +46,15 @@ enum mp_probing {
     MP_PROBING_TAKEN
 };
 
+/* What became of the function that --progress named. */
+enum mp_named_progress {
+    MP_PROGRESS_UNNAMED,
+    MP_PROGRESS_MISSING,
+    MP_PROGRESS_UNCALLED,
+    MP_PROGRESS_TOO_FREQUENT,
+    MP_PROGRESS_COUNTED,
+};
+
 /* The last note. Times are in nanoseconds; user and system are 0 if unknown. */
 struct mp_run {
     uint64_t wall, user, system;
@@ -51,6 +64,9 @@ struct mp_run {
     uint64_t timed;       /* 1 if user and system are known, even if they are 0 */
     /* The children that attached processes had already, which are not recorded; their user time. */
     uint64_t earlier_children, earlier_children_user;
+    uint64_t measured;           /* 1 if --measure was given */
+    uint64_t experiment_samples; /* those that fell in experiments, and are not in the file */
+    uint64_t progress;           /* enum mp_named_progress */
 };
 
 /* An access that may be the cause of a routine's stalls. Only a probe can confirm it. */
@@ -79,3 +95,6 @@ struct mp_trace_place {
 
 void mp_probe_write(mp_bytes *out, uint64_t time, const struct mp_probe *probe);
 bool mp_probe_parse(struct mp_cursor body, struct mp_probe *probe);
+
+void mp_trial_write(mp_bytes *out, uint64_t time, const struct mp_trial *trial);
+bool mp_trial_parse(struct mp_cursor body, struct mp_trial *trial);

@@ -31,6 +31,8 @@ struct mp_record_options {
     uint64_t compression; /* a zstd level */
     bool user_only, kernel_only, physical, no_physical, page_size, call_chains;
     bool no_probes, no_heap, first_touch;
+    bool measure;         /* run experiments that pause threads */
+    const char *progress; /* the function whose calls are the unit of work, or NULL */
 
     /* The recorder calls this with each remark for the user, as it arises. */
     void (*tell)(const char *format, ...) MP_PRINTF(1, 2);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "record/build_ids.h"
+#include "record/experiment/experimenter.h"
 #include "record/file_header.h"
 #include "record/open_binaries.h"
 #include "record/privilege.h"
@@ -40,6 +41,7 @@ struct mp_pipeline {
     struct mp_open_threads open_threads;
     struct mp_lost_addresses lost_addresses;
     struct mp_probe_scheduler *scheduler;
+    struct mp_experimenter *experimenter; /* NULL without --measure */
     struct mp_trace_writer *trace_writer; /* NULL unless the engine traces */
 
     struct mp_record_counts counts;
@@ -113,6 +115,9 @@ static struct mp_error *set_up(struct mp_pipeline *pipeline,
     pipeline->scheduler =
         mp_probe_scheduler_create(machine, pipeline->resolver, &pipeline->open_threads,
                                   mp_topology_line_size(&header->topology));
+    if (options->measure)
+        pipeline->experimenter =
+            mp_experimenter_create(options, machine, pipeline->resolver, &pipeline->open_threads);
     MP_TRY(mp_writer_init(&pipeline->writer, destination->fd, destination->name, destination->pipe,
                           (int)options->compression, header));
     if (!engine->trace)
@@ -154,6 +159,7 @@ void mp_pipeline_destroy(struct mp_pipeline *pipeline)
     if (!pipeline)
         return;
     mp_trace_writer_destroy(pipeline->trace_writer);
+    mp_experimenter_destroy(pipeline->experimenter);
     mp_probe_scheduler_destroy(pipeline->scheduler);
     mp_lost_addresses_deinit(&pipeline->lost_addresses);
     mp_open_threads_deinit(&pipeline->open_threads);
@@ -175,6 +181,8 @@ void mp_pipeline_start(struct mp_pipeline *pipeline, uint64_t now)
     MP_AUTOVEC mp_bytes existing = {0};
     uint64_t time = now + source->clock_offset;
     mp_tasks_start(&pipeline->tasks, time);
+    if (pipeline->experimenter)
+        mp_experimenter_start(pipeline->experimenter, now);
     if (!pipeline->plan->events.at[0].attr.exclude_kernel)
         mp_synthesize_kernel_map(&existing, time);
     if (!pipeline->target->at_exec)
@@ -231,6 +239,8 @@ static void take_sample(struct mp_pipeline *pipeline, struct mp_sample sample)
     }
     if (planned->role == MP_ROLE_LEADER ||
         (engine->all_operations && !is_asked_for(pipeline->options, &sample)))
+        return;
+    if (pipeline->experimenter && !mp_experimenter_add_sample(pipeline->experimenter, &sample))
         return;
     /* Whole CPUs also yield samples of the recorder and of the idle task, which we never stop. */
     const bool foreign = sample.pid != pipeline->own_pid && sample.pid;
@@ -326,7 +336,15 @@ struct mp_error *mp_pipeline_drain(struct mp_pipeline *pipeline, uint64_t now)
 bool mp_pipeline_probe(struct mp_pipeline *pipeline, uint64_t now, uint64_t due_at)
 {
     mp_open_threads_release_idle(&pipeline->open_threads);
-    return mp_probe_scheduler_step(pipeline->scheduler, now, due_at, &pipeline->writer.records);
+    mp_bytes *notes = &pipeline->writer.records;
+    if (now >= mp_pipeline_due_at(pipeline) && mp_experimenter_step(pipeline->experimenter, now, notes))
+        return true;
+    return mp_probe_scheduler_step(pipeline->scheduler, now, due_at, notes);
+}
+
+uint64_t mp_pipeline_due_at(const struct mp_pipeline *pipeline)
+{
+    return pipeline->experimenter ? mp_experimenter_due_at(pipeline->experimenter) : UINT64_MAX;
 }
 
 struct mp_error *mp_pipeline_flush(struct mp_pipeline *pipeline)
@@ -371,6 +389,8 @@ struct mp_error *mp_pipeline_finish(struct mp_pipeline *pipeline, uint64_t now, 
     uint64_t thread_time = mp_tasks_finish(&pipeline->tasks, time);
     run->thread_time = pipeline->target->whole_cpus ? 0 : thread_time;
     run->probing = probing_status(pipeline);
+    if (pipeline->experimenter)
+        mp_experimenter_finish(pipeline->experimenter, run);
     mp_note_write(&pipeline->writer.records, MP_NOTE_RUN, time, run, sizeof(*run));
     mp_build_ids_add_to_header(&pipeline->build_ids, &pipeline->header);
     MP_TRY(mp_writer_finish(&pipeline->writer));

@@ -30,10 +30,12 @@ void mp_pipeline_start(struct mp_pipeline *pipeline, uint64_t now);
 struct mp_error *mp_pipeline_drain(struct mp_pipeline *pipeline, uint64_t now);
 
 /*
- * Probes a line, if one is due. `due_at` is when the caller meant to wake. Tells whether it should
- * drain and probe again soon.
+ * Runs an experiment or probes a line, if one is due. It must follow a drain up to `now`. `due_at`
+ * is when the caller meant to wake. Tells whether it should drain and probe again soon.
  */
 bool mp_pipeline_probe(struct mp_pipeline *pipeline, uint64_t now, uint64_t due_at);
+/* When the next experiment is due; or UINT64_MAX. */
+uint64_t mp_pipeline_due_at(const struct mp_pipeline *pipeline);
 
 /* Writes out what has gathered, so that the file is readable up to here. */
 struct mp_error *mp_pipeline_flush(struct mp_pipeline *pipeline);

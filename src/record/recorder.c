@@ -7,10 +7,9 @@
 #include "record/signals.h"
 #include "record/target/preload.h"
 #include "record/target/times.h"
+#include "record/wakeups.h"
 
 #include <poll.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 /*
@@ -55,27 +54,6 @@ static void recorder_deinit(struct recorder *recorder)
     mp_child_deinit(&recorder->child);
     mp_destination_deinit(&recorder->destination);
     mp_signals_deinit(&recorder->signals);
-}
-
-/*
- * A probe ends on time only if we wake on time. So ask for no timer slack, and for a short time
- * slice, with which the scheduler lets us preempt a running thread at once.
- */
-static void ask_for_prompt_wakeups(void)
-{
-    struct {
-        uint32_t size, policy;
-        uint64_t flags;
-        int32_t nice;
-        uint32_t priority;
-        uint64_t runtime, deadline, period;
-    } scheduling = {0};
-    prctl(PR_SET_TIMERSLACK, 1);
-    if (syscall(SYS_sched_getattr, 0, &scheduling, sizeof(scheduling), 0) == 0 &&
-        !scheduling.policy) {
-        scheduling.runtime = MP_MS;
-        syscall(SYS_sched_setattr, 0, &scheduling, 0);
-    }
 }
 
 static void tell_remarks(struct recorder *recorder)
@@ -172,7 +150,7 @@ static struct mp_error *start(struct recorder *recorder)
         mp_signals_start_witnesses(&recorder->signals);
     }
     /* This comes after the fork, so that the command does not inherit it. */
-    ask_for_prompt_wakeups();
+    mp_ask_for_prompt_wakeups(MP_MS);
     MP_TRY(mp_target_init(&recorder->target, options, recorder->child.pid));
     MP_TRY(mp_open_engine(options, &recorder->target, &recorder->plan, &recorder->source));
     MP_TRY(mp_pipeline_create(options, &recorder->plan, &recorder->target, recorder->source,
@@ -200,6 +178,7 @@ static struct mp_error *run_until_stopped(struct recorder *recorder)
         uint64_t interval =
             again_soon ? 0 : MP_MIN((now - recorder->started_at) / 4, LONGEST_INTERVAL);
         uint64_t due_at = MP_MIN(now + MP_MAX(interval, SHORTEST_INTERVAL), end);
+        due_at = MP_MIN(due_at, mp_pipeline_due_at(pipeline));
         wait_until(recorder, due_at, recorder->source->poll_fd);
         now = mp_now();
         if (now >= end || (!launched && mp_target_ended(&recorder->target)))

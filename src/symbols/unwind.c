@@ -87,39 +87,48 @@ static bool read_stack(struct mp_cursor stack, uint64_t offset, uint64_t *value)
     return !stack.failed;
 }
 
+bool mp_unwind_step(struct mp_unwinder *unwinder, struct mp_space *space, struct mp_unwinding *at)
+{
+    const struct mp_arch *arch = unwinder->arch;
+    struct mp_regs *regs = &at->regs;
+    struct mp_map *map = mp_machine_map(unwinder->machine, space, at->ip);
+    if (!map)
+        return false;
+    if (!at->depth)
+        at->top = regs->value[arch->stack_pointer];
+    /* A return address may lie just past the end of the function that made the call. */
+    struct rule rule =
+        rule_at(unwinder, mp_space_image(space, map, at->ip), at->ip - (at->depth > 0));
+    uint64_t caller = regs->value[rule.base] + (uint64_t)(int64_t)rule.size, value;
+    /* Only the innermost function can still have its return address in a register. */
+    if (rule.outermost || (at->depth && !rule.return_at) || !mp_regs_has(regs, rule.base) ||
+        caller + !at->depth <= regs->value[arch->stack_pointer])
+        return false;
+    if (!rule.return_at)
+        at->ip = regs->value[rule.return_reg];
+    else if (!read_stack(at->stack, caller + (uint64_t)(int64_t)rule.return_at - at->top, &at->ip))
+        return false;
+    /*
+     * In an epilogue, a register's slot may already be popped, and so outside the copy of the
+     * stack. The register has then been restored, and keeps its value.
+     */
+    for (uint8_t reg = 0; reg < arch->reg_count; reg++)
+        if (rule.saved_at[reg] &&
+            read_stack(at->stack, caller + (uint64_t)(int64_t)rule.saved_at[reg] - at->top, &value))
+            mp_regs_set(regs, reg, value);
+    regs->value[arch->stack_pointer] = caller;
+    at->ip &= arch->code_mask;
+    at->depth++;
+    map = mp_machine_map(unwinder->machine, space, at->ip);
+    return map && map->prot & PROT_EXEC;
+}
+
 size_t mp_unwind(struct mp_unwinder *unwinder, struct mp_space *space, uint64_t ip,
                  struct mp_regs regs, struct mp_cursor stack, uint64_t *returns, size_t capacity)
 {
-    const struct mp_arch *arch = unwinder->arch;
-    const uint64_t top = regs.value[arch->stack_pointer];
+    struct mp_unwinding at = {ip, regs, stack};
     size_t count = 0;
-    for (struct mp_map *map = mp_machine_map(unwinder->machine, space, ip);
-         map && count < capacity;) {
-        /* A return address may lie just past the end of the function that made the call. */
-        struct rule rule = rule_at(unwinder, mp_space_image(space, map, ip), ip - (count > 0));
-        uint64_t caller = regs.value[rule.base] + (uint64_t)(int64_t)rule.size, value;
-        /* Only the innermost function can still have its return address in a register. */
-        if (rule.outermost || (count && !rule.return_at) || !mp_regs_has(&regs, rule.base) ||
-            caller + !count <= regs.value[arch->stack_pointer])
-            break;
-        if (!rule.return_at)
-            ip = regs.value[rule.return_reg];
-        else if (!read_stack(stack, caller + (uint64_t)(int64_t)rule.return_at - top, &ip))
-            break;
-        /*
-         * In an epilogue, a register's slot may already be popped, and so outside the copy of the
-         * stack. The register has then been restored, and keeps its value.
-         */
-        for (uint8_t reg = 0; reg < arch->reg_count; reg++)
-            if (rule.saved_at[reg] &&
-                read_stack(stack, caller + (uint64_t)(int64_t)rule.saved_at[reg] - top, &value))
-                mp_regs_set(&regs, reg, value);
-        regs.value[arch->stack_pointer] = caller;
-        ip &= arch->code_mask;
-        map = mp_machine_map(unwinder->machine, space, ip);
-        if (!map || !(map->prot & PROT_EXEC))
-            break;
-        returns[count++] = ip;
-    }
+    while (count < capacity && mp_unwind_step(unwinder, space, &at))
+        returns[count++] = at.ip;
     return count;
 }

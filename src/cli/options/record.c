@@ -1,6 +1,7 @@
 #include "cli/options/record.h"
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "cli/options/values.h"
 #include "record/recorder.h"
 
@@ -95,6 +96,20 @@ static struct mp_error *parse_intel_pt(struct mp_arguments *arguments,
     arguments->record.pt_terms = text ? text : "";
     arguments->record.no_heap = true; /* the heap hook's code would be traced too */
     return NULL;
+}
+
+/* A name may be pasted with its parameters, which the symbols' names lack. */
+static struct mp_error *parse_progress(struct mp_arguments *arguments,
+                                       const struct mp_option *option, char *text)
+{
+    char *name = mp_trim(text), *parameters = strrchr(name, '(');
+    const size_t length = parameters ? (size_t)(parameters - name) : strlen(name);
+    const bool call_operator = length >= 8 && mp_starts_with(name + length - 8, "operator(");
+    name = call_operator ? name : mp_trim(mp_arena_text(&arguments->arena, name, length));
+    arguments->record.progress = name;
+    arguments->record.measure = true;
+    return *name ? NULL
+                 : mp_error(MP_ERROR_USAGE, "--%s needs the name of a function.", option->name);
 }
 
 static struct mp_error *parse_snapshot(struct mp_arguments *arguments,
@@ -194,6 +209,10 @@ const struct mp_option mp_record_options[] = {
      parse_snapshot},
     {"compress", 'z', NULL, "compress with zstd (--compression-level N)", parse_preset,
      MP_FIELD(record.compression), 1},
+    {"measure", 0, NULL, "measure what each fix gains, by pausing threads briefly", mp_parse_flag,
+     MP_FIELD(record.measure)},
+    {"progress", 0, "FUNCTION", "--measure, with a call of this as the unit of work",
+     parse_progress},
     {"no-probes", 0, NULL, "set no watchpoints or breakpoints", mp_parse_flag,
      MP_FIELD(record.no_probes)},
     {"first-touch", 0, NULL, "also find the code that first touches each page", mp_parse_flag,
@@ -221,11 +240,20 @@ const struct mp_option mp_record_options[] = {
 struct mp_error *mp_check_record_options(const struct mp_record_options *options)
 {
     bool attached = options->pids.count || options->tids.count;
+    if (options->measure && options->engine && !options->engine->timer)
+        return mp_error(MP_ERROR_USAGE,
+                        "--measure needs the soft engine, whose samples count time. Leave out %s.",
+                        options->pt_terms ? "--intel-pt" : "--engine");
+    if (options->measure && !attached && (options->all_cpus || options->some_cpus || options->cgroup))
+        return mp_error(MP_ERROR_USAGE,
+                        "--measure pauses threads, so it is not for whole CPUs or cgroups. Give a "
+                        "command or -p instead.");
     const char *clash =
         options->pt_terms && options->engine != &mp_engine_pt ? "--intel-pt and --engine"
         : options->frequency && options->period               ? "-F and -c"
         : options->user_only && options->kernel_only          ? "--all-user and --all-kernel"
         : options->physical && options->no_physical           ? "--phys-data and --no-phys-data"
+        : options->progress && options->no_probes ? "--progress and --no-probes"
         : attached && options->all_cpus                       ? "-a and -p or --tid"
         : attached && options->cgroup                         ? "--cgroup and -p or --tid"
                                                               : NULL;

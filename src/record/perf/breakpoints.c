@@ -1,8 +1,8 @@
 #include "record/perf/breakpoints.h"
 
 #include "base/clock.h"
+#include "base/median.h"
 #include "code/insn.h"
-#include "perfdata/record.h"
 #include "record/perf/kernel.h"
 #include "record/perf/ring.h"
 
@@ -80,6 +80,15 @@ static struct perf_event_attr breakpoint_attr(struct mp_breakpoint breakpoint)
     attr.bp_len = HW_BREAKPOINT_LEN_8;
     if (breakpoint.kind == MP_BREAK_ON_EXECUTE)
         attr.bp_len = EXECUTE_LENGTH;
+    return attr;
+}
+
+struct perf_event_attr mp_execution_counter_attr(uint64_t address)
+{
+    struct perf_event_attr attr =
+        breakpoint_attr((struct mp_breakpoint){address, MP_BREAK_ON_EXECUTE});
+    attr.sample_period = 0;
+    attr.disabled = 0;
     return attr;
 }
 
@@ -177,23 +186,14 @@ static void disarm(struct mp_breakpoints *handle)
             mp_kernel_ioctl(slot->fd, PERF_EVENT_IOC_DISABLE, 0);
         slot->armed = false;
     }
-    thread->records.count = 0;
-    mp_vec_extend(&thread->records, 0); /* a cursor needs memory to point to, even if empty */
-    mp_ring_drain(&thread->ring, &thread->records);
-    thread->unread = mp_cursor(thread->records.at, thread->records.count, false);
+    thread->unread = mp_ring_take(&thread->ring, &thread->records);
 }
 
 static bool next_hit(struct mp_breakpoints *handle, size_t *index, struct mp_sample *hit)
 {
     struct thread *thread = thread_of(handle);
     const struct perf_event_attr attr = common_attr();
-    while (mp_left(&thread->unread) >= MP_RECORD_HEADER_SIZE) {
-        struct mp_record_header header = mp_record_header(thread->unread.at, false);
-        struct mp_cursor body = mp_take(&thread->unread, MP_MAX(header.size, sizeof(header)));
-        mp_take(&body, sizeof(header));
-        *hit = (struct mp_sample){0};
-        if (header.type != PERF_RECORD_SAMPLE || !mp_sample_parse(&attr, body, hit))
-            continue;
+    for (struct mp_cursor body; mp_next_sample(&thread->unread, &attr, hit, &body);) {
         uint64_t id = mp_u64(&body);
         for (size_t i = 0; i < thread->slot_count; i++) {
             struct slot *slot = &thread->slots[i];
@@ -241,17 +241,6 @@ static int time_own_hits(struct mp_breakpoints *self, uint64_t *plain, uint64_t 
     return cause;
 }
 
-static int by_value(const void *left, const void *right)
-{
-    return MP_COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
-}
-
-static uint64_t median(uint64_t *values, size_t count)
-{
-    qsort(values, count, sizeof(*values), by_value);
-    return values[count / 2];
-}
-
 static int calibrate(struct mp_hit_cost *cost)
 {
     enum { ROUNDS = 5 };
@@ -265,7 +254,7 @@ static int calibrate(struct mp_hit_cost *cost)
         cause = time_own_hits(self, &plain[round], &last[round]);
     close_thread(self);
     if (!cause)
-        *cost = (struct mp_hit_cost){median(plain, ROUNDS), median(last, ROUNDS)};
+        *cost = (struct mp_hit_cost){mp_median(plain, ROUNDS), mp_median(last, ROUNDS)};
     return cause;
 }
 

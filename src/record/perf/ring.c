@@ -1,5 +1,6 @@
 #include "record/perf/ring.h"
 
+#include "perfdata/record.h"
 #include "record/perf/kernel.h"
 
 #include <sys/mman.h>
@@ -40,6 +41,28 @@ void mp_ring_drain(struct mp_ring *ring, mp_bytes *out)
     copy_out(out, data, ring->size, ring->control->data_tail, head);
     /* Release: they are copied before the kernel may write over them. */
     __atomic_store_n(&ring->control->data_tail, head, __ATOMIC_RELEASE);
+}
+
+struct mp_cursor mp_ring_take(struct mp_ring *ring, mp_bytes *records)
+{
+    records->count = 0;
+    mp_vec_extend(records, 0); /* a cursor needs memory to point to, even if empty */
+    mp_ring_drain(ring, records);
+    return mp_cursor(records->at, records->count, false);
+}
+
+bool mp_next_sample(struct mp_cursor *records, const struct perf_event_attr *attr,
+                    struct mp_sample *sample, struct mp_cursor *body)
+{
+    while (mp_left(records) >= MP_RECORD_HEADER_SIZE) {
+        struct mp_record_header header = mp_record_header(records->at, false);
+        *body = mp_take(records, MP_MAX(header.size, sizeof(header)));
+        mp_take(body, sizeof(header));
+        *sample = (struct mp_sample){0};
+        if (header.type == PERF_RECORD_SAMPLE && mp_sample_parse(attr, *body, sample))
+            return true;
+    }
+    return false;
 }
 
 bool mp_ring_map_aux(struct mp_ring *ring, int fd, size_t pages, bool overwrite)

@@ -1,8 +1,7 @@
 /* The ring buffer through which the kernel hands over records, and the AUX area for a trace. */
 #pragma once
 
-#include "base/vec.h"
-#include "perfdata/format.h"
+#include "perfdata/sample.h"
 
 struct mp_ring {
     struct perf_event_mmap_page *control; /* NULL if not mapped */
@@ -19,6 +18,11 @@ void mp_ring_unmap(struct mp_ring *ring);
 
 /* Moves all records to the end of `out`, where none of them wraps. */
 void mp_ring_drain(struct mp_ring *ring, mp_bytes *out);
+/* The same, but they replace what `records` held. Gives a cursor for mp_next_sample(). */
+struct mp_cursor mp_ring_take(struct mp_ring *ring, mp_bytes *records);
+/* Parses the next sample, and skips other records. `body` is all of it but its header. */
+bool mp_next_sample(struct mp_cursor *records, const struct perf_event_attr *attr,
+                    struct mp_sample *sample, struct mp_cursor *body);
 
 /* Adds an AUX area. With `overwrite` it holds the newest packets, and is never full. */
 bool mp_ring_map_aux(struct mp_ring *ring, int fd, size_t pages, bool overwrite);

@@ -120,6 +120,11 @@ struct mp_blame mp_resolve_timer_sample(struct mp_live_resolver *resolver,
     return code_changed(thread) ? unknown : blame;
 }
 
+struct mp_unwinder *mp_live_resolver_unwinder(struct mp_live_resolver *resolver)
+{
+    return &resolver->unwinder;
+}
+
 struct mp_blame mp_resolve_execution(struct mp_live_resolver *resolver, const struct mp_sample *hit)
 {
     struct mp_stopped_thread thread;

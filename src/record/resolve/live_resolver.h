@@ -40,6 +40,9 @@ struct mp_blame mp_resolve_timer_sample(struct mp_live_resolver *resolver,
                                         const struct mp_sample *sample,
                                         struct mp_stopped_thread *thread);
 
+/* For a look at the frames of a stopped thread. */
+struct mp_unwinder *mp_live_resolver_unwinder(struct mp_live_resolver *resolver);
+
 /* Writes the access into the thread's sample, with its callers and its physical address. */
 void mp_apply_blame(struct mp_live_resolver *resolver, const struct mp_stopped_thread *thread,
                     struct mp_blame blame, struct mp_sample *sample);

@@ -1,6 +1,7 @@
 #include "record/target/child.h"
 
 #include "base/file.h"
+#include "record/target/target.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -77,9 +78,7 @@ bool mp_child_reap(struct mp_child *child)
 
 bool mp_child_ignores(const struct mp_child *child, int signal)
 {
-    MP_AUTOFREE char *status = mp_read_text("/proc/%d/status", child->pid);
-    const char *field = status ? strstr(status, "\nSigIgn:") : NULL;
-    return field && strtoull(field + 8, NULL, 16) >> (signal - 1) & 1;
+    return mp_has_signal(mp_task_signals((uint32_t)child->pid).ignored, signal);
 }
 
 void mp_child_deinit(struct mp_child *child)

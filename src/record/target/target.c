@@ -135,6 +135,19 @@ struct mp_task_status mp_task_status(uint32_t id, bool whole)
     };
 }
 
+static uint64_t signal_set(const char *status, const char *label)
+{
+    const char *field = status ? strstr(status, label) : NULL;
+    return field ? strtoull(field + strlen(label), NULL, 16) : 0;
+}
+
+struct mp_task_signals mp_task_signals(uint32_t tid)
+{
+    MP_AUTOFREE char *status = mp_read_text("/proc/%u/status", tid);
+    return (struct mp_task_signals){signal_set(status, "\nSigBlk:"), signal_set(status, "\nSigIgn:"),
+                                    signal_set(status, "\nSigCgt:")};
+}
+
 bool mp_target_ended(const struct mp_target *target)
 {
     mp_vec_each (pid, &target->pids)

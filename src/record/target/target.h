@@ -35,6 +35,18 @@ struct mp_task_status {
 /* For a `whole` process, or for one thread. */
 struct mp_task_status mp_task_status(uint32_t id, bool whole);
 
+/* From /proc/TID/status, with a bit for each signal. All zeros if there is no such task. */
+struct mp_task_signals {
+    uint64_t blocked, ignored, caught;
+};
+
+struct mp_task_signals mp_task_signals(uint32_t tid);
+
+static inline bool mp_has_signal(uint64_t set, int signal)
+{
+    return set >> (signal - 1) & 1;
+}
+
 /* The process that a thread belongs to, or 0 if there is no such thread. */
 uint32_t mp_process_of(uint32_t tid);
 

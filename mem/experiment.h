@@ -1,0 +1,83 @@
+/*
+ * An experiment: two threads run together, then each runs alone while all its rivals are paused,
+ * and then they run together again. What each of the two did in it is a trial. These structs are
+ * stored in files as 64-bit words, and grow only at their end.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* A trial's samples fit a mask of 64 bits. */
+enum { MP_TRIAL_SAMPLES = 64, MP_TRIAL_COUNTERS = 12 };
+
+enum mp_experiment_outcome {
+    MP_EXPERIMENT_RAN,
+    MP_EXPERIMENT_FORBIDDEN, /* ptrace was refused, or a debugger holds a thread */
+    MP_EXPERIMENT_NO_SIGNAL, /* a thread blocks every signal that could pause it */
+    MP_EXPERIMENT_NO_MEANS,  /* the recorder lacked descriptors, locked memory or a thread */
+    MP_EXPERIMENT_OUTCOMES
+};
+
+/* Its note is followed by those of its trials. */
+struct mp_experiment {
+    uint64_t length;  /* in nanoseconds, from the note's time on */
+    uint64_t outcome; /* enum mp_experiment_outcome */
+};
+
+enum mp_window { MP_BETWEEN_WINDOWS, MP_BEFORE, MP_ALONE, MP_AFTER };
+
+static inline bool mp_is_together(uint64_t window)
+{
+    return window == MP_BEFORE || window == MP_AFTER;
+}
+
+struct mp_trial_sample {
+    uint64_t ip, addr; /* of the access to blame; `addr` is 0 if there is none or it is lost */
+    uint64_t routine;
+    uint64_t time;   /* what the thread ran since the last sample, less our interrupts and traps */
+    uint64_t window; /* enum mp_window */
+    uint64_t flags;  /* enum mp_access_flags */
+};
+
+/* The key of the counter that counts the calls of the user's function; of our own choice's. */
+enum { MP_NAMED_PROGRESS = 1, MP_FOUND_PROGRESS = 2 };
+
+/*
+ * A value that advanced steadily through a trial, and so may count the thread's work. A step is its
+ * change from one sample to the next, and belongs to the later one.
+ */
+struct mp_counter {
+    uint64_t key;             /* the same in every trial */
+    uint64_t covered;         /* a bit for each sample whose step is counted */
+    uint64_t together, alone; /* the sums of those steps */
+    uint64_t tick;            /* the unit that it advances by */
+
+    /* The rest adds up this trial and the earlier ones. */
+    uint64_t changed, steady; /* the trials in which it changed; those in which it was steady */
+    uint64_t after_pause;     /* its first steps after the thread's own pauses */
+    uint64_t usual;           /* as many of its usual steps */
+};
+
+struct mp_trial_head {
+    uint64_t pid, tid;
+    uint64_t window;       /* how many samples a thread that never stops gives while alone */
+    uint64_t rival_absent; /* millionths of the time together that our interrupts held up rivals */
+};
+
+struct mp_trial {
+    struct mp_trial_head head;
+    size_t sample_count, counter_count;
+    struct mp_trial_sample samples[MP_TRIAL_SAMPLES];
+    struct mp_counter counters[MP_TRIAL_COUNTERS];
+};
+
+/* How many of its samples follow another in the same window. */
+static inline size_t mp_trial_steps(const struct mp_trial *trial)
+{
+    size_t steps = 0;
+    for (size_t i = 1; i < trial->sample_count; i++)
+        steps += trial->samples[i].window && trial->samples[i].window == trial->samples[i - 1].window;
+    return steps;
+}

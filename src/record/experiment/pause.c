@@ -1,0 +1,119 @@
+#include "record/experiment/pause.h"
+
+#include "base/clock.h"
+#include "record/perf/thread_timer.h"
+#include "record/target/target.h"
+#include "record/wakeups.h"
+#include "topology/pin.h"
+
+#include <signal.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* glibc lets no thread block it, and its handler ignores any that glibc did not send. */
+enum { SIGSETXID = 33 };
+
+/* 0 if the thread blocks them all. */
+static int harmless_signal(struct mp_task_signals signals)
+{
+    if (!mp_has_signal(signals.blocked | signals.caught, SIGURG))
+        return SIGURG;
+    if (mp_has_signal(signals.caught & ~signals.blocked, SIGSETXID))
+        return SIGSETXID;
+    /* Go catches all others. A handler of this one must expect to find that no child has ended. */
+    return mp_has_signal(signals.blocked, SIGCHLD) ? 0 : SIGCHLD;
+}
+
+enum mp_experiment_outcome mp_pausable_init(struct mp_pausable *thread, uint32_t tid)
+{
+    *thread = (struct mp_pausable){tid, harmless_signal(mp_task_signals(tid)), -1};
+    if (!thread->signal)
+        return MP_EXPERIMENT_NO_SIGNAL;
+    thread->timer = mp_signal_timer_open(tid, thread->signal);
+    if (thread->timer >= 0 || errno == ESRCH)
+        return MP_EXPERIMENT_RAN;
+    return errno == EACCES || errno == EPERM ? MP_EXPERIMENT_FORBIDDEN : MP_EXPERIMENT_NO_MEANS;
+}
+
+void mp_pausable_deinit(struct mp_pausable *thread)
+{
+    mp_close(&thread->timer);
+}
+
+struct tracer {
+    void (*work)(void *context);
+    void *context;
+    uint32_t cpu;
+    pid_t tid;
+};
+
+static void *trace(void *argument)
+{
+    struct tracer *tracer = argument;
+    tracer->tid = gettid();
+    mp_move_to(tracer->cpu);
+    mp_ask_for_prompt_wakeups(100 * MP_US);
+    tracer->work(tracer->context);
+    return NULL;
+}
+
+bool mp_run_tracer(uint32_t cpu, void (*work)(void *context), void *context)
+{
+    struct tracer tracer = {work, context, cpu};
+    /* Ctrl-Z must not stop the recorder while it holds threads of a program that it attached to. */
+    sigset_t all, old;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &old);
+    pthread_t thread;
+    const bool started = pthread_create(&thread, NULL, trace, &tracer) == 0;
+    if (started)
+        pthread_join(thread, NULL);
+    /* A join returns before the tracees are let go. Until then, a wait() would see their stops. */
+    while (started && syscall(SYS_tgkill, getpid(), tracer.tid, 0) == 0)
+        mp_sleep_until(mp_now() + 20 * MP_US);
+    pthread_sigmask(SIG_SETMASK, &old, NULL);
+    return started;
+}
+
+bool mp_pause(struct mp_pausable *thread)
+{
+    if (thread->timer < 0)
+        return true;
+    thread->traced = ptrace(PTRACE_SEIZE, thread->tid, NULL, NULL) == 0;
+    return (thread->traced && mp_signal_timer_arm(thread->timer)) ||
+           !mp_task_status(thread->tid, false).alive;
+}
+
+/* The signal that a traced thread has stopped for: 0 if it is ours, and -1 if it runs. */
+static int held_signal(const struct mp_pausable *thread)
+{
+    siginfo_t info;
+    if (!thread->traced || ptrace(PTRACE_GETSIGINFO, thread->tid, NULL, &info) != 0)
+        return -1;
+    const bool from_a_descriptor = thread->signal == SIGCHLD
+                                       ? info.si_code == SI_SIGIO
+                                       : info.si_code == POLL_IN || info.si_code == POLL_HUP;
+    return info.si_signo == thread->signal && from_a_descriptor && info.si_fd == thread->timer
+               ? 0
+               : info.si_signo;
+}
+
+/* If the tracer dies, the kernel delivers the signal of each stop that was never waited for. */
+void mp_pause_settle(const struct mp_pausable *thread)
+{
+    siginfo_t info;
+    if (held_signal(thread) == 0)
+        waitid(P_PID, thread->tid, &info, WSTOPPED | WNOHANG | __WALL);
+}
+
+void mp_resume(struct mp_pausable *thread)
+{
+    if (!thread->traced)
+        return;
+    mp_signal_timer_disarm(thread->timer);
+    const long signal = held_signal(thread);
+    if (signal >= 0 && syscall(SYS_ptrace, PTRACE_DETACH, thread->tid, 0, signal) == 0)
+        thread->traced = false;
+}

@@ -1,0 +1,119 @@
+#include "record/experiment/run.h"
+
+#include "base/clock.h"
+#include "topology/pin.h"
+
+/* How long threads take to stop, or to be back at work. */
+#define SETTLING (80 * MP_US)
+
+static void prepare(struct mp_experiment_run *run)
+{
+    for (; run->prepared < run->threads.count && !run->outcome; run->prepared++) {
+        struct mp_participant *thread = &run->threads.at[run->prepared];
+        run->outcome = mp_pausable_init(&thread->pausable, (uint32_t)thread->life);
+        mp_stand_in_prepare(run->stand_ins, thread->cpu);
+    }
+    for (size_t i = 0; i < MP_SUBJECTS && !run->outcome; i++) {
+        struct mp_subject *subject = &run->subjects[i];
+        const int cause = mp_thread_sampler_open(
+            &subject->sampler, (uint32_t)run->threads.at[i].life, run->period, subject->places);
+        subject->opened = !cause;
+        if (cause)
+            mp_thread_sampler_close(&subject->sampler);
+        if (cause && cause != ESRCH)
+            run->outcome = MP_EXPERIMENT_NO_MEANS;
+    }
+}
+
+/* The subject's CPU gets no stand-in, which the scheduler would give a turn now and then. */
+static void fill_cpus(const struct mp_experiment_run *run, size_t subject, uint64_t until)
+{
+    mp_vec_each (thread, &run->threads)
+        mp_stand_in_until(run->stand_ins, thread->cpu,
+                          thread->cpu == run->threads.at[subject].cpu ? 0 : until);
+}
+
+static void run_alone(struct mp_experiment_run *run, size_t subject)
+{
+    const uint64_t start = mp_now() + SETTLING, end = start + run->window;
+    fill_cpus(run, subject, end + run->window);
+    mp_sleep_until(start);
+    mp_vec_each (thread, &run->threads)
+        mp_pause_settle(&thread->pausable);
+    mp_sleep_until(end);
+    run->subjects[subject].windows[MP_ALONE] = (struct mp_span){start, mp_now()};
+}
+
+/* The first subject comes last, since it may take the tracer's CPU. Gives the time before that. */
+static uint64_t resume_all(struct mp_experiment_run *run)
+{
+    uint64_t time = 0;
+    for (size_t i = run->threads.count; i-- > 0;) {
+        time = mp_now();
+        mp_resume(&run->threads.at[i].pausable);
+    }
+    return time;
+}
+
+/* The tracer keeps to the CPU of the subject that is paused, where it disturbs nothing. */
+static bool take_turns(struct mp_experiment_run *run)
+{
+    struct mp_participant *threads = run->threads.at;
+    run->subjects[1].paused_at = mp_now();
+    for (size_t i = run->threads.count; i-- > 1;)
+        if (!mp_pause(&threads[i].pausable))
+            return false;
+    run_alone(run, 0);
+    run->subjects[0].paused_at = mp_now();
+    if (!mp_pause(&threads[0].pausable))
+        return false;
+    mp_move_to(threads[0].cpu);
+    mp_resume(&threads[1].pausable);
+    run_alone(run, 1);
+    return true;
+}
+
+static void run_together(struct mp_experiment_run *run, enum mp_window window, uint64_t since)
+{
+    const uint64_t start = since + SETTLING;
+    mp_sleep_until(start + run->window);
+    mp_array_each (subject, run->subjects, MP_SUBJECTS)
+        subject->windows[window] = (struct mp_span){start, mp_now()};
+}
+
+static void for_samplers(struct mp_experiment_run *run, void (*act)(struct mp_thread_sampler *))
+{
+    mp_array_each (subject, run->subjects, MP_SUBJECTS)
+        if (subject->opened)
+            act(&subject->sampler);
+}
+
+static void conduct(void *context)
+{
+    struct mp_experiment_run *run = context;
+    run->span.start = mp_now();
+    for_samplers(run, mp_thread_sampler_start);
+    run_together(run, MP_BEFORE, mp_now());
+    run->outcome = take_turns(run) ? MP_EXPERIMENT_RAN : MP_EXPERIMENT_FORBIDDEN;
+    fill_cpus(run, 0, 0);
+    run_together(run, MP_AFTER, resume_all(run));
+    for_samplers(run, mp_thread_sampler_stop);
+    resume_all(run); /* one may have stopped only just after the first time */
+    run->span.end = mp_now();
+}
+
+void mp_experiment_run(struct mp_experiment_run *run)
+{
+    prepare(run);
+    run->span = (struct mp_span){mp_now(), mp_now()};
+    if (!run->outcome && !mp_run_tracer(run->threads.at[1].cpu, conduct, run))
+        run->outcome = MP_EXPERIMENT_NO_MEANS;
+}
+
+void mp_experiment_run_deinit(struct mp_experiment_run *run)
+{
+    for_samplers(run, mp_thread_sampler_close);
+    mp_array_each (thread, run->threads.at, run->prepared)
+        mp_pausable_deinit(&thread->pausable);
+    mp_vec_deinit(&run->threads);
+}

@@ -1,0 +1,45 @@
+/* Runs one experiment: samples two threads together, then each alone, then together again. */
+#pragma once
+
+#include "record/experiment/pause.h"
+#include "record/experiment/stand_ins.h"
+#include "record/perf/thread_timer.h"
+
+enum { MP_SUBJECTS = 2 };
+/* An experiment is this many windows long: together, each subject alone, and together. */
+enum { MP_EXPERIMENT_WINDOWS = 2 + MP_SUBJECTS };
+
+/* A thread that may contend with the others. */
+struct mp_participant {
+    uint64_t life; /* from mp_thread_life() */
+    uint32_t pid, cpu;
+    struct mp_pausable pausable;
+};
+
+struct mp_span {
+    uint64_t start, end;
+};
+
+/* A participant whose progress is measured. */
+struct mp_subject {
+    uint64_t places[MP_COUNTED_PLACES]; /* whose executions are counted, up to a 0 */
+    struct mp_thread_sampler sampler;
+    bool opened;
+    struct mp_span windows[MP_AFTER + 1]; /* by enum mp_window */
+    uint64_t paused_at;
+};
+
+/* Set the first four members and the subjects' places, and zero the rest. */
+struct mp_experiment_run {
+    MP_VEC(struct mp_participant) threads; /* the subjects come first */
+    uint64_t period, window;               /* nanoseconds */
+    struct mp_stand_ins *stand_ins;
+    struct mp_subject subjects[MP_SUBJECTS];
+    size_t prepared;
+    struct mp_span span; /* in which the program did not run as usual */
+    enum mp_experiment_outcome outcome;
+};
+
+/* If the outcome is that it ran, the samplers that were opened hold the samples. */
+void mp_experiment_run(struct mp_experiment_run *run);
+void mp_experiment_run_deinit(struct mp_experiment_run *run);

@@ -1,0 +1,30 @@
+/* Makes a trial of a subject's samples: their accesses, and the values that may count its work. */
+#pragma once
+
+#include "record/experiment/progress_points.h"
+#include "record/experiment/run.h"
+
+struct mp_trial_reader {
+    struct mp_live_resolver *resolver; /* borrowed */
+    struct mp_table histories;         /* of the counters, by key */
+    size_t histories_limit;
+    uint64_t trials;
+    uint64_t interrupt_cost, hit_cost; /* in nanoseconds, for the caller to set */
+};
+
+void mp_trial_reader_init(struct mp_trial_reader *reader, struct mp_live_resolver *resolver);
+void mp_trial_reader_deinit(struct mp_trial_reader *reader);
+
+/* What one subject did. It needs mp_trial_reading_deinit(). */
+struct mp_trial_reading {
+    struct mp_trial trial;       /* all but its head */
+    struct mp_point_usage usage; /* of its progress point */
+    struct mp_table landmarks;   /* of struct mp_landmark */
+    double absence; /* the part of its time together that our interrupts and traps took */
+    bool counted;   /* some counter is its own and fine enough */
+};
+
+/* `point` is the key of the subject's progress point, if it has one. */
+void mp_read_trial(struct mp_trial_reader *reader, struct mp_subject *subject, uint64_t period,
+                   uint64_t point, struct mp_trial_reading *out);
+void mp_trial_reading_deinit(struct mp_trial_reading *reading);
