@@ -65,5 +65,21 @@ enum { MP_FEW_SAMPLES = 100 };
 #define MP_PAUSE_STEP 2
 /* A counter that is no coarser than this spares its thread the traps of a progress point. */
 #define MP_FINE_COUNTER 0.35
+/* A thread waited for its paused rivals if it worked for less than this part of its time alone. */
+#define MP_WORKING_ALONE 0.5
+/* Threads wait for each other if they spin for this part of their time together. */
+#define MP_SPINNING 0.1
+/* A counter whose pace alone changes by this factor has gone over to other work. */
+#define MP_PHASE_RATIO 2
+/* No trial is corrected for more absence of its rivals than this. */
+#define MP_RIVAL_ABSENCE 0.5
+/* A sample beside a bug shows its presence this much, against one on it. Some are never hit. */
+#define MP_FAINT_PRESENCE 0.05
+/* A gain that is carried over to time in which no work was counted may be off by this part. */
+#define MP_IMPUTED_DOUBT 0.25
+/* Times the root of g (1 - g): how far a gain g differs between runs, which one cannot show. */
+#define MP_GAIN_DRIFT 0.06
+/* Fewer experiments give no figure, since their spread says too little of its error. */
+enum { MP_FEW_EXPERIMENTS = 4 };
 /* Threads that are sampled within this time of each other, on two CPUs, run side by side. */
 #define MP_BUSY_WINDOW (5 * MP_MS)

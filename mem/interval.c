@@ -39,3 +39,15 @@ void mp_interval_add(struct mp_interval *sum, struct mp_interval part, double we
     sum->low += part.low * weight;
     sum->high += part.high * weight;
 }
+
+double mp_jackknife_margin(const double *replicates, size_t count)
+{
+    const double freedom = (double)count - 1;
+    double mean = 0, squares = 0;
+    for (size_t i = 0; i < count; i++)
+        mean += replicates[i] / (double)count;
+    for (size_t i = 0; i < count; i++)
+        squares += (replicates[i] - mean) * (replicates[i] - mean);
+    /* The 95th percentile of Student's t, within 1% from three degrees of freedom on. */
+    return (1.645 + 1.524 / (freedom - 0.85)) * sqrt(squares * freedom / (double)count);
+}

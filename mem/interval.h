@@ -1,6 +1,8 @@
 /* What a count allows: Wilson's interval for a proportion, and its limit for rare events. */
 #pragma once
 
+#include <stddef.h>
+
 struct mp_interval {
     double estimate, low, high;
 };
@@ -16,6 +18,12 @@ struct mp_interval mp_count_interval(double count);
  * to be luck than of one test alone. This approximates Benjamini and Hochberg's rule.
  */
 double mp_sigmas_among(double passed, double tried);
+
+/*
+ * How far an estimate may be off, nine times in ten. Each of the 2 or more `replicates` is the same
+ * estimate without one group of the data.
+ */
+double mp_jackknife_margin(const double *replicates, size_t count);
 
 /* Multiplies by `factor`, and caps the results at 1. */
 struct mp_interval mp_interval_scale(struct mp_interval interval, double factor);

@@ -82,6 +82,13 @@ struct memprof_finding {
     const char *object, *advice;
     size_t access_count;
     const struct memprof_access *const *accesses;
+
+    /*
+     * What a fix saves, if it was recorded with --measure, and an interval that holds the truth
+     * about nine times in ten. Where `gain_unknown` gives a reason, the figures are 0.
+     */
+    double gain, gain_low, gain_high;
+    const char *gain_unknown;
 };
 
 const char *memprof_version(void);
@@ -111,8 +118,9 @@ const char *memprof_warning(struct memprof_recording *recording, size_t index);
 const struct memprof_sample *memprof_next_sample(struct memprof_recording *recording);
 
 /*
- * Costliest first, and valid until memprof_close(). NULL after the last, or on an error. The first
- * call reads the whole recording, and memprof_next_sample() then starts again.
+ * Costliest first, by gain where that is known, and valid until memprof_close(). NULL after the
+ * last, or on an error. The first call reads the whole recording, and memprof_next_sample() then
+ * starts again.
  */
 const struct memprof_finding *memprof_finding_at(struct memprof_recording *recording, size_t index);
 

@@ -50,15 +50,30 @@ static double probe_noise(const struct mp_difference *difference)
     return MP_MAX(sides[MP_OLD].share, sides[MP_NEW].share) * (1 - exp(-SIGMAS * sigma));
 }
 
+/* Each margin reaches 1.6 standard errors, and a little more where experiments were few. */
+static double gain_noise(const struct mp_difference *difference)
+{
+    const struct mp_interval old = difference->sides[MP_OLD].gain, new = difference->sides[MP_NEW].gain;
+    return old.high > 0 && new.high > 0
+               ? hypot(old.high - old.estimate, new.high - new.estimate) * SIGMAS / 2
+               : 0;
+}
+
+/* A finding is there even if fixing it would gain nothing. */
+static bool is_on(const struct mp_difference *difference, int side)
+{
+    return difference->sides[side].share > 0 || difference->sides[side].cost > 0;
+}
+
 static void judge(const struct mp_diff *diff, struct mp_difference *difference,
                   const uint64_t *samples, bool too_few_samples)
 {
     double old = difference->sides[MP_OLD].share, new = difference->sides[MP_NEW].share;
-    difference->noise = MP_MAX(noise_of(diff, old, new, samples), probe_noise(difference));
+    difference->noise = MP_MAX(noise_of(diff, old, new, samples), difference->by_gain ? gain_noise(difference) : probe_noise(difference));
     difference->change = too_few_samples                        ? MP_CHANGE_UNKNOWN
                          : fabs(new - old) <= difference->noise ? MP_CHANGE_NONE
-                         : new > old ? (old > 0 ? MP_CHANGE_WORSE : MP_CHANGE_NEW)
-                                     : (new > 0 ? MP_CHANGE_BETTER : MP_CHANGE_GONE);
+                         : new > old ? (is_on(difference, MP_OLD) ? MP_CHANGE_WORSE : MP_CHANGE_NEW)
+                                     : (is_on(difference, MP_NEW) ? MP_CHANGE_BETTER : MP_CHANGE_GONE);
 }
 
 /* Whether the absolute time behind two shares moved in the direction of `change`. */
@@ -218,13 +233,15 @@ void mp_diff_findings(struct mp_diff *diff, const struct mp_contention *sides)
     for (size_t i = 0; i < count; i++) {
         size_t *place = &places[leader_of(&matcher, i)->leader];
         if (!*place) {
-            mp_vec_push(&diff->differences, {0});
+            mp_vec_push(&diff->differences, {.by_gain = true});
             *place = diff->differences.count;
         }
         const struct mp_finding *finding = members[i].finding;
         struct mp_difference *difference = &diff->differences.at[*place - 1];
         __auto_type side = &difference->sides[i >= old_count];
-        side->share += finding->cost;
+        difference->by_gain &= finding->gain.state == MP_GAIN_MEASURED;
+        mp_interval_add(&side->gain, finding->gain.share, 1);
+        side->cost += finding->cost;
         side->sampled += finding->share;
         side->samples += finding->samples;
         side->finding = side->finding ? side->finding : finding;
@@ -234,9 +251,12 @@ void mp_diff_findings(struct mp_diff *diff, const struct mp_contention *sides)
                                 diff->summaries[MP_NEW]->totals.samples};
     mp_vec_each (difference, &diff->differences) {
         bool too_few_samples = false;
-        for (int i = 0; i < MP_SIDES; i++)
-            too_few_samples |= !difference->sides[i].finding &&
+        for (int i = 0; i < MP_SIDES; i++) {
+            __auto_type side = &difference->sides[i];
+            side->share = difference->by_gain ? side->gain.estimate : side->cost;
+            too_few_samples |= !side->finding &&
                                mp_contention_blindness(diff->summaries[i], MP_FEW_SAMPLES);
+        }
         judge(diff, difference, samples, too_few_samples);
         check_with_time(diff, difference);
     }

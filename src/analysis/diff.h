@@ -18,9 +18,12 @@ enum mp_change {
 /* One bug, or one row of a report, in both recordings. */
 struct mp_difference {
     enum mp_change change;
+    bool by_gain; /* all of its findings have a measured gain, and `share` is the sum of those */
     double noise; /* the largest difference in share that counts as no change */
     struct {
-        double share;   /* the findings' cost, or the row's share */
+        double share;   /* what is compared: the findings' gain or cost, or the row's share */
+        double cost;
+        struct mp_interval gain;
         double sampled; /* the share that was sampled on it */
         uint64_t samples;
         const struct mp_finding *finding; /* the costliest, or NULL */

@@ -182,7 +182,7 @@ void mp_gate_judge(struct mp_gate *gate, struct mp_contention *contention)
         gate->reason = mp_contention_doubt(contention, gate->least_cost);
     mp_vec_each (finding, &contention->findings) {
         mark_accepted(gate, finding);
-        if (finding->accepted || finding->cost < gate->least_cost)
+        if (finding->accepted || mp_finding_worth(finding) < gate->least_cost)
             continue;
         finding->fails = gate->verdicts >> finding->verdict & 1;
         gate->failing += finding->fails;

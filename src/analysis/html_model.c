@@ -69,7 +69,7 @@ static void add_rivalries(struct mp_html_model *model, const struct mp_finding *
                 ((struct mp_rivalry *)mp_table_get(&model->rivalries,
                                                    MP_KEY(victim->tid, rival->tid)))
                     ->cost +=
-                    finding->cost * victim->share / all * interference(victim, rival) / total;
+                    mp_finding_worth(finding) * victim->share / all * interference(victim, rival) / total;
     }
 }
 

@@ -17,9 +17,10 @@ int mp_gate_tell(struct mp_gate *gate, const struct mp_contention *contention, i
         if (!finding->fails || told++ >= MOST_TOLD)
             continue;
         const char *rule = mp_gate_suggest(gate, finding);
-        mp_tell("gate failed: #%zu is %s, and costs up to %s.%s%s",
+        mp_tell("gate failed: #%zu is %s, and %s %s.%s%s",
                 (size_t)(finding - contention->findings.at) + 1, mp_verdict_name(finding->verdict),
-                mp_percent(finding->cost).text,
+                finding->gain.state == MP_GAIN_MEASURED ? "fixing it saves" : "costs up to",
+                mp_percent(mp_finding_worth(finding)).text,
                 rule ? " To accept it, put this in a file for --suppressions: " : "",
                 rule ? rule : "");
     }

@@ -251,7 +251,8 @@ static struct memprof_finding publish_finding(struct memprof_recording *recordin
                                     copy_of(recording, finding->object),
                                     copy_of(recording, finding->advice),
                                     finding->access_count,
-                                    list};
+                                    list,
+finding->gain.share.estimate, finding->gain.share.low, finding->gain.share.high, mp_gain_reason(finding->gain)};
 }
 
 static void analyse(void *context)

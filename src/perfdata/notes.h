@@ -24,7 +24,7 @@ enum mp_note_kind {
     MP_NOTE_CORE,         /* two words: a CPU, and its MIDR */
     MP_NOTE_EXPERIMENT,   /* struct mp_experiment */
     MP_NOTE_TRIAL,
-    MP_NOTE_ROUND_TRIPS, /* a word for each enum mp_distance: nanoseconds, or 0 */
+    MP_NOTE_ROUND_TRIPS, /* struct mp_round_trips */
 };
 
 /* Reads a note's header from a FINISHED_INIT body. False if it is not a note that we can read. */

@@ -66,6 +66,14 @@ static void count_sample(struct mp_totals *totals, const struct mp_step *step)
     totals->inferred += sample->extra.flags & MP_ACCESS_INFERRED;
 }
 
+static void add_round_trips(struct mp_round_trips *longest, struct mp_cursor body)
+{
+    struct mp_round_trips trips;
+    mp_note_take_words(&body, &trips, sizeof(trips));
+    for (size_t i = 0; i < MP_DISTANCE_COUNT; i++)
+        longest->at[i] = MP_MAX(longest->at[i], trips.at[i]);
+}
+
 static void count_other(struct mp_pass *pass, const struct mp_record *record)
 {
     struct mp_totals *totals = &pass->summary.totals;
@@ -82,8 +90,11 @@ static void count_other(struct mp_pass *pass, const struct mp_record *record)
         break;
     case MP_RECORD_NOTE:
         totals->probes += record->note == MP_NOTE_PROBE;
+        totals->experiments += record->note == MP_NOTE_EXPERIMENT;
         if (record->note == MP_NOTE_TRACE_LOSSES)
             mp_note_take_words(&body, &totals->trace, sizeof(totals->trace));
+        if (record->note == MP_NOTE_ROUND_TRIPS)
+            add_round_trips(&pass->summary.round_trips, body);
         if (record->note == MP_NOTE_RUN)
             mp_note_take_words(&body, &pass->summary.run, sizeof(pass->summary.run));
         break;

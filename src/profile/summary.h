@@ -2,13 +2,14 @@
 #pragma once
 
 #include "profile/recording.h"
+#include "topology/round_trip.h"
 
 /* Counts of the samples that pass the filter. A modify counts as a load, and not as a store. */
 struct mp_totals {
     uint64_t samples, weight, lost, throttles, damaged, threads;
     uint64_t loads, stores, modifies, locked, local_hitm, remote_hitm, peer;
     uint64_t levels[MP_LEVEL_COUNT]; /* of the loads */
-    uint64_t resolutions[MP_RESOLUTION_COUNT], addressed, inferred, probes;
+    uint64_t resolutions[MP_RESOLUTION_COUNT], addressed, inferred, probes, experiments;
     uint64_t first_time, last_time;
     struct mp_trace_losses trace;
     uint32_t first_cpu;
@@ -26,6 +27,7 @@ struct mp_summary {
     const struct mp_recording *recording;
     struct mp_totals totals;
     struct mp_run run; /* all zeros unless memprof recorded it and finished */
+    struct mp_round_trips round_trips; /* the longest that were timed */
     bool filtered;
     uint64_t filtered_out; /* samples */
     struct mp_task_totals tasks;
@@ -48,6 +50,12 @@ double mp_busy_cpus(const struct mp_summary *summary);
  * and 0 otherwise.
  */
 double mp_few_busy_cpus(const struct mp_summary *summary);
+
+/* Whether it was recorded with --measure. A recording that was cut short shows it by its notes. */
+static inline bool mp_was_measured(const struct mp_summary *summary)
+{
+    return summary->run.measured || summary->totals.experiments;
+}
 
 /* The number of samples that may have been memory accesses, but have no address. */
 uint64_t mp_unresolved(const struct mp_summary *summary);

@@ -12,6 +12,7 @@
 #include "record/synthesize.h"
 #include "record/target/tasks.h"
 #include "record/trace_writer.h"
+#include "topology/round_trip.h"
 
 #include <unistd.h>
 
@@ -83,6 +84,15 @@ static void forget_process(void *context, const struct mp_space *space)
 
 static const struct mp_reaper_ops reaper_ops = {forget_thread, forget_process};
 
+/* A host may move a guest's CPUs at any time, so this is done before the run and after it. */
+static void write_round_trips(struct mp_pipeline *pipeline, uint64_t time)
+{
+    if (!pipeline->plan->engine->timer || pipeline->options->no_probes)
+        return;
+    const struct mp_round_trips trips = mp_time_round_trips(&pipeline->header.topology);
+    mp_note_write(&pipeline->writer.records, MP_NOTE_ROUND_TRIPS, time, &trips, sizeof(trips));
+}
+
 static struct mp_error *set_up(struct mp_pipeline *pipeline,
                                const struct mp_destination *destination)
 {
@@ -120,6 +130,7 @@ static struct mp_error *set_up(struct mp_pipeline *pipeline,
             mp_experimenter_create(options, machine, pipeline->resolver, &pipeline->open_threads);
     MP_TRY(mp_writer_init(&pipeline->writer, destination->fd, destination->name, destination->pipe,
                           (int)options->compression, header));
+    write_round_trips(pipeline, 0);
     if (!engine->trace)
         return NULL;
     pipeline->trace_writer = mp_trace_writer_create(&(struct mp_trace_writer_setup){
@@ -391,6 +402,7 @@ struct mp_error *mp_pipeline_finish(struct mp_pipeline *pipeline, uint64_t now, 
     run->probing = probing_status(pipeline);
     if (pipeline->experimenter)
         mp_experimenter_finish(pipeline->experimenter, run);
+    write_round_trips(pipeline, time);
     mp_note_write(&pipeline->writer.records, MP_NOTE_RUN, time, run, sizeof(*run));
     mp_build_ids_add_to_header(&pipeline->build_ids, &pipeline->header);
     MP_TRY(mp_writer_finish(&pipeline->writer));

@@ -9,6 +9,7 @@ struct mp_bug {
     enum mp_verdict verdict;
     double weight, cost; /* in the recording's measure */
     struct mp_interval transfer_fraction, false_fraction;
+    struct mp_gain gain;
 };
 
 struct mp_bugs {

@@ -254,6 +254,7 @@ static void take_timer_sample(struct collector *collector, const struct mp_step 
     collector->tied = sample->cpu != collector->cpu && sample->time - collector->time <= MP_TIE;
     collector->time = sample->time;
     collector->cpu = sample->cpu;
+    mp_trials_add_sample(&evidence->trials, step);
 
     uint32_t site = mp_site_find(&collector->resolver->sites, step->space, sample->ip);
     if (code_of(collector->resolver, sample, site)->spins) {
@@ -320,6 +321,8 @@ void mp_collect(struct mp_evidence *evidence, const struct mp_query *query,
                    (step->record.note == MP_NOTE_PROBE || step->record.note == MP_NOTE_SUSPECT)) {
             mp_batch_queue_finish(&collector.queue);
             mp_collect_note(evidence, candidates, &step->record);
+        } else {
+            mp_trials_add_note(&evidence->trials, query->resolver, &step->record);
         }
     }
     mp_batch_queue_finish(&collector.queue);

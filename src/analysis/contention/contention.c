@@ -1,8 +1,8 @@
 #include "analysis/contention/contention.h"
 
 #include "analysis/contention/collect.h"
-
 #include "analysis/contention/finding.h"
+#include "analysis/contention/gain.h"
 #include "analysis/contention/weights.h"
 #include "analysis/few_samples.h"
 
@@ -65,7 +65,9 @@ static void list_bug(const struct mp_evidence *evidence, const struct listing *l
         return;
     }
     /* A cost that may be one accident is not listed, but the gate hears of it. */
-    if (!is_listed(listing, bug->weight * bug->transfer_fraction.low, transfers)) {
+    const double surely =
+        MP_MAX(bug->weight * bug->transfer_fraction.low, bug->gain.share.low * listing->total);
+    if (!is_listed(listing, surely, transfers)) {
         const bool unproven = bug->verdict == MP_UNPROVEN || is_listed(listing, bug->cost, 0);
         out->minor += bug->array ? 1 : bug->lines.count;
         out->minor_cost += bug->cost / listing->total;
@@ -87,6 +89,8 @@ static int costliest_first(const void *left, const void *right)
     const struct mp_finding *a = left, *b = right;
     if (a->displayed != b->displayed)
         return MP_COMPARE(b->displayed, a->displayed);
+    if (mp_finding_worth(a) != mp_finding_worth(b))
+        return MP_COMPARE(mp_finding_worth(b), mp_finding_worth(a));
     return a->cost != b->cost ? MP_COMPARE(b->cost, a->cost) : MP_COMPARE(a->location, b->location);
 }
 
@@ -147,7 +151,7 @@ static void find(const struct mp_query *query, const struct mp_contention_option
         mp_sources_init(sources, query->resolver, options);
     MP_AUTO(mp_evidence_deinit) struct mp_evidence evidence;
     mp_evidence_init(&evidence, query->resolver, &candidates.summary, line_size);
-    if (candidates.count || options->statistics)
+    if (candidates.count || options->statistics || candidates.summary.totals.experiments)
         mp_collect(&evidence, query, &candidates, sources);
     if (options->statistics)
         mp_sources_sum_all(sources, &out->everywhere);
@@ -167,6 +171,8 @@ static void find(const struct mp_query *query, const struct mp_contention_option
         mp_bugs_deinit(&bugs);
         bugs = mp_find_bugs(&evidence, &families);
     }
+    if (!options->ranges_only)
+        mp_measure_gains(&evidence, listing.total, &bugs, &out->experiments);
     mp_vec_each (bug, &bugs.list) {
         if (options->ranges_only)
             add_ranges(bug, out);
@@ -266,5 +272,6 @@ void mp_contention_deinit(struct mp_contention *contention)
     mp_vec_deinit(&contention->neighbours);
     mp_vec_deinit(&contention->ranges);
     mp_vec_deinit(&contention->waits);
+    mp_vec_deinit(&contention->experiments.slowdowns);
     mp_arena_deinit(&contention->arena);
 }

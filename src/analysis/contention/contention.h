@@ -2,6 +2,7 @@
 #pragma once
 
 #include "mem/constants.h"
+#include "mem/gain.h"
 #include "mem/sharing.h"
 #include "profile/pass.h"
 
@@ -81,6 +82,7 @@ struct mp_finding {
     enum mp_verdict verdict;
     enum mp_distance distance; /* the farthest that it often travelled */
     double cost, share;
+    struct mp_gain gain;
     double stalls; /* the part of `share` that is inferred */
     uint64_t samples, hitm, remote_hitm, peer;
     uint64_t displayed; /* transfers of the kind that the options chose */
@@ -104,6 +106,26 @@ struct mp_finding {
     struct mp_layout_of layout;
     struct mp_access *accesses; /* by offset */
     size_t access_count;
+};
+
+/* What a finding is ranked and judged by: its gain where that was measured, or else its cost. */
+static inline double mp_finding_worth(const struct mp_finding *finding)
+{
+    return finding->gain.state == MP_GAIN_MEASURED ? finding->gain.share.estimate : finding->cost;
+}
+
+/* An instruction that is slower beside other threads. Texts are NULL if unknown. */
+struct mp_slowdown {
+    const char *symbol, *srcline, *dso;
+    uint64_t ip;
+    double share;
+};
+
+struct mp_experiments {
+    uint64_t ran, failed;
+    uint64_t length; /* of them all, in nanoseconds */
+    struct mp_gain unexplained; /* what threads gain alone, beyond the findings' gains */
+    MP_VEC(struct mp_slowdown) slowdowns; /* where most of that is, if it surely is anything */
 };
 
 struct mp_contended {
@@ -164,6 +186,7 @@ struct mp_contention {
     MP_VEC(struct mp_finding) neighbours; /* pairs of lines, neither of which is contended itself */
     MP_VEC(struct mp_contended) ranges;   /* where contention explains much of the time */
     MP_VEC(struct mp_wait) waits;         /* longest first */
+    struct mp_experiments experiments;
     uint64_t lines, shared_lines;         /* that were sampled; by several threads, one writing */
     uint64_t minor;                       /* contended lines that cost too little to list */
     double minor_cost;    /* theirs together; of those not examined, only the transfers */

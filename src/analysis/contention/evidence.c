@@ -12,6 +12,7 @@ void mp_evidence_init(struct mp_evidence *evidence, struct mp_resolver *resolver
                                      .stall_groups = MP_TABLE(struct mp_stall_group, 1),
                                      .stall_links = MP_TABLE(struct mp_stall_link, 2),
                                      .spins = MP_TABLE(struct mp_spin, 1)};
+    mp_trials_init(&evidence->trials);
 }
 
 void mp_evidence_deinit(struct mp_evidence *evidence)
@@ -23,6 +24,7 @@ void mp_evidence_deinit(struct mp_evidence *evidence)
     mp_table_deinit(&evidence->spins);
     mp_vec_deinit(&evidence->results);
     mp_vec_deinit(&evidence->coincidences);
+    mp_trials_deinit(&evidence->trials);
 }
 
 struct mp_access_sum *mp_evidence_sum(struct mp_evidence *evidence, uint32_t candidate,
@@ -64,6 +66,7 @@ void mp_evidence_finish(struct mp_evidence *evidence)
         if (!evidence->cases.at[sum->candidate - 1].sum_count++)
             evidence->cases.at[sum->candidate - 1].sums = sum;
 
+    mp_trials_finish(&evidence->trials);
     mp_vec_sort(&evidence->results, by_candidate_and_time);
     mp_vec_each (result, &evidence->results)
         if (!evidence->cases.at[result->candidate - 1].result_count++)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/contention/contention.h"
+#include "analysis/contention/trials.h"
 #include "mem/pairs.h"
 #include "profile/data_name.h"
 
@@ -87,6 +88,7 @@ struct mp_evidence {
     MP_VEC(struct mp_probe_result) results;
     MP_VEC(struct mp_coincidence) coincidences; /* none where the hardware reports transfers */
     uint64_t store_charges;
+    struct mp_trials trials;
 };
 
 void mp_evidence_init(struct mp_evidence *evidence, struct mp_resolver *resolver,

@@ -194,6 +194,7 @@ struct mp_finding mp_describe_bug(const struct mp_evidence *evidence, const stru
                                  .pid = mp_granule_of(machine, line->location)->pid,
                                  .node = line->node,
                                  .verdict = bug->verdict,
+                                 .gain = bug->gain,
                                  .distance = usual_distance(line),
                                  .false_fraction = bug->false_fraction,
                                  .span = bug->array ? bug->array->span : 0,

@@ -16,7 +16,7 @@ void mp_trials_deinit(struct mp_trials *trials)
 }
 
 /* The recorder starts an experiment by the same rule. A thread without a rival has nothing to gain. */
-void mp_trials_add_sample(struct mp_trials *trials, const struct mp_step *step, bool spins)
+void mp_trials_add_sample(struct mp_trials *trials, const struct mp_step *step)
 {
     const struct mp_sample *sample = step->sample;
     if (trials->last[0].cpu != sample->cpu)
@@ -24,7 +24,7 @@ void mp_trials_add_sample(struct mp_trials *trials, const struct mp_step *step, 
     trials->last[0] = (struct mp_sighting){sample->time, sample->tid, sample->cpu};
     const struct mp_sighting *other = &trials->last[1];
     if (other->tid && other->tid != sample->tid && other->time + MP_BUSY_WINDOW >= sample->time)
-        *(spins ? &trials->waiting : &trials->pending) += (double)step->weight;
+        trials->pending += (double)step->weight;
 }
 
 static void add_experiment(struct mp_trials *trials, struct mp_cursor body)
@@ -32,6 +32,7 @@ static void add_experiment(struct mp_trials *trials, struct mp_cursor body)
     struct mp_experiment note;
     mp_note_take_words(&body, &note, sizeof(note));
     trials->outcomes[MP_MIN(note.outcome, MP_EXPERIMENT_NO_MEANS)]++;
+    trials->length += note.length;
     /* Its samples are not in the file, and their absence is no sign that the threads stopped. */
     mp_array_each (last, trials->last, MP_COUNT(trials->last))
         last->time += note.length;

@@ -29,7 +29,7 @@ struct mp_trials {
     MP_VEC(struct mp_kept_trial) list;
     struct mp_table histories; /* of struct mp_counter: the last record of each key */
     uint64_t outcomes[MP_EXPERIMENT_OUTCOMES];
-    double waiting; /* the part of the experiments' weights that threads spent spinning */
+    uint64_t length; /* of all experiments, in nanoseconds */
     struct mp_arena arena;
 
     /* The last sample, and the last on another CPU than that. */
@@ -44,7 +44,7 @@ void mp_trials_init(struct mp_trials *trials);
 void mp_trials_deinit(struct mp_trials *trials);
 
 /* Show it every sample and note, in order, and then finish. */
-void mp_trials_add_sample(struct mp_trials *trials, const struct mp_step *step, bool spins);
+void mp_trials_add_sample(struct mp_trials *trials, const struct mp_step *step);
 void mp_trials_add_note(struct mp_trials *trials, struct mp_resolver *resolver,
                         const struct mp_record *note);
 void mp_trials_finish(struct mp_trials *trials);

@@ -90,6 +90,7 @@ const struct mp_command mp_command_c2c = {
     .usage = "[OPTIONS] [-- COMMAND...]",
     .summary = "find contended cache lines, and tell false sharing from true",
     .examples = "  memprof c2c -- ./server\n"
+                "  memprof c2c --measure -- ./server\n"
                 "  memprof c2c -i perf.data --format html -o report.html\n"
                 "  memprof c2c --fail-on false-sharing --min-share 5% -- ./tests\n",
     .options = {options, mp_gate_options, mp_input_options, mp_trace_options, mp_filter_options},

@@ -15,6 +15,18 @@ static void put_name(struct mp_sheet *sheet, const char *name)
     mp_sheet_text(sheet, name ? name : "", false);
 }
 
+static void put_gain(struct mp_sheet *sheet, struct mp_gain gain)
+{
+    const double figures[] = {gain.share.estimate, gain.share.low, gain.share.high};
+    for (size_t i = 0; i < MP_COUNT(figures); i++) {
+        if (gain.state == MP_GAIN_MEASURED)
+            mp_sheet_share(sheet, figures[i]);
+        else
+            put_name(sheet, NULL);
+    }
+    put_name(sheet, mp_gain_reason(gain));
+}
+
 static void put_access(struct mp_sheet *sheet, const struct mp_finding *finding,
                        const struct mp_access *access, bool nodes)
 {
@@ -43,6 +55,8 @@ static void put_access(struct mp_sheet *sheet, const struct mp_finding *finding,
     MP_AUTO(mp_arena_deinit) struct mp_arena arena = {0};
     if (nodes)
         put_name(sheet, mp_nodes_text(access, &arena));
+    if (finding->gain.state != MP_GAIN_UNMEASURED)
+        put_gain(sheet, finding->gain);
     mp_sheet_end_row(sheet);
 }
 
@@ -69,7 +83,8 @@ void mp_contention_csv(FILE *out, const struct mp_contention *contention)
     sheet->csv = true;
     fputs("address,verdict,cost,share,object,offset,size,op,tid,samples,hitm,symbol,srcline,data",
           out);
-    fputs(contention->options.nodes ? ",nodes\n" : "\n", out);
+    fputs(contention->options.nodes ? ",nodes" : "", out);
+    fputs(mp_was_measured(summary) ? ",gain,gain_low,gain_high,gain_unknown\n" : "\n", out);
     mp_vec_each (finding, &contention->findings)
         for (size_t i = 0; i < finding->access_count; i++)
             put_access(sheet, finding, &finding->accesses[i], contention->options.nodes);

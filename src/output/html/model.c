@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "output/gains.h"
 #include "output/json/encoder.h"
 #include "output/json/finding.h"
 #include "output/json/numa.h"
@@ -36,6 +37,9 @@ static void write_findings(struct mp_json *json, const struct mp_contention *con
         qsort(accesses, finding.access_count, sizeof(*accesses), most_evidence_first);
         mp_json_open(json, NULL, '{');
         mp_json_bool(json, "adjacent", i >= own);
+        MP_AUTO(mp_arena_deinit) struct mp_arena arena = {0};
+        mp_json_text(json, "headline", mp_finding_headline(&contention->summary, &finding, &arena));
+        mp_json_text(json, "gain_remark", mp_gain_remark(&contention->summary, &finding, &arena));
         mp_json_number(json, "access_count", finding.access_count);
         finding.access_count = MP_MIN(finding.access_count, (size_t)MOST_ACCESSES >> halvings);
         finding.layout.count = MP_MIN(finding.layout.count, (size_t)MOST_ACCESSES >> halvings);

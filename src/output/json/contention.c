@@ -50,6 +50,36 @@ static void write_statistics(struct mp_json *json, const struct mp_summary *summ
     mp_json_close(json, '}');
 }
 
+static void write_experiments(struct mp_json *json, const struct mp_contention *contention)
+{
+    static const char *const progress[] = {NULL, "missing", "uncalled", "too-frequent", "counted"};
+    const struct mp_experiments *experiments = &contention->experiments;
+    const struct mp_run *run = &contention->summary.run;
+    if (!mp_was_measured(&contention->summary)) {
+        mp_json_text(json, "experiments", NULL);
+        return;
+    }
+    mp_json_open(json, "experiments", '{');
+    mp_json_number(json, "count", experiments->ran);
+    mp_json_number(json, "failed", experiments->failed);
+    mp_json_real(json, "seconds", (double)experiments->length / 1e9);
+    mp_json_number_if(json, "samples", run->measured, run->experiment_samples);
+    mp_json_text(json, "progress", run->progress < MP_COUNT(progress) ? progress[run->progress] : NULL);
+    mp_gain_write(json, "unexplained", "unexplained_unknown", experiments->unexplained);
+    mp_json_open(json, "instructions", '[');
+    mp_vec_each (slowdown, &experiments->slowdowns) {
+        mp_json_open(json, NULL, '{');
+        mp_json_hex(json, "ip", slowdown->ip);
+        mp_json_text(json, "symbol", slowdown->symbol);
+        mp_json_text(json, "srcline", slowdown->srcline);
+        mp_json_text(json, "dso", slowdown->dso);
+        mp_json_real(json, "share", slowdown->share);
+        mp_json_close(json, '}');
+    }
+    mp_json_close(json, ']');
+    mp_json_close(json, '}');
+}
+
 void mp_contention_json(FILE *out, const struct mp_contention *contention)
 {
     const struct mp_summary *summary = &contention->summary;
@@ -76,5 +106,6 @@ void mp_contention_json(FILE *out, const struct mp_contention *contention)
         mp_json_close(&json, '}');
     }
     mp_json_close(&json, ']');
+    write_experiments(&json, contention);
     mp_json_close(&json, '}');
 }

@@ -28,7 +28,12 @@ static void write_difference(struct mp_json *json, const struct mp_diff *diff,
             continue;
         }
         mp_json_open(json, mp_side_names[side], '{');
-        mp_json_real(json, finding ? "cost" : "share", difference->sides[side].share);
+        if (finding) {
+            mp_json_real(json, "cost", difference->sides[side].cost);
+            mp_json_real_if(json, "gain", difference->by_gain, difference->sides[side].share);
+        } else {
+            mp_json_real(json, "share", difference->sides[side].share);
+        }
         mp_json_number(json, "samples", difference->sides[side].samples);
         if (finding)
             mp_finding_write(json, "line", finding);

@@ -138,6 +138,15 @@ static void write_interval(struct mp_json *json, const char *key, struct mp_inte
     mp_json_close(json, '}');
 }
 
+void mp_gain_write(struct mp_json *json, const char *key, const char *reason_key, struct mp_gain gain)
+{
+    if (gain.state == MP_GAIN_MEASURED)
+        write_interval(json, key, gain.share);
+    else
+        mp_json_text(json, key, NULL);
+    mp_json_text(json, reason_key, mp_gain_reason(gain));
+}
+
 void mp_finding_write_with_options(struct mp_json *json, const char *key,
                                    const struct mp_finding *finding,
                                    const struct mp_contention_options *options)
@@ -147,6 +156,7 @@ void mp_finding_write_with_options(struct mp_json *json, const char *key,
     mp_json_hex(json, "address", finding->address);
     mp_json_text(json, "verdict", mp_verdict_name(finding->verdict));
     mp_json_real(json, "cost", finding->cost);
+    mp_gain_write(json, "gain", "gain_unknown", finding->gain);
     mp_json_real(json, "share", finding->share);
     mp_json_real(json, "inferred_share", finding->stalls);
     mp_json_number(json, "samples", finding->samples);

@@ -3,6 +3,7 @@
 #include "output/numbers.h"
 #include "output/statistics.h"
 #include "output/text/accesses.h"
+#include "output/text/experiments.h"
 #include "output/text/finding.h"
 #include "output/text/grid.h"
 #include "output/text/paragraph.h"
@@ -71,6 +72,7 @@ static void print_caveats(FILE *out, const struct mp_summary *summary,
                                          [MP_PROBING_REFUSED] = "were refused by the kernel",
                                          [MP_PROBING_TAKEN] = "were all taken, as by a debugger"};
     uint64_t probing = summary->run.probing;
+    mp_experiments_print(out, contention);
     mp_vec_each (wait, &contention->waits) {
         fputc('\n', out);
         mp_paragraph(out, 0,

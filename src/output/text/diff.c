@@ -53,8 +53,17 @@ static bool shares_its_object(const struct mp_diff *diff, const struct mp_findin
     return false;
 }
 
+static size_t count_gains(const struct mp_diff *diff)
+{
+    size_t count = 0;
+    mp_vec_each (difference, &diff->differences)
+        count += difference->by_gain;
+    return count;
+}
+
 static void print_findings(FILE *out, const struct mp_diff *diff)
 {
+    const size_t gains = count_gains(diff);
     struct mp_grid grid;
     mp_grid_init(&grid, "lrrrlsS", "change,old,new,noise,verdict,data,where");
     mp_vec_each (difference, &diff->differences) {
@@ -63,7 +72,7 @@ static void print_findings(FILE *out, const struct mp_diff *diff)
         const struct mp_access *access = mp_hottest_access(finding);
         mp_grid_add(&grid, "%s", mp_change_name(difference->change));
         for (int side = 0; side < MP_SIDES; side++)
-            mp_grid_add(&grid, "%s",
+            mp_grid_add(&grid, "%s%s", gains && !difference->by_gain && difference->sides[side].finding ? "~" : "",
                         difference->sides[side].finding
                             ? mp_percent(difference->sides[side].share).text
                             : "-");
@@ -151,13 +160,14 @@ static void print_answer(FILE *out, const struct mp_diff *diff)
 static void print_legend(FILE *out, const struct mp_diff *diff)
 {
     bool overruled = false;
+    const size_t gains = count_gains(diff);
     mp_vec_each (difference, &diff->differences)
         overruled |= difference->change == MP_CHANGE_NONE &&
                      fabs(difference->sides[MP_NEW].share - difference->sides[MP_OLD].share) >
                          difference->noise;
     fputc('\n', out);
     mp_paragraph(out, 0, "%s are of each run's own %s.%s",
-                 diff->options ? "Shares" : "Costs are estimates, and",
+                 diff->options ? "Shares" : !gains ? "Costs are estimates, and" : gains == diff->differences.count ? "The figures are what a fix would save, as measured, and" : "A figure is what a fix would save, as measured, or with ~ an estimated cost. All",
                  mp_measure_phrase(diff->summaries[MP_NEW]),
                  overruled ? " A share that moved is unchanged if the time behind it did not."
                            : "");

@@ -1,5 +1,6 @@
 #include "output/text/finding.h"
 
+#include "output/gains.h"
 #include "output/names.h"
 #include "output/numbers.h"
 #include "output/text/accesses.h"
@@ -138,9 +139,9 @@ void mp_finding_print(FILE *out, const struct mp_summary *summary, const struct 
     static const char *const titles[] = {"UNPROVEN", "FALSE SHARING", "TRUE SHARING",
                                          "MIXED SHARING"};
     MP_AUTO(mp_arena_deinit) struct mp_arena arena = {0};
-    int used = fprintf(out, "\n#%-2zu %s  up to %s of %s", rank,
+    int used = fprintf(out, "\n#%-2zu %s  %s", rank,
                        neighbours ? "ADJACENT LINES" : titles[finding->verdict],
-                       mp_percent(finding->cost).text, mp_measure_phrase(summary));
+                       mp_finding_headline(summary, finding, &arena));
     if (finding->object) {
         const char *object =
             mp_shorten(&arena, mp_clean(&arena, finding->object), MP_PAGE_WIDTH - INDENT);
@@ -179,6 +180,9 @@ void mp_finding_print(FILE *out, const struct mp_summary *summary, const struct 
     print_layout(out, finding, summary->recording->line_size);
     print_origins(out, finding);
     print_explanation(out, finding);
+    const char *remark = mp_gain_remark(summary, finding, &arena);
+    if (remark)
+        mp_paragraph(out, INDENT, "%s", remark);
     if (finding->accepted)
         mp_paragraph(out, INDENT, "A suppression accepts this finding.");
 }

@@ -95,6 +95,11 @@ void mp_summary_text(FILE *out, const struct mp_summary *summary)
         fputs("These are the samples that pass the filters, and shares are of them alone.\n", out);
     print_times(out, summary);
     print_resolution(out, summary);
+    if (summary->run.experiment_samples)
+        mp_paragraph(out, 0, "%s more sample%s fell in %s experiment%s, and no share counts those.",
+                     mp_count(summary->run.experiment_samples).text,
+                     mp_plural(summary->run.experiment_samples), mp_count(totals->experiments).text,
+                     mp_plural(totals->experiments));
     MP_AUTOFREE char *detached = mp_detached_text(summary);
     if (detached)
         mp_paragraph(out, 0, "%s%s", detached,

@@ -89,6 +89,7 @@ function describe(finding) {
   const sources = groupBy(finding.sites.map((site) => quotations.get(site)).filter((q) => q && (q.stale || q.lines.length)), (q) => q.srcline);
   return [
     note(facts.filter(Boolean).join(', ')), drawBytes(finding), html('p', {class: 'advice'}, line.advice),
+    finding.gain_remark && note(finding.gain_remark),
     [...origins].slice(0, 3).map((origin) => html('p', {}, `Allocated in ${origin}`)),
     table([
       ['bytes', (a) => a.offset, (_, a) => bytesOf(a)], ['data', (a) => a.data], ['thread', (a) => threadName(a.tid)],
@@ -110,7 +111,7 @@ function drawFinding(finding, index) {
   const title = finding.adjacent ? 'adjacent lines' : line.verdict.replace('-', ' ').replace('mixed', 'mixed sharing');
   const box = html('details', {class: 'finding'}, html('summary', {},
     html('span', {class: `verdict ${finding.adjacent ? '' : line.verdict}`}, `#${index + 1} ${title}`),
-    html('span', {class: 'cost'}, `up to ${percent(line.cost)} of ${data.measure}`),
+    html('span', {class: 'cost'}, finding.headline),
     ' ', line.object && clip(line.object, 120), line.suppressed && ' (accepted)'));
   const draw = () => box.children.length === 1 && fill(box, {}, describe(finding));
   box.addEventListener('toggle', draw);

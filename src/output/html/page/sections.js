@@ -26,7 +26,7 @@ function rivalries() {
   const all = [...new Set(data.rivalries.flatMap(([victim, rival]) => [victim, rival]))];
   const threads = all.slice(0, MOST_THREADS).sort((a, b) => a - b);
   return threads.length > 0 && [
-    note(`The part of ${data.measure} that each row's thread lost to each column's, at most. It is inferred: a line's cost is split by how often each thread used it.`,
+    note(`The part of ${data.measure} that each row's thread lost to each column's. It is inferred: a line's measured gain, or else the most that it can cost, is split by how often each thread used it.`,
       all.length > threads.length && ` These are the ${threads.length} threads that contend most.`),
     matrix('lost to', threads, threads, threadName, (victim, rival) => {
       const share = costs.get(`${victim} ${rival}`);

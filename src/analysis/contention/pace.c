@@ -1,0 +1,145 @@
+#include "analysis/contention/pace.h"
+
+#include "mem/constants.h"
+#include "mem/progress.h"
+
+#include <math.h>
+
+struct quality {
+    uint64_t key;
+    double coarseness, trials; /* the former is a sum */
+};
+
+/* The latest phase of a thread's counter, with the sums of its windows alone. */
+struct phase {
+    uint64_t tid, key;
+    uint32_t index;
+    double work, time;
+};
+
+uint64_t mp_trial_mask(const struct mp_kept_trial *trial, bool alone)
+{
+    uint64_t mask = 0;
+    for (size_t i = 0; i < trial->sample_count; i++) {
+        const uint8_t window = trial->samples[i].window;
+        mask |= (uint64_t)(alone ? window == MP_ALONE : mp_is_together(window)) << i;
+    }
+    return mask;
+}
+
+static uint64_t steps_of(const struct mp_kept_trial *trial)
+{
+    uint64_t steps = 0;
+    for (size_t i = 1; i < trial->sample_count; i++) {
+        const uint8_t window = trial->samples[i].window;
+        steps |= (uint64_t)(window && window == trial->samples[i - 1].window) << i;
+    }
+    return steps;
+}
+
+static double time_in(const struct mp_kept_trial *trial, uint64_t mask)
+{
+    double time = 0;
+    for (size_t i = 0; i < trial->sample_count; i++)
+        time += mask >> i & 1 ? trial->samples[i].time : 0;
+    return time;
+}
+
+/* A thread has twice as long together as alone, so it is due half as many samples. */
+static bool waited(const struct mp_kept_trial *trial)
+{
+    const uint64_t alone = mp_trial_mask(trial, true);
+    double working = 0;
+    for (size_t i = 0; i < trial->sample_count; i++)
+        working += alone >> i & 1 && !trial->samples[i].spins;
+    return working < MP_WORKING_ALONE * __builtin_popcountll(mp_trial_mask(trial, false)) / 2;
+}
+
+static void rate_counters(const struct mp_trials *trials, struct mp_table *qualities)
+{
+    mp_vec_each (trial, &trials->list) {
+        const size_t steps = (size_t)__builtin_popcountll(steps_of(trial));
+        mp_array_each (counter, trial->counters, waited(trial) ? 0 : trial->counter_count) {
+            struct quality *quality = mp_table_get(qualities, &counter->key);
+            quality->coarseness += mp_counter_coarseness(counter, steps);
+            quality->trials++;
+        }
+    }
+}
+
+/*
+ * The user's function, or else the counter that is finest over the whole run. The finest in this
+ * trial would tend to be one that happened to run fast alone.
+ */
+static const struct mp_counter *choose_counter(const struct mp_trials *trials,
+                                               const struct mp_kept_trial *trial,
+                                               const struct mp_table *qualities)
+{
+    const struct mp_counter *chosen = NULL;
+    double finest = INFINITY;
+    mp_array_each (counter, trial->counters, trial->counter_count) {
+        const struct quality *quality = mp_table_find_word(qualities, counter->key);
+        const double coarseness = counter->key == MP_NAMED_PROGRESS
+                                      ? -1
+                                      : (quality->coarseness + 1) / (quality->trials + 1);
+        if (coarseness < finest &&
+            mp_counter_is_own(mp_table_find_word(&trials->histories, counter->key))) {
+            chosen = counter;
+            finest = coarseness;
+        }
+    }
+    return chosen;
+}
+
+/* Whether `work` is what the phase would do in that time, give or take a few ticks. */
+static bool continues(const struct phase *phase, double work, double time, double tick)
+{
+    const double due = phase->time > 0 ? phase->work / phase->time * time : 0,
+                 slack = MP_WITNESSES * tick;
+    return phase->time > 0 && work <= MP_PHASE_RATIO * due + slack &&
+           due <= MP_PHASE_RATIO * work + slack;
+}
+
+static void follow_counter(const struct mp_kept_trial *trial, const struct mp_counter *counter,
+                           struct mp_table *phases, size_t *phase_count, struct mp_pace *pace)
+{
+    const uint64_t counted = counter->covered & pace->steps;
+    const double together = time_in(trial, counted & mp_trial_mask(trial, false)),
+                 alone = time_in(trial, counted & mp_trial_mask(trial, true));
+    if (together <= 0 || alone <= 0)
+        return;
+    struct phase *phase = mp_table_get(phases, MP_KEY(trial->head.tid, counter->key));
+    if (!continues(phase, (double)counter->alone, alone, (double)counter->tick))
+        *phase = (struct phase){phase->tid, phase->key, (uint32_t)(*phase_count)++};
+    phase->work += (double)counter->alone;
+    phase->time += alone;
+    *pace = (struct mp_pace){MP_PACE_KNOWN,
+                             pace->steps,
+                             counted,
+                             (double)counter->together / together,
+                             (double)counter->alone / alone,
+                             phase->index};
+}
+
+struct mp_paces mp_find_paces(const struct mp_trials *trials)
+{
+    struct mp_paces paces = {mp_zalloc(trials->list.count, sizeof(*paces.at))};
+    MP_AUTO(mp_table_deinit) struct mp_table qualities = MP_TABLE(struct quality, 1);
+    MP_AUTO(mp_table_deinit) struct mp_table phases = MP_TABLE(struct phase, 2);
+    rate_counters(trials, &qualities);
+    for (size_t i = 0; i < trials->list.count; i++) {
+        const struct mp_kept_trial *trial = &trials->list.at[i];
+        struct mp_pace *pace = &paces.at[i];
+        *pace = (struct mp_pace){waited(trial) ? MP_PACE_WAITED : MP_PACE_UNSEEN, steps_of(trial)};
+        const struct mp_counter *counter =
+            pace->state == MP_PACE_WAITED ? NULL : choose_counter(trials, trial, &qualities);
+        if (counter)
+            follow_counter(trial, counter, &phases, &paces.phases, pace);
+    }
+    return paces;
+}
+
+void mp_paces_deinit(struct mp_paces *paces)
+{
+    free(paces->at);
+}
