@@ -143,6 +143,49 @@ enum mp_trend mp_follow_series(const struct mp_trial *trial, size_t resumed,
     return trend;
 }
 
+/* Spreads what a word gained in a window evenly over the time that its thread ran there. */
+static void add_window(const struct mp_trial *trial, enum mp_window window, double periods,
+                       uint64_t change, struct mp_counter *counter)
+{
+    double samples = 0;
+    for (size_t i = 0; i < trial->sample_count; i++) {
+        if (trial->samples[i].window == window && samples++)
+            counter->covered |= UINT64_C(1) << i;
+    }
+    if (samples < 2)
+        return;
+    const double step = (double)change / (samples + 1 > periods ? MP_MAX(periods, 1) : samples);
+    *(window == MP_ALONE ? &counter->alone : &counter->together) +=
+        (uint64_t)(step * (samples - 1) + 0.5);
+    counter->usual = MP_MAX(counter->usual, (uint64_t)step + 1);
+}
+
+enum mp_trend mp_follow_polls(const struct mp_trial *trial, uint64_t period,
+                              const struct mp_poll_times *times, const uint32_t values[MP_POLLS],
+                              struct mp_counter *counter)
+{
+    uint64_t changes[MP_AFTER + 1] = {0}, lengths[MP_AFTER + 1] = {0};
+    size_t rises = 0, falls = 0;
+    *counter = (struct mp_counter){0};
+    for (size_t i = 1; i < times->count; i++) {
+        const int64_t change = (int32_t)(values[i] - values[i - 1]);
+        const enum mp_window window = times->at[i].window;
+        rises += change > 0;
+        falls += change < 0;
+        counter->tick = mp_gcd(counter->tick, (uint64_t)llabs(change));
+        if (window == times->at[i - 1].window) {
+            changes[window] += (uint64_t)llabs(change);
+            lengths[window] += times->at[i].time - times->at[i - 1].time;
+        }
+    }
+    if (rises + falls < MP_WITNESSES)
+        return MP_CONSTANT;
+    for (enum mp_window window = MP_BEFORE; window <= MP_AFTER; window++)
+        add_window(trial, window, (double)lengths[window] / (double)period, changes[window], counter);
+    counter->after_pause = changes[MP_BETWEEN_WINDOWS];
+    return (rises && falls) || !counter->together ? MP_ERRATIC : rises ? MP_RISING : MP_FALLING;
+}
+
 double mp_counter_coarseness(const struct mp_counter *counter, size_t steps)
 {
     const double ticks = (double)counter->alone / (double)MP_MAX(counter->tick, 1);

@@ -18,6 +18,23 @@ enum mp_trend { MP_CONSTANT, MP_ERRATIC, MP_RISING, MP_FALLING };
 enum mp_trend mp_follow_series(const struct mp_trial *trial, size_t resumed,
                                const struct mp_series *series, struct mp_counter *counter);
 
+/* A word in memory is read at the ends of each window, and this often while its thread is alone. */
+enum { MP_POLLS_ALONE = 6, MP_POLLS = 2 * 2 + 2 * MP_POLLS_ALONE };
+
+/* Those with MP_BETWEEN_WINDOWS fell in the thread's own pause. */
+struct mp_poll_times {
+    size_t count;
+    struct {
+        uint64_t time;
+        enum mp_window window;
+    } at[MP_POLLS];
+};
+
+/* The same for a word that was read at those times. `period` is that of the trial's samples. */
+enum mp_trend mp_follow_polls(const struct mp_trial *trial, uint64_t period,
+                              const struct mp_poll_times *times, const uint32_t values[MP_POLLS],
+                              struct mp_counter *counter);
+
 /*
  * Roughly the relative error of a rate that the counter gives: what it leaves uncovered, and the
  * rounding to whole ticks. `steps` is how many the trial has within its windows.

@@ -11,7 +11,7 @@ enum { GROUPS = 10, MAX_SLOWDOWNS = 5 };
 
 /* The time of the threads that were at one bug, or at none, in the recording's measure. */
 struct account {
-    double direct, rest; /* what it took longer than alone: on the bug, and elsewhere */
+    double direct, behind, rest; /* what it took longer than alone: on the bug, and elsewhere */
     double presence;     /* all that was spent on the bug */
     double by_state[MP_PACE_KNOWN + 1]; /* mostly the presence, by what was known of the pace */
     double spinning, all;
@@ -77,8 +77,8 @@ static void add_excess(const struct tally *tally, struct mp_owner owner, uint32_
                        double excess)
 {
     struct account *account = &tally->accounts[owner.bug];
-    *(owner.direct ? &account->direct : &account->rest) += excess;
-    if (tally->sites && !owner.direct && tally->unexplained[owner.bug])
+    *(owner.tie == MP_ON_BUG ? &account->direct : owner.tie == MP_BEHIND_BUG ? &account->behind : &account->rest) += excess;
+    if (tally->sites && owner.tie == MP_BESIDE_BUG && tally->unexplained[owner.bug])
         ((struct site_excess *)mp_table_get(tally->sites, MP_KEY(site)))->excess += excess;
 }
 
@@ -109,8 +109,8 @@ static void add_trial(const struct meter *meter, const struct tally *tally, size
         const enum mp_pace_state state = counted >> i & 1                ? MP_PACE_KNOWN
                                          : pace->state == MP_PACE_WAITED ? MP_PACE_WAITED
                                                                          : MP_PACE_UNSEEN;
-        account->by_state[state] += weight * (owners[i].direct ? 1 : MP_FAINT_PRESENCE);
-        account->presence += owners[i].direct ? weight / present : 0;
+        account->by_state[state] += weight * (owners[i].tie != MP_BESIDE_BUG ? 1 : MP_FAINT_PRESENCE);
+        account->presence += owners[i].tie != MP_BESIDE_BUG ? weight / present : 0;
         account->spinning += sample->spins ? weight : 0;
         account->all += weight;
         if (state == MP_PACE_KNOWN)
@@ -144,6 +144,7 @@ static void tally_trials(const struct meter *meter, const struct tally *tally)
     mp_array_each (account, tally->accounts, meter->accounts) {
         const double known = account->by_state[MP_PACE_KNOWN], scale = kept > 0 ? all / kept : 0;
         account->direct *= known > 0 ? scale * all_states(account) / known : 0;
+        account->behind *= known > 0 ? scale * all_states(account) / known : 0;
         account->rest *= known > 0 ? scale * all_states(account) / known : 0;
         account->presence *= scale;
     }
@@ -181,7 +182,7 @@ static double rest_margin(const struct replicates *all, size_t index)
 /* A bug cannot save more than the time that was spent on it. */
 static double explained(const struct account *account, bool rest_is_unexplained)
 {
-    return MP_MIN(account->direct + (rest_is_unexplained ? 0 : account->rest), account->presence);
+    return MP_MIN(account->direct + account->behind + (rest_is_unexplained ? 0 : account->rest), account->presence);
 }
 
 static struct mp_interval as_share(const double *values, size_t groups, double doubt, double total)
@@ -267,7 +268,12 @@ static void measure(const struct meter *meter, struct mp_sites *sites, double to
                    elsewhere = !is_bug || whole->rest > rest_margin(&all, index);
         const struct mp_gain gain = gain_of(&all, index, elsewhere, total);
         if (getenv("DBG") && whole->all > 0.02 * total)
-            fprintf(stderr, "[%s d%.0f r%.0f±%.0f p%.0f all%.0f k%.0f w%.0f sp%.0f] ", is_bug ? "bug" : "-", 100 * whole->direct / total, 100 * whole->rest / total, 100 * rest_margin(&all, index) / total, 100 * whole->presence / total, 100 * whole->all / total, 100 * whole->by_state[2] / all_states(whole), 100 * whole->by_state[1] / all_states(whole), 100 * whole->spinning / whole->all);
+            fprintf(stderr, "[%s d%.0f b%.0f r%.0f±%.0f p%.0f all%.0f k%.0f w%.0f sp%.0f] ", is_bug ? "bug" : "-", 100 * whole->direct / total, 100 * whole->behind / total, 100 * whole->rest / total, 100 * rest_margin(&all, index) / total, 100 * whole->presence / total, 100 * whole->all / total, 100 * whole->by_state[2] / all_states(whole), 100 * whole->by_state[1] / all_states(whole), 100 * whole->spinning / whole->all);
+        if (getenv("DBG") && is_bug && whole->all > 0.02 * total) {
+            double t = 0;
+            mp_vec_each (l, &bugs->list.at[index].lines) { double x = 0; mp_array_each (r, (*l)->results, (*l)->result_count) x += r->transfers; t += (*l)->result_count ? x / (*l)->result_count : 0; }
+            fprintf(stderr, "T%.1fM ", t / 1e6);
+        }
         if (is_bug)
             bugs->list.at[index].gain = gain;
         unexplained[index] = elsewhere && gain.state == MP_GAIN_MEASURED;
@@ -320,6 +326,7 @@ void mp_measure_gains(const struct mp_evidence *evidence, double total, struct m
                       struct mp_experiments *out)
 {
     const struct mp_trials *trials = &evidence->trials;
+    if (getenv("DBG")) fprintf(stderr, "RT%d ", (int)(evidence->summary->round_trips.at[1] + evidence->summary->round_trips.at[2]));
     *out = (struct mp_experiments){trials->experiments.count, .length = trials->length, .unexplained = {obstacle(evidence)}};
     for (size_t i = MP_EXPERIMENT_RAN + 1; i < MP_EXPERIMENT_OUTCOMES; i++)
         out->failed += trials->outcomes[i];

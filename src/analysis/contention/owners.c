@@ -9,6 +9,7 @@ struct claim {
 
 struct claims {
     struct mp_table lines, sites, routines, stalls;
+    struct mp_table stores; /* the bugs and threads, where the thread has a plain store */
     uint64_t line_size;
     uint32_t none;
 };
@@ -33,19 +34,13 @@ static void add_claims(struct claims *claims, const struct mp_bug *bug, uint32_t
         add_claim(&claims->lines, line->location, index, bug->cost);
         mp_array_each (sum, line->sums, line->sum_count) {
             add_claim(&claims->sites, sum->site, index, bug->cost);
+            /* An atomic takes its stall itself. */
+            if (sum->op & MP_OP_STORE && !sum->locked)
+                mp_table_get(&claims->stores, MP_KEY(index, sum->tid));
             if (sum->routine)
                 add_claim(&claims->routines, sum->routine, index, bug->cost);
         }
     }
-}
-
-/* An atomic takes its stall itself, and only a plain store leaves it to later instructions. */
-static bool has_plain_store(const struct mp_case *line)
-{
-    mp_array_each (sum, line->sums, line->sum_count)
-        if (sum->op & MP_OP_STORE && !sum->locked)
-            return true;
-    return false;
 }
 
 static void add_stall_claims(struct claims *claims, const struct mp_evidence *evidence,
@@ -54,7 +49,7 @@ static void add_stall_claims(struct claims *claims, const struct mp_evidence *ev
     mp_table_each (const struct mp_stall_link, link, &evidence->stall_links) {
         const struct mp_case *line = &evidence->cases.at[link->candidate - 1];
         const uint32_t bug = claimant(claims, &claims->lines, line->location);
-        if (bug != claims->none && has_plain_store(line))
+        if (bug != claims->none)
             add_claim(&claims->stalls, link->routine, bug, bugs->list.at[bug].cost);
     }
 }
@@ -72,26 +67,29 @@ static void own_trial(const struct claims *claims, const struct mp_kept_trial *t
     uint32_t seen[MP_TRIAL_SAMPLES], count = 0;
     for (size_t i = 0; i < trial->sample_count; i++) {
         const uint32_t bug = direct_owner(claims, &trial->samples[i]);
-        owners[i] = (struct mp_owner){bug, bug != claims->none};
-        if (owners[i].direct && mp_is_together(trial->samples[i].window))
+        owners[i] = (struct mp_owner){bug, bug == claims->none ? MP_BESIDE_BUG : MP_ON_BUG};
+        if (owners[i].tie == MP_ON_BUG && mp_is_together(trial->samples[i].window))
             seen[count++] = bug;
     }
     for (size_t i = 0; i < trial->sample_count; i++) {
         const struct mp_kept_sample *sample = &trial->samples[i];
-        if (owners[i].direct)
+        if (owners[i].tie == MP_ON_BUG)
             continue;
         const uint32_t behind = claimant(claims, &claims->stalls, sample->routine);
-        owners[i].direct = sample->stall && behind != claims->none;
         owners[i].bug = count                    ? seen[i % count]
                         : behind != claims->none ? behind
                                                  : claimant(claims, &claims->routines, sample->routine);
+        /* A load of other data waits for that data. Anything else may wait for the store buffer. */
+        if ((sample->stall || !sample->location) &&
+            mp_table_find(&claims->stores, MP_KEY(owners[i].bug, trial->head.tid)))
+            owners[i].tie = MP_BEHIND_BUG;
     }
 }
 
 struct mp_owner *mp_find_owners(const struct mp_evidence *evidence, const struct mp_bugs *bugs)
 {
     const struct mp_table empty = MP_TABLE(struct claim, 1);
-    struct claims claims = {empty, empty, empty, empty, evidence->line_size,
+    struct claims claims = {empty, empty, empty, empty, MP_TABLE(uint64_t[2], 2), evidence->line_size,
                             (uint32_t)bugs->list.count};
     for (uint32_t i = 0; i < claims.none; i++)
         add_claims(&claims, &bugs->list.at[i], i);
@@ -103,5 +101,6 @@ struct mp_owner *mp_find_owners(const struct mp_evidence *evidence, const struct
     mp_table_deinit(&claims.sites);
     mp_table_deinit(&claims.routines);
     mp_table_deinit(&claims.stalls);
+    mp_table_deinit(&claims.stores);
     return owners.at;
 }

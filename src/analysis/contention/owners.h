@@ -3,9 +3,15 @@
 
 #include "analysis/contention/bugs.h"
 
+enum mp_tie {
+    MP_ON_BUG,    /* on its lines or its instructions */
+    MP_BEHIND_BUG, /* it may have waited behind a plain store of the bug's */
+    MP_BESIDE_BUG,
+};
+
 struct mp_owner {
     uint32_t bug; /* an index; or the number of bugs, if the thread was at none of them */
-    bool direct;  /* it was on the bug's lines or instructions, or stalled behind its stores */
+    enum mp_tie tie;
 };
 
 /* One for each sample of each trial, in their order. The caller frees them. */

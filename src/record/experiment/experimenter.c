@@ -22,6 +22,7 @@ enum { LEAST_GAP = 3 };
 struct thread {
     uint64_t tid, life, seen_at, tried_at;
     uint32_t pid, cpu;
+    struct mp_polled_words words;
 };
 
 struct mp_experimenter {
@@ -83,13 +84,12 @@ bool mp_experimenter_add_sample(struct mp_experimenter *experimenter,
                                 const struct mp_sample *sample)
 {
     struct thread *thread = mp_table_get(&experimenter->threads, MP_KEY(sample->tid));
-    *thread = (struct thread){
-        sample->tid,
-        mp_thread_life(mp_machine_thread(experimenter->machine, sample->pid, sample->tid)),
-        sample->time,
-        thread->tried_at,
-        sample->pid,
-        sample->cpu % MP_MAX_CPUS};
+    const uint64_t life =
+        mp_thread_life(mp_machine_thread(experimenter->machine, sample->pid, sample->tid));
+    if (thread->life != life)
+        *thread = (struct thread){sample->tid, life, .pid = sample->pid};
+    thread->seen_at = sample->time;
+    thread->cpu = sample->cpu % MP_MAX_CPUS;
     const bool within =
         sample->time > experimenter->last.start && sample->time <= experimenter->last.end;
     experimenter->left_out += within;
@@ -137,6 +137,8 @@ static bool choose_threads(struct mp_experimenter *experimenter, uint64_t now,
     mp_table_each (const struct thread, thread, &experimenter->threads)
         if (thread != first && thread != second)
             mp_vec_push(&run->threads, {thread->life, thread->pid, thread->cpu});
+    run->subjects[0].polls.words = first->words;
+    run->subjects[1].polls.words = second->words;
     first->tried_at = now + 1;
     second->tried_at = now;
     return true;
@@ -189,6 +191,9 @@ static void write_trials(struct mp_experimenter *experimenter, struct mp_experim
             run->threads.at[i].pid, thread->tid, (alone.end - alone.start) / run->period,
             (uint64_t)(1e6 * readings[!i].absence / count_rivals(run))};
         mp_trial_write(out, experimenter->last.start, &reading->trial);
+        struct thread *known = mp_table_find_word(&experimenter->threads, thread->tid);
+        if (known && reading->trial.sample_count >= WINDOW_SAMPLES)
+            known->words = reading->words;
         mp_progress_point_used(&experimenter->points, thread, &points[i], reading->usage);
         if (reading->trial.sample_count >= WINDOW_SAMPLES && points[i].key != MP_NAMED_PROGRESS)
             mp_progress_point_choose(&experimenter->points, thread, &reading->landmarks,

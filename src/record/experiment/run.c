@@ -33,6 +33,17 @@ static void fill_cpus(const struct mp_experiment_run *run, size_t subject, uint6
                           thread->cpu == run->threads.at[subject].cpu ? 0 : until);
 }
 
+/* `alone` is a subject, or MP_SUBJECTS while they run together. */
+static void poll_at(struct mp_experiment_run *run, uint64_t time, size_t alone, enum mp_window window)
+{
+    if (!run->subjects[0].polls.words.count && !run->subjects[1].polls.words.count)
+        return;
+    mp_sleep_until(time);
+    for (size_t i = 0; i < MP_SUBJECTS; i++)
+        mp_poll_words(&run->subjects[i].polls, (uint32_t)run->threads.at[i].life,
+                      alone == !i ? MP_BETWEEN_WINDOWS : window);
+}
+
 static void run_alone(struct mp_experiment_run *run, size_t subject)
 {
     const uint64_t start = mp_now() + SETTLING, end = start + run->window;
@@ -40,6 +51,8 @@ static void run_alone(struct mp_experiment_run *run, size_t subject)
     mp_sleep_until(start);
     mp_vec_each (thread, &run->threads)
         mp_pause_settle(&thread->pausable);
+    for (size_t i = 0; i < MP_POLLS_ALONE; i++)
+        poll_at(run, start + run->window * i / (MP_POLLS_ALONE - 1), subject, MP_ALONE);
     mp_sleep_until(end);
     run->subjects[subject].windows[MP_ALONE] = (struct mp_span){start, mp_now()};
 }
@@ -76,6 +89,8 @@ static bool take_turns(struct mp_experiment_run *run)
 static void run_together(struct mp_experiment_run *run, enum mp_window window, uint64_t since)
 {
     const uint64_t start = since + SETTLING;
+    poll_at(run, start, MP_SUBJECTS, window);
+    poll_at(run, start + run->window, MP_SUBJECTS, window);
     mp_sleep_until(start + run->window);
     mp_array_each (subject, run->subjects, MP_SUBJECTS)
         subject->windows[window] = (struct mp_span){start, mp_now()};

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "record/experiment/pause.h"
+#include "record/experiment/polls.h"
 #include "record/experiment/stand_ins.h"
 #include "record/perf/thread_timer.h"
 
@@ -23,13 +24,14 @@ struct mp_span {
 /* A participant whose progress is measured. */
 struct mp_subject {
     uint64_t places[MP_COUNTED_PLACES]; /* whose executions are counted, up to a 0 */
+    struct mp_polls polls;
     struct mp_thread_sampler sampler;
     bool opened;
     struct mp_span windows[MP_AFTER + 1]; /* by enum mp_window */
     uint64_t paused_at;
 };
 
-/* Set the first four members and the subjects' places, and zero the rest. */
+/* Set the first four members and the subjects' places and words, and zero the rest. */
 struct mp_experiment_run {
     MP_VEC(struct mp_participant) threads; /* the subjects come first */
     uint64_t period, window;               /* nanoseconds */

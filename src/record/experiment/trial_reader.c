@@ -23,6 +23,8 @@ struct candidate {
     double rank; /* the lowest is kept */
 };
 
+typedef MP_VEC(struct candidate) candidate_list;
+
 void mp_trial_reader_init(struct mp_trial_reader *reader, struct mp_live_resolver *resolver)
 {
     *reader = (struct mp_trial_reader){resolver, MP_TABLE(struct history, 1)};
@@ -97,19 +99,18 @@ static uint64_t worth_of_history(const void *entry, void *context)
     return ((const struct history *)entry)->last_trial;
 }
 
-/* Fails unless the slot is a counter in this trial. */
-static bool follow_slot(struct mp_trial_reader *reader, const struct mp_trial *trial, size_t resumed,
-                        const struct slot *slot, struct mp_counter *counter)
+/* Fails unless the value is a counter in this trial. */
+static bool add_history(struct mp_trial_reader *reader, uint64_t key, enum mp_trend trend,
+                        struct mp_counter *counter)
 {
-    const enum mp_trend trend = mp_follow_series(trial, resumed, &slot->series, counter);
     if (trend == MP_CONSTANT)
         return false;
-    struct history *history = mp_table_get(&reader->histories, &slot->key);
+    struct history *history = mp_table_get(&reader->histories, &key);
     history->last_trial = reader->trials;
     history->changed++;
     if (trend == MP_ERRATIC)
         return false;
-    counter->key = slot->key;
+    counter->key = key;
     counter->changed = history->changed;
     counter->steady = ++history->steady[trend == MP_FALLING];
     counter->after_pause = history->after_pause += counter->after_pause;
@@ -124,25 +125,60 @@ static int best_first(const void *left, const void *right)
                               : MP_COMPARE(a->counter.key, b->counter.key);
 }
 
-static void choose_counters(struct mp_trial_reader *reader, const struct mp_table *slots,
-                            size_t resumed, struct mp_trial_reading *out)
+/* Tells whether the counter is fine enough to make a progress point needless. */
+static bool add_candidate(candidate_list *candidates, const struct mp_trial *trial,
+                          const struct mp_counter *counter)
 {
-    struct mp_trial *trial = &out->trial;
-    MP_AUTOVEC MP_VEC(struct candidate) candidates = {0};
+    const double coarseness = mp_counter_coarseness(counter, mp_trial_steps(trial));
+    const bool own = mp_counter_is_own(counter), point = counter->key <= MP_FOUND_PROGRESS;
+    mp_vec_push(candidates, {*counter, point ? 0 : coarseness + 2 * !own});
+    return own && !point && coarseness <= MP_FINE_COUNTER;
+}
+
+static bool follow_slots(struct mp_trial_reader *reader, const struct mp_trial *trial,
+                         const struct mp_table *slots, size_t resumed, candidate_list *candidates)
+{
+    bool fine = false;
     mp_table_each (const struct slot, slot, slots) {
         struct mp_counter counter;
-        if (!follow_slot(reader, trial, resumed, slot, &counter))
-            continue;
-        const double coarseness = mp_counter_coarseness(&counter, mp_trial_steps(trial));
-        const bool own = mp_counter_is_own(&counter), point = counter.key <= MP_FOUND_PROGRESS;
-        out->counted |= own && !point && coarseness <= MP_FINE_COUNTER;
-        mp_vec_push(&candidates, {counter, point ? 0 : coarseness + 2 * !own});
+        const enum mp_trend trend = mp_follow_series(trial, resumed, &slot->series, &counter);
+        if (add_history(reader, slot->key, trend, &counter))
+            fine |= add_candidate(candidates, trial, &counter);
     }
-    mp_vec_sort(&candidates, best_first);
-    mp_array_each (candidate, candidates.at, MP_MIN(candidates.count, MP_TRIAL_COUNTERS))
+    return fine;
+}
+
+/* Threads can poll one word, and it is the own counter of one of them at most. */
+static bool follow_polls(struct mp_trial_reader *reader, const struct mp_trial *trial,
+                         const struct mp_polls *polls, uint64_t period, uint32_t tid,
+                         candidate_list *candidates)
+{
+    bool fine = false;
+    for (size_t word = 0; word < polls->words.count; word++) {
+        uint32_t values[MP_POLLS] = {0};
+        for (size_t i = 0; i < polls->times.count; i++)
+            values[i] = polls->values[i][word];
+        struct mp_counter counter;
+        const enum mp_trend trend = mp_follow_polls(trial, period, &polls->times, values, &counter);
+        const uint64_t key = mp_hash(MP_KEY(polls->words.addresses[word], tid, 0), 3);
+        if (add_history(reader, key, trend, &counter))
+            fine |= add_candidate(candidates, trial, &counter);
+    }
+    return fine;
+}
+
+static void keep_best(candidate_list *candidates, struct mp_trial *trial)
+{
+    mp_vec_sort(candidates, best_first);
+    mp_array_each (candidate, candidates->at, MP_MIN(candidates->count, MP_TRIAL_COUNTERS))
         trial->counters[trial->counter_count++] = candidate->counter;
-    mp_table_trim(&reader->histories, &reader->histories_limit, MAX_HISTORIES, worth_of_history,
-                  NULL);
+}
+
+/* Boyer and Moore's vote, which finds the value that most of a series have, if there is one. */
+static void vote(uint64_t value, uint64_t *leader, size_t *lead)
+{
+    *leader = *lead ? *leader : value;
+    *lead = value == *leader ? *lead + 1 : *lead - 1;
 }
 
 static struct mp_trial_sample describe_sample(struct mp_blame blame, uint32_t routine)
@@ -160,9 +196,9 @@ void mp_read_trial(struct mp_trial_reader *reader, struct mp_subject *subject, u
     *out = (struct mp_trial_reading){.landmarks = MP_TABLE(struct mp_landmark, 1)};
     struct mp_trial *trial = &out->trial;
     MP_AUTO(mp_table_deinit) struct mp_table slots = MP_TABLE(struct slot, 1);
-    size_t resumed = 0;
-    uint64_t together = 0, overhead = 0;
-    struct mp_sample sample;
+    size_t resumed = 0, lead = 0;
+    uint64_t together = 0, overhead = 0, usual_sp = 0;
+    struct mp_sample sample = {0};
     reader->trials++;
     for (uint64_t executions; subject->opened && trial->sample_count < MP_TRIAL_SAMPLES &&
                               mp_thread_sampler_next(&subject->sampler, &sample, &executions);) {
@@ -175,6 +211,7 @@ void mp_read_trial(struct mp_trial_reader *reader, struct mp_subject *subject, u
         if (sample.regs_abi == PERF_SAMPLE_REGS_ABI_64) {
             read_frames(reader, &thread, &slots, out);
             read_stack(&thread, trial->sample_count, &slots);
+            vote(thread.stop.regs.value[thread.arch->stack_pointer], &usual_sp, &lead);
         }
         if (point)
             set_value(&slots, point, trial->sample_count, executions);
@@ -187,5 +224,12 @@ void mp_read_trial(struct mp_trial_reader *reader, struct mp_subject *subject, u
         overhead += mp_is_together(window) ? period - kept->time : 0;
     }
     out->absence = (double)overhead / (double)MP_MAX(together, 1);
-    choose_counters(reader, &slots, resumed, out);
+    MP_AUTOVEC candidate_list candidates = {0};
+    out->counted = follow_slots(reader, trial, &slots, resumed, &candidates);
+    if (!out->counted)
+        out->words = mp_choose_words(trial, usual_sp, mp_arch_native()->red_zone);
+    out->counted |= follow_polls(reader, trial, &subject->polls, period, sample.tid, &candidates);
+    keep_best(&candidates, trial);
+    mp_table_trim(&reader->histories, &reader->histories_limit, MAX_HISTORIES, worth_of_history,
+                  NULL);
 }

@@ -22,6 +22,7 @@ struct mp_trial_reading {
     struct mp_table landmarks;   /* of struct mp_landmark */
     double absence; /* the part of its time together that our interrupts and traps took */
     bool counted;   /* some counter is its own and fine enough */
+    struct mp_polled_words words; /* for its next trial; none if its samples show such a counter */
 };
 
 /* `point` is the key of the subject's progress point, if it has one. */
