@@ -2,10 +2,13 @@
 """Set the gains that --measure predicts against what the fixes really save.
 
 It runs the scoreboard's programs that have a twin, or with --fresh those in a directory that is
-laid out for fresh.py and has a fix for each program. Each is recorded once, between two timings.
+laid out for fresh.py and has a fix for each program. A program and its fix run in turns of 0.1 s,
+since a host can change what contention costs from one second to the next. They do so twice: plainly,
+and then both under `record --measure`. That second run gives the prediction and the real saving.
 """
 
 import argparse
+import contextlib
 import csv
 import json
 import os
@@ -22,7 +25,7 @@ from truth import ROOT
 from catalog import CASES, build, command
 
 TURN = 0.1
-FIELDS = ("set", "program", "truth", "real", "first", "second", "estimate", "low", "high", "cost",
+FIELDS = ("set", "program", "truth", "real", "plain", "estimate", "low", "high", "cost",
           "unexplained", "unknown")
 
 
@@ -35,30 +38,59 @@ class Program:
     timed: bool  # it runs for a fixed time and prints its work, where the others do fixed work
 
 
-def take_turns(program: Program, fix_turn: float) -> float:
-    """What the fix saves. The two run in turns, so that the host's speed is the same for both."""
-    turns, started = (TURN, TURN if program.timed else TURN * fix_turn), []
-    for words in (program.bug, program.fix):
-        started.append(subprocess.Popen(words, stdout=subprocess.PIPE, start_new_session=True))
-        os.killpg(started[-1].pid, signal.SIGSTOP)
+def take_turns(commands: list[list[Any]], wrappers: list[list[Any]],
+               turns: list[float]) -> list[tuple[float, str]]:
+    """The user time of each, its wrapper's included, and its output. Only the command is stopped."""
+    started, groups = [], []
+    for wrapper, words in zip(wrappers, commands):
+        started.append(subprocess.Popen(
+            [*wrapper, "setsid", "sh", "-c", 'echo $$; exec "$@"', "sh", *words],
+            stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True))
+        assert started[-1].stdout
+        groups.append(int(started[-1].stdout.readline()))
+        os.killpg(groups[-1], signal.SIGSTOP)
     user: dict[int, float] = {}
-    while len(user) < 2:
-        for index, process in enumerate(started):
-            if index in user:
-                continue
-            os.killpg(process.pid, signal.SIGCONT)
-            time.sleep(turns[index])
-            os.killpg(process.pid, signal.SIGSTOP)
-            pid, status, usage = os.wait4(process.pid, os.WNOHANG)
+    while len(user) < len(started):
+        for index in set(range(len(started))) - set(user):
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(groups[index], signal.SIGCONT)
+                time.sleep(turns[index])
+                os.killpg(groups[index], signal.SIGSTOP)
+            pid, status, usage = os.wait4(started[index].pid, os.WNOHANG)
+            if pid and status:
+                raise RuntimeError(f"{commands[index]} failed")
             if pid:
-                process.returncode, user[index] = status, usage.ru_utime
-    outputs = [process.communicate()[0] for process in started]
-    if any(process.returncode for process in started):
-        raise RuntimeError(f"{program.name} or its fix failed")
+                started[index].returncode, user[index] = status, usage.ru_utime
+    return [(user[index], process.communicate()[0]) for index, process in enumerate(started)]
+
+
+def time_left(program: Program, users: list[float], outputs: list[str]) -> float:
+    """The fix's CPU time for the same work, over the bug's."""
     if not program.timed:
-        return 1 - user[1] / user[0]
+        return users[1] / users[0]
     bug, fix = ([int(word) for word in output.split()[1:]] for output in outputs)
-    return 1 - user[1] / user[0] * statistics.mean(slow / fast for slow, fast in zip(bug, fix))
+    return users[1] / users[0] * statistics.mean(slow / fast for slow, fast in zip(bug, fix))
+
+
+def run_pair(program: Program, memprof: Path, directory: Path) -> tuple[float, float]:
+    """What the fix saves in plain runs, and in recorded ones. The bug's file is NAME.data."""
+    pair = [program.bug, program.fix]
+    users, outputs = zip(*take_turns(pair, [[], []], [TURN, TURN if program.timed else 0.7 * TURN]))
+    plain = time_left(program, list(users), list(outputs))
+    files = [directory / f"{program.name}{suffix}.data" for suffix in ("", "-fixed")]
+    _, outputs = zip(*take_turns(
+        pair, [[memprof, "record", "--measure", "-o", file, "--"] for file in files],
+        [TURN, TURN if program.timed else TURN * min(max(plain, 0.1), 1)]))
+    reports = [report_on(memprof, file) for file in files]
+    times = [report["recording"]["user_seconds"] for report in reports]
+    # For half of each experiment one thread ran alone, and so at the pace of the fix.
+    alone = reports[0]["experiments"]["seconds"] / 2 / times[0]
+    return 1 - plain, 1 - (time_left(program, times, list(outputs)) - alone) / (1 - alone)
+
+
+def report_on(memprof: Path, file: Path) -> Any:
+    return json.loads(subprocess.run([memprof, "c2c", "--format", "json", "-i", file], check=True,
+                                     capture_output=True).stdout)
 
 
 def predict(report: dict[str, Any], truth: str) -> dict[str, Any]:
@@ -74,15 +106,10 @@ def predict(report: dict[str, Any], truth: str) -> dict[str, Any]:
 
 
 def score(program: Program, args: argparse.Namespace) -> dict[str, Any]:
-    first = take_turns(program, 0.7)
-    report = json.loads(subprocess.run(
-        [args.memprof, "c2c", "--measure", "--format", "json", "-i",
-         args.out_dir / f"{program.name}.data", "--", *program.bug],
-        check=True, capture_output=True).stdout)
-    second = take_turns(program, 1 - min(max(first, 0), 0.9))
+    plain, real = run_pair(program, args.memprof, args.out_dir)
+    report = report_on(args.memprof, args.out_dir / f"{program.name}.data")
     return {"set": "fresh" if args.fresh else "scoreboard", "program": program.name,
-            "truth": program.truth, "real": (first + second) / 2, "first": first,
-            "second": second} | predict(report, program.truth)
+            "truth": program.truth, "real": real, "plain": plain} | predict(report, program.truth)
 
 
 def programs(args: argparse.Namespace) -> Iterator[Program]:
@@ -120,17 +147,18 @@ def main() -> None:
     parser.add_argument("names", nargs="*", help="only programs whose name starts with one of these")
     parser.add_argument("--fresh", type=Path, help="the directory of a fresh set")
     parser.add_argument("--memprof", type=Path, default=ROOT / "build" / "memprof")
-    parser.add_argument("--seconds", type=float, default=2, help="of each scoreboard run")
+    parser.add_argument("--seconds", type=float, default=4,
+                        help="of each scoreboard run, half of which it is stopped for")
     parser.add_argument("--out-dir", type=Path, default=ROOT / "build" / "workloads")
     parser.add_argument("--csv", type=Path, help="where to write the rows, for plot_gains.py")
     args = parser.parse_args()
     args.out_dir.mkdir(parents=True, exist_ok=True)
     rows = []
-    print(f"{'program':<44}{'real':>5}{'timings':>11}{'cost':>6}  predicted")
+    print(f"{'program':<44}{'real':>5}{'plain':>6}{'cost':>6}  predicted")
     for program in programs(args):
         rows.append(row := score(program, args))
         figure = row.get("unknown") or "{estimate:4.0%} ({low:.0%} to {high:.0%})".format(**row)
-        print("{program:<44}{real:5.0%}{first:6.0%}{second:5.0%}{cost:6.0%}  ".format(**row)
+        print("{program:<44}{real:5.0%}{plain:6.0%}{cost:6.0%}  ".format(**row)
               + figure, flush=True)
     print("\n" + summarise(rows))
     if args.csv:

@@ -21,7 +21,7 @@
 #define MP_AVOIDANCE 8
 /* Taking a line costs about as much as losing it. One switch of core can explain 3 samples. */
 #define MP_SAMPLES_PER_SWITCH 3
-/* Seconds that one transfer can cost: a round trip between distant cores. */
+/* Seconds of a round trip between distant cores, for a recording in which none was timed. */
 #define MP_TRANSFER_TIME 500e-9
 /* Transfers a second that can cost 2% of a CPU. A probe that sees as many is positive. */
 #define MP_BUSY_RATE 40e3
@@ -75,11 +75,15 @@ enum { MP_FEW_SAMPLES = 100 };
 #define MP_RIVAL_ABSENCE 0.5
 /* A sample beside a bug shows its presence this much, against one on it. Some are never hit. */
 #define MP_FAINT_PRESENCE 0.05
+/* An instruction whose data spans this many bytes may miss its core's own caches. */
+#define MP_FAR_DATA (1 << 20)
 /* A gain that is carried over to time in which no work was counted may be off by this part. */
 #define MP_IMPUTED_DOUBT 0.25
 /* Times the root of g (1 - g): how far a gain g differs between runs, which one cannot show. */
 #define MP_GAIN_DRIFT 0.06
 /* Fewer experiments give no figure, since their spread says too little of its error. */
 enum { MP_FEW_EXPERIMENTS = 4 };
-/* Threads that are sampled within this time of each other, on two CPUs, run side by side. */
+/* Threads that are sampled within this many periods of each other, on two CPUs, are both busy. */
+#define MP_BUSY_PERIODS 2.5
+/* That time is never shorter than this, so that a thread's brief sleeps do not count. */
 #define MP_BUSY_WINDOW (5 * MP_MS)

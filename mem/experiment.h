@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include "mem/constants.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -25,6 +27,12 @@ struct mp_experiment {
     uint64_t length;  /* in nanoseconds, from the note's time on */
     uint64_t outcome; /* enum mp_experiment_outcome */
 };
+
+static inline uint64_t mp_busy_window(uint64_t period)
+{
+    return period > MP_BUSY_WINDOW / MP_BUSY_PERIODS ? (uint64_t)(MP_BUSY_PERIODS * (double)(uint32_t)period)
+                                                     : MP_BUSY_WINDOW;
+}
 
 enum mp_window { MP_BETWEEN_WINDOWS, MP_BEFORE, MP_ALONE, MP_AFTER };
 

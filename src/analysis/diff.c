@@ -98,7 +98,7 @@ static void check_with_time(const struct mp_diff *diff, struct mp_difference *di
     if (diff->summaries[MP_OLD]->recording->measure == MP_MEASURE_TIME &&
         (change == MP_CHANGE_WORSE || change == MP_CHANGE_BETTER) &&
         !(time_agrees(diff, change, old->share, new->share) &&
-          time_agrees(diff, change, old->sampled, new->sampled)))
+          (difference->by_gain || time_agrees(diff, change, old->sampled, new->sampled))))
         difference->change = MP_CHANGE_NONE;
 }
 

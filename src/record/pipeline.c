@@ -193,7 +193,7 @@ void mp_pipeline_start(struct mp_pipeline *pipeline, uint64_t now)
     uint64_t time = now + source->clock_offset;
     mp_tasks_start(&pipeline->tasks, time);
     if (pipeline->experimenter)
-        mp_experimenter_start(pipeline->experimenter, now);
+        mp_experimenter_start(pipeline->experimenter, now, pipeline->plan->events.at[0].attr.sample_period);
     if (!pipeline->plan->events.at[0].attr.exclude_kernel)
         mp_synthesize_kernel_map(&existing, time);
     if (!pipeline->target->at_exec)

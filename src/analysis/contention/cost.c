@@ -42,12 +42,39 @@ bool mp_probes_confirm(struct mp_lines lines)
     return false;
 }
 
+/* In seconds: between the farthest CPUs that met on the line, or the longest that was timed. */
+static double round_trip(const struct mp_evidence *evidence, const struct mp_case *line)
+{
+    const uint64_t *trips = evidence->summary->round_trips.at;
+    uint64_t longest = 0, met = 0;
+    for (size_t i = 0; i < MP_DISTANCE_COUNT; i++) {
+        longest = MP_MAX(longest, trips[i]);
+        met = line->distances[i] ? trips[i] : met;
+    }
+    return longest ? (double)(met ? met : longest) / 1e9 : MP_TRANSFER_TIME;
+}
+
+static double duration_of(const struct mp_evidence *evidence)
+{
+    const struct mp_totals *totals = &evidence->summary->totals;
+    return (double)MP_MAX(totals->last_time - totals->first_time, MP_MOMENT);
+}
+
+double mp_transfer_time(const struct mp_evidence *evidence, struct mp_lines lines)
+{
+    double cpus = 0;
+    mp_vec_each (line, &lines)
+        mp_array_each (result, (*line)->results, (*line)->result_count)
+            cpus += result->transfers * round_trip(evidence, *line) / (*line)->result_count;
+    return cpus / MP_PROBE_YIELD * duration_of(evidence);
+}
+
 /*
  * `load` is the number of CPUs that the line kept busy. A probe can refute pairs only if it was
  * made among them, give or take their usual gap, and only on a line so hot that contention would
  * have made it positive.
  */
-static void count_probes(struct counts *counts, const struct mp_case *line, double load)
+static void count_probes(struct counts *counts, const struct mp_case *line, double trip, double load)
 {
     const struct mp_pair_counter *counter = &line->counter;
     const double positives = counts->positives;
@@ -59,7 +86,7 @@ static void count_probes(struct counts *counts, const struct mp_case *line, doub
         bool refuting = counter->switches && among_pairs && load >= MP_BUSY_RATE * MP_TRANSFER_TIME;
         counts->probes++;
         counts->positives += result->positive;
-        counts->explained += MP_MIN(1, result->transfers * MP_TRANSFER_TIME / MP_MAX(load, 1e-9));
+        counts->explained += MP_MIN(1, result->transfers * trip / MP_MAX(load, 1e-9));
         counts->refuting_probes += refuting;
         counts->refuting_positives += refuting && (result->positive || result->interleaved);
     }
@@ -69,8 +96,7 @@ static void count_probes(struct counts *counts, const struct mp_case *line, doub
 
 static struct counts count(const struct mp_evidence *evidence, struct mp_lines lines)
 {
-    const struct mp_totals *totals = &evidence->summary->totals;
-    const double duration = (double)MP_MAX(totals->last_time - totals->first_time, MP_MOMENT);
+    const double duration = duration_of(evidence);
     struct counts counts = {0};
     for (size_t i = 0; i < lines.count; i++) {
         const struct mp_case *line = lines.at[i];
@@ -90,7 +116,7 @@ static struct counts count(const struct mp_evidence *evidence, struct mp_lines l
         counts.chance_pairs +=
             counter->switches * MP_MIN(1, counter->samples * (double)MP_MOMENT / duration);
         /* Sampled latencies are no time, so there the line is taken to keep one CPU busy. */
-        count_probes(&counts, line,
+        count_probes(&counts, line, line->result_count ? round_trip(evidence, line) : 0,
                      evidence->summary->recording->measure == MP_MEASURE_TIME ? weight / duration
                                                                               : 1);
     }

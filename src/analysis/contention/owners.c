@@ -7,9 +7,16 @@ struct claim {
     double weight;
 };
 
+/* The data that one thread's instruction went through. */
+struct footprint {
+    uint64_t site, tid;
+    uint64_t lowest, highest;
+};
+
 struct claims {
-    struct mp_table lines, sites, routines, stalls;
+    struct mp_table lines, sites, routines; /* `lines` has the other candidates too, as `none` */
     struct mp_table stores; /* the bugs and threads, where the thread has a plain store */
+    struct mp_table footprints;
     uint64_t line_size;
     uint32_t none;
 };
@@ -27,14 +34,13 @@ static uint32_t claimant(const struct claims *claims, const struct mp_table *tab
     return claim ? claim->bug : claims->none;
 }
 
-static void add_claims(struct claims *claims, const struct mp_bug *bug, uint32_t index)
+static void add_bug(struct claims *claims, const struct mp_bug *bug, uint32_t index)
 {
     mp_vec_each (member, &bug->lines) {
         const struct mp_case *line = *member;
-        add_claim(&claims->lines, line->location, index, bug->cost);
+        add_claim(&claims->lines, line->location, index, bug->cost + 1);
         mp_array_each (sum, line->sums, line->sum_count) {
             add_claim(&claims->sites, sum->site, index, bug->cost);
-            /* An atomic takes its stall itself. */
             if (sum->op & MP_OP_STORE && !sum->locked)
                 mp_table_get(&claims->stores, MP_KEY(index, sum->tid));
             if (sum->routine)
@@ -43,15 +49,14 @@ static void add_claims(struct claims *claims, const struct mp_bug *bug, uint32_t
     }
 }
 
-static void add_stall_claims(struct claims *claims, const struct mp_evidence *evidence,
-                             const struct mp_bugs *bugs)
+static bool is_written_and_shared(const struct mp_case *line)
 {
-    mp_table_each (const struct mp_stall_link, link, &evidence->stall_links) {
-        const struct mp_case *line = &evidence->cases.at[link->candidate - 1];
-        const uint32_t bug = claimant(claims, &claims->lines, line->location);
-        if (bug != claims->none)
-            add_claim(&claims->stalls, link->routine, bug, bugs->list.at[bug].cost);
+    bool written = false, shared = false;
+    mp_array_each (sum, line->sums, line->sum_count) {
+        written |= sum->op & MP_OP_STORE;
+        shared |= sum->tid != line->sums[0].tid;
     }
+    return written && shared;
 }
 
 static uint32_t direct_owner(const struct claims *claims, const struct mp_kept_sample *sample)
@@ -60,47 +65,94 @@ static uint32_t direct_owner(const struct claims *claims, const struct mp_kept_s
     return bug != claims->none ? bug : claimant(claims, &claims->sites, sample->site);
 }
 
-/* The other samples are dealt out among the bugs that the thread was seen at, beside its rivals. */
+/* Lists the bug of each sample that was on one, beside the rivals. Gives their number. */
+static size_t list_bugs(const struct claims *claims, const struct mp_kept_trial *trial,
+                        uint32_t seen[MP_TRIAL_SAMPLES])
+{
+    size_t count = 0;
+    mp_array_each (sample, trial->samples, trial->sample_count) {
+        seen[count] = direct_owner(claims, sample);
+        count += seen[count] != claims->none && mp_is_together(sample->window);
+    }
+    return count;
+}
+
+/* Code that ran between a bug's accesses belongs to it, also in a trial that never hit those. */
+static void learn_from(struct claims *claims, const struct mp_kept_trial *trial)
+{
+    uint32_t seen[MP_TRIAL_SAMPLES];
+    const size_t count = list_bugs(claims, trial, seen);
+    mp_array_each (sample, trial->samples, trial->sample_count) {
+        if (count && sample->routine)
+            add_claim(&claims->routines, sample->routine, seen[0], 0);
+        if (!sample->location)
+            continue;
+        struct footprint *footprint =
+            mp_table_get(&claims->footprints, MP_KEY(sample->site, trial->head.tid));
+        footprint->lowest =
+            footprint->lowest ? MP_MIN(footprint->lowest, sample->location) : sample->location;
+        footprint->highest = MP_MAX(footprint->highest, sample->location);
+    }
+}
+
+/* Whether the sample has a reason of its own to be slower beside other threads. */
+static bool is_foreign(const struct claims *claims, const struct mp_kept_sample *sample,
+                       uint32_t bug, uint64_t tid)
+{
+    if (!sample->location)
+        return false;
+    if (mp_table_find_word(&claims->lines, sample->location & -claims->line_size))
+        return true;
+    const struct footprint *footprint = mp_table_find(&claims->footprints, MP_KEY(sample->site, tid));
+    /* A plain store leaves its stall to later ones, wherever they go. An atomic takes its own. */
+    return footprint->highest - footprint->lowest >= MP_FAR_DATA &&
+           !(sample->stall && mp_table_find(&claims->stores, MP_KEY(bug, tid)));
+}
+
+/* The samples that are on no bug are dealt out among the bugs that the thread was seen at. */
 static void own_trial(const struct claims *claims, const struct mp_kept_trial *trial,
                       struct mp_owner *owners)
 {
-    uint32_t seen[MP_TRIAL_SAMPLES], count = 0;
-    for (size_t i = 0; i < trial->sample_count; i++) {
-        const uint32_t bug = direct_owner(claims, &trial->samples[i]);
-        owners[i] = (struct mp_owner){bug, bug == claims->none ? MP_BESIDE_BUG : MP_ON_BUG};
-        if (owners[i].tie == MP_ON_BUG && mp_is_together(trial->samples[i].window))
-            seen[count++] = bug;
-    }
+    uint32_t seen[MP_TRIAL_SAMPLES];
+    const size_t count = list_bugs(claims, trial, seen);
     for (size_t i = 0; i < trial->sample_count; i++) {
         const struct mp_kept_sample *sample = &trial->samples[i];
-        if (owners[i].tie == MP_ON_BUG)
+        owners[i] = (struct mp_owner){direct_owner(claims, sample), MP_ON_BUG};
+        if (owners[i].bug != claims->none)
             continue;
-        const uint32_t behind = claimant(claims, &claims->stalls, sample->routine);
-        owners[i].bug = count                    ? seen[i % count]
-                        : behind != claims->none ? behind
-                                                 : claimant(claims, &claims->routines, sample->routine);
-        /* A load of other data waits for that data. Anything else may wait for the store buffer. */
-        if ((sample->stall || !sample->location) &&
-            mp_table_find(&claims->stores, MP_KEY(owners[i].bug, trial->head.tid)))
-            owners[i].tie = MP_BEHIND_BUG;
+        const uint32_t bug =
+            count ? seen[i % count] : claimant(claims, &claims->routines, sample->routine);
+        const bool foreign = bug == claims->none || is_foreign(claims, sample, bug, trial->head.tid);
+        owners[i] = (struct mp_owner){bug, foreign ? MP_FOREIGN : MP_NEAR_BUG};
     }
 }
 
 struct mp_owner *mp_find_owners(const struct mp_evidence *evidence, const struct mp_bugs *bugs)
 {
-    const struct mp_table empty = MP_TABLE(struct claim, 1);
-    struct claims claims = {empty, empty, empty, empty, MP_TABLE(uint64_t[2], 2), evidence->line_size,
+    struct claims claims = {MP_TABLE(struct claim, 1),     MP_TABLE(struct claim, 1),
+                            MP_TABLE(struct claim, 1),     MP_TABLE(uint64_t[2], 2),
+                            MP_TABLE(struct footprint, 2), evidence->line_size,
                             (uint32_t)bugs->list.count};
+    mp_vec_each (line, &evidence->cases)
+        if (is_written_and_shared(line))
+            add_claim(&claims.lines, line->location, claims.none, 0);
     for (uint32_t i = 0; i < claims.none; i++)
-        add_claims(&claims, &bugs->list.at[i], i);
-    add_stall_claims(&claims, evidence, bugs);
+        add_bug(&claims, &bugs->list.at[i], i);
+    mp_table_each (const struct mp_stall_link, link, &evidence->stall_links) {
+        const uint32_t bug =
+            claimant(&claims, &claims.lines, evidence->cases.at[link->candidate - 1].location);
+        if (bug != claims.none)
+            add_claim(&claims.routines, link->routine, bug, bugs->list.at[bug].cost);
+    }
+    mp_vec_each (trial, &evidence->trials.list)
+        learn_from(&claims, trial);
     MP_VEC(struct mp_owner) owners = {0};
     mp_vec_each (trial, &evidence->trials.list)
         own_trial(&claims, trial, mp_vec_extend(&owners, trial->sample_count));
     mp_table_deinit(&claims.lines);
     mp_table_deinit(&claims.sites);
     mp_table_deinit(&claims.routines);
-    mp_table_deinit(&claims.stalls);
     mp_table_deinit(&claims.stores);
+    mp_table_deinit(&claims.footprints);
     return owners.at;
 }

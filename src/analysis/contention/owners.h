@@ -4,9 +4,10 @@
 #include "analysis/contention/bugs.h"
 
 enum mp_tie {
-    MP_ON_BUG,    /* on its lines or its instructions */
-    MP_BEHIND_BUG, /* it may have waited behind a plain store of the bug's */
-    MP_BESIDE_BUG,
+    MP_ON_BUG,   /* on its lines or its instructions */
+    MP_NEAR_BUG, /* on code that runs between those */
+    MP_FOREIGN,  /* on data that is too large for a core's caches, or on another shared line */
+    MP_TIES
 };
 
 struct mp_owner {

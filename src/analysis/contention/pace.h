@@ -10,6 +10,7 @@ enum mp_pace_state {
     MP_PACE_UNSEEN, /* nothing counted the thread's work */
     MP_PACE_WAITED, /* alone, it slept or spun */
     MP_PACE_KNOWN,
+    MP_PACE_STATES
 };
 
 struct mp_pace {

@@ -23,7 +23,7 @@ void mp_trials_add_sample(struct mp_trials *trials, const struct mp_step *step)
         trials->last[1] = trials->last[0];
     trials->last[0] = (struct mp_sighting){sample->time, sample->tid, sample->cpu};
     const struct mp_sighting *other = &trials->last[1];
-    if (other->tid && other->tid != sample->tid && other->time + MP_BUSY_WINDOW >= sample->time)
+    if (other->tid && other->tid != sample->tid && other->time + mp_busy_window(sample->period) >= sample->time)
         trials->pending += (double)step->weight;
 }
 

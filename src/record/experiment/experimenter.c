@@ -7,11 +7,11 @@
  * A window is this long, unless samples cost so much that they must be this many times their cost
  * apart, or a progress point needs more time to be counted this often.
  */
-#define SHORTEST_WINDOW (1500 * MP_US)
+#define SHORTEST_WINDOW (1000 * MP_US)
 #define LONGEST_WINDOW (24 * MP_MS)
-enum { PERIOD_OVER_COST = 14, COUNTS_PER_WINDOW = 6 };
+enum { PERIOD_OVER_COST = 11, COUNTS_PER_WINDOW = 6 };
 /* A window has between this many samples and half as many again. Three fit a sampler's ring. */
-enum { WINDOW_SAMPLES = 10 };
+enum { WINDOW_SAMPLES = 6 };
 /* A thread that was sampled this recently is paused with the others, since it may wake. */
 #define RECENT (100 * MP_MS)
 /* An experiment starts only if the run so far has room for one that takes twice its due. */
@@ -34,7 +34,9 @@ struct mp_experimenter {
     struct mp_trial_reader reader;
     struct mp_progress_points points;
 
-    uint64_t window, started_at, due_at, spent, count;
+    uint64_t window, busy_window, due_at, spent, count;
+    uint64_t started_at; /* later by all the time for which the program has been idle */
+    uint64_t active_at;  /* the last sample, or the end of the last experiment */
     struct mp_span last;
     uint64_t left_out;
 };
@@ -74,9 +76,10 @@ static uint64_t affordable_at(const struct mp_experimenter *experimenter, uint64
     return experimenter->started_at + (experimenter->spent + length) * RUN_SHARE - length;
 }
 
-void mp_experimenter_start(struct mp_experimenter *experimenter, uint64_t now)
+void mp_experimenter_start(struct mp_experimenter *experimenter, uint64_t now, uint64_t period)
 {
-    experimenter->started_at = now;
+    experimenter->started_at = experimenter->active_at = now;
+    experimenter->busy_window = mp_busy_window(period);
     experimenter->due_at = affordable_at(experimenter, experimenter->window);
 }
 
@@ -90,6 +93,9 @@ bool mp_experimenter_add_sample(struct mp_experimenter *experimenter,
         *thread = (struct thread){sample->tid, life, .pid = sample->pid};
     thread->seen_at = sample->time;
     thread->cpu = sample->cpu % MP_MAX_CPUS;
+    if (sample->time > experimenter->active_at + experimenter->busy_window)
+        experimenter->started_at += sample->time - experimenter->active_at - experimenter->busy_window;
+    experimenter->active_at = MP_MAX(experimenter->active_at, sample->time);
     const bool within =
         sample->time > experimenter->last.start && sample->time <= experimenter->last.end;
     experimenter->left_out += within;
@@ -105,7 +111,7 @@ static void drop_idle_threads(struct mp_experimenter *experimenter, uint64_t now
 {
     for (size_t i = experimenter->threads.count; i-- > 0;) {
         struct thread *thread = mp_table_at(&experimenter->threads, i);
-        if (thread->seen_at + RECENT < now ||
+        if (thread->seen_at + RECENT + experimenter->busy_window < now ||
             !mp_machine_has_life(experimenter->machine, thread->life))
             mp_table_remove(&experimenter->threads, thread);
     }
@@ -117,7 +123,7 @@ static struct thread *choose_subject(struct mp_experimenter *experimenter, uint6
 {
     struct thread *chosen = NULL;
     mp_table_each (struct thread, thread, &experimenter->threads)
-        if (thread->seen_at + MP_BUSY_WINDOW >= now && (!other || thread->cpu != other->cpu) &&
+        if (thread->seen_at + experimenter->busy_window >= now && (!other || thread->cpu != other->cpu) &&
             (!chosen || thread->tried_at < chosen->tried_at))
             chosen = thread;
     return chosen;
@@ -189,7 +195,7 @@ static void write_trials(struct mp_experimenter *experimenter, struct mp_experim
         const struct mp_thread *thread = thread_of(experimenter, &run->threads.at[i]);
         reading->trial.head = (struct mp_trial_head){
             run->threads.at[i].pid, thread->tid, (alone.end - alone.start) / run->period,
-            (uint64_t)(1e6 * readings[!i].absence / count_rivals(run))};
+            (uint64_t)(1e6 * mp_rival_absence(&experimenter->reader, reading, &readings[!i], run->period) / count_rivals(run))};
         mp_trial_write(out, experimenter->last.start, &reading->trial);
         struct thread *known = mp_table_find_word(&experimenter->threads, thread->tid);
         if (known && reading->trial.sample_count >= WINDOW_SAMPLES)
@@ -207,7 +213,7 @@ bool mp_experimenter_step(struct mp_experimenter *experimenter, uint64_t now, mp
     MP_AUTO(mp_experiment_run_deinit)
     struct mp_experiment_run run = {.stand_ins = &experimenter->stand_ins};
     struct mp_progress_point points[MP_SUBJECTS];
-    experimenter->due_at = now + 2 * MP_BUSY_WINDOW;
+    experimenter->due_at = now + 2 * experimenter->busy_window;
     if (!choose_threads(experimenter, now, &run))
         return false;
     plan_run(experimenter, &run, points);
@@ -217,6 +223,7 @@ bool mp_experimenter_step(struct mp_experimenter *experimenter, uint64_t now, mp
     }
     mp_experiment_run(&run);
     experimenter->last = run.span;
+    experimenter->active_at = run.span.end;
     const struct mp_experiment note = {run.span.end - run.span.start, run.outcome};
     mp_note_write(out, MP_NOTE_EXPERIMENT, run.span.start, &note, sizeof(note));
     if (!run.outcome)

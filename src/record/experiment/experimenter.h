@@ -1,6 +1,7 @@
 /*
  * Decides when an experiment runs and on which threads, and writes what it showed. Experiments are
- * spread evenly over the time in which threads run side by side, and take a tenth of the run at most.
+ * spread evenly over the time in which threads run side by side. They take at most a tenth of the
+ * time in which the program runs at all.
  */
 #pragma once
 
@@ -18,7 +19,8 @@ struct mp_experimenter *mp_experimenter_create(const struct mp_record_options *o
 /* Takes NULL too. */
 void mp_experimenter_destroy(struct mp_experimenter *experimenter);
 
-void mp_experimenter_start(struct mp_experimenter *experimenter, uint64_t now);
+/* `period` is that of the ordinary samples. */
+void mp_experimenter_start(struct mp_experimenter *experimenter, uint64_t now, uint64_t period);
 
 /* Shows it an ordinary sample. Fails for one that fell in an experiment, and is to be left out. */
 bool mp_experimenter_add_sample(struct mp_experimenter *experimenter,

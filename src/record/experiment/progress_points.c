@@ -11,8 +11,6 @@
 enum { TRY_HITS = MP_BREAKPOINT_MAX_HITS / MP_BREAKPOINT_SLOTS, MAX_ENTRIES = 4096 };
 /* A point's traps may take one part in this many of the thread's time. */
 enum { TRAP_SHARE = 5 };
-/* A thread gets a point after this many trials in a row without a counter. */
-enum { PATIENCE = 2 };
 
 /* Each of these three begins with its key, and ends with when it was last of use. */
 struct function {
@@ -30,7 +28,7 @@ struct rate {
 
 struct choice {
     uint64_t life;
-    uint64_t address, misses;
+    uint64_t address;
     uint64_t time;
 };
 
@@ -205,8 +203,8 @@ void mp_progress_point_choose(struct mp_progress_points *points, const struct mp
                               struct mp_table *landmarks, size_t sample_count, bool counted)
 {
     struct choice *choice = mp_table_get(&points->choices, MP_KEY(mp_thread_life(thread)));
-    *choice = (struct choice){choice->life, 0, counted ? 0 : choice->misses + 1, mp_now()};
-    if (!points->open_threads || choice->misses < PATIENCE)
+    *choice = (struct choice){choice->life, 0, mp_now()};
+    if (!points->open_threads || counted)
         return;
     mp_table_sort(landmarks, widest_first);
     uint64_t unknown[MP_BREAKPOINT_SLOTS];

@@ -215,15 +215,16 @@ void mp_read_trial(struct mp_trial_reader *reader, struct mp_subject *subject, u
         }
         if (point)
             set_value(&slots, point, trial->sample_count, executions);
+        out->times[trial->sample_count] = sample.time;
         struct mp_trial_sample *kept = &trial->samples[trial->sample_count++];
         *kept = describe_sample(blame, thread.routine_id);
         kept->window = window;
         kept->time = period - MP_MIN(taken, period);
         resumed += sample.time < subject->paused_at;
         together += mp_is_together(window) ? period : 0;
-        overhead += mp_is_together(window) ? period - kept->time : 0;
+        overhead += mp_is_together(window) ? MP_MIN(hits * reader->hit_cost, period) : 0;
     }
-    out->absence = (double)overhead / (double)MP_MAX(together, 1);
+    out->trapped = (double)overhead / (double)MP_MAX(together, 1);
     MP_AUTOVEC candidate_list candidates = {0};
     out->counted = follow_slots(reader, trial, &slots, resumed, &candidates);
     if (!out->counted)
@@ -232,4 +233,22 @@ void mp_read_trial(struct mp_trial_reader *reader, struct mp_subject *subject, u
     keep_best(&candidates, trial);
     mp_table_trim(&reader->histories, &reader->histories_limit, MAX_HISTORIES, worth_of_history,
                   NULL);
+}
+
+/* Two timers with one period may fire together, and then neither thread runs without the other. */
+double mp_rival_absence(const struct mp_trial_reader *reader, const struct mp_trial_reading *own,
+                        const struct mp_trial_reading *rival, uint64_t period)
+{
+    const uint64_t cost = MP_MIN(reader->interrupt_cost, period / 2);
+    uint64_t apart = 0, running = 0;
+    for (size_t i = 0; i < own->trial.sample_count; i++) {
+        if (!mp_is_together(own->trial.samples[i].window))
+            continue;
+        uint64_t nearest = cost;
+        mp_array_each (time, rival->times, rival->trial.sample_count)
+            nearest = MP_MIN(nearest, MP_MAX(*time, own->times[i]) - MP_MIN(*time, own->times[i]));
+        apart += nearest;
+        running += period - cost;
+    }
+    return (double)apart / (double)MP_MAX(running, 1) + rival->trapped;
 }

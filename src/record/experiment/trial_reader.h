@@ -20,7 +20,8 @@ struct mp_trial_reading {
     struct mp_trial trial;       /* all but its head */
     struct mp_point_usage usage; /* of its progress point */
     struct mp_table landmarks;   /* of struct mp_landmark */
-    double absence; /* the part of its time together that our interrupts and traps took */
+    uint64_t times[MP_TRIAL_SAMPLES]; /* of its samples */
+    double trapped; /* the part of its time together that the traps of its point took */
     bool counted;   /* some counter is its own and fine enough */
     struct mp_polled_words words; /* for its next trial; none if its samples show such a counter */
 };
@@ -29,3 +30,7 @@ struct mp_trial_reading {
 void mp_read_trial(struct mp_trial_reader *reader, struct mp_subject *subject, uint64_t period,
                    uint64_t point, struct mp_trial_reading *out);
 void mp_trial_reading_deinit(struct mp_trial_reading *reading);
+
+/* The part of a subject's time together in which our interrupts and traps held up its rival. */
+double mp_rival_absence(const struct mp_trial_reader *reader, const struct mp_trial_reading *own,
+                        const struct mp_trial_reading *rival, uint64_t period);

@@ -4,6 +4,7 @@ from support.recordings.perffile import HEAP, PID, TEXT
 
 NOTE = 82
 ENGINE, RUN, PROBE, SUSPECT, BLOCK, THREAD, DISTANCE = 1, 3, 4, 5, 7, 8, 9
+EXPERIMENT, TRIAL, ROUND_TRIPS = 13, 14, 15
 
 
 def words(file, *values):
@@ -21,3 +22,10 @@ def probe(file, addr=HEAP, ip=TEXT + 0x100, apart=0):
                   8, 1)
             for turn in range(3) for side in (0, 1)]
     return file.pack("II", len(watches), len(hits)) + b"".join(watches + hits)
+
+
+def trial(file, tid, samples, counters, rival_absent=0):
+    """The body of a trial. Its samples and counters are tuples of their words."""
+    return (file.pack("II", len(samples), len(counters))
+            + words(file, PID, tid, 10, int(rival_absent * 1e6))
+            + b"".join(words(file, *row) for row in (*samples, *counters)))

@@ -1,0 +1,145 @@
+/*
+ * Two threads, or more, that share a line falsely, in ways that test --measure.
+ *
+ *     measured MODE SECONDS [THREADS]
+ *
+ * It fails if it notices anything: a signal, an interrupted call, or a wrong count. It prints
+ * whether it was ever traced.
+ */
+#define _GNU_SOURCE
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { MAX_THREADS = 8 };
+
+_Alignas(128) atomic_long counters[MAX_THREADS];
+_Alignas(128) static atomic_long arrivals;
+_Alignas(128) static atomic_bool stop, noticed, traced;
+_Alignas(128) static long threads;
+
+static long count(atomic_long *own)
+{
+    long done = 0;
+    for (; !stop; done++)
+        ++*own;
+    return done;
+}
+
+/* No register counts its work. */
+static long in_place(atomic_long *own)
+{
+    while (!stop)
+        ++*own;
+    return *own;
+}
+
+/* Each round takes some microseconds, and ends at a barrier. */
+static long in_step(atomic_long *own)
+{
+    for (long round = 1; !stop; round++) {
+        for (int i = 0; i < 2000; i++)
+            ++*own;
+        for (arrivals++; arrivals < round * threads && !stop;)
+            continue;
+    }
+    return *own;
+}
+
+/* Nothing in it rises or falls for long. */
+__attribute__((noipa)) uint64_t serve_request(atomic_long *own, uint64_t state)
+{
+    do {
+        state = state * 6364136223846793005 + 1442695040888963407;
+        atomic_exchange(own, (long)state);
+    } while (state >> 48);
+    return state;
+}
+
+static long requests(atomic_long *own)
+{
+    for (uint64_t state = (uintptr_t)own; !stop;)
+        state = serve_request(own, state);
+    return *own;
+}
+
+static bool is_traced(void)
+{
+    char line[256];
+    FILE *status = fopen("/proc/thread-self/status", "re");
+    bool found = false;
+    while (status && fgets(line, sizeof(line), status))
+        found |= strncmp(line, "TracerPid:", 10) == 0 && atoi(line + 10);
+    if (status)
+        fclose(status);
+    return found;
+}
+
+/* A stop by a signal would make epoll_wait() fail with EINTR. */
+static long with_calls(atomic_long *own)
+{
+    const int fd = epoll_create1(0);
+    long done = 0;
+    for (int round = 0; !stop; round++) {
+        struct epoll_event event;
+        for (int i = 0; i < 20000; i++, done++)
+            ++*own;
+        if (epoll_pwait2(fd, &event, 1, &(struct timespec){0, 100000}, NULL) != 0)
+            noticed = true;
+        if (is_traced())
+            traced = true;
+    }
+    close(fd);
+    return done;
+}
+
+static long (*work)(atomic_long *own);
+
+static void *worker(void *own)
+{
+    if (work(own) != *(atomic_long *)own)
+        noticed = true;
+    return NULL;
+}
+
+static void notice(int signal)
+{
+    (void)signal;
+    noticed = true;
+}
+
+int main(int argc, char **argv)
+{
+    static const struct {
+        const char *name;
+        long (*work)(atomic_long *own);
+    } modes[] = {{"count", count},       {"in-place", in_place}, {"in-step", in_step},
+                 {"requests", requests}, {"calls", with_calls},  {"handlers", with_calls}};
+    for (size_t i = 0; argc > 2 && i < sizeof(modes) / sizeof(*modes); i++)
+        work = strcmp(argv[1], modes[i].name) == 0 ? modes[i].work : work;
+    threads = argc > 3 ? atol(argv[3]) : 2;
+    if (!work || threads > MAX_THREADS)
+        return 2;
+    for (int signal = 1; signal < SIGRTMAX && strcmp(argv[1], "handlers") == 0; signal++)
+        sigaction(signal, &(struct sigaction){.sa_handler = notice}, NULL);
+
+    pthread_t started[MAX_THREADS] = {0};
+    for (long i = 0; i < threads; i++)
+        pthread_create(&started[i], NULL, worker, &counters[i]);
+    if (poll(&(struct pollfd){.fd = -1}, 1, (int)(1000 * atof(argv[2]))) != 0)
+        noticed = true;
+    stop = true;
+    for (long i = 0; i < threads; i++)
+        pthread_join(started[i], NULL);
+    printf("%s, %s\n", noticed ? "harmed" : "unharmed", traced ? "traced" : "untraced");
+    return noticed;
+}
