@@ -83,8 +83,8 @@ def run_pair(program: Program, memprof: Path, directory: Path) -> tuple[float, f
         [TURN, TURN if program.timed else TURN * min(max(plain, 0.1), 1)]))
     reports = [report_on(memprof, file) for file in files]
     times = [report["recording"]["user_seconds"] for report in reports]
-    # For half of each experiment one thread ran alone, and so at the pace of the fix.
-    alone = reports[0]["experiments"]["seconds"] / 2 / times[0]
+    # For two thirds of each experiment one thread ran alone, and so at the pace of the fix.
+    alone = reports[0]["experiments"]["seconds"] * 2 / 3 / times[0]
     return 1 - plain, 1 - (time_left(program, times, list(outputs)) - alone) / (1 - alone)
 
 

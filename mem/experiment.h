@@ -1,7 +1,7 @@
 /*
- * An experiment: two threads run together, then each runs alone while all its rivals are paused,
- * and then they run together again. What each of the two did in it is a trial. These structs are
- * stored in files as 64-bit words, and grow only at their end.
+ * An experiment: two threads run together, and then each runs alone while all its rivals are paused.
+ * What each of the two did in it is a trial. These structs are stored in files as 64-bit words, and
+ * grow only at their end.
  */
 #pragma once
 
@@ -34,12 +34,8 @@ static inline uint64_t mp_busy_window(uint64_t period)
                                                      : MP_BUSY_WINDOW;
 }
 
-enum mp_window { MP_BETWEEN_WINDOWS, MP_BEFORE, MP_ALONE, MP_AFTER };
-
-static inline bool mp_is_together(uint64_t window)
-{
-    return window == MP_BEFORE || window == MP_AFTER;
-}
+/* No window follows the pauses: the scheduler may then keep both threads on one CPU for a while. */
+enum mp_window { MP_BETWEEN_WINDOWS, MP_TOGETHER, MP_ALONE };
 
 struct mp_trial_sample {
     uint64_t ip, addr; /* of the access to blame; `addr` is 0 if there is none or it is lost */

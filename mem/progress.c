@@ -64,7 +64,7 @@ static int by_value(const void *left, const void *right)
 
 static bool is_in(const struct step *step, bool alone)
 {
-    return alone ? step->window == MP_ALONE : mp_is_together(step->window);
+    return step->window == (alone ? MP_ALONE : MP_TOGETHER);
 }
 
 /* Marks the sound steps of one condition, and adds them up. */
@@ -164,7 +164,7 @@ enum mp_trend mp_follow_polls(const struct mp_trial *trial, uint64_t period,
                               const struct mp_poll_times *times, const uint32_t values[MP_POLLS],
                               struct mp_counter *counter)
 {
-    uint64_t changes[MP_AFTER + 1] = {0}, lengths[MP_AFTER + 1] = {0};
+    uint64_t changes[MP_ALONE + 1] = {0}, lengths[MP_ALONE + 1] = {0};
     size_t rises = 0, falls = 0;
     *counter = (struct mp_counter){0};
     for (size_t i = 1; i < times->count; i++) {
@@ -180,7 +180,7 @@ enum mp_trend mp_follow_polls(const struct mp_trial *trial, uint64_t period,
     }
     if (rises + falls < MP_WITNESSES)
         return MP_CONSTANT;
-    for (enum mp_window window = MP_BEFORE; window <= MP_AFTER; window++)
+    for (enum mp_window window = MP_TOGETHER; window <= MP_ALONE; window++)
         add_window(trial, window, (double)lengths[window] / (double)period, changes[window], counter);
     counter->after_pause = changes[MP_BETWEEN_WINDOWS];
     return (rises && falls) || !counter->together ? MP_ERRATIC : rises ? MP_RISING : MP_FALLING;

@@ -19,7 +19,7 @@ enum mp_trend mp_follow_series(const struct mp_trial *trial, size_t resumed,
                                const struct mp_series *series, struct mp_counter *counter);
 
 /* A word in memory is read at the ends of each window, and this often while its thread is alone. */
-enum { MP_POLLS_ALONE = 6, MP_POLLS = 2 * 2 + 2 * MP_POLLS_ALONE };
+enum { MP_POLLS_ALONE = 6, MP_POLLS = 2 + 2 * MP_POLLS_ALONE };
 
 /* Those with MP_BETWEEN_WINDOWS fell in the thread's own pause. */
 struct mp_poll_times {

@@ -72,7 +72,7 @@ static size_t list_bugs(const struct claims *claims, const struct mp_kept_trial 
     size_t count = 0;
     mp_array_each (sample, trial->samples, trial->sample_count) {
         seen[count] = direct_owner(claims, sample);
-        count += seen[count] != claims->none && mp_is_together(sample->window);
+        count += seen[count] != claims->none && sample->window == MP_TOGETHER;
     }
     return count;
 }

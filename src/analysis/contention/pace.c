@@ -22,7 +22,7 @@ uint64_t mp_trial_mask(const struct mp_kept_trial *trial, bool alone)
     uint64_t mask = 0;
     for (size_t i = 0; i < trial->sample_count; i++) {
         const uint8_t window = trial->samples[i].window;
-        mask |= (uint64_t)(alone ? window == MP_ALONE : mp_is_together(window)) << i;
+        mask |= (uint64_t)(window == (alone ? MP_ALONE : MP_TOGETHER)) << i;
     }
     return mask;
 }
@@ -45,14 +45,14 @@ static double time_in(const struct mp_kept_trial *trial, uint64_t mask)
     return time;
 }
 
-/* A thread has twice as long together as alone, so it is due half as many samples. */
+/* The tracer may be late to end the window together, so that can have more samples than are due. */
 static bool waited(const struct mp_kept_trial *trial)
 {
-    const uint64_t alone = mp_trial_mask(trial, true);
     double working = 0;
-    for (size_t i = 0; i < trial->sample_count; i++)
-        working += alone >> i & 1 && !trial->samples[i].spins;
-    return working < MP_WORKING_ALONE * __builtin_popcountll(mp_trial_mask(trial, false)) / 2;
+    mp_array_each (sample, trial->samples, trial->sample_count)
+        working += sample->window == MP_ALONE && !sample->spins;
+    const uint64_t together = (uint64_t)__builtin_popcountll(mp_trial_mask(trial, false));
+    return working < MP_WORKING_ALONE * (double)MP_MIN(together, trial->head.window);
 }
 
 static void rate_counters(const struct mp_trials *trials, struct mp_table *qualities)
@@ -65,6 +65,12 @@ static void rate_counters(const struct mp_trials *trials, struct mp_table *quali
             quality->trials++;
         }
     }
+}
+
+/* Among the many values that a thread changes at random, some rise through one trial by luck. */
+static bool is_proven(const struct mp_counter *history)
+{
+    return mp_counter_is_own(history) && (history->steady > 1 || history->key <= MP_FOUND_PROGRESS);
 }
 
 /*
@@ -83,7 +89,7 @@ static const struct mp_counter *choose_counter(const struct mp_trials *trials,
                                       ? -1
                                       : (quality->coarseness + 1) / (quality->trials + 1);
         if (coarseness < finest &&
-            mp_counter_is_own(mp_table_find_word(&trials->histories, counter->key))) {
+            is_proven(mp_table_find_word(&trials->histories, counter->key))) {
             chosen = counter;
             finest = coarseness;
         }

@@ -68,7 +68,7 @@ static void add_trial(struct mp_trials *trials, struct mp_resolver *resolver, st
             site,
             (uint32_t)sample->routine,
             (uint32_t)sample->time,
-            (uint8_t)MP_MIN(sample->window, MP_AFTER),
+            (uint8_t)MP_MIN(sample->window, MP_ALONE),
             sample->flags & MP_ACCESS_STALL,
             mp_site_surroundings(&resolver->sites, site)->spins};
     }

@@ -10,8 +10,8 @@
 #define SHORTEST_WINDOW (1000 * MP_US)
 #define LONGEST_WINDOW (24 * MP_MS)
 enum { PERIOD_OVER_COST = 11, COUNTS_PER_WINDOW = 6 };
-/* A window has between this many samples and half as many again. Three fit a sampler's ring. */
-enum { WINDOW_SAMPLES = 6 };
+/* A window has between this many samples and half as many again. Two fit a sampler's ring. */
+enum { WINDOW_SAMPLES = 7 };
 /* A thread that was sampled this recently is paused with the others, since it may wake. */
 #define RECENT (100 * MP_MS)
 /* An experiment starts only if the run so far has room for one that takes twice its due. */

@@ -101,11 +101,13 @@ static int held_signal(const struct mp_pausable *thread)
 }
 
 /* If the tracer dies, the kernel delivers the signal of each stop that was never waited for. */
-void mp_pause_settle(const struct mp_pausable *thread)
+bool mp_pause_settle(const struct mp_pausable *thread)
 {
     siginfo_t info;
-    if (held_signal(thread) == 0)
+    const int signal = held_signal(thread);
+    if (signal == 0)
         waitid(P_PID, thread->tid, &info, WSTOPPED | WNOHANG | __WALL);
+    return signal >= 0;
 }
 
 void mp_resume(struct mp_pausable *thread)

@@ -29,7 +29,7 @@ bool mp_run_tracer(uint32_t cpu, void (*work)(void *context), void *context);
 
 /* The thread stops within microseconds of running user code. Fails if it may not be traced. */
 bool mp_pause(struct mp_pausable *thread);
-/* If the thread has stopped, drops its signal, so that it is gone even if the recorder dies. */
-void mp_pause_settle(const struct mp_pausable *thread);
+/* Tells whether the thread has stopped. Its signal is then gone, even if the recorder dies. */
+bool mp_pause_settle(const struct mp_pausable *thread);
 /* One that has not stopped stays traced until the tracer ends. It cannot be paused again. */
 void mp_resume(struct mp_pausable *thread);

@@ -34,14 +34,14 @@ static void fill_cpus(const struct mp_experiment_run *run, size_t subject, uint6
 }
 
 /* `alone` is a subject, or MP_SUBJECTS while they run together. */
-static void poll_at(struct mp_experiment_run *run, uint64_t time, size_t alone, enum mp_window window)
+static void poll_at(struct mp_experiment_run *run, uint64_t time, size_t alone)
 {
     if (!run->subjects[0].polls.words.count && !run->subjects[1].polls.words.count)
         return;
     mp_sleep_until(time);
     for (size_t i = 0; i < MP_SUBJECTS; i++)
         mp_poll_words(&run->subjects[i].polls, (uint32_t)run->threads.at[i].life,
-                      alone == !i ? MP_BETWEEN_WINDOWS : window);
+                      alone == MP_SUBJECTS ? MP_TOGETHER : alone == i ? MP_ALONE : MP_BETWEEN_WINDOWS);
 }
 
 static void run_alone(struct mp_experiment_run *run, size_t subject)
@@ -52,20 +52,16 @@ static void run_alone(struct mp_experiment_run *run, size_t subject)
     mp_vec_each (thread, &run->threads)
         mp_pause_settle(&thread->pausable);
     for (size_t i = 0; i < MP_POLLS_ALONE; i++)
-        poll_at(run, start + run->window * i / (MP_POLLS_ALONE - 1), subject, MP_ALONE);
+        poll_at(run, start + run->window * i / (MP_POLLS_ALONE - 1), subject);
     mp_sleep_until(end);
     run->subjects[subject].windows[MP_ALONE] = (struct mp_span){start, mp_now()};
 }
 
-/* The first subject comes last, since it may take the tracer's CPU. Gives the time before that. */
-static uint64_t resume_all(struct mp_experiment_run *run)
+/* The first subject comes last, since it may take the tracer's CPU. */
+static void resume_all(struct mp_experiment_run *run)
 {
-    uint64_t time = 0;
-    for (size_t i = run->threads.count; i-- > 0;) {
-        time = mp_now();
+    for (size_t i = run->threads.count; i-- > 0;)
         mp_resume(&run->threads.at[i].pausable);
-    }
-    return time;
 }
 
 /* The tracer keeps to the CPU of the subject that is paused, where it disturbs nothing. */
@@ -80,20 +76,23 @@ static bool take_turns(struct mp_experiment_run *run)
     run->subjects[0].paused_at = mp_now();
     if (!mp_pause(&threads[0].pausable))
         return false;
+    /* If it lost its CPU before it stopped, it would move to the other subject's, and stay there. */
+    while (!mp_pause_settle(&threads[0].pausable) && mp_now() < run->subjects[0].paused_at + 2 * SETTLING)
+        continue;
     mp_move_to(threads[0].cpu);
     mp_resume(&threads[1].pausable);
     run_alone(run, 1);
     return true;
 }
 
-static void run_together(struct mp_experiment_run *run, enum mp_window window, uint64_t since)
+static void run_together(struct mp_experiment_run *run)
 {
-    const uint64_t start = since + SETTLING;
-    poll_at(run, start, MP_SUBJECTS, window);
-    poll_at(run, start + run->window, MP_SUBJECTS, window);
+    const uint64_t start = mp_now() + SETTLING;
+    poll_at(run, start, MP_SUBJECTS);
+    poll_at(run, start + run->window, MP_SUBJECTS);
     mp_sleep_until(start + run->window);
     mp_array_each (subject, run->subjects, MP_SUBJECTS)
-        subject->windows[window] = (struct mp_span){start, mp_now()};
+        subject->windows[MP_TOGETHER] = (struct mp_span){start, mp_now()};
 }
 
 static void for_samplers(struct mp_experiment_run *run, void (*act)(struct mp_thread_sampler *))
@@ -108,12 +107,11 @@ static void conduct(void *context)
     struct mp_experiment_run *run = context;
     run->span.start = mp_now();
     for_samplers(run, mp_thread_sampler_start);
-    run_together(run, MP_BEFORE, mp_now());
+    run_together(run);
     run->outcome = take_turns(run) ? MP_EXPERIMENT_RAN : MP_EXPERIMENT_FORBIDDEN;
     fill_cpus(run, 0, 0);
-    run_together(run, MP_AFTER, resume_all(run));
     for_samplers(run, mp_thread_sampler_stop);
-    resume_all(run); /* one may have stopped only just after the first time */
+    resume_all(run);
     run->span.end = mp_now();
 }
 

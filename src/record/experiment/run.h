@@ -1,4 +1,4 @@
-/* Runs one experiment: samples two threads together, then each alone, then together again. */
+/* Runs one experiment: samples two threads together, and then each alone. */
 #pragma once
 
 #include "record/experiment/pause.h"
@@ -7,8 +7,8 @@
 #include "record/perf/thread_timer.h"
 
 enum { MP_SUBJECTS = 2 };
-/* An experiment is this many windows long: together, each subject alone, and together. */
-enum { MP_EXPERIMENT_WINDOWS = 2 + MP_SUBJECTS };
+/* An experiment is this many windows long: one together, and one for each subject alone. */
+enum { MP_EXPERIMENT_WINDOWS = 1 + MP_SUBJECTS };
 
 /* A thread that may contend with the others. */
 struct mp_participant {
@@ -27,7 +27,7 @@ struct mp_subject {
     struct mp_polls polls;
     struct mp_thread_sampler sampler;
     bool opened;
-    struct mp_span windows[MP_AFTER + 1]; /* by enum mp_window */
+    struct mp_span windows[MP_ALONE + 1]; /* by enum mp_window */
     uint64_t paused_at;
 };
 

@@ -87,7 +87,7 @@ static void read_stack(const struct mp_stopped_thread *thread, size_t sample, st
 
 static enum mp_window window_at(const struct mp_subject *subject, uint64_t time)
 {
-    enum mp_window window = MP_AFTER;
+    enum mp_window window = MP_ALONE;
     while (window && (time < subject->windows[window].start || time > subject->windows[window].end))
         window--;
     return window;
@@ -221,8 +221,8 @@ void mp_read_trial(struct mp_trial_reader *reader, struct mp_subject *subject, u
         kept->window = window;
         kept->time = period - MP_MIN(taken, period);
         resumed += sample.time < subject->paused_at;
-        together += mp_is_together(window) ? period : 0;
-        overhead += mp_is_together(window) ? MP_MIN(hits * reader->hit_cost, period) : 0;
+        together += window == MP_TOGETHER ? period : 0;
+        overhead += window == MP_TOGETHER ? MP_MIN(hits * reader->hit_cost, period) : 0;
     }
     out->trapped = (double)overhead / (double)MP_MAX(together, 1);
     MP_AUTOVEC candidate_list candidates = {0};
@@ -242,7 +242,7 @@ double mp_rival_absence(const struct mp_trial_reader *reader, const struct mp_tr
     const uint64_t cost = MP_MIN(reader->interrupt_cost, period / 2);
     uint64_t apart = 0, running = 0;
     for (size_t i = 0; i < own->trial.sample_count; i++) {
-        if (!mp_is_together(own->trial.samples[i].window))
+        if (own->trial.samples[i].window != MP_TOGETHER)
             continue;
         uint64_t nearest = cost;
         mp_array_each (time, rival->times, rival->trial.sample_count)

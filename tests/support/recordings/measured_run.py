@@ -7,7 +7,7 @@ from support.recordings.fake_run import PERIOD
 from support.recordings.notes import EXPERIMENT, TRIAL, note, trial, words
 from support.recordings.perffile import LOAD_HITM, LOAD_L1, LOCKED, PID
 
-BEFORE, ALONE, AFTER = 1, 2, 3
+TOGETHER, ALONE = 1, 2
 WINDOW, STEP = 10, 200_000
 
 
@@ -42,7 +42,7 @@ class MeasuredRun:
 
     def _trial(self, places, thread, jitter=0.0, counted=True, sleeps=False, shared=False,
                rival_absent=0.0, scale=1):
-        windows = [BEFORE] * WINDOW + [ALONE] * (1 if sleeps else WINDOW) + [AFTER] * WINDOW
+        windows = [TOGETHER] * WINDOW + [ALONE] * (1 if sleeps else WINDOW)
         chosen = [self._choose(places, window == ALONE) for window in windows]
         samples = [(self.run.at[place.function], place.address(self.run, thread, self.chance), 0, STEP, window, 0)
                    for place, window in zip(chosen, windows)]
@@ -50,8 +50,8 @@ class MeasuredRun:
         alone = scale * STEP / sum(place.alone for place in places)
         together = scale * STEP / sum(place.together for place in places)
         together += rival_absent * (alone - together)
-        work = [round(pace * steps * self.chance.gauss(1, jitter))
-                for pace, steps in ((together, 2 * (WINDOW - 1)), (alone, WINDOW - 1))]
+        work = [round(pace * (WINDOW - 1) * self.chance.gauss(1, jitter))
+                for pace in (together, alone)]
         counter = (100 + thread, covered, *work, 1, 9, 9, 10 if shared else 1, 1)
         return trial(self.run.file, PID + 1 + thread, samples, [counter] * counted, rival_absent)
 
