@@ -77,6 +77,8 @@ enum { MP_FEW_SAMPLES = 100 };
 #define MP_FAINT_PRESENCE 0.05
 /* An instruction whose data spans this many bytes may miss its core's own caches. */
 #define MP_FAR_DATA (1 << 20)
+/* Other data is blamed for a loss of this many margins. Transfers alone often slow it by one. */
+#define MP_CLEAR_MARGINS 2
 /* A gain that is carried over to time in which no work was counted may be off by this part. */
 #define MP_IMPUTED_DOUBT 0.25
 /* Times the root of g (1 - g): how far a gain g differs between runs, which one cannot show. */

@@ -21,7 +21,7 @@ static double margin_of(const struct figure *figure)
 
 static bool is_clear(const struct figure *figure)
 {
-    return figure->at[0] > margin_of(figure);
+    return figure->at[0] > MP_CLEAR_MARGINS * margin_of(figure);
 }
 
 /* The sum of the ties from `first` to `last`. */

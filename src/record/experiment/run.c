@@ -25,7 +25,10 @@ static void prepare(struct mp_experiment_run *run)
     }
 }
 
-/* The subject's CPU gets no stand-in, which the scheduler would give a turn now and then. */
+/*
+ * A stand-in gives way only to threads of the recorder's own session and cgroup. So it comes after a
+ * thread has stopped, is gone before that goes on, and keeps off the subject's CPU.
+ */
 static void fill_cpus(const struct mp_experiment_run *run, size_t subject, uint64_t until)
 {
     mp_vec_each (thread, &run->threads)
@@ -47,8 +50,8 @@ static void poll_at(struct mp_experiment_run *run, uint64_t time, size_t alone)
 static void run_alone(struct mp_experiment_run *run, size_t subject)
 {
     const uint64_t start = mp_now() + SETTLING, end = start + run->window;
-    fill_cpus(run, subject, end + run->window);
     mp_sleep_until(start);
+    fill_cpus(run, subject, end);
     mp_vec_each (thread, &run->threads)
         mp_pause_settle(&thread->pausable);
     for (size_t i = 0; i < MP_POLLS_ALONE; i++)
@@ -109,7 +112,6 @@ static void conduct(void *context)
     for_samplers(run, mp_thread_sampler_start);
     run_together(run);
     run->outcome = take_turns(run) ? MP_EXPERIMENT_RAN : MP_EXPERIMENT_FORBIDDEN;
-    fill_cpus(run, 0, 0);
     for_samplers(run, mp_thread_sampler_stop);
     resume_all(run);
     run->span.end = mp_now();
