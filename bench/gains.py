@@ -99,10 +99,13 @@ def predict(report: dict[str, Any], truth: str) -> dict[str, Any]:
     lines = [line for line in report["lines"] if line["verdict"] not in kept]
     row = {"cost": sum(line["cost"] for line in lines),
            "unexplained": ((report["experiments"] or {}).get("unexplained") or {}).get("estimate")}
-    gains = [line["gain"] for line in lines if line["gain"]]
+    # Padding removes only a part of a mixed finding, which the report gives like this.
+    gains = [(line["gain"], line["false_fraction"]["estimate"]
+              if kept and line["verdict"] == "mixed" else 1) for line in lines if line["gain"]]
     if lines and not max(lines, key=lambda line: line["cost"])["gain"]:
         return row | {"unknown": next(line["gain_unknown"] for line in lines if not line["gain"])}
-    return row | {key: sum(gain[key] for gain in gains) for key in ("estimate", "low", "high")}
+    return row | {key: sum(gain[key] * part for gain, part in gains)
+                  for key in ("estimate", "low", "high")}
 
 
 def score(program: Program, args: argparse.Namespace) -> dict[str, Any]:

@@ -67,6 +67,8 @@ enum { MP_FEW_SAMPLES = 100 };
 #define MP_FINE_COUNTER 0.35
 /* A thread waited for its paused rivals if it worked for less than this part of its time alone. */
 #define MP_WORKING_ALONE 0.5
+/* So did a thread that got this many times less done alone. */
+#define MP_HALT 4
 /* Threads wait for each other if they spin for this part of their time together. */
 #define MP_SPINNING 0.1
 /* A counter whose pace alone changes by this factor has gone over to other work. */

@@ -166,6 +166,7 @@ enum mp_trend mp_follow_polls(const struct mp_trial *trial, uint64_t period,
 {
     uint64_t changes[MP_ALONE + 1] = {0}, lengths[MP_ALONE + 1] = {0};
     size_t rises = 0, falls = 0;
+    bool rested = false;
     *counter = (struct mp_counter){0};
     for (size_t i = 1; i < times->count; i++) {
         const int64_t change = (int32_t)(values[i] - values[i - 1]);
@@ -174,12 +175,16 @@ enum mp_trend mp_follow_polls(const struct mp_trial *trial, uint64_t period,
         falls += change < 0;
         counter->tick = mp_gcd(counter->tick, (uint64_t)llabs(change));
         if (window == times->at[i - 1].window) {
+            rested |= window == MP_ALONE && !change;
             changes[window] += (uint64_t)llabs(change);
             lengths[window] += times->at[i].time - times->at[i - 1].time;
         }
     }
     if (rises + falls < MP_WITNESSES)
         return MP_CONSTANT;
+    /* A fast counter that rests does not show its pace, only that its thread could not go on. */
+    if (rested && changes[MP_TOGETHER] / MP_REST_STEPS >= MP_POLLS_ALONE * counter->tick)
+        changes[MP_ALONE] = 0;
     for (enum mp_window window = MP_TOGETHER; window <= MP_ALONE; window++)
         add_window(trial, window, (double)lengths[window] / (double)period, changes[window], counter);
     counter->after_pause = changes[MP_BETWEEN_WINDOWS];

@@ -52,6 +52,11 @@ const char *mp_gain_remark(const struct mp_summary *summary, const struct mp_fin
     if (gain.state != MP_GAIN_MEASURED)
         return mp_arena_format(arena, "The gain of a fix is unknown: %s.%s%s", mp_gain_reason(gain),
                                remedy ? " " : "", remedy ? remedy : "");
+    if (finding->verdict == MP_MIXED)
+        return mp_arena_format(arena,
+                               "The measured gain is that of removing all sharing of this data. "
+                               "Removing only the false sharing is inferred to save ~%s.",
+                               mp_percent(gain.share.estimate * finding->false_fraction.estimate).text);
     return finding->verdict == MP_FALSE_SHARING
                ? NULL
                : "The measured gain is that of removing all sharing of this data.";

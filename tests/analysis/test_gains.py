@@ -107,8 +107,9 @@ def test_no_figure_is_given_without_ground(memprof, measured, options, reason, r
     memprof("c2c", "--fail-on", "false-sharing", status=3)
 
 
-def test_a_thread_that_is_slower_alone_is_waiting(memprof, measured):
-    measured([Place("alpha", "first", 60, 20), Place("quiet", "main", 40, 400)])
+@pytest.mark.parametrize("polling", [200, 100_000])
+def test_a_thread_that_is_slower_alone_is_waiting(memprof, measured, polling):
+    measured([Place("alpha", "first", 60, 20), Place("quiet", "main", 40, polling)])
     assert memprof.json("c2c")["lines"][0]["gain_unknown"] == "the threads wait for each other"
 
 

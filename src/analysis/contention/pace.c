@@ -46,7 +46,7 @@ static double time_in(const struct mp_kept_trial *trial, uint64_t mask)
 }
 
 /* The tracer may be late to end the window together, so that can have more samples than are due. */
-static bool waited(const struct mp_kept_trial *trial)
+static bool slept_or_spun(const struct mp_kept_trial *trial)
 {
     double working = 0;
     mp_array_each (sample, trial->samples, trial->sample_count)
@@ -59,7 +59,7 @@ static void rate_counters(const struct mp_trials *trials, struct mp_table *quali
 {
     mp_vec_each (trial, &trials->list) {
         const size_t steps = (size_t)__builtin_popcountll(steps_of(trial));
-        mp_array_each (counter, trial->counters, waited(trial) ? 0 : trial->counter_count) {
+        mp_array_each (counter, trial->counters, slept_or_spun(trial) ? 0 : trial->counter_count) {
             struct quality *quality = mp_table_get(qualities, &counter->key);
             quality->coarseness += mp_counter_coarseness(counter, steps);
             quality->trials++;
@@ -71,6 +71,25 @@ static void rate_counters(const struct mp_trials *trials, struct mp_table *quali
 static bool is_proven(const struct mp_counter *history)
 {
     return mp_counter_is_own(history) && (history->steady > 1 || history->key <= MP_FOUND_PROGRESS);
+}
+
+/* Whether every counter that ran well beside the rivals came to a halt alone, as in a polling loop. */
+static bool came_to_halt(const struct mp_trials *trials, const struct mp_kept_trial *trial)
+{
+    const uint64_t together = mp_trial_mask(trial, false) & steps_of(trial),
+                   alone = mp_trial_mask(trial, true) & steps_of(trial);
+    bool halted = false;
+    mp_array_each (counter, trial->counters, trial->counter_count) {
+        const double time = time_in(trial, counter->covered & together);
+        if (counter->together / MP_REST_STEPS < counter->tick ||
+            time < MP_STEADY_STEPS * time_in(trial, together) ||
+            !is_proven(mp_table_find_word(&trials->histories, counter->key)))
+            continue;
+        if ((double)counter->alone * time * MP_HALT >= (double)counter->together * time_in(trial, alone))
+            return false;
+        halted = true;
+    }
+    return halted;
 }
 
 /*
@@ -136,9 +155,10 @@ struct mp_paces mp_find_paces(const struct mp_trials *trials)
     for (size_t i = 0; i < trials->list.count; i++) {
         const struct mp_kept_trial *trial = &trials->list.at[i];
         struct mp_pace *pace = &paces.at[i];
-        *pace = (struct mp_pace){waited(trial) ? MP_PACE_WAITED : MP_PACE_UNSEEN, steps_of(trial)};
+        const bool waited = slept_or_spun(trial) || came_to_halt(trials, trial);
+        *pace = (struct mp_pace){waited ? MP_PACE_WAITED : MP_PACE_UNSEEN, steps_of(trial)};
         const struct mp_counter *counter =
-            pace->state == MP_PACE_WAITED ? NULL : choose_counter(trials, trial, &qualities);
+            waited ? NULL : choose_counter(trials, trial, &qualities);
         if (counter)
             follow_counter(trial, counter, &phases, &paces.phases, pace);
     }

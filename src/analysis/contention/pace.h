@@ -8,7 +8,7 @@
 
 enum mp_pace_state {
     MP_PACE_UNSEEN, /* nothing counted the thread's work */
-    MP_PACE_WAITED, /* alone, it slept or spun */
+    MP_PACE_WAITED, /* alone, it slept, spun or got nothing done */
     MP_PACE_KNOWN,
     MP_PACE_STATES
 };

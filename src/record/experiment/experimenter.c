@@ -20,8 +20,9 @@ enum { RUN_SHARE = 10, MARGIN = 2 };
 enum { LEAST_GAP = 3 };
 
 struct thread {
-    uint64_t tid, life, seen_at, tried_at;
+    uint64_t tid, life, seen_at;
     uint32_t pid, cpu;
+    bool went_first;
     struct mp_polled_words words;
 };
 
@@ -117,36 +118,47 @@ static void drop_idle_threads(struct mp_experimenter *experimenter, uint64_t now
     }
 }
 
-/* The busy thread that has waited longest for a trial, on another CPU than `other`; or NULL. */
+/*
+ * The thread that was last seen on a busy CPU other than that of `other`; or NULL. The CPU is drawn
+ * by lot, so threads are tried as often as they run, and in the pairs in which they do.
+ */
 static struct thread *choose_subject(struct mp_experimenter *experimenter, uint64_t now,
                                      const struct thread *other)
 {
     struct thread *chosen = NULL;
-    mp_table_each (struct thread, thread, &experimenter->threads)
-        if (thread->seen_at + experimenter->busy_window >= now && (!other || thread->cpu != other->cpu) &&
-            (!chosen || thread->tried_at < chosen->tried_at))
+    uint64_t highest = 0;
+    mp_table_each (struct thread, thread, &experimenter->threads) {
+        if (thread->seen_at + experimenter->busy_window < now || (other && thread->cpu == other->cpu))
+            continue;
+        const uint64_t lot = mp_hash(MP_KEY(thread->cpu, now), 2);
+        if (!chosen || lot > highest || (lot == highest && thread->seen_at > chosen->seen_at)) {
             chosen = thread;
+            highest = lot;
+        }
+    }
     return chosen;
 }
 
-/* Fails unless two threads are running side by side. The subjects take turns to go first. */
+/*
+ * Fails unless two threads are running side by side. They take turns to go first, since only the
+ * second shows what its counters do in a pause.
+ */
 static bool choose_threads(struct mp_experimenter *experimenter, uint64_t now,
                            struct mp_experiment_run *run)
 {
     drop_idle_threads(experimenter, now);
-    struct thread *first = choose_subject(experimenter, now, NULL),
-                  *second = first ? choose_subject(experimenter, now, first) : NULL;
-    if (!second)
+    struct thread *one = choose_subject(experimenter, now, NULL),
+                  *other = one ? choose_subject(experimenter, now, one) : NULL;
+    if (!other)
         return false;
-    mp_vec_push(&run->threads, {first->life, first->pid, first->cpu});
-    mp_vec_push(&run->threads, {second->life, second->pid, second->cpu});
+    struct thread *subjects[] = {one->went_first ? other : one, one->went_first ? one : other};
+    for (size_t i = 0; i < MP_SUBJECTS; i++) {
+        mp_vec_push(&run->threads, {subjects[i]->life, subjects[i]->pid, subjects[i]->cpu});
+        run->subjects[i].polls.words = subjects[i]->words;
+    }
     mp_table_each (const struct thread, thread, &experimenter->threads)
-        if (thread != first && thread != second)
+        if (thread != one && thread != other)
             mp_vec_push(&run->threads, {thread->life, thread->pid, thread->cpu});
-    run->subjects[0].polls.words = first->words;
-    run->subjects[1].polls.words = second->words;
-    first->tried_at = now + 1;
-    second->tried_at = now;
     return true;
 }
 
@@ -197,8 +209,9 @@ static void write_trials(struct mp_experimenter *experimenter, struct mp_experim
             run->threads.at[i].pid, thread->tid, (alone.end - alone.start) / run->period,
             (uint64_t)(1e6 * mp_rival_absence(&experimenter->reader, reading, &readings[!i], run->period) / count_rivals(run))};
         mp_trial_write(out, experimenter->last.start, &reading->trial);
-        struct thread *known = mp_table_find_word(&experimenter->threads, thread->tid);
-        if (known && reading->trial.sample_count >= WINDOW_SAMPLES)
+        struct thread *known = mp_table_get(&experimenter->threads, &thread->tid);
+        known->went_first = !i;
+        if (reading->trial.sample_count >= WINDOW_SAMPLES)
             known->words = reading->words;
         mp_progress_point_used(&experimenter->points, thread, &points[i], reading->usage);
         if (reading->trial.sample_count >= WINDOW_SAMPLES && points[i].key != MP_NAMED_PROGRESS)

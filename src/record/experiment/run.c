@@ -67,14 +67,29 @@ static void resume_all(struct mp_experiment_run *run)
         mp_resume(&run->threads.at[i].pausable);
 }
 
+/*
+ * A thread that takes turns with a subject on its CPU is paused from the start, or the subject might
+ * not run at all. The others are paused when the first subject is to run alone.
+ */
+static bool pause_others(struct mp_experiment_run *run, bool early)
+{
+    struct mp_participant *threads = run->threads.at;
+    for (size_t i = run->threads.count; i-- > 1;) {
+        const bool in_the_way = i >= MP_SUBJECTS &&
+                                (threads[i].cpu == threads[0].cpu || threads[i].cpu == threads[1].cpu);
+        if (in_the_way == early && !mp_pause(&threads[i].pausable))
+            return false;
+    }
+    return true;
+}
+
 /* The tracer keeps to the CPU of the subject that is paused, where it disturbs nothing. */
 static bool take_turns(struct mp_experiment_run *run)
 {
     struct mp_participant *threads = run->threads.at;
     run->subjects[1].paused_at = mp_now();
-    for (size_t i = run->threads.count; i-- > 1;)
-        if (!mp_pause(&threads[i].pausable))
-            return false;
+    if (!pause_others(run, false))
+        return false;
     run_alone(run, 0);
     run->subjects[0].paused_at = mp_now();
     if (!mp_pause(&threads[0].pausable))
@@ -110,8 +125,10 @@ static void conduct(void *context)
     struct mp_experiment_run *run = context;
     run->span.start = mp_now();
     for_samplers(run, mp_thread_sampler_start);
-    run_together(run);
-    run->outcome = take_turns(run) ? MP_EXPERIMENT_RAN : MP_EXPERIMENT_FORBIDDEN;
+    const bool paused = pause_others(run, true);
+    if (paused)
+        run_together(run);
+    run->outcome = paused && take_turns(run) ? MP_EXPERIMENT_RAN : MP_EXPERIMENT_FORBIDDEN;
     for_samplers(run, mp_thread_sampler_stop);
     resume_all(run);
     run->span.end = mp_now();

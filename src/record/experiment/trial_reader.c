@@ -241,14 +241,18 @@ double mp_rival_absence(const struct mp_trial_reader *reader, const struct mp_tr
 {
     const uint64_t cost = MP_MIN(reader->interrupt_cost, period / 2);
     uint64_t apart = 0, running = 0;
-    for (size_t i = 0; i < own->trial.sample_count; i++) {
-        if (own->trial.samples[i].window != MP_TOGETHER)
+    double trapped = 0;
+    for (size_t i = 1; i < own->trial.sample_count; i++) {
+        const uint64_t from = own->times[i - 1], to = own->times[i];
+        if (own->trial.samples[i].window != MP_TOGETHER || to - from > period * 3 / 2)
             continue;
-        uint64_t nearest = cost;
-        mp_array_each (time, rival->times, rival->trial.sample_count)
-            nearest = MP_MIN(nearest, MP_MAX(*time, own->times[i]) - MP_MIN(*time, own->times[i]));
-        apart += nearest;
         running += period - cost;
+        mp_array_each (time, rival->times, rival->trial.sample_count) {
+            if (from < *time && *time <= to) {
+                apart += MP_MIN(cost, MP_MIN(*time - from, to - *time));
+                trapped = rival->trapped;
+            }
+        }
     }
-    return (double)apart / (double)MP_MAX(running, 1) + rival->trapped;
+    return (double)apart / (double)MP_MAX(running, 1) + trapped;
 }
