@@ -78,11 +78,13 @@ static void add_trial(struct ledger *ledger, size_t index, const struct mp_owner
                    alone = mp_trial_mask(trial, true) & counted;
     const double weight = ledger->step_weights[trial->experiment],
                  present = 1 - MP_MIN((double)trial->head.rival_absent / 1e6, MP_RIVAL_ABSENCE);
+    /* A thread that is far faster beside its rivals was at other work then. */
+    const double left = counted ? MP_MIN(pace->together / pace_alone, MP_PHASE_RATIO) : 0;
     for (size_t i = 0; i < trial->sample_count; i++) {
         const struct mp_kept_sample *sample = &trial->samples[i];
         if (alone >> i & 1)
             add_excess(ledger, owners[i], sample->site,
-                       -counted_weight(ledger, index) * pace->together / pace_alone /
+                       -counted_weight(ledger, index) * left /
                            count_bits(alone) / present);
         if (!(together >> i & 1))
             continue;

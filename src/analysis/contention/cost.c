@@ -146,6 +146,12 @@ static void raise_to(struct mp_interval *interval, struct mp_interval other)
                              MP_MAX(interval->low, other.low), MP_MAX(interval->high, other.high)};
 }
 
+static void cap_at(struct mp_interval *interval, double most)
+{
+    *interval = (struct mp_interval){MP_MIN(interval->estimate, most), MP_MIN(interval->low, most),
+                                     MP_MIN(interval->high, most)};
+}
+
 /*
  * Pairs, probes and the hardware each miss some transfers, so the largest of their figures counts.
  * Pairs alone can also overstate, when cores take short turns.
@@ -172,9 +178,13 @@ struct mp_transfers mp_find_transfers(const struct mp_evidence *evidence, struct
     if (pairs > 0)
         result.fraction = mp_interval_scale(
             mp_proportion(counts.switches / 2, counts.successions / 2), MP_SAMPLES_PER_SWITCH);
+    const struct mp_interval probed =
+        mp_interval_scale(mp_proportion(counts.explained, counts.probes), 1 / MP_PROBE_YIELD);
+    /* Samples cannot tell a line that moves at every access from one that moves now and then. */
+    if (confirmed && counts.probed_lines >= (double)lines.count)
+        cap_at(&result.fraction, probed.high);
     if (confirmed)
-        raise_to(&result.fraction, mp_interval_scale(mp_proportion(counts.explained, counts.probes),
-                                                     1 / MP_PROBE_YIELD));
+        raise_to(&result.fraction, probed);
     if (counts.transfers > 0)
         raise_to(&result.fraction,
                  mp_interval_scale(mp_count_interval(counts.transfers),

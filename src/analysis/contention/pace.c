@@ -116,11 +116,11 @@ static const struct mp_counter *choose_counter(const struct mp_trials *trials,
     return chosen;
 }
 
-/* Whether `work` is what the phase would do in that time, give or take a few ticks. */
+/* Whether `work` is what the phase would do in that time, give or take the luck of its ticks. */
 static bool continues(const struct phase *phase, double work, double time, double tick)
 {
     const double due = phase->time > 0 ? phase->work / phase->time * time : 0,
-                 slack = MP_WITNESSES * tick;
+                 slack = MP_WITNESSES * sqrt(MP_MAX(due, work) * tick);
     return phase->time > 0 && work <= MP_PHASE_RATIO * due + slack &&
            due <= MP_PHASE_RATIO * work + slack;
 }

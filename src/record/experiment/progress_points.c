@@ -29,6 +29,7 @@ struct rate {
 struct choice {
     uint64_t life;
     uint64_t address;
+    uint64_t uncalled_at; /* when a trial last showed it not to call the user's function */
     uint64_t time;
 };
 
@@ -62,9 +63,9 @@ static struct rate *rate_of(struct mp_progress_points *points, const struct mp_t
     return mp_table_get(&points->rates, MP_KEY(thread->space->id, address));
 }
 
-static bool is_known(const struct rate *rate)
+static bool is_recent(uint64_t time)
 {
-    return rate->time && rate->time + RATE_MEMORY > mp_now();
+    return time && time + RATE_MEMORY > mp_now();
 }
 
 static bool is_too_frequent(const struct mp_progress_points *points, const struct rate *rate)
@@ -149,9 +150,9 @@ struct mp_progress_point mp_progress_point_of(struct mp_progress_points *points,
     mp_table_trim(&points->rates, &points->rates_limit, MAX_ENTRIES, last_word, &points->rates);
     mp_table_trim(&points->choices, &points->choices_limit, MAX_ENTRIES, last_word,
                   &points->choices);
-    if (points->name)
-        point = named_point(points, thread);
     const struct choice *choice = mp_table_find_word(&points->choices, mp_thread_life(thread));
+    if (points->name && !(choice && is_recent(choice->uncalled_at)))
+        point = named_point(points, thread);
     if (!point.key && choice && choice->address)
         point = (struct mp_progress_point){MP_FOUND_PROGRESS, {choice->address},
                                            rate_of(points, thread, choice->address)->interval};
@@ -163,10 +164,15 @@ struct mp_progress_point mp_progress_point_of(struct mp_progress_points *points,
 void mp_progress_point_used(struct mp_progress_points *points, const struct mp_thread *thread,
                             const struct mp_progress_point *point, struct mp_point_usage usage)
 {
-    /* A thread with another role never calls the user's function, and says nothing of its rate. */
     const bool named = point->key == MP_NAMED_PROGRESS;
-    if (!point->key || !usage.time || (named && !usage.executions))
+    if (!point->key || !usage.time)
         return;
+    /* A thread with another role never calls the user's function, and says nothing of its rate. */
+    if (named && !usage.executions) {
+        struct choice *choice = mp_table_get(&points->choices, MP_KEY(mp_thread_life(thread)));
+        choice->uncalled_at = choice->time = mp_now();
+        return;
+    }
     set_rate(points, rate_of(points, thread, point->places[0]), usage.executions, usage.time);
     points->status = named ? MP_PROGRESS_COUNTED : points->status;
 }
@@ -189,9 +195,9 @@ static uint64_t best_landmark(struct mp_progress_points *points, const struct mp
         if (2 * (size_t)__builtin_popcountll(landmark->samples) <= sample_count)
             break;
         const struct rate *rate = rate_of(points, thread, landmark->address);
-        if (!is_known(rate) && *unknown_count < MP_BREAKPOINT_SLOTS)
+        if (!is_recent(rate->time) && *unknown_count < MP_BREAKPOINT_SLOTS)
             unknown[(*unknown_count)++] = landmark->address;
-        if (is_known(rate) && !is_too_frequent(points, rate) && rate->interval < shortest) {
+        if (is_recent(rate->time) && !is_too_frequent(points, rate) && rate->interval < shortest) {
             best = landmark->address;
             shortest = rate->interval;
         }
@@ -203,7 +209,7 @@ void mp_progress_point_choose(struct mp_progress_points *points, const struct mp
                               struct mp_table *landmarks, size_t sample_count, bool counted)
 {
     struct choice *choice = mp_table_get(&points->choices, MP_KEY(mp_thread_life(thread)));
-    *choice = (struct choice){choice->life, 0, mp_now()};
+    *choice = (struct choice){choice->life, 0, choice->uncalled_at, mp_now()};
     if (!points->open_threads || counted)
         return;
     mp_table_sort(landmarks, widest_first);
