@@ -57,7 +57,11 @@ const char *mp_gain_remark(const struct mp_summary *summary, const struct mp_fin
                                "The measured gain is that of removing all sharing of this data. "
                                "Removing only the false sharing is inferred to save ~%s.",
                                mp_percent(gain.share.estimate * finding->false_fraction.estimate).text);
-    return finding->verdict == MP_FALSE_SHARING
-               ? NULL
-               : "The measured gain is that of removing all sharing of this data.";
+    if (finding->verdict == MP_FALSE_SHARING)
+        return NULL;
+    bool atomic = false;
+    mp_array_each (access, finding->accesses, finding->access_count)
+        atomic |= access->locked;
+    return mp_arena_format(arena, "The measured gain is that of removing all sharing of this data.%s",
+                           atomic ? " A fix that also needs no atomic instructions saves more." : "");
 }

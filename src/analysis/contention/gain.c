@@ -4,7 +4,6 @@
 #include "analysis/contention/cost.h"
 
 #include <math.h>
-#include <stdio.h>
 
 enum { MAX_SLOWDOWNS = 5 };
 
@@ -158,9 +157,6 @@ static void measure(const struct mp_evidence *evidence, double total, struct mp_
     MP_AUTO(mp_accounts_deinit) struct mp_accounts accounts = mp_keep_accounts(evidence, bugs);
     MP_AUTOFREE bool *losing = mp_zalloc(accounts.count, sizeof(*losing));
     const size_t none = bugs->list.count;
-    if (getenv("DBG")) for (size_t i = 0; i <= none; i++) { const struct mp_account *w = mp_account_in(&accounts, 0, i); if (w->all > 0.02 * total) fprintf(stderr, "[%s d%.0f n%.0f f%.0f p%.0f all%.0f k%.0f w%.0f sp%.0f] ", i < none ? "bug" : "-", 100 * w->excess[0] / total, 100 * w->excess[1] / total, 100 * w->excess[2] / total, 100 * w->presence / total, 100 * w->all / total, 100 * mp_account_part(w, 2), 100 * mp_account_part(w, 1), 100 * w->spinning / w->all); }
-    if (getenv("DBG")) { double w = 0; mp_vec_each (e, &evidence->trials.experiments) w += e->weight; fprintf(stderr, "acc%.0f ", 100 * w / total); }
-    if (getenv("DBG")) fprintf(stderr, "RT%d ", (int)(evidence->summary->round_trips.at[2]));
     struct figure unexplained = {accounts.groups};
     losing[none] = judge_account(&accounts, none) == MP_GAIN_MEASURED;
     if (losing[none])
