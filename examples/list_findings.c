@@ -26,9 +26,9 @@ int main(int argc, char **argv)
 
     const struct memprof_finding *finding;
     for (size_t i = 0; (finding = memprof_finding_at(recording, i)); i++) {
-        printf("%s, up to %.0f%%\n",
+        printf(finding->gain_unknown ? "%s, up to %.0f%%\n" : "%s, fixing it saves %.0f%%\n",
                finding->verdict <= MEMPROF_MIXED ? verdicts[finding->verdict] : "other",
-               100 * finding->cost);
+               100 * (finding->gain_unknown ? finding->cost : finding->gain));
         for (size_t k = 0; k < finding->access_count; k++) {
             printf("  thread %u: ", finding->accesses[k]->tid);
             print_text(stdout, finding->accesses[k]->data, ' ');

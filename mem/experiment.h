@@ -1,7 +1,7 @@
 /*
- * An experiment: two threads run together, and then each runs alone while all its rivals are paused.
- * What each of the two did in it is a trial. These structs are stored in files as 64-bit words, and
- * grow only at their end.
+ * An experiment: two threads run together, and then each runs alone while all its rivals are
+ * paused. What each of the two did in it is a trial. These structs are stored in files as 64-bit
+ * words, and grow only at their end.
  */
 #pragma once
 
@@ -30,8 +30,9 @@ struct mp_experiment {
 
 static inline uint64_t mp_busy_window(uint64_t period)
 {
-    return period > MP_BUSY_WINDOW / MP_BUSY_PERIODS ? (uint64_t)(MP_BUSY_PERIODS * (double)(uint32_t)period)
-                                                     : MP_BUSY_WINDOW;
+    return period > MP_BUSY_WINDOW / MP_BUSY_PERIODS
+               ? (uint64_t)(MP_BUSY_PERIODS * (double)(uint32_t)period)
+               : MP_BUSY_WINDOW;
 }
 
 /* No window follows the pauses: the scheduler may then keep both threads on one CPU for a while. */
@@ -82,6 +83,7 @@ static inline size_t mp_trial_steps(const struct mp_trial *trial)
 {
     size_t steps = 0;
     for (size_t i = 1; i < trial->sample_count; i++)
-        steps += trial->samples[i].window && trial->samples[i].window == trial->samples[i - 1].window;
+        steps +=
+            trial->samples[i].window && trial->samples[i].window == trial->samples[i - 1].window;
     return steps;
 }

@@ -31,9 +31,9 @@ static void find_steps(const struct mp_trial *trial, const struct mp_series *ser
             continue;
         if (from != SIZE_MAX) {
             const uint64_t window = trial->samples[to].window;
-            steps->at[steps->count++] = (struct step){
-                from, to, (int64_t)(series->values[to] - series->values[from]),
-                window == trial->samples[from].window ? window : MP_BETWEEN_WINDOWS};
+            steps->at[steps->count++] =
+                (struct step){from, to, (int64_t)(series->values[to] - series->values[from]),
+                              window == trial->samples[from].window ? window : MP_BETWEEN_WINDOWS};
         }
         from = to;
     }
@@ -48,7 +48,7 @@ static enum mp_trend orient(struct steps *steps)
         falls += step->change < 0;
     }
     for (size_t i = 0; i < steps->count && falls > rises; i++)
-        steps->at[i].change = (int64_t)-(uint64_t)steps->at[i].change;
+        steps->at[i].change = (int64_t) - (uint64_t)steps->at[i].change;
     return rises + falls < MP_WITNESSES ? MP_CONSTANT : falls > rises ? MP_FALLING : MP_RISING;
 }
 
@@ -186,7 +186,8 @@ enum mp_trend mp_follow_polls(const struct mp_trial *trial, uint64_t period,
     if (rested && changes[MP_TOGETHER] / MP_REST_STEPS >= MP_POLLS_ALONE * counter->tick)
         changes[MP_ALONE] = 0;
     for (enum mp_window window = MP_TOGETHER; window <= MP_ALONE; window++)
-        add_window(trial, window, (double)lengths[window] / (double)period, changes[window], counter);
+        add_window(trial, window, (double)lengths[window] / (double)period, changes[window],
+                   counter);
     counter->after_pause = changes[MP_BETWEEN_WINDOWS];
     return (rises && falls) || !counter->together ? MP_ERRATIC : rises ? MP_RISING : MP_FALLING;
 }
@@ -201,5 +202,6 @@ bool mp_counter_is_own(const struct mp_counter *counter)
 {
     return counter->key <= MP_FOUND_PROGRESS ||
            ((double)counter->steady >= MP_STEADY_TRIALS * (double)counter->changed &&
-            counter->usual && (double)counter->after_pause <= MP_PAUSE_STEP * (double)counter->usual);
+            counter->usual &&
+            (double)counter->after_pause <= MP_PAUSE_STEP * (double)counter->usual);
 }

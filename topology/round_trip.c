@@ -21,7 +21,8 @@ struct rally {
 static bool await(const struct rally *rally, size_t batch, uint64_t strokes)
 {
     for (unsigned spins = 1;
-         atomic_load_explicit(&rally->lines[batch].strokes, memory_order_relaxed) != strokes; spins++)
+         atomic_load_explicit(&rally->lines[batch].strokes, memory_order_relaxed) != strokes;
+         spins++)
         if (spins % SPINS_PER_CLOCK == 0 && mp_now() > rally->give_up_at)
             return false;
     return true;

@@ -53,7 +53,8 @@ static double probe_noise(const struct mp_difference *difference)
 /* Each margin reaches 1.6 standard errors, and a little more where experiments were few. */
 static double gain_noise(const struct mp_difference *difference)
 {
-    const struct mp_interval old = difference->sides[MP_OLD].gain, new = difference->sides[MP_NEW].gain;
+    const struct mp_interval old = difference->sides[MP_OLD].gain,
+                             new = difference->sides[MP_NEW].gain;
     return old.high > 0 && new.high > 0
                ? hypot(old.high - old.estimate, new.high - new.estimate) * SIGMAS / 2
                : 0;
@@ -69,11 +70,14 @@ static void judge(const struct mp_diff *diff, struct mp_difference *difference,
                   const uint64_t *samples, bool too_few_samples)
 {
     double old = difference->sides[MP_OLD].share, new = difference->sides[MP_NEW].share;
-    difference->noise = MP_MAX(noise_of(diff, old, new, samples), difference->by_gain ? gain_noise(difference) : probe_noise(difference));
+    difference->noise =
+        MP_MAX(noise_of(diff, old, new, samples),
+               difference->by_gain ? gain_noise(difference) : probe_noise(difference));
     difference->change = too_few_samples                        ? MP_CHANGE_UNKNOWN
                          : fabs(new - old) <= difference->noise ? MP_CHANGE_NONE
-                         : new > old ? (is_on(difference, MP_OLD) ? MP_CHANGE_WORSE : MP_CHANGE_NEW)
-                                     : (is_on(difference, MP_NEW) ? MP_CHANGE_BETTER : MP_CHANGE_GONE);
+                         : new > old
+                             ? (is_on(difference, MP_OLD) ? MP_CHANGE_WORSE : MP_CHANGE_NEW)
+                             : (is_on(difference, MP_NEW) ? MP_CHANGE_BETTER : MP_CHANGE_GONE);
 }
 
 /* Whether the absolute time behind two shares moved in the direction of `change`. */
@@ -254,8 +258,8 @@ void mp_diff_findings(struct mp_diff *diff, const struct mp_contention *sides)
         for (int i = 0; i < MP_SIDES; i++) {
             __auto_type side = &difference->sides[i];
             side->share = difference->by_gain ? side->gain.estimate : side->cost;
-            too_few_samples |= !side->finding &&
-                               mp_contention_blindness(diff->summaries[i], MP_FEW_SAMPLES);
+            too_few_samples |=
+                !side->finding && mp_contention_blindness(diff->summaries[i], MP_FEW_SAMPLES);
         }
         judge(diff, difference, samples, too_few_samples);
         check_with_time(diff, difference);

@@ -21,7 +21,7 @@ struct mp_difference {
     bool by_gain; /* all of its findings have a measured gain, and `share` is the sum of those */
     double noise; /* the largest difference in share that counts as no change */
     struct {
-        double share;   /* what is compared: the findings' gain or cost, or the row's share */
+        double share; /* what is compared: the findings' gain or cost, or the row's share */
         double cost;
         struct mp_interval gain;
         double sampled; /* the share that was sampled on it */

@@ -68,8 +68,8 @@ static void add_rivalries(struct mp_html_model *model, const struct mp_finding *
             if (victim->share > 0 && interference(victim, rival) > 0)
                 ((struct mp_rivalry *)mp_table_get(&model->rivalries,
                                                    MP_KEY(victim->tid, rival->tid)))
-                    ->cost +=
-                    mp_finding_worth(finding) * victim->share / all * interference(victim, rival) / total;
+                    ->cost += mp_finding_worth(finding) * victim->share / all *
+                              interference(victim, rival) / total;
     }
 }
 

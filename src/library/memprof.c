@@ -252,7 +252,10 @@ static struct memprof_finding publish_finding(struct memprof_recording *recordin
                                     copy_of(recording, finding->advice),
                                     finding->access_count,
                                     list,
-finding->gain.share.estimate, finding->gain.share.low, finding->gain.share.high, mp_gain_reason(finding->gain)};
+                                    finding->gain.share.estimate,
+                                    finding->gain.share.low,
+                                    finding->gain.share.high,
+                                    mp_gain_reason(finding->gain)};
 }
 
 static void analyse(void *context)

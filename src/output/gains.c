@@ -8,7 +8,8 @@
 const char *mp_gain_remedy(struct mp_gain gain, const struct mp_run *run)
 {
     static const char *const remedies[MP_GAIN_STATES] = {
-        [MP_GAIN_WAITS] = "A thread that runs alone then only spins or sleeps. Time the fix instead.",
+        [MP_GAIN_WAITS] =
+            "A thread that runs alone then only spins or sleeps. Time the fix instead.",
         [MP_GAIN_NO_PROGRESS] =
             "Name a function that they call once for each unit of work, with --progress FUNCTION.",
         [MP_GAIN_UNMET] = "Record for longer.",
@@ -53,15 +54,17 @@ const char *mp_gain_remark(const struct mp_summary *summary, const struct mp_fin
         return mp_arena_format(arena, "The gain of a fix is unknown: %s.%s%s", mp_gain_reason(gain),
                                remedy ? " " : "", remedy ? remedy : "");
     if (finding->verdict == MP_MIXED)
-        return mp_arena_format(arena,
-                               "The measured gain is that of removing all sharing of this data. "
-                               "Removing only the false sharing is inferred to save ~%s.",
-                               mp_percent(gain.share.estimate * finding->false_fraction.estimate).text);
+        return mp_arena_format(
+            arena,
+            "The measured gain is that of removing all sharing of this data. "
+            "Removing only the false sharing is inferred to save ~%s.",
+            mp_percent(gain.share.estimate * finding->false_fraction.estimate).text);
     if (finding->verdict == MP_FALSE_SHARING)
         return NULL;
     bool atomic = false;
     mp_array_each (access, finding->accesses, finding->access_count)
         atomic |= access->locked;
-    return mp_arena_format(arena, "The measured gain is that of removing all sharing of this data.%s",
-                           atomic ? " A fix that also needs no atomic instructions saves more." : "");
+    return mp_arena_format(
+        arena, "The measured gain is that of removing all sharing of this data.%s",
+        atomic ? " A fix that also needs no atomic instructions saves more." : "");
 }

@@ -26,7 +26,7 @@ struct mp_task_totals {
 struct mp_summary {
     const struct mp_recording *recording;
     struct mp_totals totals;
-    struct mp_run run; /* all zeros unless memprof recorded it and finished */
+    struct mp_run run;                 /* all zeros unless memprof recorded it and finished */
     struct mp_round_trips round_trips; /* the longest that were timed */
     bool filtered;
     uint64_t filtered_out; /* samples */

@@ -193,7 +193,8 @@ void mp_pipeline_start(struct mp_pipeline *pipeline, uint64_t now)
     uint64_t time = now + source->clock_offset;
     mp_tasks_start(&pipeline->tasks, time);
     if (pipeline->experimenter)
-        mp_experimenter_start(pipeline->experimenter, now, pipeline->plan->events.at[0].attr.sample_period);
+        mp_experimenter_start(pipeline->experimenter, now,
+                              pipeline->plan->events.at[0].attr.sample_period);
     if (!pipeline->plan->events.at[0].attr.exclude_kernel)
         mp_synthesize_kernel_map(&existing, time);
     if (!pipeline->target->at_exec)
@@ -348,7 +349,8 @@ bool mp_pipeline_probe(struct mp_pipeline *pipeline, uint64_t now, uint64_t due_
 {
     mp_open_threads_release_idle(&pipeline->open_threads);
     mp_bytes *notes = &pipeline->writer.records;
-    if (now >= mp_pipeline_due_at(pipeline) && mp_experimenter_step(pipeline->experimenter, now, notes))
+    if (now >= mp_pipeline_due_at(pipeline) &&
+        mp_experimenter_step(pipeline->experimenter, now, notes))
         return true;
     return mp_probe_scheduler_step(pipeline->scheduler, now, due_at, notes);
 }

@@ -2,10 +2,13 @@
 
 import csv
 import io
+import random
 
 import pytest
 
 from support.recordings.measured_run import MeasuredRun, Place
+from support.recordings.notes import PROBE, ROUND_TRIPS, note, probe, words as note_words
+from support.recordings.typical import measured_file
 from support.reports import fits_the_page, words
 
 REST = Place("quiet", "main", 40, 40)
@@ -171,3 +174,27 @@ def test_diff_compares_gains_where_both_sides_have_them(memprof, measured, fake_
     plain.sample(ONE_BUG, 1800)
     change, = memprof.json("diff", plain.write(tmp_path / "plain"), new)["findings"]
     assert change["change"] == "unchanged" and change["new"]["gain"] is None
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_any_words_in_a_trial_give_a_share_or_a_reason(memprof, tmp_path, seed):
+    chance = random.Random(seed)
+    odd = [0, 1, 2, 2**32, 2**63, 2**64 - 1]
+    file = measured_file(lambda word: chance.choice(odd) if chance.random() < seed / 100 else word)
+    line, = memprof.json("c2c", "-i", file.write(tmp_path / "data"))["lines"]
+    gain = line["gain"]
+    assert 0 <= gain["low"] <= gain["estimate"] <= gain["high"] <= 1 if gain else line["gain_unknown"]
+    assert seed or gain["estimate"] == pytest.approx(0.5, abs=0.03)
+
+
+def test_cost_follows_the_round_trip_that_was_timed(memprof, fake_run, tmp_path):
+    def cost(*nanoseconds):
+        run = fake_run(soft=True)
+        for trip in nanoseconds:
+            note(run.file, ROUND_TRIPS, note_words(run.file, 0, 0, trip, 0, 0))
+        for _ in range(40):
+            run.contend("alpha", 50)
+            note(run.file, PROBE, probe(run.file, run.at["alpha"], run.at["first"], gap=1000))
+        return memprof.json("c2c", "-i", run.write(tmp_path / "data"))["lines"][0]["cost"]
+
+    assert 0.05 < cost(50) < cost(200) == cost(200, 50) < cost(500) == cost()

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from support.recordings.measured_run import MeasuredRun, Place
 from support.busy_machine import record_on_two_cpus
 from support.recordings.perffile import Event, PerfFile
 from support.runner import ROOT, Memprof
@@ -154,6 +155,8 @@ def test_the_example(link, fake_run, tmp_path):
                         r"  thread 101: alpha.left fake_run.c:\d+\n"
                         r"  thread 102: alpha.right fake_run.c:\d+\n",
                         run(example, path).stdout)
+    MeasuredRun(fake_run(soft=True)).phase([Place("alpha", "first", 100, 60)]).write(path)
+    assert "false sharing, fixing it saves 40%" in run(example, path).stdout
     assert "absent" in run(example, tmp_path / "absent", status=1).stderr
 
 

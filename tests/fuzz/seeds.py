@@ -14,7 +14,7 @@ from support.recordings.notes import NOTE
 from support.recordings.perffile import PerfFile, data_section
 from support.recordings.traces import (PASS_THROUGH, TRACE_FIELDS, TRUNCATED, Pt, pt_file,
                                        spe as spe_record, spe_file)
-from support.recordings.typical import hardware_file, soft_file
+from support.recordings.typical import hardware_file, measured_file, soft_file
 from support.runner import ROOT
 
 FUZZ = ROOT / "build" / "fuzz"
@@ -81,7 +81,7 @@ def traces():
 
 
 def generated():
-    yield from (soft_file(), hardware_file())
+    yield from (soft_file(), measured_file(), hardware_file())
     yield soft_file(pipe=True, big_endian=True)
     yield hardware_file("amd", pipe=True)
     yield from list(traces())[1:3]

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import struct
 import subprocess
 import time
 from pathlib import Path
@@ -10,6 +11,7 @@ import pytest
 
 from support.busy_machine import record_on_two_cpus
 from support.processes import wait_for
+from support.recordings.notes import ROUND_TRIPS
 from support.reports import words
 from support.runner import PINNING
 
@@ -77,6 +79,13 @@ def test_the_program_sees_no_signal_and_no_interrupted_call(memprof, measured, m
 def test_without_the_flag_nothing_is_paused(memprof, measured):
     assert memprof("record", "--", measured, "calls", 0.5).stdout == "unharmed, untraced\n"
     assert memprof.json("c2c")["experiments"] is None
+
+
+def test_the_round_trip_between_cpus_is_timed(memprof):
+    record_on_two_cpus(memprof, "c2c", "--", "sleep", 0.2)
+    header = struct.pack("=IHH", 0x4652504d, 1, ROUND_TRIPS)
+    _, *notes = (memprof.directory / "memprof.data").read_bytes().split(header)
+    assert len(notes) == 2 and any(any(struct.unpack_from("=5Q", note, 16)) for note in notes)
 
 
 def tracers(pid):

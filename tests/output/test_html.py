@@ -11,6 +11,7 @@ import urllib.parse
 
 import pytest
 
+from support.recordings.measured_run import MeasuredRun, Place
 from support.recordings.perffile import (HEAP, LOAD_HITM, LOAD_L1, LOAD_RAM, PID, STORE_L1, TEXT,
                                          PerfFile)
 from support.runner import ROOT
@@ -65,6 +66,12 @@ def test_every_part_of_the_page(browse, fake_run, tmp_path, dark):
     assert seen["table"]["orders"] == [["1,200", "600", "200"], ["200", "600", "1,200"]]
     assert [row[-1] for row in seen["table"]["filtered"]] == ["beta"]
     assert (seen["paper"] < 0.1 if dark else seen["paper"] > 0.9) and seen["contrast"] >= 4.5
+
+
+def test_the_page_gives_the_measured_gain(browse, fake_run, tmp_path):
+    run = MeasuredRun(fake_run(soft=True)).phase([Place("alpha", "first", 100, 60)])
+    run.write(tmp_path / "memprof.data")
+    assert "#1 false sharingfixing it saves 40% of CPU time (measured:" in browse("c2c")["text"]
 
 
 def test_hostile_names_stay_text(browse, fake_run, program, tmp_path):

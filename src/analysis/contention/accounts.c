@@ -84,11 +84,11 @@ static void add_trial(struct ledger *ledger, size_t index, const struct mp_owner
         const struct mp_kept_sample *sample = &trial->samples[i];
         if (alone >> i & 1)
             add_excess(ledger, owners[i], sample->site,
-                       -counted_weight(ledger, index) * left /
-                           count_bits(alone) / present);
+                       -counted_weight(ledger, index) * left / count_bits(alone) / present);
         if (!(together >> i & 1))
             continue;
-        struct mp_account *account = mp_account_in(&ledger->accounts, ledger->replicate, owners[i].bug);
+        struct mp_account *account =
+            mp_account_in(&ledger->accounts, ledger->replicate, owners[i].bug);
         const bool on_bug = owners[i].tie == MP_ON_BUG;
         const enum mp_pace_state state = counted >> i & 1                ? MP_PACE_KNOWN
                                          : pace->state == MP_PACE_WAITED ? MP_PACE_WAITED

@@ -123,8 +123,8 @@ struct mp_slowdown {
 
 struct mp_experiments {
     uint64_t ran, failed;
-    uint64_t length; /* of them all, in nanoseconds */
-    struct mp_gain unexplained; /* what threads gain alone, beyond the findings' gains */
+    uint64_t length;                      /* of them all, in nanoseconds */
+    struct mp_gain unexplained;           /* what threads gain alone, beyond the findings' gains */
     MP_VEC(struct mp_slowdown) slowdowns; /* where most of that is, if it surely is anything */
 };
 
@@ -187,10 +187,10 @@ struct mp_contention {
     MP_VEC(struct mp_contended) ranges;   /* where contention explains much of the time */
     MP_VEC(struct mp_wait) waits;         /* longest first */
     struct mp_experiments experiments;
-    uint64_t lines, shared_lines;         /* that were sampled; by several threads, one writing */
-    uint64_t minor;                       /* contended lines that cost too little to list */
-    double minor_cost;    /* theirs together; of those not examined, only the transfers */
-    uint64_t undisplayed; /* contended lines without a transfer of the chosen kind */
+    uint64_t lines, shared_lines; /* that were sampled; by several threads, one writing */
+    uint64_t minor;               /* contended lines that cost too little to list */
+    double minor_cost;            /* theirs together; of those not examined, only the transfers */
+    uint64_t undisplayed;         /* contended lines without a transfer of the chosen kind */
     struct mp_statistics everywhere, listed; /* if asked for */
     bool stores_charged;
     uint64_t concurrent_samples; /* taken within a moment of another thread's, on another CPU */

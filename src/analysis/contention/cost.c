@@ -74,7 +74,8 @@ double mp_transfer_time(const struct mp_evidence *evidence, struct mp_lines line
  * made among them, give or take their usual gap, and only on a line so hot that contention would
  * have made it positive.
  */
-static void count_probes(struct counts *counts, const struct mp_case *line, double trip, double load)
+static void count_probes(struct counts *counts, const struct mp_case *line, double trip,
+                         double load)
 {
     const struct mp_pair_counter *counter = &line->counter;
     const double positives = counts->positives;

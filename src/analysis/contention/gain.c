@@ -74,9 +74,10 @@ static enum mp_gain_state judge_account(const struct mp_accounts *accounts, size
 }
 
 /*
- * A transfer also slows the code around it, by stalls behind a store and by work that is thrown away
- * and done again. So a bug gets all that its threads lose, unless foreign data clearly loses some.
- * But it gets no more than the time on the bug, or than `reach`, the most that its transfers take.
+ * A transfer also slows the code around it, by stalls behind a store and by work that is thrown
+ * away and done again. So a bug gets all that its threads lose, unless foreign data clearly loses
+ * some. But it gets no more than the time on the bug, or than `reach`, the most that its transfers
+ * take.
  */
 static struct figure explained(const struct mp_accounts *accounts, size_t index, double reach)
 {
@@ -162,7 +163,8 @@ static void measure(const struct mp_evidence *evidence, double total, struct mp_
     if (losing[none])
         unexplained = excess_of(&accounts, none, MP_FOREIGN, MP_FOREIGN);
     for (size_t index = 0; index < none; index++) {
-        const struct figure rest = measure_bug(evidence, &accounts, index, total, &bugs->list.at[index]);
+        const struct figure rest =
+            measure_bug(evidence, &accounts, index, total, &bugs->list.at[index]);
         losing[index] = rest.at[0] > 0;
         for (size_t i = 0; i <= accounts.groups; i++)
             unexplained.at[i] += rest.at[i];

@@ -103,7 +103,8 @@ static bool is_foreign(const struct claims *claims, const struct mp_kept_sample 
         return false;
     if (mp_table_find_word(&claims->lines, sample->location & -claims->line_size))
         return true;
-    const struct footprint *footprint = mp_table_find(&claims->footprints, MP_KEY(sample->site, tid));
+    const struct footprint *footprint =
+        mp_table_find(&claims->footprints, MP_KEY(sample->site, tid));
     /* A plain store leaves its stall to later ones, wherever they go. An atomic takes its own. */
     return footprint->highest - footprint->lowest >= MP_FAR_DATA &&
            !(sample->stall && mp_table_find(&claims->stores, MP_KEY(bug, tid)));
@@ -122,7 +123,8 @@ static void own_trial(const struct claims *claims, const struct mp_kept_trial *t
             continue;
         const uint32_t bug =
             count ? seen[i % count] : claimant(claims, &claims->routines, sample->routine);
-        const bool foreign = bug == claims->none || is_foreign(claims, sample, bug, trial->head.tid);
+        const bool foreign =
+            bug == claims->none || is_foreign(claims, sample, bug, trial->head.tid);
         owners[i] = (struct mp_owner){bug, foreign ? MP_FOREIGN : MP_NEAR_BUG};
     }
 }

@@ -73,7 +73,8 @@ static bool is_proven(const struct mp_counter *history)
     return mp_counter_is_own(history) && (history->steady > 1 || history->key <= MP_FOUND_PROGRESS);
 }
 
-/* Whether every counter that ran well beside the rivals came to a halt alone, as in a polling loop. */
+/* Whether every counter that ran well beside the rivals came to a halt alone, as in a polling loop.
+ */
 static bool came_to_halt(const struct mp_trials *trials, const struct mp_kept_trial *trial)
 {
     const uint64_t together = mp_trial_mask(trial, false) & steps_of(trial),
@@ -85,7 +86,8 @@ static bool came_to_halt(const struct mp_trials *trials, const struct mp_kept_tr
             time < MP_STEADY_STEPS * time_in(trial, together) ||
             !is_proven(mp_table_find_word(&trials->histories, counter->key)))
             continue;
-        if ((double)counter->alone * time * MP_HALT >= (double)counter->together * time_in(trial, alone))
+        if ((double)counter->alone * time * MP_HALT >=
+            (double)counter->together * time_in(trial, alone))
             return false;
         halted = true;
     }

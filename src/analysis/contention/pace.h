@@ -15,8 +15,8 @@ enum mp_pace_state {
 
 struct mp_pace {
     enum mp_pace_state state;
-    uint64_t steps;   /* a bit for each sample that follows another in its window */
-    uint64_t counted; /* those of them in which its work was counted */
+    uint64_t steps;         /* a bit for each sample that follows another in its window */
+    uint64_t counted;       /* those of them in which its work was counted */
     double together, alone; /* work in a nanosecond */
     uint32_t phase; /* trials of one thread at the same work have one, and pool their paces alone */
 };

@@ -15,7 +15,8 @@ void mp_trials_deinit(struct mp_trials *trials)
     mp_arena_deinit(&trials->arena);
 }
 
-/* The recorder starts an experiment by the same rule. A thread without a rival has nothing to gain. */
+/* The recorder starts an experiment by the same rule. A thread without a rival has nothing to gain.
+ */
 void mp_trials_add_sample(struct mp_trials *trials, const struct mp_step *step)
 {
     const struct mp_sample *sample = step->sample;
@@ -23,7 +24,8 @@ void mp_trials_add_sample(struct mp_trials *trials, const struct mp_step *step)
         trials->last[1] = trials->last[0];
     trials->last[0] = (struct mp_sighting){sample->time, sample->tid, sample->cpu};
     const struct mp_sighting *other = &trials->last[1];
-    if (other->tid && other->tid != sample->tid && other->time + mp_busy_window(sample->period) >= sample->time)
+    if (other->tid && other->tid != sample->tid &&
+        other->time + mp_busy_window(sample->period) >= sample->time)
         trials->pending += (double)step->weight;
 }
 
@@ -59,7 +61,8 @@ static void add_trial(struct mp_trials *trials, struct mp_resolver *resolver, st
         mp_arena_alloc(&trials->arena, (trial->sample_count + 1) * sizeof(*kept.samples)),
         mp_arena_alloc(&trials->arena, (trial->counter_count + 1) * sizeof(*kept.counters))};
     struct mp_space *space =
-        mp_machine_thread(&resolver->machine, (uint32_t)kept.head.pid, (uint32_t)kept.head.tid)->space;
+        mp_machine_thread(&resolver->machine, (uint32_t)kept.head.pid, (uint32_t)kept.head.tid)
+            ->space;
     for (size_t i = 0; i < trial->sample_count; i++) {
         const struct mp_trial_sample *sample = &trial->samples[i];
         const uint32_t site = mp_site_find(&resolver->sites, space, sample->ip);

@@ -1,4 +1,5 @@
-/* The experiments of a recording, as the second pass collects them. mem/experiment.h has the terms. */
+/* The experiments of a recording, as the second pass collects them. mem/experiment.h has the terms.
+ */
 #pragma once
 
 #include "mem/experiment.h"

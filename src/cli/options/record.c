@@ -244,7 +244,8 @@ struct mp_error *mp_check_record_options(const struct mp_record_options *options
         return mp_error(MP_ERROR_USAGE,
                         "--measure needs the soft engine, whose samples count time. Leave out %s.",
                         options->pt_terms ? "--intel-pt" : "--engine");
-    if (options->measure && !attached && (options->all_cpus || options->some_cpus || options->cgroup))
+    if (options->measure && !attached &&
+        (options->all_cpus || options->some_cpus || options->cgroup))
         return mp_error(MP_ERROR_USAGE,
                         "--measure pauses threads, so it is not for whole CPUs or cgroups. Give a "
                         "command or -p instead.");
@@ -253,7 +254,7 @@ struct mp_error *mp_check_record_options(const struct mp_record_options *options
         : options->frequency && options->period               ? "-F and -c"
         : options->user_only && options->kernel_only          ? "--all-user and --all-kernel"
         : options->physical && options->no_physical           ? "--phys-data and --no-phys-data"
-        : options->progress && options->no_probes ? "--progress and --no-probes"
+        : options->progress && options->no_probes             ? "--progress and --no-probes"
         : attached && options->all_cpus                       ? "-a and -p or --tid"
         : attached && options->cgroup                         ? "--cgroup and -p or --tid"
                                                               : NULL;

@@ -64,7 +64,8 @@ static void write_experiments(struct mp_json *json, const struct mp_contention *
     mp_json_number(json, "failed", experiments->failed);
     mp_json_real(json, "seconds", (double)experiments->length / 1e9);
     mp_json_number_if(json, "samples", run->measured, run->experiment_samples);
-    mp_json_text(json, "progress", run->progress < MP_COUNT(progress) ? progress[run->progress] : NULL);
+    mp_json_text(json, "progress",
+                 run->progress < MP_COUNT(progress) ? progress[run->progress] : NULL);
     mp_gain_write(json, "unexplained", "unexplained_unknown", experiments->unexplained);
     mp_json_open(json, "instructions", '[');
     mp_vec_each (slowdown, &experiments->slowdowns) {

@@ -138,7 +138,8 @@ static void write_interval(struct mp_json *json, const char *key, struct mp_inte
     mp_json_close(json, '}');
 }
 
-void mp_gain_write(struct mp_json *json, const char *key, const char *reason_key, struct mp_gain gain)
+void mp_gain_write(struct mp_json *json, const char *key, const char *reason_key,
+                   struct mp_gain gain)
 {
     if (gain.state == MP_GAIN_MEASURED)
         write_interval(json, key, gain.share);

@@ -13,4 +13,5 @@ void mp_finding_write_with_options(struct mp_json *json, const char *key,
 void mp_finding_write(struct mp_json *json, const char *key, const struct mp_finding *finding);
 
 /* Writes an interval and null, or else null and the reason why there is none. */
-void mp_gain_write(struct mp_json *json, const char *key, const char *reason_key, struct mp_gain gain);
+void mp_gain_write(struct mp_json *json, const char *key, const char *reason_key,
+                   struct mp_gain gain);

@@ -72,7 +72,8 @@ static void print_findings(FILE *out, const struct mp_diff *diff)
         const struct mp_access *access = mp_hottest_access(finding);
         mp_grid_add(&grid, "%s", mp_change_name(difference->change));
         for (int side = 0; side < MP_SIDES; side++)
-            mp_grid_add(&grid, "%s%s", gains && !difference->by_gain && difference->sides[side].finding ? "~" : "",
+            mp_grid_add(&grid, "%s%s",
+                        gains && !difference->by_gain && difference->sides[side].finding ? "~" : "",
                         difference->sides[side].finding
                             ? mp_percent(difference->sides[side].share).text
                             : "-");
@@ -166,11 +167,15 @@ static void print_legend(FILE *out, const struct mp_diff *diff)
                      fabs(difference->sides[MP_NEW].share - difference->sides[MP_OLD].share) >
                          difference->noise;
     fputc('\n', out);
-    mp_paragraph(out, 0, "%s are of each run's own %s.%s",
-                 diff->options ? "Shares" : !gains ? "Costs are estimates, and" : gains == diff->differences.count ? "The figures are what a fix would save, as measured, and" : "A figure is what a fix would save, as measured, or with ~ an estimated cost. All",
-                 mp_measure_phrase(diff->summaries[MP_NEW]),
-                 overruled ? " A share that moved is unchanged if the time behind it did not."
-                           : "");
+    mp_paragraph(
+        out, 0, "%s are of each run's own %s.%s",
+        diff->options ? "Shares"
+        : !gains      ? "Costs are estimates, and"
+        : gains == diff->differences.count
+            ? "The figures are what a fix would save, as measured, and"
+            : "A figure is what a fix would save, as measured, or with ~ an estimated cost. All",
+        mp_measure_phrase(diff->summaries[MP_NEW]),
+        overruled ? " A share that moved is unchanged if the time behind it did not." : "");
     fputc('\n', out);
 }
 

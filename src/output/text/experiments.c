@@ -14,23 +14,26 @@ static void print_what_cost_is(FILE *out, const struct mp_contention *contention
     if (!shown)
         return;
     fputc('\n', out);
-    mp_paragraph(out, 0,
-                 "\"Up to\" is the time on a line that its transfers can explain. A fix often saves "
-                 "less, and sometimes more.%s",
-                 mp_was_measured(&contention->summary)
-                     ? ""
-                     : " To learn what each fix saves, record with --measure.");
+    mp_paragraph(
+        out, 0,
+        "\"Up to\" is the time on a line that its transfers can explain. A fix often saves "
+        "less, and sometimes more.%s",
+        mp_was_measured(&contention->summary)
+            ? ""
+            : " To learn what each fix saves, record with --measure.");
 }
 
 static void print_progress(FILE *out, const struct mp_run *run)
 {
     static const char *const troubles[] = {
-        [MP_PROGRESS_MISSING] = "was not found in the program or its libraries. Check its name, and "
-                                "that it is not inlined or stripped",
+        [MP_PROGRESS_MISSING] =
+            "was not found in the program or its libraries. Check its name, and "
+            "that it is not inlined or stripped",
         [MP_PROGRESS_UNCALLED] = "was never called during an experiment. Name one that the threads "
                                  "call at least some hundred times a second",
-        [MP_PROGRESS_TOO_FREQUENT] = "is called too often to be counted without slowing the threads. "
-                                     "Name one of its callers"};
+        [MP_PROGRESS_TOO_FREQUENT] =
+            "is called too often to be counted without slowing the threads. "
+            "Name one of its callers"};
     if (run->progress >= MP_COUNT(troubles) || !troubles[run->progress])
         return;
     fputc('\n', out);
@@ -72,7 +75,8 @@ static void print_outcome(FILE *out, const struct mp_contention *contention)
     const char *remedy = mp_gain_remedy(rest, &contention->summary.run);
     fputc('\n', out);
     if (rest.state == MP_GAIN_MEASURED)
-        mp_paragraph(out, 0, "The threads lose no clear part of their time to each other (measured: %s).",
+        mp_paragraph(out, 0,
+                     "The threads lose no clear part of their time to each other (measured: %s).",
                      mp_gain_range(rest).text);
     else
         mp_paragraph(out, 0, "What the threads lose to each other was not measured: %s. %s",

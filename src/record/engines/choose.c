@@ -62,7 +62,8 @@ struct mp_error *mp_open_engine(const struct mp_record_options *options,
                                 struct mp_sample_source **source)
 {
     if (options->measure)
-        return mp_try_engine(&mp_engine_soft, options, target, plan, source, &(struct mp_refusal){0});
+        return mp_try_engine(&mp_engine_soft, options, target, plan, source,
+                             &(struct mp_refusal){0});
     return options->engine ? open_named(options, target, plan, source)
                            : open_best(options, target, plan, source);
 }

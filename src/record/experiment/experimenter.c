@@ -95,7 +95,8 @@ bool mp_experimenter_add_sample(struct mp_experimenter *experimenter,
     thread->seen_at = sample->time;
     thread->cpu = sample->cpu % MP_MAX_CPUS;
     if (sample->time > experimenter->active_at + experimenter->busy_window)
-        experimenter->started_at += sample->time - experimenter->active_at - experimenter->busy_window;
+        experimenter->started_at +=
+            sample->time - experimenter->active_at - experimenter->busy_window;
     experimenter->active_at = MP_MAX(experimenter->active_at, sample->time);
     const bool within =
         sample->time > experimenter->last.start && sample->time <= experimenter->last.end;
@@ -128,7 +129,8 @@ static struct thread *choose_subject(struct mp_experimenter *experimenter, uint6
     struct thread *chosen = NULL;
     uint64_t highest = 0;
     mp_table_each (struct thread, thread, &experimenter->threads) {
-        if (thread->seen_at + experimenter->busy_window < now || (other && thread->cpu == other->cpu))
+        if (thread->seen_at + experimenter->busy_window < now ||
+            (other && thread->cpu == other->cpu))
             continue;
         const uint64_t lot = mp_hash(MP_KEY(thread->cpu, now), 2);
         if (!chosen || lot > highest || (lot == highest && thread->seen_at > chosen->seen_at)) {
@@ -207,7 +209,10 @@ static void write_trials(struct mp_experimenter *experimenter, struct mp_experim
         const struct mp_thread *thread = thread_of(experimenter, &run->threads.at[i]);
         reading->trial.head = (struct mp_trial_head){
             run->threads.at[i].pid, thread->tid, (alone.end - alone.start) / run->period,
-            (uint64_t)(1e6 * mp_rival_absence(&experimenter->reader, reading, &readings[!i], run->period) / count_rivals(run))};
+            (uint64_t)(1e6 *
+                       mp_rival_absence(&experimenter->reader, reading, &readings[!i],
+                                        run->period) /
+                       count_rivals(run))};
         mp_trial_write(out, experimenter->last.start, &reading->trial);
         struct thread *known = mp_table_get(&experimenter->threads, &thread->tid);
         known->went_first = !i;

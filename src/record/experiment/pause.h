@@ -17,13 +17,15 @@ struct mp_pausable {
     bool traced;
 };
 
-/* Prepares without touching the thread. One that has ended counts as prepared, and is left alone. */
+/* Prepares without touching the thread. One that has ended counts as prepared, and is left alone.
+ */
 enum mp_experiment_outcome mp_pausable_init(struct mp_pausable *thread, uint32_t tid);
 void mp_pausable_deinit(struct mp_pausable *thread);
 
 /*
  * Runs `work` on a tracing thread, which starts on `cpu` if it may. Returns when that is gone, and
- * nothing is traced any more. Fails if there is no thread to be had. The functions below are for `work` alone.
+ * nothing is traced any more. Fails if there is no thread to be had. The functions below are for
+ * `work` alone.
  */
 bool mp_run_tracer(uint32_t cpu, void (*work)(void *context), void *context);
 

@@ -12,7 +12,8 @@ void mp_poll_words(struct mp_polls *polls, uint32_t tid, enum mp_window window)
     struct mp_poll_times *times = &polls->times;
     if (!polls->words.count || times->count == MP_POLLS)
         return;
-    struct iovec to = {polls->values[times->count], polls->words.count * WORD}, from[MP_POLLED_WORDS];
+    struct iovec to = {polls->values[times->count], polls->words.count * WORD},
+                 from[MP_POLLED_WORDS];
     size_t ranges = 0;
     uint64_t end = 0;
     mp_array_each (address, polls->words.addresses, polls->words.count) {
@@ -58,7 +59,8 @@ struct mp_polled_words mp_choose_words(const struct mp_trial *trial, uint64_t sp
         counts[most] = 0;
         words.addresses[words.count++] = trial->samples[most].addr;
     }
-    for (size_t below = red_zone; sp && below >= WORD && words.count < MP_POLLED_WORDS; below -= WORD)
+    for (size_t below = red_zone; sp && below >= WORD && words.count < MP_POLLED_WORDS;
+         below -= WORD)
         words.addresses[words.count++] = sp - below;
     return words;
 }

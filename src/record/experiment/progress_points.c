@@ -36,13 +36,14 @@ struct choice {
 void mp_progress_points_init(struct mp_progress_points *points, const char *name,
                              struct mp_machine *machine, struct mp_open_threads *open_threads)
 {
-    *points = (struct mp_progress_points){name,
-                                          machine,
-                                          open_threads,
-                                          MP_TABLE(struct function, 1),
-                                          MP_TABLE(struct rate, 2),
-                                          MP_TABLE(struct choice, 1),
-                                          .status = name ? MP_PROGRESS_MISSING : MP_PROGRESS_UNNAMED};
+    *points =
+        (struct mp_progress_points){name,
+                                    machine,
+                                    open_threads,
+                                    MP_TABLE(struct function, 1),
+                                    MP_TABLE(struct rate, 2),
+                                    MP_TABLE(struct choice, 1),
+                                    .status = name ? MP_PROGRESS_MISSING : MP_PROGRESS_UNNAMED};
 }
 
 void mp_progress_points_deinit(struct mp_progress_points *points)
@@ -103,7 +104,8 @@ static void try_places(struct mp_progress_points *points, const struct mp_thread
     } seen[MP_BREAKPOINT_SLOTS] = {0};
     struct mp_sample hit;
     for (size_t slot, all = 0; backend->next_hit(open->breakpoints, &slot, &hit); all++) {
-        const uint64_t time = hit.time - (all - seen[slot].hits) * points->open_threads->hit_cost.plain;
+        const uint64_t time =
+            hit.time - (all - seen[slot].hits) * points->open_threads->hit_cost.plain;
         seen[slot].first = seen[slot].hits++ ? seen[slot].first : time;
         seen[slot].last = MP_MAX(time, seen[slot].first);
     }
@@ -154,7 +156,8 @@ struct mp_progress_point mp_progress_point_of(struct mp_progress_points *points,
     if (points->name && !(choice && is_recent(choice->uncalled_at)))
         point = named_point(points, thread);
     if (!point.key && choice && choice->address)
-        point = (struct mp_progress_point){MP_FOUND_PROGRESS, {choice->address},
+        point = (struct mp_progress_point){MP_FOUND_PROGRESS,
+                                           {choice->address},
                                            rate_of(points, thread, choice->address)->interval};
     if (point.key)
         mp_open_threads_release(points->open_threads, (uint32_t)thread->tid);

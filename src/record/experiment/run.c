@@ -26,8 +26,8 @@ static void prepare(struct mp_experiment_run *run)
 }
 
 /*
- * A stand-in gives way only to threads of the recorder's own session and cgroup. So it comes after a
- * thread has stopped, is gone before that goes on, and keeps off the subject's CPU.
+ * A stand-in gives way only to threads of the recorder's own session and cgroup. So it comes after
+ * a thread has stopped, is gone before that goes on, and keeps off the subject's CPU.
  */
 static void fill_cpus(const struct mp_experiment_run *run, size_t subject, uint64_t until)
 {
@@ -44,7 +44,9 @@ static void poll_at(struct mp_experiment_run *run, uint64_t time, size_t alone)
     mp_sleep_until(time);
     for (size_t i = 0; i < MP_SUBJECTS; i++)
         mp_poll_words(&run->subjects[i].polls, (uint32_t)run->threads.at[i].life,
-                      alone == MP_SUBJECTS ? MP_TOGETHER : alone == i ? MP_ALONE : MP_BETWEEN_WINDOWS);
+                      alone == MP_SUBJECTS ? MP_TOGETHER
+                      : alone == i         ? MP_ALONE
+                                           : MP_BETWEEN_WINDOWS);
 }
 
 static void run_alone(struct mp_experiment_run *run, size_t subject)
@@ -68,15 +70,15 @@ static void resume_all(struct mp_experiment_run *run)
 }
 
 /*
- * A thread that takes turns with a subject on its CPU is paused from the start, or the subject might
- * not run at all. The others are paused when the first subject is to run alone.
+ * A thread that takes turns with a subject on its CPU is paused from the start, or the subject
+ * might not run at all. The others are paused when the first subject is to run alone.
  */
 static bool pause_others(struct mp_experiment_run *run, bool early)
 {
     struct mp_participant *threads = run->threads.at;
     for (size_t i = run->threads.count; i-- > 1;) {
-        const bool in_the_way = i >= MP_SUBJECTS &&
-                                (threads[i].cpu == threads[0].cpu || threads[i].cpu == threads[1].cpu);
+        const bool in_the_way = i >= MP_SUBJECTS && (threads[i].cpu == threads[0].cpu ||
+                                                     threads[i].cpu == threads[1].cpu);
         if (in_the_way == early && !mp_pause(&threads[i].pausable))
             return false;
     }
@@ -94,8 +96,10 @@ static bool take_turns(struct mp_experiment_run *run)
     run->subjects[0].paused_at = mp_now();
     if (!mp_pause(&threads[0].pausable))
         return false;
-    /* If it lost its CPU before it stopped, it would move to the other subject's, and stay there. */
-    while (!mp_pause_settle(&threads[0].pausable) && mp_now() < run->subjects[0].paused_at + 2 * SETTLING)
+    /* If it lost its CPU before it stopped, it would move to the other subject's, and stay there.
+     */
+    while (!mp_pause_settle(&threads[0].pausable) &&
+           mp_now() < run->subjects[0].paused_at + 2 * SETTLING)
         continue;
     mp_move_to(threads[0].cpu);
     mp_resume(&threads[1].pausable);

@@ -52,7 +52,8 @@ static void add_landmark(struct mp_table *landmarks, uint64_t address, size_t sa
     ((struct mp_landmark *)mp_table_get(landmarks, &address))->samples |= UINT64_C(1) << sample;
 }
 
-/* Follows the registers of each frame, and notes the calls and loops that the sample lies within. */
+/* Follows the registers of each frame, and notes the calls and loops that the sample lies within.
+ */
 static void read_frames(struct mp_trial_reader *reader, const struct mp_stopped_thread *thread,
                         struct mp_table *slots, struct mp_trial_reading *out)
 {
@@ -77,7 +78,8 @@ static void read_frames(struct mp_trial_reader *reader, const struct mp_stopped_
              mp_unwind_step(mp_live_resolver_unwinder(reader->resolver), thread->space, &at));
 }
 
-static void read_stack(const struct mp_stopped_thread *thread, size_t sample, struct mp_table *slots)
+static void read_stack(const struct mp_stopped_thread *thread, size_t sample,
+                       struct mp_table *slots)
 {
     struct mp_cursor stack = thread->sample->stack;
     for (uint64_t address = thread->stop.regs.value[thread->arch->stack_pointer];

@@ -17,9 +17,9 @@ void mp_trial_reader_deinit(struct mp_trial_reader *reader);
 
 /* What one subject did. It needs mp_trial_reading_deinit(). */
 struct mp_trial_reading {
-    struct mp_trial trial;       /* all but its head */
-    struct mp_point_usage usage; /* of its progress point */
-    struct mp_table landmarks;   /* of struct mp_landmark */
+    struct mp_trial trial;            /* all but its head */
+    struct mp_point_usage usage;      /* of its progress point */
+    struct mp_table landmarks;        /* of struct mp_landmark */
     uint64_t times[MP_TRIAL_SAMPLES]; /* of its samples */
     double trapped; /* the part of its time together that the traps of its point took */
     bool counted;   /* some counter is its own and fine enough */

@@ -34,7 +34,8 @@ uint64_t mp_thread_sampler_cost(void);
 
 /*
  * Opens a timer that, once armed, sends the thread one signal as soon as it runs user code. So the
- * signal never interrupts a system call. Its si_fd is the result, which is -1 with errno on failure.
+ * signal never interrupts a system call. Its si_fd is the result, which is -1 with errno on
+ * failure.
  */
 int mp_signal_timer_open(uint32_t tid, int signal);
 bool mp_signal_timer_arm(int fd);

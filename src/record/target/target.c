@@ -144,7 +144,8 @@ static uint64_t signal_set(const char *status, const char *label)
 struct mp_task_signals mp_task_signals(uint32_t tid)
 {
     MP_AUTOFREE char *status = mp_read_text("/proc/%u/status", tid);
-    return (struct mp_task_signals){signal_set(status, "\nSigBlk:"), signal_set(status, "\nSigIgn:"),
+    return (struct mp_task_signals){signal_set(status, "\nSigBlk:"),
+                                    signal_set(status, "\nSigIgn:"),
                                     signal_set(status, "\nSigCgt:")};
 }
 

@@ -15,9 +15,9 @@ def note(file, kind, body, version=1):
     file.record(NOTE, file.pack("IHHQ", 0x4652504d, version, kind, file.now) + body)
 
 
-def probe(file, addr=HEAP, ip=TEXT + 0x100, apart=0):
+def probe(file, addr=HEAP, ip=TEXT + 0x100, apart=0, gap=100):
     """The body of a probe that saw two threads write neighbouring words, `apart` ns in time."""
-    watches = [words(file, PID, PID + 1 + side, addr + 8 * side, 0, 100, 0) for side in (0, 1)]
+    watches = [words(file, PID, PID + 1 + side, addr + 8 * side, 0, gap, 0) for side in (0, 1)]
     hits = [words(file, side, file.now + turn + apart * side, side, ip, 1, 3, 1, addr + 8 * side,
                   8, 1)
             for turn in range(3) for side in (0, 1)]

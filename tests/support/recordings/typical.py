@@ -1,7 +1,7 @@
 """Two small, ready-made recordings that hold a little of everything."""
 
-from support.recordings.notes import (BLOCK, DISTANCE, ENGINE, PROBE, RUN, SUSPECT, THREAD, note,
-                                      probe, words)
+from support.recordings.notes import (BLOCK, DISTANCE, ENGINE, EXPERIMENT, PROBE, ROUND_TRIPS, RUN,
+                                      SUSPECT, THREAD, TRIAL, note, probe, trial, words)
 from support.recordings.perffile import HEAP, LOAD_HITM, PID, STORE_L1, TEXT, Event, PerfFile
 
 
@@ -26,6 +26,20 @@ def soft_file(**options):
             note(file, PROBE, probe(file))
             file.finish_round()
     note(file, RUN, words(file, 10**7, 10**7, 10**5, 2 * 10**7, 3, 1))
+    return file
+
+
+def measured_file(garble=lambda word: word):
+    """The same with experiments. `garble` may change each word of their notes."""
+    file = soft_file()
+    note(file, ROUND_TRIPS, words(file, *map(garble, (0, 0, 120, 0, 400))))
+    for _ in range(5):
+        note(file, EXPERIMENT, words(file, garble(10**6), 0))
+        for side in (0, 1):
+            samples = [(TEXT + 0x100, HEAP + 8 * side, 1, 1000, 1 + i // 3, 0) for i in range(6)]
+            counter = (100 + side, 0b110110, 100, 200, 1, 5, 5, 1, 1)
+            note(file, TRIAL, trial(file, PID + 1 + side, [[*map(garble, row)] for row in samples],
+                                    [[*map(garble, counter)]]))
     return file
 
 
