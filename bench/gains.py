@@ -3,8 +3,8 @@
 
 It runs the scoreboard's programs that have a twin, or with --fresh those in a directory that is
 laid out for fresh.py and has a fix for each program. A program and its fix run in turns of 0.1 s,
-since a host can change what contention costs from one second to the next. They do so twice: plainly,
-and then both under `record --measure`. That second run gives the prediction and the real saving.
+since a host can change what contention costs from one second to the next. They do so twice:
+plainly, and then both under `record --measure`. The second gives the prediction and the saving.
 """
 
 import argparse
@@ -40,7 +40,7 @@ class Program:
 
 def take_turns(commands: list[list[Any]], wrappers: list[list[Any]],
                turns: list[float]) -> list[tuple[float, str]]:
-    """The user time of each, its wrapper's included, and its output. Only the command is stopped."""
+    """The user time of each, with its wrapper's, and its output. Only the command is stopped."""
     started, groups = [], []
     for wrapper, words in zip(wrappers, commands):
         started.append(subprocess.Popen(
@@ -126,7 +126,8 @@ def programs(args: argparse.Namespace) -> Iterator[Program]:
         if case.has_twin and case.name.startswith(prefixes):
             bug, fix = (command(case, build(case, args.out_dir, padded), args.seconds)
                         for padded in (False, True))
-            yield Program(case.name, "none" if case.expect == "nothing" else "false", bug, fix, True)
+            truth = "none" if case.expect == "nothing" else "false"
+            yield Program(case.name, truth, bug, fix, True)
 
 
 def summarise(rows: list[dict[str, Any]]) -> str:
@@ -147,7 +148,7 @@ def summarise(rows: list[dict[str, Any]]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__,
                                      formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("names", nargs="*", help="only programs whose name starts with one of these")
+    parser.add_argument("names", nargs="*", help="only programs whose name starts like this")
     parser.add_argument("--fresh", type=Path, help="the directory of a fresh set")
     parser.add_argument("--memprof", type=Path, default=ROOT / "build" / "memprof")
     parser.add_argument("--seconds", type=float, default=4,

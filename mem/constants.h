@@ -81,6 +81,8 @@ enum { MP_FEW_SAMPLES = 100 };
 #define MP_FAR_DATA (1 << 20)
 /* Other data is blamed for a loss of this many margins. Transfers alone often slow it by one. */
 #define MP_CLEAR_MARGINS 2
+/* A loss without a finding is listed if it surely is this much. Noisy hosts often give less. */
+#define MP_LISTED_SLOWDOWN 0.05
 /* A gain that is carried over to time in which no work was counted may be off by this part. */
 #define MP_IMPUTED_DOUBT 0.25
 /* Times the root of g (1 - g): how far a gain g differs between runs, which one cannot show. */

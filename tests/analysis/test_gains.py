@@ -174,6 +174,7 @@ def test_diff_compares_gains_where_both_sides_have_them(memprof, measured, fake_
     plain.sample(ONE_BUG, 1800)
     change, = memprof.json("diff", plain.write(tmp_path / "plain"), new)["findings"]
     assert change["change"] == "unchanged" and change["new"]["gain"] is None
+    assert "Record both with --measure" in words(memprof("diff", "plain", new).stdout)
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -183,7 +184,7 @@ def test_any_words_in_a_trial_give_a_share_or_a_reason(memprof, tmp_path, seed):
     file = measured_file(lambda word: chance.choice(odd) if chance.random() < seed / 100 else word)
     line, = memprof.json("c2c", "-i", file.write(tmp_path / "data"))["lines"]
     gain = line["gain"]
-    assert 0 <= gain["low"] <= gain["estimate"] <= gain["high"] <= 1 if gain else line["gain_unknown"]
+    assert line["gain_unknown"] or 0 <= gain["low"] <= gain["estimate"] <= gain["high"] <= 1
     assert seed or gain["estimate"] == pytest.approx(0.5, abs=0.03)
 
 

@@ -15,8 +15,9 @@ from support.recordings.notes import ROUND_TRIPS
 from support.reports import words
 from support.runner import PINNING
 
-pytestmark = [pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="contention takes 2 CPUs"),
-              pytest.mark.alone]
+pytestmark = [
+    pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="contention takes 2 CPUs"),
+    pytest.mark.alone]
 
 SECONDS = 2
 
@@ -64,16 +65,29 @@ def test_a_named_function_counts_the_work(memprof, measured):
     assert report["experiments"]["progress"] == "counted"
 
 
+@pytest.mark.parametrize("name, found", [
+    ("push", True), ("Queue::push", True), ("app::Queue<int>::push(int)", True),
+    ("worker::NAME", True), ("ush", False), ("Queue", False)])
+def test_a_function_is_found_by_its_name_as_people_type_it(memprof, program, name, found):
+    report = measure(memprof, "--progress", name, "--", program("progress_names.cpp", PINNING))
+    assert report["experiments"]["progress"] and found == (
+        report["experiments"]["progress"] != "missing")
+
+
 def test_a_function_that_does_not_exist_is_told(memprof, measured):
     report = measure(memprof, "--progress", "absent", "--", measured, "count", 1)
     assert report["experiments"]["progress"] == "missing"
     assert "--progress was not found" in words(memprof("c2c").stdout)
 
 
-@pytest.mark.parametrize("mode", ["calls", "handlers"])
+@pytest.mark.parametrize("mode", ["calls", "handlers", "masks"])
 def test_the_program_sees_no_signal_and_no_interrupted_call(memprof, measured, mode):
     assert memprof("record", "--measure", "--", measured, mode, 1).stdout.startswith("unharmed")
     assert memprof.json("c2c")["experiments"]["failed"] == 0
+
+
+def test_a_program_may_exec_in_an_experiment(memprof, measured):
+    assert memprof("record", "--measure", "--", measured, "exec", 60).stdout.startswith("unharmed")
 
 
 def test_without_the_flag_nothing_is_paused(memprof, measured):

@@ -72,10 +72,11 @@ static long requests(atomic_long *own)
     return *own;
 }
 
-static bool is_traced(void)
+static bool is_traced(pid_t tid)
 {
     char line[256];
-    FILE *status = fopen("/proc/thread-self/status", "re");
+    snprintf(line, sizeof(line), "/proc/self/task/%d/status", tid);
+    FILE *status = fopen(line, "re");
     bool found = false;
     while (status && fgets(line, sizeof(line), status))
         found |= strncmp(line, "TracerPid:", 10) == 0 && atoi(line + 10);
@@ -95,11 +96,46 @@ static long with_calls(atomic_long *own)
             ++*own;
         if (epoll_pwait2(fd, &event, 1, &(struct timespec){0, 100000}, NULL) != 0)
             noticed = true;
-        if (is_traced())
+        if (is_traced(gettid()))
             traced = true;
     }
     close(fd);
     return done;
+}
+
+/* It blocks all signals while it works, and takes them only while it waits. */
+static long with_masks(atomic_long *own)
+{
+    const int fd = epoll_create1(0);
+    sigset_t all, none;
+    sigfillset(&all);
+    long done = 0;
+    while (!stop) {
+        struct epoll_event event;
+        pthread_sigmask(SIG_BLOCK, &all, &none);
+        for (int i = 0; i < 20000; i++, done++)
+            ++*own;
+        if (epoll_pwait2(fd, &event, 1, &(struct timespec){0, 100000}, &none) != 0)
+            noticed = true;
+        pthread_sigmask(SIG_SETMASK, &none, NULL);
+    }
+    close(fd);
+    return done;
+}
+
+/* As soon as the other thread is traced, this one starts a short run in the process's place. */
+static long until_exec(atomic_long *own)
+{
+    static _Atomic pid_t tids[2];
+    tids[own != counters] = gettid();
+    while (!stop) {
+        for (int i = 0; i < 20000; i++)
+            ++*own;
+        if (is_traced(tids[own == counters]))
+            execl("/proc/self/exe", "measured", "count", "0.01", NULL);
+    }
+    noticed = true;
+    return *own;
 }
 
 static long (*work)(atomic_long *own);
@@ -123,7 +159,8 @@ int main(int argc, char **argv)
         const char *name;
         long (*work)(atomic_long *own);
     } modes[] = {{"count", count},       {"in-place", in_place}, {"in-step", in_step},
-                 {"requests", requests}, {"calls", with_calls},  {"handlers", with_calls}};
+                 {"requests", requests}, {"calls", with_calls},  {"handlers", with_calls},
+                 {"masks", with_masks},  {"exec", until_exec}};
     for (size_t i = 0; argc > 2 && i < sizeof(modes) / sizeof(*modes); i++)
         work = strcmp(argv[1], modes[i].name) == 0 ? modes[i].work : work;
     threads = argc > 3 ? atol(argv[3]) : 2;

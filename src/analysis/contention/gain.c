@@ -173,7 +173,7 @@ static void measure(const struct mp_evidence *evidence, double total, struct mp_
     if (out->unexplained.state != MP_GAIN_MEASURED)
         return;
     out->unexplained.share = as_share(&unexplained, 0, total);
-    if (out->unexplained.share.low >= MP_LISTED_COST)
+    if (out->unexplained.share.low >= MP_LISTED_SLOWDOWN)
         list_slowdowns(&accounts, losing, &evidence->resolver->sites, out);
 }
 

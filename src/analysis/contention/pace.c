@@ -10,11 +10,15 @@ struct quality {
     double coarseness, trials; /* the former is a sum */
 };
 
-/* The latest phase of a thread's counter, with the sums of its windows alone. */
+struct effort {
+    double work, time;
+};
+
+/* The latest phase of a thread's counter, with the sums of its windows. */
 struct phase {
     uint64_t tid, key;
     uint32_t index;
-    double work, time;
+    struct effort together, alone;
 };
 
 uint64_t mp_trial_mask(const struct mp_kept_trial *trial, bool alone)
@@ -52,7 +56,8 @@ static bool slept_or_spun(const struct mp_kept_trial *trial)
     mp_array_each (sample, trial->samples, trial->sample_count)
         working += sample->window == MP_ALONE && !sample->spins;
     const uint64_t together = (uint64_t)__builtin_popcountll(mp_trial_mask(trial, false));
-    return working < MP_WORKING_ALONE * (double)MP_MIN(together, trial->head.window);
+    const double due = (double)MP_MIN(together, trial->head.window);
+    return working < MP_WORKING_ALONE * due && working + MP_WITNESSES <= due;
 }
 
 static void rate_counters(const struct mp_trials *trials, struct mp_table *qualities)
@@ -118,34 +123,49 @@ static const struct mp_counter *choose_counter(const struct mp_trials *trials,
     return chosen;
 }
 
-/* Whether `work` is what the phase would do in that time, give or take the luck of its ticks. */
-static bool continues(const struct phase *phase, double work, double time, double tick)
+/* 1 or -1 if `now` is that many times faster or slower than `before`, and not by luck of ticks. */
+static int departure(struct effort before, struct effort now, double ratio, double tick)
 {
-    const double due = phase->time > 0 ? phase->work / phase->time * time : 0,
-                 slack = MP_WITNESSES * sqrt(MP_MAX(due, work) * tick);
-    return phase->time > 0 && work <= MP_PHASE_RATIO * due + slack &&
-           due <= MP_PHASE_RATIO * work + slack;
+    const double due = before.work / before.time * now.time,
+                 slack = MP_WITNESSES * sqrt(MP_MAX(due, now.work) * tick);
+    return (now.work > ratio * due + slack) - (due > ratio * now.work + slack);
+}
+
+/* Other work changes both paces. One odd window changes one, and must not stand on its own. */
+static bool continues(const struct phase *phase, struct effort together, struct effort alone,
+                      double tick)
+{
+    if (phase->alone.time <= 0 ||
+        departure(phase->alone, alone, MP_PHASE_RATIO * MP_PHASE_RATIO, tick))
+        return false;
+    const int way = departure(phase->alone, alone, MP_PHASE_RATIO, tick);
+    return !way || way != departure(phase->together, together, sqrt(MP_PHASE_RATIO), tick);
+}
+
+static void add_effort(struct effort *sum, struct effort part)
+{
+    sum->work += part.work;
+    sum->time += part.time;
 }
 
 static void follow_counter(const struct mp_kept_trial *trial, const struct mp_counter *counter,
                            struct mp_table *phases, size_t *phase_count, struct mp_pace *pace)
 {
     const uint64_t counted = counter->covered & pace->steps;
-    const double together = time_in(trial, counted & mp_trial_mask(trial, false)),
-                 alone = time_in(trial, counted & mp_trial_mask(trial, true));
-    if (together <= 0 || alone <= 0)
+    const struct effort together = {(double)counter->together,
+                                    time_in(trial, counted & mp_trial_mask(trial, false))},
+                        alone = {(double)counter->alone,
+                                 time_in(trial, counted & mp_trial_mask(trial, true))};
+    if (together.time <= 0 || alone.time <= 0)
         return;
     struct phase *phase = mp_table_get(phases, MP_KEY(trial->head.tid, counter->key));
-    if (!continues(phase, (double)counter->alone, alone, (double)counter->tick))
+    if (!continues(phase, together, alone, (double)counter->tick))
         *phase = (struct phase){phase->tid, phase->key, (uint32_t)(*phase_count)++};
-    phase->work += (double)counter->alone;
-    phase->time += alone;
-    *pace = (struct mp_pace){MP_PACE_KNOWN,
-                             pace->steps,
-                             counted,
-                             (double)counter->together / together,
-                             (double)counter->alone / alone,
-                             phase->index};
+    add_effort(&phase->together, together);
+    add_effort(&phase->alone, alone);
+    *pace = (struct mp_pace){
+        MP_PACE_KNOWN,           pace->steps, counted, together.work / together.time,
+        alone.work / alone.time, phase->index};
 }
 
 struct mp_paces mp_find_paces(const struct mp_trials *trials)

@@ -176,6 +176,12 @@ static void print_legend(FILE *out, const struct mp_diff *diff)
             : "A figure is what a fix would save, as measured, or with ~ an estimated cost. All",
         mp_measure_phrase(diff->summaries[MP_NEW]),
         overruled ? " A share that moved is unchanged if the time behind it did not." : "");
+    const bool measured[] = {mp_was_measured(diff->summaries[MP_OLD]),
+                             mp_was_measured(diff->summaries[MP_NEW])};
+    if (!diff->options && gains < diff->differences.count && (measured[MP_OLD] || measured[MP_NEW]))
+        mp_paragraph(out, 0, "Gains are compared only where both runs have one. %s",
+                     measured[MP_OLD] && measured[MP_NEW] ? "memprof c2c says why one is missing."
+                                                          : "Record both with --measure.");
     fputc('\n', out);
 }
 

@@ -14,6 +14,7 @@ enum { PERIOD_OVER_COST = 11, COUNTS_PER_WINDOW = 6 };
 enum { WINDOW_SAMPLES = 7 };
 /* A thread that was sampled this recently is paused with the others, since it may wake. */
 #define RECENT (100 * MP_MS)
+#define LOOK_INTERVAL (150 * MP_US)
 /* An experiment starts only if the run so far has room for one that takes twice its due. */
 enum { RUN_SHARE = 10, MARGIN = 2 };
 /* Time that was saved up is spent with pauses of this many experiments. */
@@ -23,6 +24,7 @@ struct thread {
     uint64_t tid, life, seen_at;
     uint32_t pid, cpu;
     bool went_first;
+    struct mp_signal_habits habits;
     struct mp_polled_words words;
 };
 
@@ -186,6 +188,22 @@ static void plan_run(struct mp_experimenter *experimenter, struct mp_experiment_
     run->period = longest - mp_hash(MP_KEY(++experimenter->count), 1) % (longest / 3);
 }
 
+/* A thread may block signals only now and then, so the looks at a new one are spread out. */
+static void choose_signals(struct mp_experimenter *experimenter, struct mp_experiment_run *run)
+{
+    for (bool known = false; !known;) {
+        known = true;
+        mp_vec_each (participant, &run->threads) {
+            struct thread *thread =
+                mp_table_get(&experimenter->threads, MP_KEY((uint32_t)participant->life));
+            known &= mp_study_signals(&thread->habits, (uint32_t)thread->tid);
+            participant->signal = thread->habits.signal;
+        }
+        if (!known)
+            mp_sleep_until(mp_now() + LOOK_INTERVAL);
+    }
+}
+
 /* How many other CPUs the threads keep busy. */
 static unsigned count_rivals(const struct mp_experiment_run *run)
 {
@@ -239,6 +257,7 @@ bool mp_experimenter_step(struct mp_experimenter *experimenter, uint64_t now, mp
         experimenter->due_at = affordable_at(experimenter, run.window);
         return false;
     }
+    choose_signals(experimenter, &run);
     mp_experiment_run(&run);
     experimenter->last = run.span;
     experimenter->active_at = run.span.end;

@@ -15,20 +15,28 @@
 /* glibc lets no thread block it, and its handler ignores any that glibc did not send. */
 enum { SIGSETXID = 33 };
 
-/* 0 if the thread blocks them all. */
-static int harmless_signal(struct mp_task_signals signals)
+enum { LOOKS = 8 };
+
+bool mp_study_signals(struct mp_signal_habits *habits, uint32_t tid)
 {
-    if (!mp_has_signal(signals.blocked | signals.caught, SIGURG))
-        return SIGURG;
-    if (mp_has_signal(signals.caught & ~signals.blocked, SIGSETXID))
-        return SIGSETXID;
-    /* Go catches all others. A handler of this one must expect to find that no child has ended. */
-    return mp_has_signal(signals.blocked, SIGCHLD) ? 0 : SIGCHLD;
+    const struct mp_task_signals now = mp_task_signals(tid);
+    habits->blocked |= now.blocked;
+    habits->looks += habits->looks < LOOKS;
+    if (mp_has_signal(now.caught & ~now.blocked, SIGSETXID)) {
+        habits->signal = SIGSETXID;
+        return true;
+    }
+    /* Go catches all others. A handler of SIGCHLD must expect to find that no child has ended. */
+    habits->signal = !mp_has_signal(habits->blocked | now.caught, SIGURG) ? SIGURG
+                     : mp_has_signal(habits->blocked, SIGCHLD)            ? 0
+                                                                          : SIGCHLD;
+    return habits->looks == LOOKS;
 }
 
-enum mp_experiment_outcome mp_pausable_init(struct mp_pausable *thread, uint32_t tid)
+enum mp_experiment_outcome mp_pausable_init(struct mp_pausable *thread, uint32_t pid, uint32_t tid,
+                                            int signal)
 {
-    *thread = (struct mp_pausable){tid, harmless_signal(mp_task_signals(tid)), -1};
+    *thread = (struct mp_pausable){pid, tid, signal, -1};
     if (!thread->signal)
         return MP_EXPERIMENT_NO_SIGNAL;
     thread->timer = mp_signal_timer_open(tid, thread->signal);
@@ -43,9 +51,7 @@ void mp_pausable_deinit(struct mp_pausable *thread)
 }
 
 struct tracer {
-    void (*work)(void *context);
-    void *context;
-    uint32_t cpu;
+    const struct mp_tracer_job *job;
     pid_t tid;
 };
 
@@ -53,23 +59,40 @@ static void *trace(void *argument)
 {
     struct tracer *tracer = argument;
     tracer->tid = gettid();
-    mp_move_to(tracer->cpu);
+    mp_move_to(tracer->job->cpu);
     mp_ask_for_prompt_wakeups(100 * MP_US);
-    tracer->work(tracer->context);
+    tracer->job->work(tracer->job->context);
     return NULL;
 }
 
-bool mp_run_tracer(uint32_t cpu, void (*work)(void *context), void *context)
+static bool join_within(pthread_t thread, uint64_t time)
 {
-    struct tracer tracer = {work, context, cpu};
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    const struct timespec end =
+        mp_timespec((uint64_t)now.tv_sec * MP_SECOND + (uint64_t)now.tv_nsec + time);
+    return pthread_timedjoin_np(thread, NULL, &end) != ETIMEDOUT;
+}
+
+/* A main thread is left to its parent, which may be the recorder and needs its status. */
+void mp_reap_if_ended(const struct mp_pausable *thread)
+{
+    siginfo_t info;
+    if (thread->tid != thread->pid && !mp_task_status(thread->tid, false).alive)
+        waitid(P_PID, thread->tid, &info, WEXITED | WNOHANG | __WALL);
+}
+
+bool mp_run_tracer(const struct mp_tracer_job *job)
+{
+    struct tracer tracer = {job};
     /* Ctrl-Z must not stop the recorder while it holds threads of a program that it attached to. */
     sigset_t all, old;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &old);
     pthread_t thread;
     const bool started = pthread_create(&thread, NULL, trace, &tracer) == 0;
-    if (started)
-        pthread_join(thread, NULL);
+    for (uint64_t time = job->expected; started && !join_within(thread, time); time = 2 * MP_MS)
+        job->overdue(job->context);
     /* A join returns before the tracees are let go. Until then, a wait() would see their stops. */
     while (started && syscall(SYS_tgkill, getpid(), tracer.tid, 0) == 0)
         mp_sleep_until(mp_now() + 20 * MP_US);
@@ -118,4 +141,13 @@ void mp_resume(struct mp_pausable *thread)
     const long signal = held_signal(thread);
     if (signal >= 0 && syscall(SYS_ptrace, PTRACE_DETACH, thread->tid, 0, signal) == 0)
         thread->traced = false;
+}
+
+void mp_release(struct mp_pausable *thread, uint64_t deadline)
+{
+    mp_resume(thread);
+    while (thread->traced && mp_has_signal(mp_task_signals(thread->tid).pending, thread->signal) &&
+           mp_now() < deadline)
+        mp_sleep_until(mp_now() + 100 * MP_US);
+    mp_resume(thread);
 }

@@ -5,12 +5,15 @@
 
 /* How long threads take to stop, or to be back at work. */
 #define SETTLING (80 * MP_US)
+/* How long a signal that was sent may wait for its thread to run, or to leave glibc's own masks. */
+#define LONGEST_DELIVERY (20 * MP_MS)
 
 static void prepare(struct mp_experiment_run *run)
 {
     for (; run->prepared < run->threads.count && !run->outcome; run->prepared++) {
         struct mp_participant *thread = &run->threads.at[run->prepared];
-        run->outcome = mp_pausable_init(&thread->pausable, (uint32_t)thread->life);
+        run->outcome = mp_pausable_init(&thread->pausable, thread->pid, (uint32_t)thread->life,
+                                        thread->signal);
         mp_stand_in_prepare(run->stand_ins, thread->cpu);
     }
     for (size_t i = 0; i < MP_SUBJECTS && !run->outcome; i++) {
@@ -67,6 +70,9 @@ static void resume_all(struct mp_experiment_run *run)
 {
     for (size_t i = run->threads.count; i-- > 0;)
         mp_resume(&run->threads.at[i].pausable);
+    const uint64_t deadline = mp_now() + LONGEST_DELIVERY;
+    mp_vec_each (thread, &run->threads)
+        mp_release(&thread->pausable, deadline);
 }
 
 /*
@@ -96,8 +102,7 @@ static bool take_turns(struct mp_experiment_run *run)
     run->subjects[0].paused_at = mp_now();
     if (!mp_pause(&threads[0].pausable))
         return false;
-    /* If it lost its CPU before it stopped, it would move to the other subject's, and stay there.
-     */
+    /* If it lost its CPU before it stopped, it would move to the other subject's for good. */
     while (!mp_pause_settle(&threads[0].pausable) &&
            mp_now() < run->subjects[0].paused_at + 2 * SETTLING)
         continue;
@@ -138,11 +143,20 @@ static void conduct(void *context)
     run->span.end = mp_now();
 }
 
+static void reap_ended(void *context)
+{
+    const struct mp_experiment_run *run = context;
+    mp_vec_each (thread, &run->threads)
+        mp_reap_if_ended(&thread->pausable);
+}
+
 void mp_experiment_run(struct mp_experiment_run *run)
 {
     prepare(run);
     run->span = (struct mp_span){mp_now(), mp_now()};
-    if (!run->outcome && !mp_run_tracer(run->threads.at[1].cpu, conduct, run))
+    const struct mp_tracer_job job = {
+        conduct, reap_ended, run, 2 * run->window * MP_EXPERIMENT_WINDOWS, run->threads.at[1].cpu};
+    if (!run->outcome && !mp_run_tracer(&job))
         run->outcome = MP_EXPERIMENT_NO_MEANS;
 }
 

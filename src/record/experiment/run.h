@@ -14,6 +14,7 @@ enum { MP_EXPERIMENT_WINDOWS = 1 + MP_SUBJECTS };
 struct mp_participant {
     uint64_t life; /* from mp_thread_life() */
     uint32_t pid, cpu;
+    int signal; /* to pause it with; or 0 */
     struct mp_pausable pausable;
 };
 

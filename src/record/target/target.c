@@ -144,9 +144,9 @@ static uint64_t signal_set(const char *status, const char *label)
 struct mp_task_signals mp_task_signals(uint32_t tid)
 {
     MP_AUTOFREE char *status = mp_read_text("/proc/%u/status", tid);
-    return (struct mp_task_signals){signal_set(status, "\nSigBlk:"),
-                                    signal_set(status, "\nSigIgn:"),
-                                    signal_set(status, "\nSigCgt:")};
+    return (struct mp_task_signals){
+        signal_set(status, "\nSigBlk:"), signal_set(status, "\nSigIgn:"),
+        signal_set(status, "\nSigCgt:"), signal_set(status, "\nSigPnd:")};
 }
 
 bool mp_target_ended(const struct mp_target *target)

@@ -38,6 +38,7 @@ struct mp_task_status mp_task_status(uint32_t id, bool whole);
 /* From /proc/TID/status, with a bit for each signal. All zeros if there is no such task. */
 struct mp_task_signals {
     uint64_t blocked, ignored, caught;
+    uint64_t pending; /* for this thread alone */
 };
 
 struct mp_task_signals mp_task_signals(uint32_t tid);

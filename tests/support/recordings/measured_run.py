@@ -44,8 +44,8 @@ class MeasuredRun:
                rival_absent=0.0, scale=1):
         windows = [TOGETHER] * WINDOW + [ALONE] * (1 if sleeps else WINDOW)
         chosen = [self._choose(places, window == ALONE) for window in windows]
-        samples = [(self.run.at[place.function], place.address(self.run, thread, self.chance), 0, STEP, window, 0)
-                   for place, window in zip(chosen, windows)]
+        samples = [(self.run.at[place.function], place.address(self.run, thread, self.chance), 0,
+                    STEP, window, 0) for place, window in zip(chosen, windows)]
         covered = sum(1 << i for i in range(1, len(windows)) if windows[i] == windows[i - 1])
         alone = scale * STEP / sum(place.alone for place in places)
         together = scale * STEP / sum(place.together for place in places)

@@ -34,6 +34,9 @@ def measured_file(garble=lambda word: word):
     file = soft_file()
     note(file, ROUND_TRIPS, words(file, *map(garble, (0, 0, 120, 0, 400))))
     for _ in range(5):
+        for side in (0, 1) * 3:
+            file.sample(tid=PID + 1 + side, cpu=2 * side, addr=HEAP + 8 * side, period=250_000,
+                        data_src=STORE_L1)
         note(file, EXPERIMENT, words(file, garble(10**6), 0))
         for side in (0, 1):
             samples = [(TEXT + 0x100, HEAP + 8 * side, 1, 1000, 1 + i // 3, 0) for i in range(6)]
