@@ -14,8 +14,8 @@ const char *mp_gain_remedy(struct mp_gain gain, const struct mp_run *run)
             "Name a function that they call once for each unit of work, with --progress FUNCTION.",
         [MP_GAIN_UNMET] = "Record for longer.",
         [MP_GAIN_TOO_SHORT] = "Record for a second or more of that.",
-        [MP_GAIN_FORBIDDEN] = "That needs ptrace, which a debugger, a seccomp filter or "
-                              "kernel.yama.ptrace_scope can refuse.",
+        [MP_GAIN_FORBIDDEN] =
+            "That needs ptrace, which a debugger, seccomp or kernel.yama.ptrace_scope can refuse.",
         [MP_GAIN_NO_SIGNAL] = "Leave SIGURG or SIGCHLD unblocked in it.",
         [MP_GAIN_NO_MEANS] = "Raise ulimit -n and ulimit -l, or use a smaller -m.",
         [MP_GAIN_FILTERED] = "Leave out the filters.",
