@@ -73,7 +73,7 @@ enum { MP_FEW_SAMPLES = 100 };
 #define MP_SPINNING 0.1
 /* A counter whose pace alone changes by this factor has gone over to other work. */
 #define MP_PHASE_RATIO 2
-/* No trial is corrected for more absence of its rivals than this. */
+/* A trial whose rivals were held up for more of its time together than this is left out. */
 #define MP_RIVAL_ABSENCE 0.5
 /* A sample beside a bug shows its presence this much, against one on it. Some are never hit. */
 #define MP_FAINT_PRESENCE 0.05

@@ -68,7 +68,7 @@ struct mp_counter {
 struct mp_trial_head {
     uint64_t pid, tid;
     uint64_t window;       /* how many samples a thread that never stops gives while alone */
-    uint64_t rival_absent; /* millionths of the time together that our interrupts held up rivals */
+    uint64_t rival_absent; /* millionths of the time together for which we held up its rivals */
 };
 
 struct mp_trial {

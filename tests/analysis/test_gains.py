@@ -76,8 +76,14 @@ def test_the_gate_trips_on_the_gain(memprof, measured):
     assert "fixing it saves 40%" in words(told)
 
 
-def test_time_that_rivals_spent_in_our_interrupts_is_made_up_for(memprof, measured):
+def test_time_that_rivals_were_held_up_is_made_up_for(memprof, measured):
     measured(ONE_BUG, rival_absent=0.2)
+    assert gains(memprof.json("c2c"))["alpha"] == pytest.approx(0.4, abs=0.01)
+
+
+def test_trials_that_lacked_their_rival_are_left_out(memprof, fake_run, tmp_path):
+    run = MeasuredRun(fake_run(soft=True)).phase(ONE_BUG).phase(ONE_BUG, 10, rival_absent=1)
+    run.write(tmp_path / "memprof.data")
     assert gains(memprof.json("c2c"))["alpha"] == pytest.approx(0.4, abs=0.01)
 
 

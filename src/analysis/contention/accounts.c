@@ -77,7 +77,7 @@ static void add_trial(struct ledger *ledger, size_t index, const struct mp_owner
                    counted = pace_alone > 0 ? pace->counted : 0,
                    alone = mp_trial_mask(trial, true) & counted;
     const double weight = ledger->step_weights[trial->experiment],
-                 present = 1 - MP_MIN((double)trial->head.rival_absent / 1e6, MP_RIVAL_ABSENCE);
+                 present = 1 - (double)trial->head.rival_absent / 1e6;
     /* A thread that is far faster beside its rivals was at other work then. */
     const double left = counted ? MP_MIN(pace->together / pace_alone, MP_PHASE_RATIO) : 0;
     for (size_t i = 0; i < trial->sample_count; i++) {

@@ -51,7 +51,8 @@ static void add_experiment(struct mp_trials *trials, struct mp_cursor body)
 static void add_trial(struct mp_trials *trials, struct mp_resolver *resolver, struct mp_cursor body)
 {
     MP_AUTOFREE struct mp_trial *trial = mp_zalloc(1, sizeof(*trial));
-    if (!trials->experiments.count || !mp_trial_parse(body, trial))
+    if (!trials->experiments.count || !mp_trial_parse(body, trial) ||
+        (double)trial->head.rival_absent / 1e6 > MP_RIVAL_ABSENCE)
         return;
     struct mp_kept_trial kept = {
         trial->head,

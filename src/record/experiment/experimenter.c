@@ -218,19 +218,20 @@ static void write_trials(struct mp_experimenter *experimenter, struct mp_experim
 {
     MP_AUTOFREE struct mp_trial_reading *readings = mp_zalloc(MP_SUBJECTS, sizeof(*readings));
     experimenter->reader.hit_cost = experimenter->open_threads->hit_cost.plain;
-    for (size_t i = 0; i < MP_SUBJECTS; i++)
+    for (size_t i = 0; i < MP_SUBJECTS; i++) {
+        const struct mp_span alone = run->subjects[i].windows[MP_ALONE];
         mp_read_trial(&experimenter->reader, &run->subjects[i], run->period, points[i].key,
                       &readings[i]);
+        readings[i].trial.head =
+            (struct mp_trial_head){run->threads.at[i].pid, (uint32_t)run->threads.at[i].life,
+                                   (alone.end - alone.start) / run->period};
+    }
     for (size_t i = 0; i < MP_SUBJECTS; i++) {
         struct mp_trial_reading *reading = &readings[i];
-        const struct mp_span alone = run->subjects[i].windows[MP_ALONE];
         const struct mp_thread *thread = thread_of(experimenter, &run->threads.at[i]);
-        reading->trial.head = (struct mp_trial_head){
-            run->threads.at[i].pid, thread->tid, (alone.end - alone.start) / run->period,
-            (uint64_t)(1e6 *
-                       mp_rival_absence(&experimenter->reader, reading, &readings[!i],
-                                        run->period) /
-                       count_rivals(run))};
+        const double absence =
+            mp_rival_absence(&experimenter->reader, reading, &readings[!i], run->period);
+        reading->trial.head.rival_absent = (uint64_t)(1e6 * absence / count_rivals(run));
         mp_trial_write(out, experimenter->last.start, &reading->trial);
         struct thread *known = mp_table_get(&experimenter->threads, &thread->tid);
         known->went_first = !i;

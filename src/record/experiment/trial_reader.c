@@ -237,24 +237,37 @@ void mp_read_trial(struct mp_trial_reader *reader, struct mp_subject *subject, u
                   NULL);
 }
 
-/* Two timers with one period may fire together, and then neither thread runs without the other. */
+/* Whether it worked all through its window alone, and so is no thread that sleeps. */
+static bool is_tireless(const struct mp_trial *trial)
+{
+    uint64_t samples = 0;
+    mp_array_each (sample, trial->samples, trial->sample_count)
+        samples += sample->window == MP_ALONE;
+    return samples + 1 >= trial->head.window;
+}
+
+/*
+ * Two timers with one period may fire together, and then neither thread runs without the other. A
+ * tireless rival that shows no sample for three periods was kept from its CPU, most likely by us.
+ */
 double mp_rival_absence(const struct mp_trial_reader *reader, const struct mp_trial_reading *own,
                         const struct mp_trial_reading *rival, uint64_t period)
 {
     const uint64_t cost = MP_MIN(reader->interrupt_cost, period / 2);
-    uint64_t apart = 0, running = 0;
-    double trapped = 0;
+    double absent = 0, steps = 0;
     for (size_t i = 1; i < own->trial.sample_count; i++) {
         const uint64_t from = own->times[i - 1], to = own->times[i];
         if (own->trial.samples[i].window != MP_TOGETHER || to - from > period * 3 / 2)
             continue;
-        running += period - cost;
+        bool near = false;
         mp_array_each (time, rival->times, rival->trial.sample_count) {
-            if (from < *time && *time <= to) {
-                apart += MP_MIN(cost, MP_MIN(*time - from, to - *time));
-                trapped = rival->trapped;
-            }
+            near |= from < *time + period && *time <= to + period;
+            if (from < *time && *time <= to)
+                absent += (double)MP_MIN(cost, MP_MIN(*time - from, to - *time)) /
+                          (double)(period - cost);
         }
+        absent += near ? rival->trapped : is_tireless(&rival->trial);
+        steps++;
     }
-    return (double)apart / (double)MP_MAX(running, 1) + trapped;
+    return absent / MP_MAX(steps, 1);
 }

@@ -31,6 +31,6 @@ void mp_read_trial(struct mp_trial_reader *reader, struct mp_subject *subject, u
                    uint64_t point, struct mp_trial_reading *out);
 void mp_trial_reading_deinit(struct mp_trial_reading *reading);
 
-/* The part of a subject's time together in which our interrupts and traps held up its rival. */
+/* The part of a subject's time together in which we held up its rival. It needs the heads. */
 double mp_rival_absence(const struct mp_trial_reader *reader, const struct mp_trial_reading *own,
                         const struct mp_trial_reading *rival, uint64_t period);
