@@ -78,8 +78,7 @@ static bool is_proven(const struct mp_counter *history)
     return mp_counter_is_own(history) && (history->steady > 1 || history->key <= MP_FOUND_PROGRESS);
 }
 
-/* Whether every counter that ran well beside the rivals came to a halt alone, as in a polling loop.
- */
+/* Whether every counter that ran well beside the rivals halted alone, as in a polling loop. */
 static bool came_to_halt(const struct mp_trials *trials, const struct mp_kept_trial *trial)
 {
     const uint64_t together = mp_trial_mask(trial, false) & steps_of(trial),

@@ -15,8 +15,7 @@ void mp_trials_deinit(struct mp_trials *trials)
     mp_arena_deinit(&trials->arena);
 }
 
-/* The recorder starts an experiment by the same rule. A thread without a rival has nothing to gain.
- */
+/* A thread without a rival has nothing to gain. The recorder starts experiments by this rule. */
 void mp_trials_add_sample(struct mp_trials *trials, const struct mp_step *step)
 {
     const struct mp_sample *sample = step->sample;

@@ -1,5 +1,4 @@
-/* The experiments of a recording, as the second pass collects them. mem/experiment.h has the terms.
- */
+/* The experiments of a recording, from the second pass. mem/experiment.h has the terms. */
 #pragma once
 
 #include "mem/experiment.h"

@@ -30,8 +30,7 @@ struct mp_pausable {
     bool traced;
 };
 
-/* Prepares without touching the thread. One that has ended counts as prepared, and is left alone.
- */
+/* Prepares without touching the thread. One that has ended counts as prepared. */
 enum mp_experiment_outcome mp_pausable_init(struct mp_pausable *thread, uint32_t pid, uint32_t tid,
                                             int signal);
 void mp_pausable_deinit(struct mp_pausable *thread);
@@ -65,6 +64,5 @@ bool mp_pause(struct mp_pausable *thread);
 bool mp_pause_settle(const struct mp_pausable *thread);
 /* One that has not stopped stays traced until the tracer ends. It cannot be paused again. */
 void mp_resume(struct mp_pausable *thread);
-/* Resumes it for good. If its signal is on the way, this waits for that, but not beyond `deadline`.
- */
+/* Resumes it for good. If its signal is on the way, this waits for that until `deadline`. */
 void mp_release(struct mp_pausable *thread, uint64_t deadline);
