@@ -87,6 +87,11 @@ def test_trials_that_lacked_their_rival_are_left_out(memprof, fake_run, tmp_path
     assert gains(memprof.json("c2c"))["alpha"] == pytest.approx(0.4, abs=0.01)
 
 
+def test_an_even_counter_is_preferred_to_a_fine_one(memprof, measured):
+    measured(ONE_BUG, decoy=True, scale=0.002)
+    assert gains(memprof.json("c2c"))["alpha"] == pytest.approx(0.4, abs=0.02)
+
+
 def test_about_nine_intervals_in_ten_hold_the_truth_and_are_not_idly_wide(memprof, measured):
     held, errors, margins = 0, [], []
     for seed in range(60):

@@ -5,13 +5,19 @@
 
 #include <math.h>
 
-struct quality {
-    uint64_t key;
-    double coarseness, trials; /* the former is a sum */
-};
-
 struct effort {
     double work, time;
+};
+
+struct efforts {
+    struct effort together, alone;
+};
+
+/* How well a counter serves, over the whole run. Only a progress point's key needs a thread. */
+struct quality {
+    uint64_t key, tid;
+    double error, trials; /* the former is a sum */
+    struct efforts last;
 };
 
 /* The latest phase of a thread's counter, with the sums of its windows. */
@@ -60,14 +66,49 @@ static bool slept_or_spun(const struct mp_kept_trial *trial)
     return working < MP_WORKING_ALONE * due && working + MP_WITNESSES <= due;
 }
 
+/* Fails unless the counter covers some time in both windows. */
+static bool find_efforts(const struct mp_kept_trial *trial, const struct mp_counter *counter,
+                         struct efforts *out)
+{
+    const uint64_t counted = counter->covered & steps_of(trial);
+    *out = (struct efforts){
+        {(double)counter->together, time_in(trial, counted & mp_trial_mask(trial, false))},
+        {(double)counter->alone, time_in(trial, counted & mp_trial_mask(trial, true))}};
+    return out->together.time > 0 && out->alone.time > 0;
+}
+
+static struct quality *quality_of(struct mp_table *qualities, const struct mp_kept_trial *trial,
+                                  const struct mp_counter *counter)
+{
+    return mp_table_get(
+        qualities, MP_KEY(counter->key, counter->key <= MP_FOUND_PROGRESS ? trial->head.tid : 0));
+}
+
+/* From 0 for equal paces to 1. */
+static double difference(struct effort one, struct effort other)
+{
+    const double a = one.work * other.time, b = other.work * one.time;
+    return a + b > 0 ? fabs(a - b) / (a + b) : 0;
+}
+
+/*
+ * A sum of the data, or the bits of a float, has fine ticks but may advance unevenly. That shows in
+ * how its paces differ from one trial to the next.
+ */
 static void rate_counters(const struct mp_trials *trials, struct mp_table *qualities)
 {
     mp_vec_each (trial, &trials->list) {
         const size_t steps = (size_t)__builtin_popcountll(steps_of(trial));
         mp_array_each (counter, trial->counters, slept_or_spun(trial) ? 0 : trial->counter_count) {
-            struct quality *quality = mp_table_get(qualities, &counter->key);
-            quality->coarseness += mp_counter_coarseness(counter, steps);
+            struct quality *quality = quality_of(qualities, trial, counter);
+            struct efforts now;
+            quality->error += mp_counter_coarseness(counter, steps);
             quality->trials++;
+            if (!find_efforts(trial, counter, &now))
+                continue;
+            quality->error += difference(quality->last.together, now.together) +
+                              difference(quality->last.alone, now.alone);
+            quality->last = now;
         }
     }
 }
@@ -99,24 +140,22 @@ static bool came_to_halt(const struct mp_trials *trials, const struct mp_kept_tr
 }
 
 /*
- * The user's function, or else the counter that is finest over the whole run. The finest in this
+ * The user's function, or else the counter that is best over the whole run. The best in this
  * trial would tend to be one that happened to run fast alone.
  */
 static const struct mp_counter *choose_counter(const struct mp_trials *trials,
                                                const struct mp_kept_trial *trial,
-                                               const struct mp_table *qualities)
+                                               struct mp_table *qualities)
 {
     const struct mp_counter *chosen = NULL;
-    double finest = INFINITY;
+    double least = INFINITY;
     mp_array_each (counter, trial->counters, trial->counter_count) {
-        const struct quality *quality = mp_table_find_word(qualities, counter->key);
-        const double coarseness = counter->key == MP_NAMED_PROGRESS
-                                      ? -1
-                                      : (quality->coarseness + 1) / (quality->trials + 1);
-        if (coarseness < finest &&
-            is_proven(mp_table_find_word(&trials->histories, counter->key))) {
+        const struct quality *quality = quality_of(qualities, trial, counter);
+        const double error =
+            counter->key == MP_NAMED_PROGRESS ? -1 : (quality->error + 1) / (quality->trials + 1);
+        if (error < least && is_proven(mp_table_find_word(&trials->histories, counter->key))) {
             chosen = counter;
-            finest = coarseness;
+            least = error;
         }
     }
     return chosen;
@@ -150,27 +189,27 @@ static void add_effort(struct effort *sum, struct effort part)
 static void follow_counter(const struct mp_kept_trial *trial, const struct mp_counter *counter,
                            struct mp_table *phases, size_t *phase_count, struct mp_pace *pace)
 {
-    const uint64_t counted = counter->covered & pace->steps;
-    const struct effort together = {(double)counter->together,
-                                    time_in(trial, counted & mp_trial_mask(trial, false))},
-                        alone = {(double)counter->alone,
-                                 time_in(trial, counted & mp_trial_mask(trial, true))};
-    if (together.time <= 0 || alone.time <= 0)
+    struct efforts now;
+    if (!find_efforts(trial, counter, &now))
         return;
+    const struct effort together = now.together, alone = now.alone;
     struct phase *phase = mp_table_get(phases, MP_KEY(trial->head.tid, counter->key));
     if (!continues(phase, together, alone, (double)counter->tick))
         *phase = (struct phase){phase->tid, phase->key, (uint32_t)(*phase_count)++};
     add_effort(&phase->together, together);
     add_effort(&phase->alone, alone);
-    *pace = (struct mp_pace){
-        MP_PACE_KNOWN,           pace->steps, counted, together.work / together.time,
-        alone.work / alone.time, phase->index};
+    *pace = (struct mp_pace){MP_PACE_KNOWN,
+                             pace->steps,
+                             counter->covered & pace->steps,
+                             together.work / together.time,
+                             alone.work / alone.time,
+                             phase->index};
 }
 
 struct mp_paces mp_find_paces(const struct mp_trials *trials)
 {
     struct mp_paces paces = {mp_zalloc(trials->list.count, sizeof(*paces.at))};
-    MP_AUTO(mp_table_deinit) struct mp_table qualities = MP_TABLE(struct quality, 1);
+    MP_AUTO(mp_table_deinit) struct mp_table qualities = MP_TABLE(struct quality, 2);
     MP_AUTO(mp_table_deinit) struct mp_table phases = MP_TABLE(struct phase, 2);
     rate_counters(trials, &qualities);
     for (size_t i = 0; i < trials->list.count; i++) {

@@ -41,7 +41,7 @@ class MeasuredRun:
                             ip=self.run.at[place.function])
 
     def _trial(self, places, thread, jitter=0.0, counted=True, sleeps=False, shared=False,
-               rival_absent=0.0, scale=1):
+               rival_absent=0.0, scale=1, decoy=False):
         windows = [TOGETHER] * WINDOW + [ALONE] * (1 if sleeps else WINDOW)
         chosen = [self._choose(places, window == ALONE) for window in windows]
         samples = [(self.run.at[place.function], place.address(self.run, thread, self.chance), 0,
@@ -53,7 +53,10 @@ class MeasuredRun:
         work = [round(pace * (WINDOW - 1) * self.chance.gauss(1, jitter))
                 for pace in (together, alone)]
         counter = (100 + thread, covered, *work, 1, 9, 9, 10 if shared else 1, 1)
-        return trial(self.run.file, PID + 1 + thread, samples, [counter] * counted, rival_absent)
+        uneven = (200 + thread, covered, *(self.chance.randrange(2**40, 2**42) for _ in work),
+                  1, 9, 9, 1, 1)
+        return trial(self.run.file, PID + 1 + thread, samples,
+                     [uneven] * decoy + [counter] * counted, rival_absent)
 
     def experiment(self, places, outcome=0, **options):
         file = self.run.file
