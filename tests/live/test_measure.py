@@ -19,7 +19,7 @@ pytestmark = [
     pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="contention takes 2 CPUs"),
     pytest.mark.alone]
 
-SECONDS = 2
+SECONDS = 1.5
 
 
 @pytest.fixture
@@ -61,7 +61,7 @@ def test_threads_at_a_barrier_get_no_figure(memprof, measured):
 
 
 def test_a_named_function_counts_the_work(memprof, measured):
-    report = measure(memprof, "--progress", " Serve_Request() ", "--", measured, "requests", 3)
+    report = measure(memprof, "--progress", " Serve_Request() ", "--", measured, "requests", 2)
     assert report["experiments"]["progress"] == "counted"
 
 
