@@ -78,12 +78,19 @@ struct mp_trial {
     struct mp_counter counters[MP_TRIAL_COUNTERS];
 };
 
-/* How many of its samples follow another in the same window. */
-static inline size_t mp_trial_steps(const struct mp_trial *trial)
+/* A bit for each of its samples in that window. */
+static inline uint64_t mp_trial_samples_in(const struct mp_trial *trial, enum mp_window window)
 {
-    size_t steps = 0;
-    for (size_t i = 1; i < trial->sample_count; i++)
-        steps +=
-            trial->samples[i].window && trial->samples[i].window == trial->samples[i - 1].window;
-    return steps;
+    uint64_t mask = 0;
+    for (size_t i = 0; i < trial->sample_count; i++)
+        mask |= (uint64_t)(trial->samples[i].window == window) << i;
+    return mask;
+}
+
+/* A bit for each of its samples that follows another in the same window. */
+static inline uint64_t mp_trial_steps(const struct mp_trial *trial)
+{
+    const uint64_t together = mp_trial_samples_in(trial, MP_TOGETHER),
+                   alone = mp_trial_samples_in(trial, MP_ALONE);
+    return (together & together << 1) | (alone & alone << 1);
 }

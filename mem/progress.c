@@ -16,7 +16,7 @@ struct steps {
     struct step at[MP_TRIAL_SAMPLES];
 };
 
-/* The steps of one condition, together or alone, in which the value changed. */
+/* The steps of one window in which the value changed. */
 struct tally {
     uint64_t sum, samples; /* of the sound ones */
     size_t moves, all;     /* sound ones; all */
@@ -62,24 +62,19 @@ static int by_value(const void *left, const void *right)
     return MP_COMPARE(*(const double *)left, *(const double *)right);
 }
 
-static bool is_in(const struct step *step, bool alone)
-{
-    return step->window == (alone ? MP_ALONE : MP_TOGETHER);
-}
-
-/* Marks the sound steps of one condition, and adds them up. */
-static struct tally judge_steps(struct steps *steps, bool alone)
+/* Marks the sound steps of one window, and adds them up. */
+static struct tally judge_steps(struct steps *steps, enum mp_window window)
 {
     double speeds[MP_TRIAL_SAMPLES] = {0};
     size_t count = 0;
     mp_array_each (step, steps->at, steps->count)
-        if (is_in(step, alone) && step->change > 0)
+        if (step->window == window && step->change > 0)
             speeds[count++] = speed_of(step);
     qsort(speeds, count, sizeof(*speeds), by_value);
     const double usual = speeds[count ? (count - 1) / 2 : 0];
     struct tally tally = {0};
     mp_array_each (step, steps->at, steps->count) {
-        if (!is_in(step, alone))
+        if (step->window != window)
             continue;
         step->sound = step->change >= 0 && speed_of(step) <= MP_LEAP * usual;
         tally.all += step->change != 0;
@@ -124,7 +119,8 @@ enum mp_trend mp_follow_series(const struct mp_trial *trial, size_t resumed,
     const enum mp_trend trend = orient(&steps);
     if (trend == MP_CONSTANT)
         return trend;
-    const struct tally together = judge_steps(&steps, false), alone = judge_steps(&steps, true);
+    const struct tally together = judge_steps(&steps, MP_TOGETHER),
+                       alone = judge_steps(&steps, MP_ALONE);
     if (!together.moves || !is_steady(together) || !is_steady(alone))
         return MP_ERRATIC;
 
@@ -192,10 +188,12 @@ enum mp_trend mp_follow_polls(const struct mp_trial *trial, uint64_t period,
     return (rises && falls) || !counter->together ? MP_ERRATIC : rises ? MP_RISING : MP_FALLING;
 }
 
-double mp_counter_coarseness(const struct mp_counter *counter, size_t steps)
+double mp_counter_coarseness(const struct mp_counter *counter, uint64_t steps)
 {
     const double ticks = (double)counter->alone / (double)MP_MAX(counter->tick, 1);
-    return 1 - __builtin_popcountll(counter->covered) / (double)MP_MAX(steps, 1) + 1 / (1 + ticks);
+    return 1 -
+           __builtin_popcountll(counter->covered) / (double)MP_MAX(__builtin_popcountll(steps), 1) +
+           1 / (1 + ticks);
 }
 
 bool mp_counter_is_own(const struct mp_counter *counter)

@@ -37,9 +37,9 @@ enum mp_trend mp_follow_polls(const struct mp_trial *trial, uint64_t period,
 
 /*
  * Roughly the relative error of a rate that the counter gives: what it leaves uncovered, and the
- * rounding to whole ticks. `steps` is how many the trial has within its windows.
+ * rounding to whole ticks. `steps` is from mp_trial_steps().
  */
-double mp_counter_coarseness(const struct mp_counter *counter, size_t steps);
+double mp_counter_coarseness(const struct mp_counter *counter, uint64_t steps);
 
 /*
  * Whether it counts the thread's own work. Such a counter stands still while its thread is paused,

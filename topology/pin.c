@@ -1,8 +1,7 @@
 #include "topology/pin.h"
 
+#include "base/thread.h"
 #include "topology/cpuset.h"
-
-#include <signal.h>
 
 bool mp_start_thread_on(uint32_t cpu, pthread_t *thread, void *(*run)(void *), void *argument)
 {
@@ -10,13 +9,9 @@ bool mp_start_thread_on(uint32_t cpu, pthread_t *thread, void *(*run)(void *), v
     mp_cpuset_add(&only, cpu);
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
-    sigset_t all, old;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &old);
     const bool started =
         !pthread_attr_setaffinity_np(&attributes, sizeof(only), (const cpu_set_t *)&only) &&
-        !pthread_create(thread, &attributes, run, argument);
-    pthread_sigmask(SIG_SETMASK, &old, NULL);
+        mp_start_thread(thread, &attributes, run, argument);
     pthread_attr_destroy(&attributes);
     return started;
 }

@@ -118,6 +118,12 @@ const struct mp_frame *mp_site_frame(struct mp_site *site, bool users)
     return frame->file ? frame : NULL;
 }
 
+const char *mp_site_user_function(struct mp_site *site)
+{
+    const struct mp_frame *frame = mp_site_frame(site, true);
+    return frame && frame->function ? frame->function : mp_site_function(site);
+}
+
 const char *mp_frame_text(struct mp_sites *sites, const struct mp_frame *frame)
 {
     return frame && frame->file ? mp_intern_format(&sites->machine->search.strings, "%s:%u",

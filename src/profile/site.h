@@ -53,6 +53,7 @@ bool mp_site_decode(const struct mp_site *site, struct mp_insn *insn);
 struct mp_symbol *mp_site_symbol(struct mp_site *site);
 const char *mp_site_function(struct mp_site *site);
 const struct mp_frame *mp_site_frame(struct mp_site *site, bool users);
+const char *mp_site_user_function(struct mp_site *site); /* that frame's, or else the site's own */
 const char *mp_frame_text(struct mp_sites *sites, const struct mp_frame *frame);
 
 /* All zeros if the code is not at hand. It stays where it is, and may be read on any thread. */

@@ -25,7 +25,7 @@ static void weigh_steps(struct ledger *ledger)
     double *weights = ledger->step_weights = mp_zalloc(trials->experiments.count, sizeof(*weights));
     for (size_t i = 0; i < trials->list.count; i++)
         weights[trials->list.at[i].experiment] +=
-            count_bits(ledger->paces.at[i].steps & mp_trial_mask(&trials->list.at[i], false));
+            count_bits(trials->list.at[i].steps & trials->list.at[i].together);
     for (size_t i = 0; i < trials->experiments.count; i++)
         weights[i] = weights[i] > 0 ? trials->experiments.at[i].weight / weights[i] : 0;
 }
@@ -35,7 +35,7 @@ static double counted_weight(const struct ledger *ledger, size_t index)
 {
     const struct mp_kept_trial *trial = &ledger->trials->list.at[index];
     return ledger->step_weights[trial->experiment] *
-           count_bits(ledger->paces.at[index].counted & mp_trial_mask(trial, false));
+           count_bits(ledger->paces.at[index].counted & trial->together);
 }
 
 /* One window's pace is rough, and dividing by it would overstate. So each phase gets a mean. */
@@ -73,9 +73,8 @@ static void add_trial(struct ledger *ledger, size_t index, const struct mp_owner
 {
     const struct mp_kept_trial *trial = &ledger->trials->list.at[index];
     const struct mp_pace *pace = &ledger->paces.at[index];
-    const uint64_t together = mp_trial_mask(trial, false) & pace->steps,
-                   counted = pace_alone > 0 ? pace->counted : 0,
-                   alone = mp_trial_mask(trial, true) & counted;
+    const uint64_t together = trial->together & trial->steps,
+                   counted = pace_alone > 0 ? pace->counted : 0, alone = trial->alone & counted;
     const double weight = ledger->step_weights[trial->experiment],
                  present = 1 - (double)trial->head.rival_absent / 1e6;
     /* A thread that is far faster beside its rivals was at other work then. */

@@ -254,7 +254,8 @@ static void take_timer_sample(struct collector *collector, const struct mp_step 
     collector->tied = sample->cpu != collector->cpu && sample->time - collector->time <= MP_TIE;
     collector->time = sample->time;
     collector->cpu = sample->cpu;
-    mp_trials_add_sample(&evidence->trials, step);
+    if (evidence->summary->totals.experiments)
+        mp_trials_add_sample(&evidence->trials, step);
 
     uint32_t site = mp_site_find(&collector->resolver->sites, step->space, sample->ip);
     if (code_of(collector->resolver, sample, site)->spins) {

@@ -107,8 +107,8 @@ static void list_waits(const struct mp_evidence *evidence, double total, struct 
     mp_table_each (const struct mp_spin, spin, &evidence->spins) {
         struct mp_site *site = mp_site_at(sites, (uint32_t)spin->site);
         const struct mp_frame *frame = mp_site_frame(site, true);
-        struct mp_wait wait = {frame && frame->function ? frame->function : mp_site_function(site),
-                               mp_frame_text(sites, frame), mp_site_dso(sites, site)};
+        struct mp_wait wait = {mp_site_user_function(site), mp_frame_text(sites, frame),
+                               mp_site_dso(sites, site)};
         size_t index = mp_table_index(
             &places, mp_table_get(&places, MP_KEY((uintptr_t)wait.symbol, (uintptr_t)wait.dso)));
         struct mp_wait *sum =

@@ -47,7 +47,7 @@ static struct mp_access describe_sum(struct mp_resolver *resolver, const struct 
     struct mp_site *site = mp_site_at(&resolver->sites, sum->site),
                    *users = sum->caller ? mp_site_at(&resolver->sites, sum->caller - 1) : site;
     const struct mp_frame *frame = mp_site_frame(users, true);
-    const char *function = frame && frame->function ? frame->function : mp_site_function(users);
+    const char *function = mp_site_user_function(users);
     const char *own = mp_site_function(site);
     bool library = site->in_runtime_library ||
                    (sum->caller && !mp_site_frame(site, true) && !mp_is_outline_atomic(own));

@@ -146,9 +146,8 @@ static void list_slowdowns(const struct mp_accounts *accounts, const bool *losin
             break;
         struct mp_site *site = mp_site_at(sites, (uint32_t)entry->site);
         const struct mp_frame *frame = mp_site_frame(site, true);
-        mp_vec_push(&out->slowdowns,
-                    {frame && frame->function ? frame->function : mp_site_function(site),
-                     mp_frame_text(sites, frame), mp_site_dso(sites, site), site->ip, share});
+        mp_vec_push(&out->slowdowns, {mp_site_user_function(site), mp_frame_text(sites, frame),
+                                      mp_site_dso(sites, site), site->ip, share});
     }
 }
 

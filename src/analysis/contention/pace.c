@@ -27,26 +27,6 @@ struct phase {
     struct effort together, alone;
 };
 
-uint64_t mp_trial_mask(const struct mp_kept_trial *trial, bool alone)
-{
-    uint64_t mask = 0;
-    for (size_t i = 0; i < trial->sample_count; i++) {
-        const uint8_t window = trial->samples[i].window;
-        mask |= (uint64_t)(window == (alone ? MP_ALONE : MP_TOGETHER)) << i;
-    }
-    return mask;
-}
-
-static uint64_t steps_of(const struct mp_kept_trial *trial)
-{
-    uint64_t steps = 0;
-    for (size_t i = 1; i < trial->sample_count; i++) {
-        const uint8_t window = trial->samples[i].window;
-        steps |= (uint64_t)(window && window == trial->samples[i - 1].window) << i;
-    }
-    return steps;
-}
-
 static double time_in(const struct mp_kept_trial *trial, uint64_t mask)
 {
     double time = 0;
@@ -61,7 +41,7 @@ static bool slept_or_spun(const struct mp_kept_trial *trial)
     double working = 0;
     mp_array_each (sample, trial->samples, trial->sample_count)
         working += sample->window == MP_ALONE && !sample->spins;
-    const uint64_t together = (uint64_t)__builtin_popcountll(mp_trial_mask(trial, false));
+    const uint64_t together = (uint64_t)__builtin_popcountll(trial->together);
     const double due = (double)MP_MIN(together, trial->head.window);
     return working < MP_WORKING_ALONE * due && working + MP_WITNESSES <= due;
 }
@@ -70,10 +50,9 @@ static bool slept_or_spun(const struct mp_kept_trial *trial)
 static bool find_efforts(const struct mp_kept_trial *trial, const struct mp_counter *counter,
                          struct efforts *out)
 {
-    const uint64_t counted = counter->covered & steps_of(trial);
-    *out = (struct efforts){
-        {(double)counter->together, time_in(trial, counted & mp_trial_mask(trial, false))},
-        {(double)counter->alone, time_in(trial, counted & mp_trial_mask(trial, true))}};
+    const uint64_t counted = counter->covered & trial->steps;
+    *out = (struct efforts){{(double)counter->together, time_in(trial, counted & trial->together)},
+                            {(double)counter->alone, time_in(trial, counted & trial->alone)}};
     return out->together.time > 0 && out->alone.time > 0;
 }
 
@@ -98,11 +77,12 @@ static double difference(struct effort one, struct effort other)
 static void rate_counters(const struct mp_trials *trials, struct mp_table *qualities)
 {
     mp_vec_each (trial, &trials->list) {
-        const size_t steps = (size_t)__builtin_popcountll(steps_of(trial));
-        mp_array_each (counter, trial->counters, slept_or_spun(trial) ? 0 : trial->counter_count) {
+        if (slept_or_spun(trial))
+            continue;
+        mp_array_each (counter, trial->counters, trial->counter_count) {
             struct quality *quality = quality_of(qualities, trial, counter);
             struct efforts now;
-            quality->error += mp_counter_coarseness(counter, steps);
+            quality->error += mp_counter_coarseness(counter, trial->steps);
             quality->trials++;
             if (!find_efforts(trial, counter, &now))
                 continue;
@@ -122,8 +102,7 @@ static bool is_proven(const struct mp_counter *history)
 /* Whether every counter that ran well beside the rivals halted alone, as in a polling loop. */
 static bool came_to_halt(const struct mp_trials *trials, const struct mp_kept_trial *trial)
 {
-    const uint64_t together = mp_trial_mask(trial, false) & steps_of(trial),
-                   alone = mp_trial_mask(trial, true) & steps_of(trial);
+    const uint64_t together = trial->together & trial->steps, alone = trial->alone & trial->steps;
     bool halted = false;
     mp_array_each (counter, trial->counters, trial->counter_count) {
         const double time = time_in(trial, counter->covered & together);
@@ -198,12 +177,8 @@ static void follow_counter(const struct mp_kept_trial *trial, const struct mp_co
         *phase = (struct phase){phase->tid, phase->key, (uint32_t)(*phase_count)++};
     add_effort(&phase->together, together);
     add_effort(&phase->alone, alone);
-    *pace = (struct mp_pace){MP_PACE_KNOWN,
-                             pace->steps,
-                             counter->covered & pace->steps,
-                             together.work / together.time,
-                             alone.work / alone.time,
-                             phase->index};
+    *pace = (struct mp_pace){MP_PACE_KNOWN, counter->covered & trial->steps,
+                             together.work / together.time, alone.work / alone.time, phase->index};
 }
 
 struct mp_paces mp_find_paces(const struct mp_trials *trials)
@@ -216,7 +191,7 @@ struct mp_paces mp_find_paces(const struct mp_trials *trials)
         const struct mp_kept_trial *trial = &trials->list.at[i];
         struct mp_pace *pace = &paces.at[i];
         const bool waited = slept_or_spun(trial) || came_to_halt(trials, trial);
-        *pace = (struct mp_pace){waited ? MP_PACE_WAITED : MP_PACE_UNSEEN, steps_of(trial)};
+        *pace = (struct mp_pace){waited ? MP_PACE_WAITED : MP_PACE_UNSEEN};
         const struct mp_counter *counter =
             waited ? NULL : choose_counter(trials, trial, &qualities);
         if (counter)

@@ -15,8 +15,7 @@ enum mp_pace_state {
 
 struct mp_pace {
     enum mp_pace_state state;
-    uint64_t steps;         /* a bit for each sample that follows another in its window */
-    uint64_t counted;       /* those of them in which its work was counted */
+    uint64_t counted;       /* the trial's steps in which its work was counted */
     double together, alone; /* work in a nanosecond */
     uint32_t phase; /* trials of one thread at the same work have one, and pool their paces alone */
 };
@@ -28,6 +27,3 @@ struct mp_paces {
 
 struct mp_paces mp_find_paces(const struct mp_trials *trials);
 void mp_paces_deinit(struct mp_paces *paces);
-
-/* The samples that a trial has in the window alone, or in those together, as a mask. */
-uint64_t mp_trial_mask(const struct mp_kept_trial *trial, bool alone);

@@ -53,13 +53,18 @@ static void add_trial(struct mp_trials *trials, struct mp_resolver *resolver, st
     if (!trials->experiments.count || !mp_trial_parse(body, trial) ||
         (double)trial->head.rival_absent / 1e6 > MP_RIVAL_ABSENCE)
         return;
+    mp_array_each (sample, trial->samples, trial->sample_count)
+        sample->window = MP_MIN(sample->window, MP_ALONE);
     struct mp_kept_trial kept = {
         trial->head,
         (uint32_t)trials->experiments.count - 1,
         (uint32_t)trial->sample_count,
         (uint32_t)trial->counter_count,
         mp_arena_alloc(&trials->arena, (trial->sample_count + 1) * sizeof(*kept.samples)),
-        mp_arena_alloc(&trials->arena, (trial->counter_count + 1) * sizeof(*kept.counters))};
+        mp_arena_alloc(&trials->arena, (trial->counter_count + 1) * sizeof(*kept.counters)),
+        mp_trial_samples_in(trial, MP_TOGETHER),
+        mp_trial_samples_in(trial, MP_ALONE),
+        mp_trial_steps(trial)};
     struct mp_space *space =
         mp_machine_thread(&resolver->machine, (uint32_t)kept.head.pid, (uint32_t)kept.head.tid)
             ->space;
@@ -71,7 +76,7 @@ static void add_trial(struct mp_trials *trials, struct mp_resolver *resolver, st
             site,
             (uint32_t)sample->routine,
             (uint32_t)sample->time,
-            (uint8_t)MP_MIN(sample->window, MP_ALONE),
+            (uint8_t)sample->window,
             sample->flags & MP_ACCESS_STALL,
             mp_site_surroundings(&resolver->sites, site)->spins};
     }

@@ -17,6 +17,7 @@ struct mp_kept_trial {
     uint32_t sample_count, counter_count;
     struct mp_kept_sample *samples;
     struct mp_counter *counters;
+    uint64_t together, alone, steps; /* masks of its samples, as mem/experiment.h gives them */
 };
 
 /* One that ran. */

@@ -145,7 +145,6 @@ void mp_resume(struct mp_pausable *thread)
 
 void mp_release(struct mp_pausable *thread, uint64_t deadline)
 {
-    mp_resume(thread);
     while (thread->traced && mp_has_signal(mp_task_signals(thread->tid).pending, thread->signal) &&
            mp_now() < deadline)
         mp_sleep_until(mp_now() + 100 * MP_US);

@@ -52,8 +52,7 @@ static void add_landmark(struct mp_table *landmarks, uint64_t address, size_t sa
     ((struct mp_landmark *)mp_table_get(landmarks, &address))->samples |= UINT64_C(1) << sample;
 }
 
-/* Follows the registers of each frame, and notes the calls and loops that the sample lies within.
- */
+/* Follows each frame's registers, and notes the calls and loops that the sample lies within. */
 static void read_frames(struct mp_trial_reader *reader, const struct mp_stopped_thread *thread,
                         struct mp_table *slots, struct mp_trial_reading *out)
 {
@@ -240,9 +239,7 @@ void mp_read_trial(struct mp_trial_reader *reader, struct mp_subject *subject, u
 /* Whether it worked all through its window alone, and so is no thread that sleeps. */
 static bool is_tireless(const struct mp_trial *trial)
 {
-    uint64_t samples = 0;
-    mp_array_each (sample, trial->samples, trial->sample_count)
-        samples += sample->window == MP_ALONE;
+    const uint64_t samples = (uint64_t)__builtin_popcountll(mp_trial_samples_in(trial, MP_ALONE));
     return samples + 1 >= trial->head.window;
 }
 

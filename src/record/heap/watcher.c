@@ -1,11 +1,11 @@
 #include "record/heap/watcher.h"
 
 #include "base/clock.h"
+#include "base/thread.h"
 
 #include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
-#include <signal.h>
 #include <unistd.h>
 
 /*
@@ -130,11 +130,7 @@ static void *watch(void *argument)
 /* Without the thread, the logs are read only when the main thread asks, and overrun more often. */
 static void start_thread(struct mp_log_watcher *watcher)
 {
-    sigset_t all, old;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &old);
-    watcher->running = pthread_create(&watcher->thread, NULL, watch, watcher) == 0;
-    pthread_sigmask(SIG_SETMASK, &old, NULL);
+    watcher->running = mp_start_thread(&watcher->thread, NULL, watch, watcher);
 }
 
 struct mp_log_watcher *mp_log_watcher_create(void)
