@@ -2,6 +2,7 @@
  * Plays a made-up heap into a history: heap_history SEED THREADS. Blocks of all sizes take each
  * other's places, threads log in chunks of their own, most deaths go unlogged, and some batches are
  * lost. It fails at a wrong answer, and otherwise prints how many were right and how many unknown.
+ * With `crowded`, it plays one huge batch in which large and small blocks keep taking one place.
  */
 #include "record/heap/history.h"
 
@@ -101,8 +102,34 @@ static struct mp_log_batch *play_batch(struct heap *heap, size_t threads, uint64
     return batch;
 }
 
+/* To compare each of these births with each other would take far longer than a test may run. */
+static int play_crowded_batch(void)
+{
+    enum { BIRTHS = 300000 };
+    MP_AUTOFREE struct heap *heap = mp_zalloc(1, sizeof(*heap));
+    MP_AUTO(mp_heap_history_deinit) struct mp_heap_history history;
+    const struct mp_heap_block apart = {BASE + 8 * MP_TILE, 32, 3};
+    struct mp_heap_block block;
+    heap->batch = mp_zalloc(1, sizeof(*heap->batch));
+    *heap->batch = (struct mp_log_batch){.from = 1, .until = 2};
+    log_event(heap, 0, MP_EVENT_BIRTH, apart);
+    for (uint64_t i = 0; i < BIRTHS; i++) {
+        log_event(heap, 0, MP_EVENT_BIRTH, (struct mp_heap_block){BASE, 32, 1});
+        log_event(heap, 1, MP_EVENT_BIRTH, (struct mp_heap_block){BASE, MP_TILE + i % MP_TILE, 2});
+    }
+    mp_vec_each (chunk, &heap->batch->chunks)
+        chunk->used = 0;
+    mp_heap_history_init(&history);
+    mp_heap_history_add(&history, heap->batch);
+    printf("%d ", mp_heap_history_find(&history, BASE, 3, &block));
+    printf("%d\n", mp_heap_history_find(&history, apart.address, 3, &block));
+    return !mp_same_block(&block, &apart);
+}
+
 int main(int argc, char **argv)
 {
+    if (argc == 2 && strcmp(argv[1], "crowded") == 0)
+        return play_crowded_batch();
     if (argc != 3)
         return 2;
     MP_AUTOFREE struct heap *heap = mp_zalloc(1, sizeof(*heap));

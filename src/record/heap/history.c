@@ -160,6 +160,31 @@ static void end_replaced_blocks(struct mp_heap_history *history, uint32_t batch,
     }
 }
 
+static struct mp_claim claim_of(const struct mp_large_birth *birth)
+{
+    return (struct mp_claim){birth->block.address, birth->block.address + birth->block.size,
+                             birth->source.thread};
+}
+
+static void drop_large_rivals(struct mp_heap_history *history, uint32_t batch)
+{
+    MP_AUTOVEC mp_claims large = {0};
+    MP_AUTOVEC mp_claims small = {0};
+    mp_vec_each (birth, &history->large_births)
+        mp_vec_push(&large, claim_of(birth));
+    mp_claims_index(&large);
+    mp_small_blocks_drop_rivals(&history->small, batch, &large, &small);
+    mp_claims_index(&small);
+    mp_vec_each (birth, &history->large_births) {
+        const struct mp_heap_block *block = &birth->block;
+        const struct mp_claim claim = claim_of(birth);
+        const bool rivalled = mp_claims_rival(&small, &claim);
+        if (!mp_large_blocks_drop_rivals(&history->large, &birth->source, block, rivalled) ||
+            rivalled)
+            mark_incomplete(history, block->address - MP_TILE, block->size + MP_TILE);
+    }
+}
+
 /*
  * The events of different threads in one batch are in no known order. So where two threads had
  * unlike blocks at one place, neither keeps its site.
@@ -171,15 +196,8 @@ static void drop_rivals(struct mp_heap_history *history, uint32_t batch, bool se
         end_replaced_blocks(history, batch, *tile * MP_TILE);
     }
     mp_small_blocks_end_batch(&history->small, batch);
-    mp_array_each (birth, history->large_births.at,
-                   several_threads ? history->large_births.count : 0) {
-        const struct mp_heap_block *block = &birth->block;
-        const bool rivalled = mp_small_blocks_drop_rivals(&history->small, &birth->source,
-                                                          block->address, block->size);
-        if (!mp_large_blocks_drop_rivals(&history->large, &birth->source, block, rivalled) ||
-            rivalled)
-            mark_incomplete(history, block->address - MP_TILE, block->size + MP_TILE);
-    }
+    if (several_threads)
+        drop_large_rivals(history, batch);
     history->large_births.count = 0;
 }
 

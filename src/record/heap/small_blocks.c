@@ -31,6 +31,7 @@ struct tile {
     uint32_t last_source; /* the thread and batch of the last event, as an entry has them */
     uint32_t last_batch;  /* whole */
     uint32_t mixed_in;    /* the last batch in which it was listed as mixed */
+    uint32_t claimed_in;  /* the last batch in which it was compared with large blocks */
 };
 
 static uint32_t field(uint64_t entry, unsigned from, unsigned to)
@@ -287,41 +288,60 @@ static struct mp_heap_block block_of(const struct tile *tile, uint64_t entry)
                                   (uint16_t)field(entry, SITE_AT, DEATH_AT)};
 }
 
-/* Looks at a batch's births in a range. With `rivals_of`, only at other threads', which lose their
- * site. */
-static bool visit_births(const struct mp_small_blocks *blocks, uint32_t batch, uint64_t from,
-                         uint64_t to, const struct mp_event_source *rivals_of)
+/* The first of a tile's entries that belongs to a batch, which is the newest. */
+static uint64_t *batch_start(const struct tile *tile, uint32_t batch)
 {
-    bool any = false;
-    uint64_t step = 0;
-    for (struct tile *tile; (tile = next_tile(blocks, from, to, &step));) {
-        uint64_t *entries = tile->list->entries;
-        for (size_t i = tile->last_batch == batch ? tile->count : 0;
-             i-- > 0 && !age_of(entries[i], batch);) {
-            const struct mp_heap_block block = block_of(tile, entries[i]);
-            if (is_death(entries[i]) || block.address >= to || block.address + block.size <= from ||
-                (rivals_of && field(entries[i], THREAD_AT, BATCH_AT) == rivals_of->thread))
-                continue;
-            if (!rivals_of)
-                return true;
-            drop_site(&entries[i]);
-            any = true;
-        }
-    }
-    return any;
+    uint64_t *start = tile->list->entries + tile->count;
+    while (tile->last_batch == batch && start > tile->list->entries && !age_of(start[-1], batch))
+        start--;
+    return start;
+}
+
+static struct mp_claim claim_of(const struct tile *tile, uint64_t entry)
+{
+    const struct mp_heap_block block = block_of(tile, entry);
+    return (struct mp_claim){block.address, block.address + block.size,
+                             (uint8_t)field(entry, THREAD_AT, BATCH_AT)};
 }
 
 bool mp_small_blocks_any_birth(const struct mp_small_blocks *blocks, uint32_t batch, uint64_t from,
                                uint64_t to)
 {
-    return visit_births(blocks, batch, from, to, NULL);
+    uint64_t step = 0;
+    for (struct tile *tile; (tile = next_tile(blocks, from, to, &step));) {
+        const uint64_t *end = tile->list->entries + tile->count;
+        for (const uint64_t *entry = batch_start(tile, batch); entry < end; entry++) {
+            const struct mp_claim claim = claim_of(tile, *entry);
+            if (!is_death(*entry) && claim.from < to && claim.to > from)
+                return true;
+        }
+    }
+    return false;
 }
 
-bool mp_small_blocks_drop_rivals(struct mp_small_blocks *blocks,
-                                 const struct mp_event_source *source, uint64_t address,
-                                 uint64_t size)
+static void drop_rivals_in(struct tile *tile, uint32_t batch, const mp_claims *large,
+                           mp_claims *rivals)
 {
-    return visit_births(blocks, source->batch, address, address + size, source);
+    const uint64_t *end = tile->list->entries + tile->count;
+    tile->claimed_in = batch;
+    for (uint64_t *entry = batch_start(tile, batch); entry < end; entry++) {
+        const struct mp_claim claim = claim_of(tile, *entry);
+        if (!is_death(*entry) && mp_claims_rival(large, &claim)) {
+            drop_site(entry);
+            mp_vec_push(rivals, claim);
+        }
+    }
+}
+
+void mp_small_blocks_drop_rivals(struct mp_small_blocks *blocks, uint32_t batch,
+                                 const mp_claims *large, mp_claims *rivals)
+{
+    mp_vec_each (claim, large) {
+        uint64_t step = 0;
+        for (struct tile *tile; (tile = next_tile(blocks, claim->from, claim->to, &step));)
+            if (tile->claimed_in != batch)
+                drop_rivals_in(tile, batch, large, rivals);
+    }
 }
 
 /* The hook marks only the tile in which a small block starts. */

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/table.h"
-#include "base/vec.h"
+#include "record/heap/claims.h"
 #include "record/heap/owners.h"
 
 enum { MP_BATCH_THREADS = 32 };
@@ -39,10 +39,12 @@ void mp_small_blocks_forget(struct mp_small_blocks *blocks, const struct mp_even
                             const bool *marks);
 bool mp_small_blocks_any_birth(const struct mp_small_blocks *blocks, uint32_t batch, uint64_t from,
                                uint64_t to);
-/* Takes the site from the blocks that other threads put in a range in this batch. False if none. */
-bool mp_small_blocks_drop_rivals(struct mp_small_blocks *blocks,
-                                 const struct mp_event_source *source, uint64_t address,
-                                 uint64_t size);
+/*
+ * Takes the site from the blocks that were born in this batch where another thread has one of the
+ * `large` claims, and appends those blocks to `rivals`.
+ */
+void mp_small_blocks_drop_rivals(struct mp_small_blocks *blocks, uint32_t batch,
+                                 const mp_claims *large, mp_claims *rivals);
 /* Does the same among small blocks. Call it after the last event of each batch. */
 void mp_small_blocks_end_batch(struct mp_small_blocks *blocks, uint32_t batch);
 
