@@ -55,7 +55,7 @@ static uint64_t size_from_repeats(const struct mp_timed_access *accesses, size_t
     MP_AUTOFREE uint64_t *addresses = mp_zalloc(count, sizeof(*addresses));
     for (size_t i = 0; i < count; i++)
         addresses[i] = accesses[i].address & -line_size;
-    qsort(addresses, count, sizeof(*addresses), by_value);
+    mp_sort_numbers(addresses, count);
     uint64_t span = addresses[count - 1] - addresses[0] + line_size;
     size_t enough = MP_MIN(MP_MAX(count / 8, ENOUGH_REPEATS), count / 2);
     for (uint64_t unit = line_size; unit && unit < span; unit *= 2) {

@@ -66,6 +66,13 @@ static bool is_on(const struct mp_difference *difference, int side)
     return difference->sides[side].share > 0 || difference->sides[side].cost > 0;
 }
 
+static enum mp_change change_of(const struct mp_difference *difference, double rise, double noise)
+{
+    return fabs(rise) <= noise ? MP_CHANGE_NONE
+           : rise > 0          ? (is_on(difference, MP_OLD) ? MP_CHANGE_WORSE : MP_CHANGE_NEW)
+                               : (is_on(difference, MP_NEW) ? MP_CHANGE_BETTER : MP_CHANGE_GONE);
+}
+
 static void judge(const struct mp_diff *diff, struct mp_difference *difference,
                   const uint64_t *samples, bool too_few_samples)
 {
@@ -73,11 +80,31 @@ static void judge(const struct mp_diff *diff, struct mp_difference *difference,
     difference->noise =
         MP_MAX(noise_of(diff, old, new, samples),
                difference->by_gain ? gain_noise(difference) : probe_noise(difference));
-    difference->change = too_few_samples                        ? MP_CHANGE_UNKNOWN
-                         : fabs(new - old) <= difference->noise ? MP_CHANGE_NONE
-                         : new > old
-                             ? (is_on(difference, MP_OLD) ? MP_CHANGE_WORSE : MP_CHANGE_NEW)
-                             : (is_on(difference, MP_NEW) ? MP_CHANGE_BETTER : MP_CHANGE_GONE);
+    difference->change =
+        too_few_samples ? MP_CHANGE_UNKNOWN : change_of(difference, new - old, difference->noise);
+}
+
+/* A row's share can stay the same while its time shrinks, so time decides where it is known. */
+static void judge_weight(const struct mp_diff *diff, struct mp_difference *difference,
+                         const uint64_t *samples)
+{
+    const bool too_few_samples = !samples[MP_OLD] || !samples[MP_NEW];
+    judge(diff, difference, samples, too_few_samples);
+    if (too_few_samples || diff->summaries[MP_OLD]->recording->measure != MP_MEASURE_TIME)
+        return;
+    const double old = (double)difference->sides[MP_OLD].weight,
+                 new = (double)difference->sides[MP_NEW].weight;
+    double variance = 0, longest = 0;
+    for (int side = 0; side < MP_SIDES; side++) {
+        const double total = (double)diff->summaries[side]->totals.weight,
+                     period = total / (double)samples[side];
+        variance += period * MP_MAX((old + new) / 2, period);
+        longest = MP_MAX(longest, total);
+    }
+    difference->noise_time =
+        MP_MAX(SIGMAS * sqrt(variance),
+               MP_MAX(LEAST_CHANGE * longest, LEAST_RELATIVE_CHANGE * MP_MAX(old, new)));
+    difference->change = change_of(difference, new - old, difference->noise_time);
 }
 
 /* Whether the absolute time behind two shares moved in the direction of `change`. */
@@ -311,7 +338,7 @@ static void add_rows(struct mp_diff *diff, const struct mp_report *report, int s
                                                                             keys * sizeof(*texts)),
                                                              texts, keys * sizeof(*texts))});
         diff->differences.at[index].sides[side].share += row.share;
-        diff->differences.at[index].sides[side].sampled += row.share;
+        diff->differences.at[index].sides[side].weight += row.weight;
         diff->differences.at[index].sides[side].samples += row.samples;
     }
 }
@@ -336,14 +363,47 @@ void mp_diff_reports(struct mp_diff *diff, const struct mp_report *sides)
     mp_vec_each (difference, &diff->differences) {
         const uint64_t samples[] = {samples_of(&sides[MP_OLD], difference->event),
                                     samples_of(&sides[MP_NEW], difference->event)};
-        judge(diff, difference, samples, !samples[MP_OLD] || !samples[MP_NEW]);
-        check_with_time(diff, difference);
+        judge_weight(diff, difference, samples);
     }
     mp_vec_sort(&diff->differences, by_change_and_share);
 }
 
+/* A fix changes the data and the cause, so hotspots are matched by their function alone. */
+void mp_diff_hotspots(struct mp_diff *diff, const struct mp_hotspots *sides)
+{
+    MP_AUTO(mp_table_deinit) struct mp_table functions = MP_TABLE(uint64_t, 1);
+    for (int side = 0; side < MP_SIDES; side++) {
+        mp_vec_each (hotspot, &sides[side].list) {
+            const char *name = hotspot->symbol ? hotspot->symbol : hotspot->dso;
+            /* A template's arguments name the container, which the fix may have replaced. */
+            const size_t length = strcspn(name + !!*name, "<") + !!*name;
+            const uintptr_t key = (uintptr_t)mp_intern_n(&diff->strings, name, length);
+            const size_t index = mp_table_index(&functions, mp_table_get(&functions, MP_KEY(key)));
+            if (index == diff->hotspots.count)
+                mp_vec_push(&diff->hotspots, {0});
+            __auto_type sum = &diff->hotspots.at[index].sides[side];
+            sum->share += hotspot->share;
+            sum->samples += hotspot->samples;
+            sum->weight += hotspot->weight;
+            sum->hotspot = sum->hotspot ? sum->hotspot : hotspot;
+        }
+    }
+    const uint64_t samples[] = {sides[MP_OLD].summary.totals.samples,
+                                sides[MP_NEW].summary.totals.samples};
+    size_t listed = 0;
+    mp_vec_each (difference, &diff->hotspots) {
+        judge_weight(diff, difference, samples);
+        if (MP_MAX(difference->sides[MP_OLD].share, difference->sides[MP_NEW].share) >=
+            MP_LISTED_HOTSPOT)
+            diff->hotspots.at[listed++] = *difference;
+    }
+    diff->hotspots.count = listed;
+    mp_vec_sort(&diff->hotspots, by_change_and_share);
+}
+
 void mp_diff_deinit(struct mp_diff *diff)
 {
+    mp_vec_deinit(&diff->hotspots);
     mp_vec_deinit(&diff->differences);
     mp_strings_deinit(&diff->strings);
 }

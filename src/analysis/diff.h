@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/contention/contention.h"
+#include "analysis/latency/hotspots.h"
 #include "analysis/report/report.h"
 
 enum { MP_OLD, MP_NEW, MP_SIDES };
@@ -15,18 +16,20 @@ enum mp_change {
     MP_CHANGE_NONE,    /* within the noise */
 };
 
-/* One bug, or one row of a report, in both recordings. */
+/* One bug, the hotspots of one function, or one row of a report, in both recordings. */
 struct mp_difference {
     enum mp_change change;
     bool by_gain; /* all of its findings have a measured gain, and `share` is the sum of those */
     double noise; /* the largest difference in share that counts as no change */
+    double noise_time; /* the same in nanoseconds, where time is what is compared; else 0 */
     struct {
         double share; /* what is compared: the findings' gain or cost, or the row's share */
         double cost;
         struct mp_interval gain;
         double sampled; /* the share that was sampled on it */
-        uint64_t samples;
+        uint64_t samples, weight;
         const struct mp_finding *finding; /* the costliest, or NULL */
+        const struct mp_hotspot *hotspot; /* likewise */
     } sides[MP_SIDES];
     const struct mp_finding *latest; /* the finding on the new side, or else on the old */
     const char *event, **cells;      /* for a row: one text for each key */
@@ -36,12 +39,16 @@ struct mp_diff {
     const struct mp_summary *summaries[MP_SIDES];
     const struct mp_report_options *options;  /* NULL where findings are compared */
     MP_VEC(struct mp_difference) differences; /* by kind of change, then the largest first */
+    MP_VEC(struct mp_difference) hotspots;    /* in the same order */
     struct mp_strings strings;
 };
 
 /* Zero the diff first. `sides` holds the old and the new result, which must outlive the diff. */
 void mp_diff_findings(struct mp_diff *diff, const struct mp_contention *sides);
 void mp_diff_reports(struct mp_diff *diff, const struct mp_report *sides);
+/* Adds to a diff of findings. Give it the lesser hotspots too, or one that shrank would seem gone.
+ */
+void mp_diff_hotspots(struct mp_diff *diff, const struct mp_hotspots *sides);
 void mp_diff_deinit(struct mp_diff *diff);
 
 const char *mp_change_name(enum mp_change change);

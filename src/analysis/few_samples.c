@@ -100,3 +100,17 @@ const char *mp_few_samples_cause(const struct mp_summary *summary, uint64_t need
 {
     return mp_few_samples_complaint(summary, needed) + strlen(FEW);
 }
+
+const char *mp_samples_complaint(const struct mp_summary *summary, uint64_t least_samples)
+{
+    const struct mp_totals *totals = &summary->totals;
+    if (totals->samples < least_samples)
+        return mp_few_samples_complaint(summary, least_samples);
+    if (summary->recording->measure == MP_MEASURE_TIME
+            ? 2 * mp_unresolved(summary) > totals->samples
+            : totals->addressed < least_samples)
+        return "too few of its samples have a data address. See memprof doctor";
+    if (totals->lost > totals->samples)
+        return "most of its samples were lost. Use a larger -m or a lower -F";
+    return NULL;
+}

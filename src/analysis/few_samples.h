@@ -8,3 +8,6 @@ const char *mp_few_samples_cause(const struct mp_summary *summary, uint64_t need
 
 /* The same, after "it has too few samples: ". */
 const char *mp_few_samples_complaint(const struct mp_summary *summary, uint64_t needed);
+
+/* Why the samples allow no verdict: too few, lost or without addresses. NULL if they do. */
+const char *mp_samples_complaint(const struct mp_summary *summary, uint64_t least_samples);

@@ -143,21 +143,26 @@ static const char *without_keyword(const char *type)
     return NULL;
 }
 
-static bool covers(const struct mp_suppression *rule, const struct mp_access *access)
+/* The names that a rule can match. They are NULL if unknown. */
+struct subject {
+    const char *data, *type, *origin, *symbol, *caller, *srcline, *dso;
+};
+
+static bool covers(const struct mp_suppression *rule, const struct subject *subject)
 {
-    const char *origin = mp_access_origin(access), *line = origin ? strrchr(origin, ' ') : NULL;
+    const char *origin = subject->origin, *line = origin ? strrchr(origin, ' ') : NULL;
     const struct {
         enum kind kind;
         const char *name, *cuts;
-    } names[] = {{DATA, access->data, ".[-+"},
-                 {TYPE, access->type, "[<"},
-                 {TYPE, without_keyword(access->type), "[<"},
+    } names[] = {{DATA, subject->data, ".[-+"},
+                 {TYPE, subject->type, "[<"},
+                 {TYPE, without_keyword(subject->type), "[<"},
                  {ALLOC, origin, " (<"},
                  {ALLOC, line ? line + 1 : NULL, ":"},
-                 {SYMBOL, access->symbol, "(<"},
-                 {SYMBOL, access->caller, "(<"},
-                 {SRCLINE, access->srcline, ":"},
-                 {DSO, access->dso, "."}};
+                 {SYMBOL, subject->symbol, "(<"},
+                 {SYMBOL, subject->caller, "(<"},
+                 {SRCLINE, subject->srcline, ":"},
+                 {DSO, subject->dso, "."}};
     for (size_t i = 0; i < MP_COUNT(names); i++)
         if (rule->kinds >> names[i].kind & 1 &&
             matches(rule->pattern, names[i].name, names[i].cuts))
@@ -165,20 +170,59 @@ static bool covers(const struct mp_suppression *rule, const struct mp_access *ac
     return false;
 }
 
+static bool accepts(struct mp_gate *gate, const struct subject *subject)
+{
+    bool accepted = false;
+    mp_vec_each (rule, &gate->suppressions)
+        if (covers(rule, subject))
+            rule->used = accepted = true;
+    return accepted;
+}
+
 static void mark_accepted(struct mp_gate *gate, struct mp_finding *finding)
 {
-    mp_vec_each (rule, &gate->suppressions)
-        for (size_t i = 0; i < finding->access_count; i++)
-            if (covers(rule, &finding->accesses[i]))
-                rule->used = finding->accepted = true;
+    mp_array_each (access, finding->accesses, finding->access_count)
+        finding->accepted |= accepts(
+            gate, &(struct subject){access->data, access->type, mp_access_origin(access),
+                                    access->symbol, access->caller, access->srcline, access->dso});
+}
+
+static uint64_t samples_needed(const struct mp_gate *gate, double of_a_finding)
+{
+    const double needed = MP_MIN(of_a_finding / MP_MAX(gate->least_cost, 1e-9), ALWAYS_ENOUGH);
+    return (uint64_t)MP_MAX(needed, MP_FEW_SAMPLES);
+}
+
+static void decide(struct mp_gate *gate)
+{
+    gate->outcome = gate->failing  ? MP_GATE_TRIPPED
+                    : gate->reason ? MP_GATE_UNDECIDED
+                                   : MP_GATE_PASSED;
+}
+
+void mp_gate_judge_hotspots(struct mp_gate *gate, struct mp_hotspots *hotspots)
+{
+    if (gate->hotspots && !gate->reason)
+        gate->reason = mp_hotspots_blindness(hotspots, gate->least_cost,
+                                             samples_needed(gate, MP_HOTSPOT_SAMPLES));
+    mp_vec_each (hotspot, &hotspots->list) {
+        hotspot->accepted =
+            accepts(gate, &(struct subject){hotspot->data ? hotspot->data : hotspot->object,
+                                            hotspot->type, hotspot->allocated_at, hotspot->symbol,
+                                            hotspot->callee, hotspot->srcline, hotspot->dso});
+        hotspot->fails = gate->hotspots && !hotspot->accepted && hotspot->why.remedy_count &&
+                         hotspot->share >= gate->least_cost;
+        gate->failing += hotspot->fails;
+    }
+    decide(gate);
 }
 
 void mp_gate_judge(struct mp_gate *gate, struct mp_contention *contention)
 {
-    double needed = MP_MIN(SAMPLES_OF_A_FINDING / MP_MAX(gate->least_cost, 1e-9), ALWAYS_ENOUGH);
-    gate->reason =
-        mp_contention_blindness(&contention->summary, (uint64_t)MP_MAX(needed, MP_FEW_SAMPLES));
-    if (!gate->reason)
+    if (gate->verdicts && !gate->reason)
+        gate->reason = mp_contention_blindness(&contention->summary,
+                                               samples_needed(gate, SAMPLES_OF_A_FINDING));
+    if (gate->verdicts && !gate->reason)
         gate->reason = mp_contention_doubt(contention, gate->least_cost);
     mp_vec_each (finding, &contention->findings) {
         mark_accepted(gate, finding);
@@ -186,12 +230,10 @@ void mp_gate_judge(struct mp_gate *gate, struct mp_contention *contention)
             continue;
         finding->fails = gate->verdicts >> finding->verdict & 1;
         gate->failing += finding->fails;
-        if (finding->verdict == MP_UNPROVEN && !gate->reason)
+        if (finding->verdict == MP_UNPROVEN && gate->verdicts && !gate->reason)
             gate->reason = "a costly line has too few samples to tell its kind. Record for longer";
     }
-    gate->outcome = gate->failing  ? MP_GATE_TRIPPED
-                    : gate->reason ? MP_GATE_UNDECIDED
-                                   : MP_GATE_PASSED;
+    decide(gate);
 }
 
 static const char *as_rule(struct mp_gate *gate, enum kind kind, const char *name, size_t length)
@@ -213,6 +255,11 @@ const char *mp_gate_suggest(struct mp_gate *gate, const struct mp_finding *findi
             function = access->caller ? access->caller : access->symbol;
     }
     return function ? as_rule(gate, SYMBOL, function, strlen(function)) : NULL;
+}
+
+const char *mp_gate_suggest_for_hotspot(struct mp_gate *gate, const struct mp_hotspot *hotspot)
+{
+    return hotspot->symbol ? as_rule(gate, SYMBOL, hotspot->symbol, strlen(hotspot->symbol)) : NULL;
 }
 
 void mp_gate_deinit(struct mp_gate *gate)

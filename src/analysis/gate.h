@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/contention/contention.h"
+#include "analysis/latency/hotspots.h"
 
 struct mp_suppression {
     unsigned kinds; /* a bit for each kind of name that it may match */
@@ -12,9 +13,10 @@ struct mp_suppression {
 
 enum mp_gate_outcome { MP_GATE_PASSED, MP_GATE_TRIPPED, MP_GATE_UNDECIDED };
 
-/* Zero it, and set `verdicts` and `least_cost`. It owns its suppressions and texts. */
+/* Zero it, and set `verdicts`, `hotspots` and `least_cost`. It owns its suppressions and texts. */
 struct mp_gate {
-    unsigned verdicts; /* a bit for each verdict that fails the gate; 0 for no gate */
+    unsigned verdicts; /* a bit for each verdict that fails the gate */
+    bool hotspots;     /* a latency hotspot that has a fix fails it */
     double least_cost;
     MP_VEC(struct mp_suppression) suppressions;
     struct mp_arena arena;
@@ -25,9 +27,16 @@ struct mp_gate {
 };
 
 struct mp_error *mp_gate_read_suppressions(struct mp_gate *gate, const char *path);
-/* Marks the findings that are accepted and those that fail, and decides. */
+/* These mark what is accepted and what fails, and decide. Either or both may be called. */
 void mp_gate_judge(struct mp_gate *gate, struct mp_contention *contention);
+void mp_gate_judge_hotspots(struct mp_gate *gate, struct mp_hotspots *hotspots);
 void mp_gate_deinit(struct mp_gate *gate);
+
+static inline bool mp_gate_is_set(const struct mp_gate *gate)
+{
+    return gate->verdicts || gate->hotspots;
+}
 
 /* A suppression rule that would accept the finding, or NULL if it has no name. The gate owns it. */
 const char *mp_gate_suggest(struct mp_gate *gate, const struct mp_finding *finding);
+const char *mp_gate_suggest_for_hotspot(struct mp_gate *gate, const struct mp_hotspot *hotspot);

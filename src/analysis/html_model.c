@@ -103,7 +103,7 @@ struct mp_error *mp_html_model_build(const struct mp_query *query, struct mp_lev
     model->quotations = MP_TABLE(struct mp_quotation, 1);
     if (!model->contention)
         return NULL;
-    MP_TRY(mp_overview_build(query, levels, MOST_ROWS, &model->overview));
+    MP_TRY(mp_overview_build(query, levels, MOST_ROWS, MP_LISTED_HOTSPOT, &model->overview));
     if (model->summary->recording->header->topology.nodes.count > 1)
         MP_TRY(mp_numa_build(query, &model->numa));
     for (size_t i = 0; i < MP_MIN(model->contention->findings.count, MP_HTML_FINDINGS); i++) {

@@ -60,6 +60,8 @@ struct mp_insn {
     enum mp_flow flow;
     uint16_t condition;
     uint32_t writes; /* a bit for each register that it writes */
+    /* Those that its result may depend on, if `effect` does not say. Not those of an address. */
+    uint32_t reads;
     int32_t stack_change;
     uint8_t stored_reg; /* the register that a plain store stores, or MP_NO_REG */
     /* The register that counts a repeated string operation down, or MP_NO_REG. */
@@ -73,6 +75,7 @@ struct mp_insn {
     bool sets_flags;
     bool fuses; /* the core may fuse it with a branch that follows */
     bool locked, fence, padding;
+    bool prefetches;
     bool relaxes; /* it only tells the core that the thread is spinning, as PAUSE does */
     bool reads_flags;
     bool may_check_nil;            /* it loads one byte from a pointer, into the flags alone */
@@ -173,6 +176,17 @@ static inline bool mp_effect_adds_constant(const struct mp_effect *effect, uint8
 
 /* Extends the low `size` bytes of `value` to 64 bits. A size of 0 means all 8. */
 uint64_t mp_extend(uint64_t value, unsigned size, bool is_signed);
+
+static inline uint32_t mp_reg_bit(uint8_t reg)
+{
+    return reg == MP_NO_REG ? 0 : 1U << reg;
+}
+
+/* A bit for each register of a sum. */
+static inline uint32_t mp_sum_regs(const struct mp_sum *sum)
+{
+    return mp_reg_bit(sum->base) | mp_reg_bit(sum->index);
+}
 
 /* These fail if they need a register that is not known. */
 bool mp_sum_value(const struct mp_sum *sum, const struct mp_regs *regs, uint64_t *value);

@@ -138,8 +138,7 @@ static bool explains_result(const struct mp_stop *stop, const struct mp_insn *in
 static bool is_pointer_chase(const struct mp_routine *routine, const struct mp_insn *load)
 {
     const struct mp_sum *sum = &load->operands[0].sum;
-    uint32_t used = (sum->base == MP_NO_REG ? 0 : 1U << sum->base) |
-                    (sum->index == MP_NO_REG ? 0 : 1U << sum->index);
+    const uint32_t used = mp_sum_regs(sum);
     struct mp_insn insn = *load;
     for (int i = 0; i < MAX_HISTORY && load->effect.reg != MP_NO_REG; i++) {
         bool back = insn.flow == MP_FLOW_JUMP ||

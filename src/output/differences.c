@@ -21,3 +21,8 @@ void mp_count_changes(const struct mp_diff *diff, size_t *counts)
     mp_vec_each (difference, &diff->differences)
         counts[difference->change]++;
 }
+
+const struct mp_hotspot *mp_latest_hotspot(const struct mp_difference *difference)
+{
+    return difference->sides[difference->sides[MP_NEW].hotspot ? MP_NEW : MP_OLD].hotspot;
+}

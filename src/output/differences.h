@@ -16,3 +16,6 @@ const char *mp_access_function(const struct mp_access *access);
 
 /* Adds each difference to `counts`, which is indexed by enum mp_change. */
 void mp_count_changes(const struct mp_diff *diff, size_t *counts);
+
+/* The hotspot on the new side, or else on the old. */
+const struct mp_hotspot *mp_latest_hotspot(const struct mp_difference *difference);

@@ -2,6 +2,7 @@
 
 #include "output/csv/writers.h"
 #include "output/folded/stacks.h"
+#include "output/html/layout.h"
 #include "output/html/page.h"
 #include "output/json/numa.h"
 #include "output/json/report.h"
@@ -24,6 +25,7 @@ const struct mp_format mp_formats[] = {
         .script = &mp_script_text,
         .numa = mp_numa_text,
         .annotation = mp_annotation_text,
+        .layout = mp_layout_text,
         .topology = mp_topology_text,
         .plan = mp_plan_text,
         .diagnosis = mp_diagnosis_text,
@@ -37,6 +39,7 @@ const struct mp_format mp_formats[] = {
         .script = &mp_script_json,
         .numa = mp_numa_json,
         .annotation = mp_annotation_json,
+        .layout = mp_layout_json,
         .topology = mp_topology_json,
         .plan = mp_plan_json,
         .diagnosis = mp_diagnosis_json,
@@ -50,7 +53,7 @@ const struct mp_format mp_formats[] = {
         .script = &mp_script_csv,
         .diff = mp_diff_csv,
     },
-    {.name = "html", .html = mp_html_page, .for_files = true},
+    {.name = "html", .layout = mp_layout_html, .html = mp_html_page, .for_files = true},
     {.name = "pprof", .stacks = mp_stacks_pprof, .for_files = true, .labelled = true},
     {.name = "folded", .stacks = mp_stacks_folded},
     {NULL},

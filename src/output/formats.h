@@ -5,6 +5,7 @@
 #include "analysis/contention/contention.h"
 #include "analysis/diff.h"
 #include "analysis/html_model.h"
+#include "analysis/layout/layout.h"
 #include "analysis/numa.h"
 #include "analysis/report/overview.h"
 #include "analysis/report/stacks.h"
@@ -22,6 +23,7 @@ struct mp_format {
     const struct mp_script_writer *script;
     void (*numa)(FILE *out, const struct mp_numa *numa);
     void (*annotation)(FILE *out, const struct mp_annotation *annotation);
+    void (*layout)(FILE *out, const struct mp_layout *layout);
     void (*topology)(FILE *out, const struct mp_topology *topology);
     void (*plan)(FILE *out, const struct mp_plan *plan);
     void (*diagnosis)(FILE *out, const struct mp_diagnosis *diagnosis);

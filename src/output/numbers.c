@@ -49,3 +49,10 @@ struct mp_short_text mp_seconds(uint64_t nanoseconds)
              seconds);
     return out;
 }
+
+struct mp_short_text mp_bare_seconds(uint64_t nanoseconds)
+{
+    struct mp_short_text out;
+    snprintf(out.text, sizeof(out.text), "%.3f", (double)nanoseconds / 1e9);
+    return out;
+}

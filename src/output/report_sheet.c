@@ -3,16 +3,30 @@
 #include "output/formats.h"
 #include "output/numbers.h"
 
+static bool has_seconds(const struct mp_report *report)
+{
+    return report->summary.recording->measure == MP_MEASURE_TIME && !report->options.field_count;
+}
+
+/* Scripts count the columns of CSV and of separated cells. CSV has the seconds last. */
+static bool seconds_follow_share(const struct mp_report_sheet *table)
+{
+    return has_seconds(table->report) && !table->sheet.csv && !table->sheet.separator;
+}
+
 void mp_report_sheet_titles(struct mp_report_sheet *table)
 {
     const struct mp_report_options *options = &table->report->options;
     struct mp_sheet *sheet = &table->sheet;
-    static const char *const plain[] = {"share", "samples"}, *const spread[] = {"p50", "p90",
-                                                                                "p99"};
+    static const char *const spread[] = {"p50", "p90", "p99"};
     if (sheet->csv)
         mp_sheet_text(sheet, "event", false);
-    for (size_t i = 0; i < MP_COUNT(plain) && !options->field_count; i++)
-        mp_sheet_text(sheet, plain[i], true);
+    if (!options->field_count) {
+        mp_sheet_text(sheet, "share", true);
+        if (seconds_follow_share(table))
+            mp_sheet_text(sheet, "seconds", true);
+        mp_sheet_text(sheet, "samples", true);
+    }
     if (!options->field_count && (sheet->csv || table->has_latency))
         mp_sheet_text(sheet, sheet->csv ? "weight" : "mean", true);
     for (size_t i = 0; i < MP_COUNT(spread) && table->has_latency && options->percentiles; i++)
@@ -32,6 +46,8 @@ void mp_report_sheet_titles(struct mp_report_sheet *table)
         mp_sheet_text(sheet, sheet->csv && strcmp(name, "weight") == 0 ? "weight_key" : name,
                       options->keys[i]->numeric);
     }
+    if (sheet->csv && has_seconds(table->report))
+        mp_sheet_text(sheet, "seconds", true);
     mp_sheet_end_row(sheet);
 }
 
@@ -63,6 +79,8 @@ void mp_report_sheet_row(struct mp_report_sheet *table, const struct mp_row *row
         mp_sheet_text(sheet, report->summary.recording->groups.at[row->group], false);
     if (!options->field_count) {
         mp_sheet_share(sheet, row->share);
+        if (seconds_follow_share(table))
+            mp_sheet_text(sheet, mp_bare_seconds(row->weight).text, true);
         mp_sheet_number(sheet, row->samples);
         if (sheet->csv)
             mp_sheet_number(sheet, mp_row_weight(report, row));
@@ -90,5 +108,7 @@ void mp_report_sheet_row(struct mp_report_sheet *table, const struct mp_row *row
             mp_key_print(options->keys[i], report->resolver, row->values[i], &cell);
         mp_sheet_text(sheet, cell.text, options->keys[i]->numeric);
     }
+    if (sheet->csv && has_seconds(report))
+        mp_sheet_text(sheet, mp_bare_seconds(row->weight).text, true);
     mp_sheet_end_row(sheet);
 }

@@ -28,7 +28,15 @@ const char *mp_nodes_text(const struct mp_access *access, struct mp_arena *arena
     return text;
 }
 
-bool mp_huge_pages_may_help(const struct mp_overview *overview)
+bool mp_tlb_misses_matter(const struct mp_overview *overview)
 {
     return overview->small_page_cost >= HUGE_PAGES_HELP;
+}
+
+bool mp_huge_pages_may_help(const struct mp_overview *overview)
+{
+    mp_vec_each (hotspot, &overview->hotspots.list)
+        if (mp_hotspot_has_remedy(hotspot, MP_HUGE_PAGES))
+            return true;
+    return mp_tlb_misses_matter(overview);
 }

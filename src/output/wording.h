@@ -13,5 +13,7 @@ const char *mp_node_label(int node, struct mp_arena *arena);
 /* Lists how many samples of an access came from each node, such as "0:120 1:40". */
 const char *mp_nodes_text(const struct mp_access *access, struct mp_arena *arena);
 
-/* Whether TLB misses cost enough for the overview to suggest huge pages. */
+/* Whether measured TLB misses cost enough for the overview to suggest huge pages. */
+bool mp_tlb_misses_matter(const struct mp_overview *overview);
+/* The same, or a hotspot suggests them. */
 bool mp_huge_pages_may_help(const struct mp_overview *overview);

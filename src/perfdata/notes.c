@@ -100,3 +100,28 @@ bool mp_trial_parse(struct mp_cursor body, struct mp_trial *trial)
         mp_note_take_words(&body, counter, sizeof(*counter));
     return !body.failed;
 }
+
+void mp_walk_write(mp_bytes *out, uint64_t time, const struct mp_walk *walk)
+{
+    size_t start = mp_note_begin(out, MP_NOTE_WALK, time);
+    mp_put_u64(out, walk->companion_count);
+    mp_note_put_words(out, &walk->head, sizeof(walk->head));
+    mp_array_each (companion, walk->companions, walk->companion_count)
+        mp_note_put_words(out, companion, sizeof(*companion));
+    mp_record_end(out, start);
+}
+
+bool mp_walk_parse(struct mp_cursor body, struct mp_walk *walk)
+{
+    walk->companion_count = mp_u64(&body);
+    if (walk->companion_count > MP_MAX_COMPANIONS)
+        return false;
+    mp_note_take_words(&body, &walk->head, sizeof(walk->head));
+    bool sound = walk->head.count >= 2 && walk->head.count <= MP_WALK_ADDRESSES &&
+                 walk->head.size <= UINT16_MAX && walk->head.links < walk->head.count;
+    mp_array_each (companion, walk->companions, walk->companion_count) {
+        mp_note_take_words(&body, companion, sizeof(*companion));
+        sound &= companion->size <= UINT16_MAX;
+    }
+    return sound && !body.failed;
+}

@@ -7,6 +7,7 @@
 
 #include "mem/experiment.h"
 #include "mem/probe.h"
+#include "mem/walk.h"
 #include "perfdata/sample.h"
 
 enum mp_note_kind {
@@ -25,6 +26,7 @@ enum mp_note_kind {
     MP_NOTE_EXPERIMENT,   /* struct mp_experiment */
     MP_NOTE_TRIAL,
     MP_NOTE_ROUND_TRIPS, /* struct mp_round_trips */
+    MP_NOTE_WALK,
 };
 
 /* Reads a note's header from a FINISHED_INIT body. False if it is not a note that we can read. */
@@ -98,3 +100,6 @@ bool mp_probe_parse(struct mp_cursor body, struct mp_probe *probe);
 
 void mp_trial_write(mp_bytes *out, uint64_t time, const struct mp_trial *trial);
 bool mp_trial_parse(struct mp_cursor body, struct mp_trial *trial);
+
+void mp_walk_write(mp_bytes *out, uint64_t time, const struct mp_walk *walk);
+bool mp_walk_parse(struct mp_cursor body, struct mp_walk *walk);

@@ -103,6 +103,12 @@ struct mp_sample {
     struct mp_cursor values, callchain, raw, branches, regs, stack, aux;
 };
 
+/* An address in the object that was accessed: the sample's own, or one that stands for it; or 0. */
+static inline uint64_t mp_sample_object(const struct mp_sample *sample)
+{
+    return sample->extra.resolution == MP_OBJECT_ONLY ? sample->extra.nearby.addr : sample->addr;
+}
+
 struct mp_branch {
     uint64_t from, to;
     bool mispredicted, predicted, in_transaction, aborted;

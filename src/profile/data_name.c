@@ -32,6 +32,17 @@ struct mp_data_access mp_data_access_of(struct mp_resolver *resolver, struct mp_
     return access;
 }
 
+struct mp_data_access mp_sampled_access(struct mp_resolver *resolver, const struct mp_step *step)
+{
+    const struct mp_sample *sample = step->sample;
+    struct mp_data_access access = mp_data_access_of(
+        resolver, step->space, sample->ip, sample->extra.callers, mp_sample_object(sample));
+    access.block = sample->extra.block;
+    access.size = sample->extra.size;
+    access.locked = step->source.locked;
+    return access;
+}
+
 static const char *plus_offset(struct mp_resolver *resolver, const char *name, uint64_t offset)
 {
     return offset ? mp_resolver_text(resolver, "%s+%#" PRIx64, name, offset) : name;
@@ -370,4 +381,36 @@ bool mp_data_name_record(const struct mp_data_name *data, uint64_t address, Dwar
         start = part->offset;
     }
     return data->typed;
+}
+
+bool mp_data_name_element(const struct mp_data_name *data, Dwarf_Die *type, uint64_t *start)
+{
+    *type = data->type;
+    *start = data->typed_start;
+    for (size_t i = 0; data->typed && i < data->path.count; i++) {
+        struct mp_part part = data->path.parts[i];
+        if (part.element && part.size == mp_type_size(&part.type) &&
+            mp_type_is_record(&part.type)) {
+            *type = part.type;
+            *start = data->typed_start + part.offset;
+        }
+    }
+    return data->typed && mp_type_is_record(type);
+}
+
+const char *mp_data_name_member(struct mp_resolver *resolver, const struct mp_data_name *data)
+{
+    if (!data->typed || !data->name)
+        return data->object;
+    MP_AUTOFREE char *text = mp_zalloc(strlen(data->name) + 1, 1);
+    size_t length = 0;
+    for (const char *from = data->name; *from; from++) {
+        const size_t digits = *from == '[' ? strspn(from + 1, "0123456789") : 0;
+        text[length++] = *from;
+        if (digits && from[digits + 1] == ']') {
+            text[length++] = '*';
+            from += digits;
+        }
+    }
+    return mp_intern_n(&resolver->machine.search.strings, text, length);
 }

@@ -111,8 +111,7 @@ const char *mp_recording_lacks(const struct mp_recording *recording, uint64_t ne
          "instruction latencies. "
          "Record with a hardware engine, or perf record -W, on Linux 5.12 or later"},
         {PERF_SAMPLE_PHYS_ADDR, "physical addresses. Record as root, with --phys-data"},
-        {PERF_SAMPLE_DATA_PAGE_SIZE,
-         "data page sizes. Record with a hardware engine and --data-page-size"},
+        {PERF_SAMPLE_DATA_PAGE_SIZE, "data page sizes. Record with --data-page-size"},
         {PERF_SAMPLE_CODE_PAGE_SIZE, "code page sizes. Record with perf record --code-page-size"},
         {PERF_SAMPLE_CALLCHAIN, "call chains. Record with -g"},
         {PERF_SAMPLE_BRANCH_STACK, "branches. Record with -b or -j"},

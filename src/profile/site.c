@@ -81,6 +81,34 @@ const struct mp_surroundings *mp_site_surroundings(struct mp_sites *sites, uint3
     return site->surroundings = found;
 }
 
+bool mp_site_loop(struct mp_loop_finder *finder, const struct mp_site *site, struct mp_loop *loop)
+{
+    enum { LONGEST_FUNCTION = 1 << 20 };
+    uint64_t address;
+    struct mp_range bounds;
+    const struct mp_arch *arch = arch_of(site, &address);
+    if (!arch || !mp_binary_function_bounds(site->binary, address, &bounds) ||
+        bounds.end - bounds.start > LONGEST_FUNCTION)
+        return false;
+    if (finder->binary != site->binary || finder->routine.start != bounds.start) {
+        const struct mp_cursor bytes = mp_binary_bytes(site->binary, bounds.start);
+        const size_t size = MP_MIN(mp_left(&bytes), bounds.end - bounds.start);
+        mp_routine_deinit(&finder->routine);
+        mp_routine_init(&finder->routine, arch, bounds.start, mp_cursor(bytes.at, size, false),
+                        NULL);
+        finder->binary = site->binary;
+        finder->prefetches = mp_routine_prefetches(&finder->routine);
+    }
+    const bool found = mp_loop_around(&finder->routine, address, loop);
+    loop->laps.prefetches = finder->prefetches;
+    return found;
+}
+
+void mp_loop_finder_deinit(struct mp_loop_finder *finder)
+{
+    mp_routine_deinit(&finder->routine);
+}
+
 struct mp_symbol *mp_site_symbol(struct mp_site *site)
 {
     uint64_t address;

@@ -44,12 +44,14 @@ static void describe_machine(struct mp_header *header, const struct mp_plan *pla
 }
 
 /* The file holds no registers or stacks. It holds what the recorder worked out from them. */
-static struct perf_event_attr file_attr(const struct mp_planned *event, bool physical)
+static struct perf_event_attr file_attr(const struct mp_planned *event, bool timer, bool physical)
 {
     struct perf_event_attr attr = event->attr;
     attr.sample_type &= ~(uint64_t)(PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER);
     if (event->role != MP_ROLE_TRACE && event->role != MP_ROLE_TRACKER)
         attr.sample_type |= PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_RAW;
+    if (timer && event->role == MP_ROLE_SAMPLES)
+        attr.sample_type |= PERF_SAMPLE_DATA_PAGE_SIZE;
     if (physical)
         attr.sample_type |= PERF_SAMPLE_PHYS_ADDR;
     attr.sample_regs_user = attr.sample_stack_user = 0;
@@ -73,7 +75,7 @@ struct mp_error *mp_describe_recording(struct mp_header *header, mp_file_events 
         mp_vec_push(file_events, in_file ? header->events.list.count : 0);
         if (!in_file)
             continue;
-        struct perf_event_attr attr = file_attr(event, physical);
+        struct perf_event_attr attr = file_attr(event, plan->engine->timer, physical);
         mp_events_add(&header->events, &attr)->name = event->name;
         if (!header->pmus.count || header->pmus.at[header->pmus.count - 1].type != attr.type)
             mp_vec_push(&header->pmus, {event->pmu, attr.type});

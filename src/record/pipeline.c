@@ -8,6 +8,7 @@
 #include "record/privilege.h"
 #include "record/probe/lost_addresses.h"
 #include "record/probe/scheduler.h"
+#include "record/probe/walks.h"
 #include "record/reaper.h"
 #include "record/synthesize.h"
 #include "record/target/tasks.h"
@@ -41,6 +42,7 @@ struct mp_pipeline {
     struct mp_live_resolver *resolver;
     struct mp_open_threads open_threads;
     struct mp_lost_addresses lost_addresses;
+    struct mp_walks walks;
     struct mp_probe_scheduler *scheduler;
     struct mp_experimenter *experimenter; /* NULL without --measure */
     struct mp_trace_writer *trace_writer; /* NULL unless the engine traces */
@@ -122,6 +124,7 @@ static struct mp_error *set_up(struct mp_pipeline *pipeline,
     pipeline->open_threads.backend = engine->breakpoints;
     mp_lost_addresses_init(&pipeline->lost_addresses,
                            options->no_probes ? NULL : &pipeline->open_threads, pipeline->resolver);
+    mp_walks_init(&pipeline->walks, machine, pipeline->resolver, &pipeline->open_threads);
     pipeline->scheduler =
         mp_probe_scheduler_create(machine, pipeline->resolver, &pipeline->open_threads,
                                   mp_topology_line_size(&header->topology));
@@ -172,6 +175,7 @@ void mp_pipeline_destroy(struct mp_pipeline *pipeline)
     mp_trace_writer_destroy(pipeline->trace_writer);
     mp_experimenter_destroy(pipeline->experimenter);
     mp_probe_scheduler_destroy(pipeline->scheduler);
+    mp_walks_deinit(&pipeline->walks);
     mp_lost_addresses_deinit(&pipeline->lost_addresses);
     mp_open_threads_deinit(&pipeline->open_threads);
     mp_live_resolver_destroy(pipeline->resolver);
@@ -270,9 +274,11 @@ static void take_sample(struct mp_pipeline *pipeline, struct mp_sample sample)
     if (planned->attr.sample_type & PERF_SAMPLE_CALLCHAIN)
         mp_resolve_call_chain(resolver, &sample);
     mp_resolve_node(resolver, &sample);
-    if (!pipeline->options->no_probes && foreign)
+    if (!pipeline->options->no_probes && foreign) {
         mp_probe_scheduler_add_sample(pipeline->scheduler, &sample, engine->timer ? &stopped : NULL,
                                       notes);
+        mp_walks_add_sample(&pipeline->walks, &sample);
+    }
     write_sample(pipeline, &sample);
     pipeline->counts.samples++;
 }
@@ -352,7 +358,9 @@ bool mp_pipeline_probe(struct mp_pipeline *pipeline, uint64_t now, uint64_t due_
     if (now >= mp_pipeline_due_at(pipeline) &&
         mp_experimenter_step(pipeline->experimenter, now, notes))
         return true;
-    return mp_probe_scheduler_step(pipeline->scheduler, now, due_at, notes);
+    const bool more = mp_probe_scheduler_step(pipeline->scheduler, now, due_at, notes);
+    mp_walks_step(&pipeline->walks, now + pipeline->source->clock_offset, notes);
+    return more;
 }
 
 uint64_t mp_pipeline_due_at(const struct mp_pipeline *pipeline)

@@ -233,17 +233,9 @@ struct mp_error *mp_contention_find(const struct mp_query *query,
 const char *mp_contention_blindness(const struct mp_summary *summary, uint64_t least_samples)
 {
     const struct mp_totals *totals = &summary->totals;
-    if (totals->samples < least_samples)
-        return mp_few_samples_complaint(summary, least_samples);
-    if (totals->threads > 1 && totals->on_one_cpu)
+    if (totals->samples >= least_samples && totals->threads > 1 && totals->on_one_cpu)
         return "all its threads ran on one CPU, where nothing contends. Give it two or more";
-    if (summary->recording->measure == MP_MEASURE_TIME
-            ? 2 * mp_unresolved(summary) > totals->samples
-            : totals->addressed < least_samples)
-        return "too few of its samples have a data address. See memprof doctor";
-    if (totals->lost > totals->samples)
-        return "most of its samples were lost. Use a larger -m or a lower -F";
-    return NULL;
+    return mp_samples_complaint(summary, least_samples);
 }
 
 const char *mp_contention_doubt(const struct mp_contention *contention, double cost)

@@ -3,7 +3,7 @@
 #include "mem/working_set.h"
 #include "profile/site.h"
 
-enum { PHASE_ACCESSES = 1024, MAX_PEERS = 2048, SAME_ACCESS_NS = 100000 };
+enum { PHASE_ACCESSES = 1024, MAX_PEERS = 2048 };
 
 /*
  * The memory that one thread used in one object during one phase. The phase's hot stretches, if it
@@ -109,7 +109,7 @@ static void collect(const struct mp_query *query, struct mp_levels *levels)
         struct mp_timed_access *last =
             group->pending.count ? &group->pending.at[group->pending.count - 1] : NULL;
         if (last && last->address == location && last->ip == sample->ip &&
-            sample->time - last->time < SAME_ACCESS_NS) {
+            sample->time - last->time < MP_SAME_ACCESS) {
             last->weight += step->weight;
             continue;
         }

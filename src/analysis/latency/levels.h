@@ -3,6 +3,9 @@
 
 #include "analysis/contention/contention.h"
 
+/* Two samples of one address within this time are of the same access. */
+#define MP_SAME_ACCESS (100 * MP_US)
+
 /* What is inferred for one sample. It is all zeros if nothing could be. */
 struct mp_inference {
     enum mp_level level;

@@ -5,6 +5,7 @@
 
 enum mp_data_aspect {
     MP_DATA_NAME,
+    MP_DATA_MEMBER,
     MP_DATA_OBJECT,
     MP_DATA_TYPE,
     MP_DATA_TYPE_OFFSET,

@@ -79,6 +79,7 @@ VALUE(node_of, mp_topology_locate(topology_of(context), step->sample->cpu).node)
 VALUE(data_node_of, mp_recording_data_node(context->resolver->recording, step->sample))
 
 VALUE(data_of, mp_data_aspect(context, step, MP_DATA_NAME))
+VALUE(member_of, mp_data_aspect(context, step, MP_DATA_MEMBER))
 VALUE(object_of, mp_data_aspect(context, step, MP_DATA_OBJECT))
 VALUE(type_of, mp_data_aspect(context, step, MP_DATA_TYPE))
 VALUE(type_offset_of, mp_data_aspect(context, step, MP_DATA_TYPE_OFFSET))
@@ -389,6 +390,7 @@ const struct mp_key mp_keys[] = {
      print_page_size, true},
     {"blocked", "why a load had to wait for a store", CACHE_SOURCE, source_of, name_blocked},
     {"data", "variable and member", PERF_SAMPLE_ADDR, data_of},
+    {"member", "the same, with all elements of an array added up", PERF_SAMPLE_ADDR, member_of},
     {"object", "variable, allocation site, stack or mapping", PERF_SAMPLE_ADDR, object_of},
     {"type", "type of the data", PERF_SAMPLE_ADDR, type_of},
     {"typeoff", "type, offset and member", PERF_SAMPLE_ADDR, type_offset_of},

@@ -20,7 +20,7 @@ static uint64_t find_ldlat(const struct mp_header *header)
 }
 
 struct mp_error *mp_overview_build(const struct mp_query *query, struct mp_levels *levels,
-                                   size_t rows, struct mp_overview *overview)
+                                   size_t rows, double least_share, struct mp_overview *overview)
 {
     struct mp_report_options options[MP_OVERVIEW_PARTS];
     *overview = (struct mp_overview){.ldlat = find_ldlat(query->resolver->recording->header)};
@@ -30,7 +30,9 @@ struct mp_error *mp_overview_build(const struct mp_query *query, struct mp_level
                        rows));
     MP_TRY(choose_keys(&options[MP_OVERVIEW_CODE], "symbol", "user_srcline", rows));
     MP_TRY(choose_keys(&options[MP_OVERVIEW_TLB], "tlb_miss", "data_page_size", ALL_LEVELS));
+    MP_TRY(choose_keys(&options[MP_OVERVIEW_MEMBERS], "member", NULL, rows));
     MP_TRY(mp_report_build(query, levels, options, overview->parts, MP_OVERVIEW_PARTS));
+    mp_hotspots_find(query, levels, least_share, &overview->hotspots);
     const struct mp_report *tlb = &overview->parts[MP_OVERVIEW_TLB];
     uint64_t missed = 0, misses = 0, all = 0;
     for (size_t i = 0; i < tlb->row_count; i++) {
@@ -50,4 +52,5 @@ void mp_overview_deinit(struct mp_overview *overview)
 {
     for (size_t i = 0; i < MP_OVERVIEW_PARTS; i++)
         mp_report_deinit(&overview->parts[i]);
+    mp_hotspots_deinit(&overview->hotspots);
 }

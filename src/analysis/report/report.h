@@ -66,6 +66,10 @@ struct mp_report {
     size_t row_count;
     bool working_sets;
     bool inferred; /* some of its values are inferred levels */
+    /* If the key `data` spreads one member over hundreds of rows: the least number, and one name.
+     */
+    size_t scattered_rows;
+    const char *scattered_name;
     struct mp_grouping *grouping;
 };
 

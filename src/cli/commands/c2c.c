@@ -12,12 +12,13 @@ static struct mp_error *run(struct mp_arguments *arguments, char **words)
 {
     MP_AUTO(mp_job_deinit) struct mp_job job = {0};
     MP_AUTO(mp_contention_deinit) struct mp_contention contention = {0};
+    MP_AUTO(mp_gated_deinit) struct mp_gated gated = {&contention};
     MP_TRY(mp_job_init(&job, arguments));
     arguments->record.call_chains |= arguments->contention.call_graphs;
     MP_TRY(mp_gate_prepare(arguments));
     MP_TRY(mp_job_load(&job, arguments, words));
     MP_TRY(mp_contention_find(&job.query, &arguments->contention, &contention));
-    mp_gate_judge(&arguments->gate, &contention);
+    MP_TRY(mp_gate_run(&job, arguments, &gated));
     if (job.format->html) {
         MP_TRY(mp_job_write_html(&job, &contention, NULL));
     } else {
@@ -25,7 +26,7 @@ static struct mp_error *run(struct mp_arguments *arguments, char **words)
         job.format->contention(job.out, &contention);
         MP_TRY(mp_job_finish(&job, &contention.summary));
     }
-    arguments->status = mp_gate_tell(&arguments->gate, &contention, job.command_status);
+    arguments->status = mp_gate_tell(&arguments->gate, &gated, job.command_status);
     return NULL;
 }
 

@@ -6,6 +6,7 @@
 struct comparison {
     struct mp_job jobs[MP_SIDES];
     struct mp_contention contentions[MP_SIDES];
+    struct mp_hotspots hotspots[MP_SIDES];
     struct mp_report reports[MP_SIDES];
     struct mp_diff diff;
 };
@@ -16,6 +17,7 @@ static void comparison_destroy(struct comparison **at)
     mp_diff_deinit(&comparison->diff);
     for (int side = 0; side < MP_SIDES; side++) {
         mp_report_deinit(&comparison->reports[side]);
+        mp_hotspots_deinit(&comparison->hotspots[side]);
         mp_contention_deinit(&comparison->contentions[side]);
         mp_job_deinit(&comparison->jobs[side]);
     }
@@ -34,7 +36,9 @@ static struct mp_error *analyse(struct comparison *comparison, struct mp_argumen
     if (arguments->report.key_count)
         return mp_report_build(&job->query, &job->levels, &arguments->report,
                                &comparison->reports[side], 1);
-    return mp_contention_find(&job->query, &arguments->contention, &comparison->contentions[side]);
+    MP_TRY(mp_contention_find(&job->query, &arguments->contention, &comparison->contentions[side]));
+    mp_hotspots_find(&job->query, &job->levels, 0, &comparison->hotspots[side]);
+    return NULL;
 }
 
 static struct mp_error *run(struct mp_arguments *arguments, char **words)
@@ -52,10 +56,12 @@ static struct mp_error *run(struct mp_arguments *arguments, char **words)
         arguments->input = words[side];
         MP_TRY(analyse(comparison, arguments, side));
     }
-    if (arguments->report.key_count)
+    if (arguments->report.key_count) {
         mp_diff_reports(&comparison->diff, comparison->reports);
-    else
+    } else {
         mp_diff_findings(&comparison->diff, comparison->contentions);
+        mp_diff_hotspots(&comparison->diff, comparison->hotspots);
+    }
     MP_TRY(mp_job_open_output(job));
     comparison->reports[MP_OLD].options.shorten = job->screen.terminal && job->screen.for_people;
     job->format->diff(job->out, &comparison->diff);

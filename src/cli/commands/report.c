@@ -1,8 +1,10 @@
 /* memprof report: the overview, or samples grouped by sort keys or by call stack. */
+#include "analysis/report/scatter.h"
 #include "base/clock.h"
 #include "cli/commands/table.h"
-#include "cli/job.h"
+#include "cli/gate_status.h"
 #include "cli/options/filter.h"
+#include "cli/options/gate.h"
 #include "cli/options/record.h"
 #include "cli/options/values.h"
 
@@ -140,40 +142,60 @@ static struct mp_error *write_stacks(struct mp_job *job, struct mp_report_option
     return mp_job_finish(job, &stacks.summary);
 }
 
+static struct mp_error *write_rows(struct mp_job *job, struct mp_arguments *arguments)
+{
+    MP_AUTO(mp_report_deinit) struct mp_report report = {0};
+    MP_TRY(complete_keys(arguments, job->recording));
+    MP_TRY(mp_report_build(&job->query, &job->levels, &arguments->report, &report, 1));
+    if (job->format->html)
+        return mp_job_write_html(job, NULL, &report);
+    MP_TRY(mp_job_open_output(job));
+    report.options.shorten =
+        job->screen.terminal && job->screen.for_people && !report.options.separator;
+    mp_find_scatter(&report);
+    job->format->report(job->out, &report);
+    return mp_job_finish(job, &report.summary);
+}
+
+/* `overview` is NULL unless it is what was asked for, and has been built. */
+static struct mp_error *write_result(struct mp_job *job, struct mp_arguments *arguments,
+                                     const struct mp_overview *overview)
+{
+    if (job->format->stacks)
+        return write_stacks(job, &arguments->report);
+    if (job->format->html && wants_overview(arguments, job->recording))
+        return mp_job_write_html(job, NULL, NULL);
+    if (!overview && !arguments->header_only)
+        return write_rows(job, arguments);
+    MP_TRY(mp_job_open_output(job));
+    if (overview)
+        job->format->overview(job->out, overview);
+    return mp_job_finish(job, overview ? &overview->parts[0].summary : NULL);
+}
+
 static struct mp_error *run(struct mp_arguments *arguments, char **words)
 {
     MP_AUTO(mp_job_deinit) struct mp_job job = {0};
-    MP_AUTO(mp_report_deinit) struct mp_report report = {0};
     MP_AUTO(mp_overview_deinit) struct mp_overview overview = {0};
+    MP_AUTO(mp_gated_deinit) struct mp_gated gated = {0};
     MP_TRY(mp_job_init(&job, arguments));
     MP_TRY(choose_columns(arguments));
+    arguments->gate.hotspots |= arguments->fails_on_any;
+    MP_TRY(mp_gate_prepare(arguments));
     arguments->record.call_chains |=
         arguments->report.call_graphs || arguments->children || job.format->stacks;
     MP_TRY(mp_job_load(&job, arguments, words));
-    if (job.format->stacks)
-        return write_stacks(&job, &arguments->report);
-    if (job.format->html && wants_overview(arguments, job.recording))
-        return mp_job_write_html(&job, NULL, NULL);
-    const struct mp_summary *summary = NULL;
-    if (arguments->header_only) {
-        MP_TRY(mp_job_open_output(&job));
-    } else if (wants_overview(arguments, job.recording) && job.format->overview) {
-        MP_TRY(mp_overview_build(&job.query, &job.levels, MP_OVERVIEW_ROWS, &overview));
-        MP_TRY(mp_job_open_output(&job));
-        job.format->overview(job.out, &overview);
-        summary = &overview.parts[0].summary;
-    } else {
-        MP_TRY(complete_keys(arguments, job.recording));
-        MP_TRY(mp_report_build(&job.query, &job.levels, &arguments->report, &report, 1));
-        if (job.format->html)
-            return mp_job_write_html(&job, NULL, &report);
-        MP_TRY(mp_job_open_output(&job));
-        report.options.shorten =
-            job.screen.terminal && job.screen.for_people && !report.options.separator;
-        job.format->report(job.out, &report);
-        summary = &report.summary;
+    const bool shows_overview =
+        wants_overview(arguments, job.recording) && job.format->overview && !arguments->header_only;
+    if (shows_overview) {
+        MP_TRY(mp_overview_build(&job.query, &job.levels, MP_OVERVIEW_ROWS,
+                                 mp_least_hotspot(&arguments->gate), &overview));
+        gated.hotspots = &overview.hotspots;
     }
-    return mp_job_finish(&job, summary);
+    MP_TRY(mp_gate_run(&job, arguments, &gated));
+    MP_TRY(write_result(&job, arguments, shows_overview ? &overview : NULL));
+    arguments->status = mp_gate_tell(&arguments->gate, &gated, job.command_status);
+    return NULL;
 }
 
 /* -t is the separator in perf report, and the operation in perf mem. */
@@ -223,11 +245,12 @@ static const struct mp_option options[] = {
 const struct mp_command mp_command_report = {
     .name = "report",
     .usage = "[OPTIONS] [-- COMMAND...]",
-    .summary = "show where memory time goes, or group samples by any keys",
+    .summary = "show which accesses are slow and why, or group samples by any keys",
     .examples = "  memprof report -- ./server\n"
+                "  memprof report --fail-on hotspot --min-share 20% -- ./benchmark\n"
                 "  memprof report --sort mem,snoop,dcacheline\n"
                 "  memprof report --sort object,data --hierarchy\n",
-    .options = {options, mp_input_options, mp_trace_options, mp_filter_options},
+    .options = {options, mp_gate_options, mp_input_options, mp_trace_options, mp_filter_options},
     .records = true,
     .formats = "text, json, csv, html, pprof or folded",
     .run = run,

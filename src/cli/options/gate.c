@@ -19,12 +19,18 @@ static struct mp_error *parse_verdicts(struct mp_arguments *arguments,
         word = mp_trim(word);
         for (char *gap = word; (gap = strpbrk(gap, " _"));)
             *gap = '-';
+        if (strcasecmp(word, "hotspot") == 0 || strcasecmp(word, "hotspots") == 0) {
+            arguments->gate.hotspots = true;
+            continue;
+        }
+        arguments->fails_on_any |= strcasecmp(word, "any") == 0;
         while (i < MP_COUNT(kinds) && strcasecmp(word, kinds[i].name) != 0)
             i++;
         if (i == MP_COUNT(kinds))
-            return mp_error(MP_ERROR_USAGE,
-                            "--%s takes false-sharing, true-sharing, mixed or any, not '%s'.",
-                            option->name, word);
+            return mp_error(
+                MP_ERROR_USAGE,
+                "--%s takes false-sharing, true-sharing, mixed, any or hotspot, not '%s'.",
+                option->name, word);
         arguments->gate.verdicts |= kinds[i].verdicts | 1 << MP_MIXED;
     }
     return NULL;
@@ -52,8 +58,8 @@ static struct mp_error *parse_suppressions(struct mp_arguments *arguments,
 }
 
 const struct mp_option mp_gate_options[] = {
-    {"fail-on", 0, "KIND", "exit with 3 on false-sharing, true-sharing or any", parse_verdicts,
-     .choices = "false-sharing true-sharing mixed any"},
+    {"fail-on", 0, "KIND", "exit with 3 on false-sharing, true-sharing, any or hotspot",
+     parse_verdicts, .choices = "false-sharing true-sharing mixed any hotspot"},
     {"min-share", 0, "PERCENT", "only if it costs this much (5%)", parse_least_cost,
      MP_FIELD(gate.least_cost)},
     {"suppressions", 0, "FILE", "the names of accepted findings, one on each line",
@@ -65,9 +71,10 @@ struct mp_error *mp_gate_prepare(struct mp_arguments *arguments)
 {
     struct mp_gate *gate = &arguments->gate;
     struct mp_contention_options *options = &arguments->contention;
-    if (arguments->least_cost_given && !gate->verdicts)
-        return mp_error(MP_ERROR_USAGE,
-                        "--min-share goes with --fail-on. Add --fail-on false-sharing.");
+    if (arguments->least_cost_given && !mp_gate_is_set(gate))
+        return mp_error(
+            MP_ERROR_USAGE,
+            "--min-share goes with --fail-on. Add --fail-on false-sharing, or hotspot.");
     if (gate->verdicts && (options->display || options->coalesce))
         return mp_error(
             MP_ERROR_USAGE,

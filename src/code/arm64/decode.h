@@ -42,7 +42,7 @@ static inline uint8_t mp_arm64_reg(uint32_t word, unsigned low)
 
 static inline void mp_arm64_write(struct mp_insn *insn, uint8_t reg)
 {
-    insn->writes |= reg == MP_NO_REG ? 0 : 1U << reg;
+    insn->writes |= mp_reg_bit(reg);
 }
 
 static inline struct mp_sum mp_arm64_offset(uint8_t base, int64_t displacement)

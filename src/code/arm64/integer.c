@@ -86,6 +86,8 @@ static void decode_bit_field(uint32_t word, struct mp_insn *insn)
 
 void mp_arm64_decode_immediate(uint32_t word, struct mp_insn *insn)
 {
+    const bool moves = mp_arm64_bits(word, 25, 23) == 5; /* movk keeps the other bits */
+    insn->reads = mp_reg_bit(mp_arm64_reg(word, moves ? 0 : 5));
     switch (mp_arm64_bits(word, 25, 23)) {
     case 0:
     case 1: { /* adr and adrp */
@@ -131,6 +133,11 @@ void mp_arm64_decode_register(uint32_t word, struct mp_insn *insn)
     bool compares = (word & 0x1fe00000) == 0x1a400000,
          moves_flags = (word & 0x3fe00000) == 0x3a000000 && mp_arm64_bits(word, 15, 10),
          makes_tag = (word & 0xffe0fc00) == 0x9ac01000;
+    const bool one_source = (word & 0x5fe00000) == 0x5ac00000,
+               three_sources = (word & 0x1f000000) == 0x1b000000;
+    insn->reads_flags = (word & 0x1fe00000) == 0x1a800000; /* a conditional select */
+    insn->reads = mp_reg_bit(sum.base) | (one_source ? 0 : mp_reg_bit(sum.index)) |
+                  (three_sources ? mp_reg_bit(mp_arm64_reg(word, 10)) : 0);
     if ((word & 0x1f200000) == 0x0b200000)
         add_or_subtract(word, insn, destination(word, mp_arm64_bit(word, 29)),
                         mp_arm64_extended(word, mp_arm64_bits(word, 12, 10)));

@@ -59,7 +59,7 @@ static void transfer(uint32_t word, struct mp_insn *insn, struct mp_sum sum)
     if (is_vector(word)) {
         mp_arm64_access(insn, load_if(kind & LOAD), size, sum);
     } else if (size == 8 && kind == SIGNED_TO_64) { /* a prefetch */
-        insn->padding = true;
+        insn->padding = insn->prefetches = true;
     } else if (kind == STORE) {
         mp_arm64_access(insn, MP_OP_STORE, size, sum);
         insn->stored_reg = reg;

@@ -89,6 +89,16 @@ static void add_operand(struct mp_insn *insn, const struct decoded *in,
         insn->operands[insn->operand_count++] = operand;
 }
 
+/* A register that is written only on a condition may keep its value, so it is read as well. */
+static void add_register(struct mp_insn *insn, const ZydisDecodedOperand *from)
+{
+    const uint32_t bit = mp_reg_bit(number_of(from->reg.value));
+    if (from->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
+        insn->writes |= bit;
+    if (from->actions & (ZYDIS_OPERAND_ACTION_MASK_READ | ZYDIS_OPERAND_ACTION_CONDWRITE))
+        insn->reads |= bit;
+}
+
 static enum mp_flow flow_of(const ZydisDecodedInstruction *insn)
 {
     switch (insn->meta.category) {
@@ -187,6 +197,7 @@ static void find_traits(struct mp_insn *insn, const struct decoded *in)
     insn->sets_flags = flags && (flags->modified | flags->set_0 | flags->set_1 | flags->undefined);
     insn->locked = in->insn.attributes & ZYDIS_ATTRIB_HAS_LOCK;
     insn->padding = accesses_no_data(&in->insn);
+    insn->prefetches = in->insn.meta.category == ZYDIS_CATEGORY_PREFETCH;
     insn->relaxes = in->insn.mnemonic == ZYDIS_MNEMONIC_PAUSE;
     insn->reads_flags = in->insn.cpu_flags && in->insn.cpu_flags->tested;
     insn->may_check_nil = in->insn.mnemonic == ZYDIS_MNEMONIC_TEST && insn->operand_count &&
@@ -252,10 +263,8 @@ static bool decode(struct mp_cursor bytes, uint64_t address, struct mp_insn *ins
          operand < in.operands + in.insn.operand_count; operand++) {
         if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY)
             add_operand(insn, &in, operand);
-        else if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
-                 operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE &&
-                 number_of(operand->reg.value) != MP_NO_REG)
-            insn->writes |= 1U << number_of(operand->reg.value);
+        else if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER)
+            add_register(insn, operand);
     }
     if (in.insn.meta.category == ZYDIS_CATEGORY_STRINGOP)
         for (size_t i = 0; i < insn->operand_count; i++)

@@ -3,11 +3,13 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "output/gains.h"
+#include "output/hotspot_words.h"
 #include "output/json/encoder.h"
 #include "output/json/finding.h"
 #include "output/json/numa.h"
 #include "output/json/report.h"
 #include "output/json/summary.h"
+#include "output/remedies.h"
 #include "output/text/contention.h"
 #include "output/text/overview.h"
 #include "output/text/summary.h"
@@ -48,6 +50,26 @@ static void write_findings(struct mp_json *json, const struct mp_contention *con
             mp_json_number(json, NULL, accesses[k].site);
         mp_json_close(json, ']');
         mp_finding_write(json, "line", &finding);
+        mp_json_close(json, '}');
+    }
+    mp_json_close(json, ']');
+}
+
+static void write_hotspots(struct mp_json *json, const struct mp_hotspots *hotspots)
+{
+    mp_json_open(json, "hotspots", '[');
+    mp_vec_each (hotspot, &hotspots->list) {
+        MP_AUTO(mp_arena_deinit) struct mp_arena arena = {0};
+        mp_json_open(json, NULL, '{');
+        mp_json_text(json, "cost", mp_hotspot_cost(&hotspots->summary, hotspot, &arena));
+        mp_json_text(json, "data", mp_hotspot_data(hotspot));
+        mp_json_text(json, "code", mp_hotspot_code(hotspot, &arena));
+        mp_json_text(json, "description", mp_hotspot_description(hotspot, &arena));
+        mp_json_text(json, "cause", mp_cause_text(hotspot, &arena));
+        mp_json_open(json, "fixes", '[');
+        mp_array_each (remedy, hotspot->why.remedies, hotspot->why.remedy_count)
+            mp_json_text(json, NULL, mp_remedy_text(hotspot, *remedy, &arena));
+        mp_json_close(json, ']');
         mp_json_close(json, '}');
     }
     mp_json_close(json, ']');
@@ -155,7 +177,7 @@ static void write_remarks(struct mp_json *json, const struct mp_html_model *mode
 
 void mp_html_model_write(FILE *out, const struct mp_html_model *model, unsigned halvings)
 {
-    static const char *const parts[] = {"levels", "objects", "code", "tlb"};
+    static const char *const parts[] = {"levels", "objects", "code", "tlb", "members"};
     const struct mp_summary *summary = model->summary;
     struct mp_json json = {out, .longest_text = LONGEST_TEXT >> MP_MIN(halvings, 5),
                            .in_html = true};
@@ -167,6 +189,7 @@ void mp_html_model_write(FILE *out, const struct mp_html_model *model, unsigned 
     write_remarks(&json, model);
     write_findings(&json, model->contention ? model->contention : &(struct mp_contention){0},
                    halvings);
+    write_hotspots(&json, &model->overview.hotspots);
     write_timeline(&json, model);
     write_rivalries(&json, &model->rivalries);
     write_quotations(&json, &model->quotations);

@@ -6,3 +6,5 @@
 #include <stdio.h>
 
 void mp_html_page(FILE *out, const struct mp_html_model *model);
+
+extern const char mp_page_css[];

@@ -5,7 +5,43 @@
 #include "output/json/document.h"
 #include "output/json/encoder.h"
 #include "output/json/finding.h"
+#include "output/json/hotspot.h"
 #include "output/json/summary.h"
+
+static void write_noise_time(struct mp_json *json, const struct mp_difference *difference)
+{
+    mp_json_real_if(json, "noise_seconds", difference->noise_time > 0,
+                    difference->noise_time / 1e9);
+}
+
+static void write_amount(struct mp_json *json, const struct mp_diff *diff,
+                         const struct mp_difference *difference, int side)
+{
+    mp_json_real(json, "share", difference->sides[side].share);
+    mp_seconds_write(json, "seconds", diff->summaries[side], difference->sides[side].weight);
+}
+
+static void write_hotspot_difference(struct mp_json *json, const struct mp_diff *diff,
+                                     const struct mp_difference *difference)
+{
+    mp_json_open(json, NULL, '{');
+    mp_json_text(json, "change", mp_change_name(difference->change));
+    mp_json_text(json, "symbol", mp_latest_hotspot(difference)->symbol);
+    mp_json_real(json, "noise", difference->noise);
+    write_noise_time(json, difference);
+    for (int side = 0; side < MP_SIDES; side++) {
+        if (!difference->sides[side].hotspot) {
+            mp_json_text(json, mp_side_names[side], NULL);
+            continue;
+        }
+        mp_json_open(json, mp_side_names[side], '{');
+        write_amount(json, diff, difference, side);
+        mp_json_number(json, "samples", difference->sides[side].samples);
+        mp_hotspot_write(json, "hotspot", diff->summaries[side], difference->sides[side].hotspot);
+        mp_json_close(json, '}');
+    }
+    mp_json_close(json, '}');
+}
 
 static void write_difference(struct mp_json *json, const struct mp_diff *diff,
                              const struct mp_difference *difference)
@@ -21,6 +57,8 @@ static void write_difference(struct mp_json *json, const struct mp_diff *diff,
         mp_json_text(json, "object", difference->latest->object);
     }
     mp_json_real(json, "noise", difference->noise);
+    if (diff->options)
+        write_noise_time(json, difference);
     for (int side = 0; side < MP_SIDES; side++) {
         const struct mp_finding *finding = difference->sides[side].finding;
         if (!diff->options && !finding) {
@@ -32,7 +70,7 @@ static void write_difference(struct mp_json *json, const struct mp_diff *diff,
             mp_json_real(json, "cost", difference->sides[side].cost);
             mp_json_real_if(json, "gain", difference->by_gain, difference->sides[side].share);
         } else {
-            mp_json_real(json, "share", difference->sides[side].share);
+            write_amount(json, diff, difference, side);
         }
         mp_json_number(json, "samples", difference->sides[side].samples);
         if (finding)
@@ -57,5 +95,11 @@ void mp_diff_json(FILE *out, const struct mp_diff *diff)
     mp_vec_each (difference, &diff->differences)
         write_difference(&json, diff, difference);
     mp_json_close(&json, ']');
+    if (!diff->options) {
+        mp_json_open(&json, "hotspots", '[');
+        mp_vec_each (difference, &diff->hotspots)
+            write_hotspot_difference(&json, diff, difference);
+        mp_json_close(&json, ']');
+    }
     mp_json_close(&json, '}');
 }

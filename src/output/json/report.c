@@ -71,6 +71,7 @@ void mp_row_write(struct mp_json *json, const struct mp_report *report, const st
     mp_json_real(json, "share", row->share);
     mp_json_number(json, "samples", row->samples);
     mp_json_number(json, "weight", mp_row_weight(report, row));
+    mp_seconds_write(json, "seconds", &report->summary, row->weight);
     for (size_t k = 0; k < options->key_count; k++) {
         struct mp_key_text cell = {.text = NULL};
         if (k < row->depth)

@@ -50,3 +50,10 @@ struct mp_json mp_summary_json(FILE *out, const struct mp_summary *summary)
     mp_recording_write(&json, "recording", summary);
     return json;
 }
+
+void mp_seconds_write(struct mp_json *json, const char *key, const struct mp_summary *summary,
+                      uint64_t weight)
+{
+    mp_json_real_if(json, key, summary->recording->measure == MP_MEASURE_TIME,
+                    (double)weight / 1e9);
+}

@@ -10,3 +10,7 @@ void mp_recording_write(struct mp_json *json, const char *key, const struct mp_s
 
 /* Opens a document, and writes "recording". The caller closes the outermost object. */
 struct mp_json mp_summary_json(FILE *out, const struct mp_summary *summary);
+
+/* Writes a weight as seconds, or null if the recording does not measure time. */
+void mp_seconds_write(struct mp_json *json, const char *key, const struct mp_summary *summary,
+                      uint64_t weight);

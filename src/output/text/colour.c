@@ -33,6 +33,7 @@ static const char *paint_verdict(FILE *out, const char *line)
     } verdicts[] = {{"FALSE SHARING", RED},
                     {"MIXED SHARING", RED},
                     {"TRUE SHARING", YELLOW},
+                    {"SLOW MEMORY", YELLOW},
                     {"UNPROVEN", BOLD},
                     {"ADJACENT LINES", BOLD},
                     {"No contention found", GREEN},

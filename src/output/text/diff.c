@@ -3,6 +3,7 @@
 
 #include "output/diff_sheet.h"
 #include "output/differences.h"
+#include "output/hotspot_words.h"
 #include "output/numbers.h"
 #include "output/sheet.h"
 #include "output/text/grid.h"
@@ -101,6 +102,32 @@ static void print_findings(FILE *out, const struct mp_diff *diff)
     mp_grid_print(&grid, out, 0);
 }
 
+static void print_hotspots(FILE *out, const struct mp_diff *diff)
+{
+    MP_AUTO(mp_arena_deinit) struct mp_arena arena = {0};
+    const bool timed = diff->summaries[MP_OLD]->recording->measure == MP_MEASURE_TIME;
+    struct mp_grid grid;
+    mp_grid_init(&grid, "lrrrlS", "change,old,new,noise,slow memory: ~cause,where");
+    mp_vec_each (difference, &diff->hotspots) {
+        const struct mp_hotspot *latest = mp_latest_hotspot(difference),
+                                *old = difference->sides[MP_OLD].hotspot;
+        mp_grid_put(&grid, mp_change_name(difference->change));
+        for (int side = 0; side < MP_SIDES; side++)
+            mp_grid_add(&grid, "%s",
+                        !difference->sides[side].hotspot ? "-"
+                        : timed ? mp_seconds(difference->sides[side].weight).text
+                                : mp_percent(difference->sides[side].share).text);
+        mp_grid_add(&grid, "%s",
+                    timed ? mp_seconds((uint64_t)difference->noise_time).text
+                          : mp_percent(MP_MIN(difference->noise, 1)).text);
+        mp_grid_add(&grid, old && old->why.cause != latest->why.cause ? "%s, was %s" : "%s%.0s",
+                    mp_cause_name(latest->why.cause), old ? mp_cause_name(old->why.cause) : "");
+        mp_grid_put(&grid, mp_hotspot_code(latest, &arena));
+    }
+    mp_grid_print(&grid, out, 0);
+    fputc('\n', out);
+}
+
 /* The text leaves out unchanged rows that are small in both recordings, which can be many. */
 static bool is_negligible(const struct mp_difference *difference)
 {
@@ -137,6 +164,8 @@ static void print_answer(FILE *out, const struct mp_diff *diff)
 {
     size_t counts[MP_CHANGE_NONE + 1] = {0};
     mp_count_changes(diff, counts);
+    mp_vec_each (difference, &diff->hotspots)
+        counts[difference->change]++;
     bool blind = false;
     for (int side = 0; side < MP_SIDES && !diff->options; side++) {
         const char *why = mp_contention_blindness(diff->summaries[side], MP_FEW_SAMPLES);
@@ -151,10 +180,10 @@ static void print_answer(FILE *out, const struct mp_diff *diff)
             fprintf(out, "%s%zu %s", comma, counts[change], mp_change_name(change)))
             comma = ", ";
     if (*comma || !blind)
-        fputs(*comma                    ? ".\n"
-              : diff->options           ? "No change in the shares beyond the sampling noise.\n"
-              : diff->differences.count ? "No change beyond the sampling noise.\n"
-                                        : "No change: neither recording has a finding.\n",
+        fputs(*comma ? ".\n"
+              : diff->options || diff->differences.count || diff->hotspots.count
+                  ? "No change beyond the sampling noise.\n"
+                  : "No change: neither recording has a finding.\n",
               out);
 }
 
@@ -163,7 +192,7 @@ static void print_legend(FILE *out, const struct mp_diff *diff)
     bool overruled = false;
     const size_t gains = count_gains(diff);
     mp_vec_each (difference, &diff->differences)
-        overruled |= difference->change == MP_CHANGE_NONE &&
+        overruled |= !diff->options && difference->change == MP_CHANGE_NONE &&
                      fabs(difference->sides[MP_NEW].share - difference->sides[MP_OLD].share) >
                          difference->noise;
     fputc('\n', out);
@@ -175,7 +204,10 @@ static void print_legend(FILE *out, const struct mp_diff *diff)
             ? "The figures are what a fix would save, as measured, and"
             : "A figure is what a fix would save, as measured, or with ~ an estimated cost. All",
         mp_measure_phrase(diff->summaries[MP_NEW]),
-        overruled ? " A share that moved is unchanged if the time behind it did not." : "");
+        overruled ? " A share that moved is unchanged if the time behind it did not."
+        : diff->differences.at[0].noise_time > 0
+            ? " Changes are judged by seconds, so both runs must do the same work."
+            : "");
     const bool measured[] = {mp_was_measured(diff->summaries[MP_OLD]),
                              mp_was_measured(diff->summaries[MP_NEW])};
     if (!diff->options && gains < diff->differences.count && (measured[MP_OLD] || measured[MP_NEW]))
@@ -195,5 +227,7 @@ void mp_diff_text(FILE *out, const struct mp_diff *diff)
         print_findings(out, diff);
     if (diff->differences.count)
         print_legend(out, diff);
+    if (diff->hotspots.count)
+        print_hotspots(out, diff);
     print_runs(out, diff);
 }

@@ -3,6 +3,7 @@
 #include "output/formats.h"
 #include "output/numbers.h"
 #include "output/text/grid.h"
+#include "output/text/hotspots.h"
 #include "output/text/paragraph.h"
 #include "output/text/report.h"
 #include "output/text/summary.h"
@@ -40,11 +41,12 @@ static struct span span_of(const struct mp_report *report, uint32_t group)
 static void print_part(FILE *out, const struct mp_report *report, uint32_t group,
                        const char *layout, const char *titles)
 {
+    const bool timed = report->summary.recording->measure == MP_MEASURE_TIME;
     struct span span = span_of(report, group);
     struct mp_grid grid;
-    MP_AUTOFREE char *all_layout = mp_format("rrrrrrr%s", layout);
+    MP_AUTOFREE char *all_layout = mp_format("rrrrrrrr%s", layout);
     MP_AUTOFREE char *all_titles =
-        mp_format("share,samples,mean,p50,p90,p99,working set,%s", titles);
+        mp_format("share,seconds,samples,mean,p50,p90,p99,working set,%s", titles);
     mp_grid_init(&grid, all_layout, all_titles);
     for (size_t i = span.first; i < span.end; i++) {
         struct mp_row row;
@@ -54,6 +56,7 @@ static void print_part(FILE *out, const struct mp_report *report, uint32_t group
                                     spread ? spread->p50 : 0, spread ? spread->p90 : 0,
                                     spread ? spread->p99 : 0};
         mp_grid_add(&grid, "%s", mp_percent(row.share).text);
+        mp_grid_put(&grid, timed ? mp_bare_seconds(row.weight).text : NULL);
         mp_grid_add(&grid, "%s", mp_count(row.samples).text);
         for (size_t k = 0; k < MP_COUNT(figures); k++)
             mp_grid_add(&grid, "%s", spread ? mp_count(figures[k]).text : "");
@@ -67,6 +70,28 @@ static void print_part(FILE *out, const struct mp_report *report, uint32_t group
     }
     mp_grid_print(&grid, out, 2);
     fputc('\n', out);
+}
+
+static bool lists(const struct mp_report *report, uint32_t group, uint64_t value)
+{
+    const struct span span = span_of(report, group);
+    struct mp_row row = {0};
+    for (size_t i = span.first; i < span.end && row.values[0] != value; i++)
+        mp_report_row(report, i, &row);
+    return row.values[0] == value;
+}
+
+/* Data without a type goes by its object. A table of nothing else would repeat the one before. */
+static bool names_members(const struct mp_overview *overview, uint32_t group)
+{
+    const struct span span = span_of(&overview->parts[MP_OVERVIEW_MEMBERS], group);
+    for (size_t i = span.first; i < span.end; i++) {
+        struct mp_row row;
+        mp_report_row(&overview->parts[MP_OVERVIEW_MEMBERS], i, &row);
+        if (!lists(&overview->parts[MP_OVERVIEW_OBJECTS], group, row.values[0]))
+            return true;
+    }
+    return false;
 }
 
 static void print_histograms(FILE *out, const struct mp_report *levels, uint32_t group)
@@ -111,13 +136,20 @@ static void print_tlb(FILE *out, const struct mp_report *tlb, uint32_t group)
 
 void mp_overview_print_remarks(FILE *out, const struct mp_overview *overview)
 {
-    if (mp_huge_pages_may_help(overview))
+    if (mp_tlb_misses_matter(overview))
         mp_paragraph(
             out, 0,
             "Accesses that missed the TLB took %s of the latency. Huge pages may help: try "
             "madvise(MADV_HUGEPAGE) on the data at the top of: memprof report --sort "
             "tlb_miss,object",
             mp_percent(overview->small_page_cost).text);
+    if (overview->hotspots.unjudged >= MP_LISTED_HOTSPOT)
+        mp_paragraph(
+            out, 0,
+            "Loops with %s of the total go over much data, but the recording does not show "
+            "their steps, so they may hide a hotspot. memprof record sees steps where it "
+            "can set breakpoints.",
+            mp_percent(overview->hotspots.unjudged).text);
     if (overview->ldlat > UNBIASED_LDLAT)
         mp_paragraph(out, 0,
                      "Only loads slower than %" PRIu64
@@ -137,6 +169,7 @@ void mp_overview_text(FILE *out, const struct mp_overview *overview)
     const struct mp_summary *summary = &levels->summary;
     mp_summary_text(out, summary);
     mp_rough_shares_text(out, summary);
+    mp_hotspots_print(out, &overview->hotspots);
     for (uint32_t group = 0; group < summary->recording->groups.count; group++) {
         if (!levels->groups[group].samples)
             continue;
@@ -145,6 +178,8 @@ void mp_overview_text(FILE *out, const struct mp_overview *overview)
         if (levels->groups[group].latency)
             print_histograms(out, levels, group);
         print_part(out, &parts[MP_OVERVIEW_OBJECTS], group, "sl", "data,level");
+        if (names_members(overview, group))
+            print_part(out, &parts[MP_OVERVIEW_MEMBERS], group, "s", "member");
         print_part(out, &parts[MP_OVERVIEW_CODE], group, "sS", "code,where");
         print_tlb(out, &parts[MP_OVERVIEW_TLB], group);
     }

@@ -99,6 +99,11 @@ static void print_prose(FILE *out, const struct mp_report *report, size_t index)
         mp_paragraph(
             out, 0,
             "Values with a ~ are inferred: a level from the working set, HitM from contention.");
+    if (!index && report->scattered_rows)
+        mp_paragraph(out, 0,
+                     "%s or more rows are elements of one array or block, such as %s. Use --sort "
+                     "member to add them up.",
+                     mp_count(report->scattered_rows).text, report->scattered_name);
     if (index == report->row_count)
         return;
     mp_report_row(report, index, &row);

@@ -40,9 +40,6 @@ static struct mp_error *plan_soft(const struct mp_record_options *options, struc
             plan, "the soft engine samples loads and stores alike. Give -t to the report instead.");
     if (options->physical && !mp_privileged())
         mp_plan_remark(plan, "recording no physical addresses: they take root.");
-    if (options->page_size)
-        mp_plan_remark(
-            plan, "--data-page-size has no effect: the kernel tells it only to hardware engines.");
 
     uint64_t period = options->frequency ? MP_SECOND / options->frequency : options->period;
     uint64_t most = (uint64_t)MP_MAX(mp_kernel_setting("perf_event_max_sample_rate", 100000), 1);

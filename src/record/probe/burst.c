@@ -32,7 +32,8 @@ static bool arm(const struct mp_breakpoint_ops *backend, const struct mp_open_th
 
 /* Gives the number of hits. */
 static size_t collect(const struct mp_breakpoint_ops *backend, const struct mp_open_thread *thread,
-                      struct mp_live_resolver *resolver, size_t count, struct mp_burst *out)
+                      struct mp_live_resolver *resolver, size_t count, struct mp_burst *out,
+                      mp_burst_ends ends)
 {
     struct mp_sample hit;
     unsigned executions[MP_MAX_PATHS] = {0};
@@ -54,13 +55,14 @@ static size_t collect(const struct mp_breakpoint_ops *backend, const struct mp_o
             continue;
         path->access = path->count ? path->access : access;
         path->addresses[path->count++] = access.address;
+        ends[path->count > 1] = hit;
     }
     return hits;
 }
 
 uint64_t mp_run_burst(struct mp_open_threads *threads, struct mp_live_resolver *resolver,
                       uint32_t tid, const uint64_t ips[MP_MAX_PATHS], uint64_t join,
-                      struct mp_burst *out)
+                      struct mp_burst *out, mp_burst_ends ends)
 {
     const struct mp_breakpoint_ops *backend = threads->backend;
     *out = (struct mp_burst){0};
@@ -75,7 +77,7 @@ uint64_t mp_run_burst(struct mp_open_threads *threads, struct mp_live_resolver *
     if (arm(backend, thread, ips, count, join))
         mp_sleep_until(mp_now() + WINDOW + MP_BREAKPOINT_MAX_HITS * hit_cost);
     backend->disarm(thread->breakpoints);
-    size_t hits = collect(backend, thread, resolver, count, out);
+    size_t hits = collect(backend, thread, resolver, count, out, ends);
     backend->time_running(thread->breakpoints, 0); /* a probe counts from here */
     return (mp_own_cpu_time() - start) / 2 + hits * hit_cost;
 }

@@ -22,10 +22,13 @@ struct mp_burst {
     struct mp_executions paths[MP_MAX_PATHS];
 };
 
+/* With one path: its first and last stop. They are valid until the thread's next burst or probe. */
+typedef struct mp_sample mp_burst_ends[2];
+
 /*
  * Stops at the accesses in `ips`, up to a 0. If `join` is not 0, it is where their paths meet, and
  * is stopped at too. Gives the most that this can have delayed the program, in nanoseconds.
  */
 uint64_t mp_run_burst(struct mp_open_threads *threads, struct mp_live_resolver *resolver,
                       uint32_t tid, const uint64_t ips[MP_MAX_PATHS], uint64_t join,
-                      struct mp_burst *out);
+                      struct mp_burst *out, mp_burst_ends ends);

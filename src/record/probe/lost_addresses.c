@@ -33,7 +33,8 @@ void mp_lost_addresses_init(struct mp_lost_addresses *lost, struct mp_open_threa
                             struct mp_live_resolver *resolver)
 {
     *lost = (struct mp_lost_addresses){threads, resolver, MP_TABLE(struct site, 2),
-                                       MP_TABLE(struct object, 2), .budget = ALLOWANCE};
+                                       MP_TABLE(struct object, 2),
+                                       .budget = mp_budget(BUDGET_SHARE, ALLOWANCE)};
 }
 
 void mp_lost_addresses_deinit(struct mp_lost_addresses *lost)
@@ -78,22 +79,19 @@ static bool needs_burst(const struct site *site, uint64_t time)
 /* Once half of the allowance is gone, the rest is kept for sites that are sampled again. */
 static bool can_afford(struct mp_lost_addresses *lost, const struct site *site, uint64_t time)
 {
-    if (lost->refilled_at && time > lost->refilled_at)
-        lost->budget = MP_MIN(
-            lost->budget + (int64_t)((double)(time - lost->refilled_at) * BUDGET_SHARE), ALLOWANCE);
-    lost->refilled_at = MP_MAX(lost->refilled_at, time);
-    return lost->budget > (site->samples > 2 ? 0 : ALLOWANCE / 2);
+    return mp_budget_left(&lost->budget, time) > (site->samples > 2 ? 0 : ALLOWANCE / 2);
 }
 
 static void run_burst(struct mp_lost_addresses *lost, const struct mp_stopped_thread *thread,
                       const struct mp_blame *blame, struct site *site)
 {
     struct mp_burst burst;
+    mp_burst_ends ends;
     const bool joins = blame->resolution == MP_UNKNOWN_PATH;
-    lost->budget -=
+    lost->budget.left -=
         (int64_t)mp_run_burst(lost->threads, lost->resolver, thread->sample->tid,
                               joins ? blame->paths : (const uint64_t[MP_MAX_PATHS]){blame->ip},
-                              joins ? site->ip : 0, &burst);
+                              joins ? site->ip : 0, &burst, ends);
     if (!(joins ? burst.arrivals : burst.paths[0].count)) {
         site->next_try = site->samples + MP_MIN(site->samples, MP_BURST_HITS);
         return;

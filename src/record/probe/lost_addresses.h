@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "record/budget.h"
 #include "record/probe/burst.h"
 
 struct mp_lost_addresses {
@@ -11,8 +12,7 @@ struct mp_lost_addresses {
     struct mp_live_resolver *resolver;
     struct mp_table sites, objects;
     size_t sites_limit, objects_limit;
-    int64_t budget; /* nanoseconds of bursts left */
-    uint64_t refilled_at;
+    struct mp_budget budget;
 };
 
 /* It borrows both arguments. A zeroed one may be given to deinit. */

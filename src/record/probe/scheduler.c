@@ -248,8 +248,9 @@ static void follow_store(struct mp_probe_scheduler *scheduler, const struct mp_p
         return;
     mp_table_insert(&scheduler->followed_stores, key);
     struct mp_burst burst;
+    mp_burst_ends ends;
     mp_run_burst(scheduler->open_threads, scheduler->resolver, thread->tid,
-                 (const uint64_t[MP_MAX_PATHS]){ip}, 0, &burst);
+                 (const uint64_t[MP_MAX_PATHS]){ip}, 0, &burst, ends);
     const struct mp_sample sample = {.pid = thread->pid, .tid = thread->tid, .time = now};
     struct mp_line_history *line =
         burst.paths[0].count ? add_access(scheduler, &sample, burst.paths[0].addresses[0], true, 1)

@@ -3,6 +3,7 @@
 #include "perfdata/notes.h"
 #include "record/heap/blocks.h"
 #include "record/resolve/binaries.h"
+#include "record/resolve/page_sizes.h"
 
 enum { MAX_CHAIN = 256, MAX_ALIGNMENTS = 8192 };
 
@@ -26,6 +27,7 @@ struct mp_live_resolver {
     bool physical;
 
     struct mp_process_memory memory;
+    struct mp_page_sizes page_sizes;
     struct mp_code_cache code;
     struct mp_heap_blocks blocks;
     struct mp_unwinder unwinder;
@@ -46,6 +48,7 @@ struct mp_live_resolver *mp_live_resolver_create(struct mp_machine *machine,
     resolver->noted_threads = MP_TABLE(struct noted_thread, 1);
     resolver->alignments = MP_TABLE(struct alignment, 2);
     mp_process_memory_init(&resolver->memory, machine);
+    mp_page_sizes_init(&resolver->page_sizes);
     mp_code_cache_init(&resolver->code, machine);
     mp_heap_blocks_init(&resolver->blocks, machine, options.clock_offset, options.out_of_order);
     mp_unwinder_init(&resolver->unwinder, machine, resolver->arch);
@@ -57,6 +60,7 @@ void mp_live_resolver_destroy(struct mp_live_resolver *resolver)
     if (!resolver)
         return;
     mp_process_memory_deinit(&resolver->memory);
+    mp_page_sizes_deinit(&resolver->page_sizes);
     mp_code_cache_deinit(&resolver->code);
     mp_heap_blocks_deinit(&resolver->blocks);
     mp_unwinder_deinit(&resolver->unwinder);
@@ -84,6 +88,8 @@ void mp_live_resolver_next_round(struct mp_live_resolver *resolver)
 void mp_live_resolver_follow(struct mp_live_resolver *resolver, const struct mp_record *record)
 {
     mp_heap_blocks_follow(&resolver->blocks, record);
+    if (record->kind == MP_RECORD_MMAP)
+        mp_page_sizes_forget(&resolver->page_sizes, &record->mapping);
 }
 
 static struct mp_space *space_of(struct mp_live_resolver *resolver, const struct mp_sample *sample)
@@ -142,10 +148,25 @@ struct mp_blame mp_resolve_execution(struct mp_live_resolver *resolver, const st
     return blame;
 }
 
+void mp_resolve_lap(struct mp_live_resolver *resolver, const struct mp_sample *hit,
+                    struct mp_accesses_ahead *lap)
+{
+    struct mp_stopped_thread thread;
+    mp_stopped_thread_init(&thread, hit, resolver->machine, &resolver->memory, &resolver->code);
+    mp_follow_paths(thread.arch, &thread.stop, MP_FIND_LAP, lap);
+}
+
+uint64_t mp_resolve_page_size(struct mp_live_resolver *resolver, const struct mp_sample *sample,
+                              uint64_t address)
+{
+    struct mp_space *space = space_of(resolver, sample);
+    const struct mp_map *map = address ? mp_machine_map(resolver->machine, space, address) : NULL;
+    return map ? mp_page_size_at(&resolver->page_sizes, space, sample->tid, map, address) : 0;
+}
+
 void mp_apply_blame(struct mp_live_resolver *resolver, const struct mp_stopped_thread *thread,
                     struct mp_blame blame, struct mp_sample *sample)
 {
-
     sample->ip = blame.ip;
     sample->addr = blame.address;
     sample->data_src = mp_source_encode(blame.op, blame.locked);
@@ -157,6 +178,7 @@ void mp_apply_blame(struct mp_live_resolver *resolver, const struct mp_stopped_t
                                       .nearby = blame.nearby};
     if ((sample->addr || blame.nearby.addr) && !(blame.flags & MP_ACCESS_FRAME))
         mp_stopped_thread_callers(thread, &resolver->unwinder, sample->extra.callers);
+    sample->data_page_size = mp_resolve_page_size(resolver, sample, mp_sample_object(sample));
     if (sample->addr && resolver->physical)
         sample->phys_addr =
             mp_process_memory_physical(&resolver->memory, thread->space, sample->addr);
@@ -198,7 +220,7 @@ void mp_resolve_data(struct mp_live_resolver *resolver, struct mp_sample *sample
     uint64_t address = sample->addr ? sample->addr : sample->extra.nearby.addr;
     /* The heap hook's accesses to its ledger are not the program's, so they lose their address. */
     if (mp_is_hook(mp_mark_used(resolver->machine, space, sample->ip))) {
-        sample->addr = sample->phys_addr = address = 0;
+        sample->addr = sample->phys_addr = sample->data_page_size = address = 0;
         sample->data_src = mp_source_encode(MP_OP_NONE, false);
         sample->extra = (struct mp_extra){.node = -1, .resolution = MP_NO_ACCESS};
     }

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "code/paths.h"
 #include "mem/probe.h"
 #include "record/resolve/stopped_thread.h"
 #include "topology/topology.h"
@@ -43,13 +44,21 @@ struct mp_blame mp_resolve_timer_sample(struct mp_live_resolver *resolver,
 /* For a look at the frames of a stopped thread. */
 struct mp_unwinder *mp_live_resolver_unwinder(struct mp_live_resolver *resolver);
 
-/* Writes the access into the thread's sample, with its callers and its physical address. */
+/* Writes the access into the thread's sample, with its callers and its page. */
 void mp_apply_blame(struct mp_live_resolver *resolver, const struct mp_stopped_thread *thread,
                     struct mp_blame blame, struct mp_sample *sample);
 
 /* Works out the access that a thread was about to make when it hit a breakpoint on code. */
 struct mp_blame mp_resolve_execution(struct mp_live_resolver *resolver,
                                      const struct mp_sample *hit);
+
+/* Finds what else the loop accesses, from the registers at such a breakpoint. */
+void mp_resolve_lap(struct mp_live_resolver *resolver, const struct mp_sample *hit,
+                    struct mp_accesses_ahead *lap);
+
+/* The size of the page that holds an address of the sample's process, or 0 if it is unknown. */
+uint64_t mp_resolve_page_size(struct mp_live_resolver *resolver, const struct mp_sample *sample,
+                              uint64_t address);
 
 /* Adds the size of the access, the one thing that the hardware may have left out. */
 void mp_resolve_hardware_sample(struct mp_live_resolver *resolver, struct mp_sample *sample);

@@ -346,3 +346,33 @@ const char *mp_path_text(struct mp_strings *strings, const struct mp_path *path)
     mp_put_zeros(&text, 1);
     return mp_intern(strings, (const char *)text.at);
 }
+
+static uint64_t alignment_of(Dwarf_Die *type, unsigned depth)
+{
+    Dwarf_Die element = *type, plain;
+    mp_type_strip_arrays(&element);
+    peel(&element, &plain);
+    const uint64_t size = mp_type_size(&element),
+                   stated = MP_MAX(number_of(type, DW_AT_alignment, 1),
+                                   number_of(&plain, DW_AT_alignment, 1));
+    uint64_t natural = 1;
+    if (!mp_type_is_record(&element))
+        natural = MP_MIN(size & -size, 16);
+    else if (depth < MAX_NESTING / 2)
+        for (struct mp_part part = {0}; mp_type_next_member(&element, &part) && natural < 16;) {
+            const uint64_t inner = alignment_of(&part.type, depth + 1);
+            natural = MP_MAX(natural, inner);
+        }
+    else
+        natural = sizeof(uint64_t);
+    /* A packed struct is less aligned than its members would be. */
+    return MP_MAX(stated, size ? MP_MIN(natural, size & -size) : natural);
+}
+
+uint64_t mp_member_alignment(struct mp_part *member)
+{
+    const uint64_t stated = number_of(&member->member, DW_AT_alignment, 1),
+                   own = alignment_of(&member->type, 0), wanted = MP_MAX(MP_MAX(stated, own), 1);
+    return member->offset ? MP_MIN(wanted & -wanted, member->offset & -member->offset)
+                          : wanted & -wanted;
+}

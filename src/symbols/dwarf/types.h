@@ -55,3 +55,7 @@ const char *mp_path_text(struct mp_strings *strings, const struct mp_path *path)
 
 /* Iterates over a struct's members and bases. Zero `part` first. Offsets are within the struct. */
 bool mp_type_next_member(Dwarf_Die *record, struct mp_part *part);
+
+/* A power of two, which its offset is a multiple of. DWARF seldom states it, so it is worked out.
+ */
+uint64_t mp_member_alignment(struct mp_part *member);

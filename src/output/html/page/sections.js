@@ -21,6 +21,14 @@ function findings() {
     hidden > 0 && note(`${count(hidden)} lesser findings are left out: see --format json.`)];
 }
 
+function hotspots() {
+  return data.hotspots.length > 0 && data.hotspots.map((hotspot, i) => html('article', {class: 'hotspot'},
+    html('p', {}, html('span', {class: 'verdict'}, `#${i + 1} slow memory`), html('span', {class: 'cost'}, hotspot.cost),
+      html('b', {}, hotspot.data), ` in ${hotspot.code}`),
+    note(hotspot.description), html('p', {}, `~Likely cause: ${hotspot.cause}`),
+    hotspot.fixes.map((fix, k) => html('p', {class: 'advice'}, `${k ? 'Or' : 'Fix'}: ${fix}`))));
+}
+
 function rivalries() {
   const costs = new Map(data.rivalries.map(([victim, rival, cost]) => [`${victim} ${rival}`, cost]));
   const all = [...new Set(data.rivalries.flatMap(([victim, rival]) => [victim, rival]))];
@@ -72,7 +80,8 @@ function timeline() {
 }
 
 function rowTables(part, titles = part.keys) {
-  const columns = [['share', (r) => r.share, percent], ['samples', (r) => r.samples, count],
+  const columns = [['share', (r) => r.share, percent], ['seconds', (r) => r.seconds, (seconds) => seconds.toFixed(3)],
+    ['samples', (r) => r.samples, count],
     ...['mean', 'p50', 'p90', 'p99'].map((name) => [name, (r) => r[name], count]),
     ['working set', (r) => r.working_set, (bytes) => `~${size(bytes)}`],
     ...part.keys.map((key, i) => [titles[i], (r) => r[key === 'weight' ? 'weight_key' : key]])];
@@ -88,6 +97,7 @@ function overview() {
       ' Only the costliest data and code are listed: memprof report --sort has all.'),
     html('h3', {}, 'By memory level'), rowTables(data.levels, ['level']),
     html('h3', {}, 'By data'), rowTables(data.objects, ['data', 'level']),
+    html('h3', {}, 'By member'), rowTables(data.members),
     html('h3', {}, 'By code'), rowTables(data.code, ['code', 'place'])];
 }
 
@@ -141,7 +151,8 @@ fill(document.querySelector('main'), {}, [remarks(), data.warnings.length > 0 &&
   html('summary', {}, `${data.warnings.length} warning${data.warnings.length > 1 ? 's' : ''}: ${clip(data.warnings[0], 110)}`),
   data.warnings.map((warning) => html('p', {}, warning)))]);
 for (const [title, content] of Object.entries({
-  Report: data.report && rowTables(data.report), Findings: findings(), Threads: rivalries(), Timeline: timeline(),
+  Report: data.report && rowTables(data.report), Findings: findings(), Hotspots: hotspots(),
+  Threads: rivalries(), Timeline: timeline(),
   ...data.levels && {Overview: overview(), Latency: latencies(), NUMA: numa()},
 })) {
   if (!content) continue;
