@@ -16,6 +16,8 @@
 #define SHORT_LAP 32
 /* The pages of a column that is no longer than this stay in the first TLB, and its lines in L1. */
 #define SHORT_COLUMN 64
+/* A prefetcher follows this many rows at once, if they come from memory. */
+#define PREFETCHED_ROWS 16
 /* With more instructions for each line, a stream takes longer to process than to prefetch. */
 #define BUSY_LINE 64
 /* Bytes a second. One core streams faster than this from any memory. */
@@ -23,6 +25,8 @@
 /* Splitting pays if it leaves less than half of the lines, or a quarter of the bytes. */
 #define POOR_LINE_USE 0.45
 #define SPARSE_PART 4
+/* No jump follows a pointer by chance, but a loop may have changed many before they are read. */
+#define SOME_LINKS 0.25
 /* Of a stream's measured weight: the part that makes a kind of miss matter, and dominate. */
 #define SOME_MISSES 0.25
 #define MOST_MISSES 0.5
@@ -72,10 +76,12 @@ static bool crowds_a_set(const struct mp_stream_facts *facts)
     return facts->set_load > facts->caches.l1_ways;
 }
 
+/* Little data that misses is shared between cores, or was never used before: no fix here helps. */
 static bool misses_l2(const struct mp_stream_facts *facts, uint64_t bytes)
 {
-    return facts->measured.levels_known ? facts->measured.beyond_l2 >= SOME_MISSES
-                                        : bytes > facts->caches.l2;
+    return facts->measured.levels_known
+               ? facts->measured.beyond_l2 >= SOME_MISSES && bytes > facts->caches.l1
+               : bytes > facts->caches.l2;
 }
 
 static bool misses_tlb(const struct mp_stream_facts *facts, const struct mp_explanation *out)
@@ -105,7 +111,7 @@ static void explain_sequential(const struct mp_stream_facts *facts, struct mp_ex
         facts->steps.stride > facts->caches.line ? MP_PATTERN_STRIDED : MP_PATTERN_SEQUENTIAL;
     suggest_if(out, crowds_a_set(facts), MP_PAD_STRIDE);
     const bool from_memory = facts->measured.levels_known
-                                 ? misses_l2(facts, 0)
+                                 ? misses_l2(facts, facts->range)
                                  : facts->range > OUTGROWN * last_cache(&facts->caches);
     if (out->cause || !from_memory || is_busy(facts))
         return;
@@ -121,7 +127,9 @@ static void explain_column(const struct mp_stream_facts *facts, struct mp_explan
 {
     const struct mp_caches *caches = &facts->caches;
     const bool conflicts = overfills_sets(facts) || (crowds_a_set(facts) && facts->steps.trips);
-    const bool wasteful = facts->line_use <= 0.5 && facts->lines > SHORT_COLUMN;
+    const bool wasteful =
+        facts->line_use <= 0.5 &&
+        facts->lines > (out->touched > last_cache(caches) ? PREFETCHED_ROWS : SHORT_COLUMN);
     const bool cached_once_padded =
         facts->lines <= caches->l1 / caches->line || out->touched <= last_cache(caches);
     suggest_if(out, conflicts && (cached_once_padded || facts->transposes), MP_PAD_STRIDE);
@@ -157,7 +165,7 @@ static bool waits_in_turn(const struct mp_stream_facts *facts)
 {
     const struct mp_laps *laps = &facts->laps;
     return !laps->length || laps->length > SHORT_LAP || laps->calls || laps->nests ||
-           laps->addressing == MP_ADDRESS_STEPPED || facts->steps.run > facts->used ||
+           laps->addressing == MP_ADDRESS_STEPPED || facts->steps.lingers ||
            facts->steps.gait == MP_GAIT_SEARCH;
 }
 
@@ -166,7 +174,8 @@ static void explain_random(const struct mp_stream_facts *facts, struct mp_explan
     const struct mp_laps *laps = &facts->laps;
     const bool searches = facts->steps.gait == MP_GAIT_SEARCH;
     const bool chases = (laps->addressing == MP_ADDRESS_LINKED && !searches) ||
-                        facts->steps.linked >= 0.5 || (facts->in_nodes && laps->through_pointer);
+                        facts->steps.linked >= SOME_LINKS ||
+                        (facts->in_nodes && laps->through_pointer);
     const bool chained = laps->addressing == MP_ADDRESS_CHAINED && !searches;
     const bool linked = chases || facts->in_nodes;
     const bool misses = misses_l2(facts, out->touched / (chases ? 1 : OUTGROWN));
@@ -180,11 +189,13 @@ static void explain_random(const struct mp_stream_facts *facts, struct mp_explan
     suggest_if(out, fits_once_split, MP_SPLIT_STRUCT);
     suggest_if(out, misses_tlb(facts, out) && facts->measured.tlb_missed >= MOST_MISSES,
                MP_HUGE_PAGES);
-    suggest_if(out,
-               misses && !chained && laps->addressing != MP_ADDRESS_LINKED &&
-                   facts->steps.linked < 0.5 && waits_in_turn(facts) && !laps->prefetches,
-               MP_PREFETCH);
+    const bool can_prefetch = misses && !chained && laps->addressing != MP_ADDRESS_LINKED &&
+                              facts->steps.linked < SOME_LINKS && waits_in_turn(facts) &&
+                              !laps->prefetches;
+    /* Where the code does not show that the lookups are independent, that is only a hope. */
+    suggest_if(out, can_prefetch && (laps->addressing || searches), MP_PREFETCH);
     suggest_if(out, misses_tlb(facts, out), MP_HUGE_PAGES);
+    suggest_if(out, can_prefetch && out->cause, MP_PREFETCH);
     if (!out->cause && misses && out->touched > last_cache(&facts->caches))
         out->cause = MP_CAUSE_CAPACITY;
 }
@@ -193,7 +204,7 @@ static void explain_random(const struct mp_stream_facts *facts, struct mp_explan
 static void explain_unknown(const struct mp_stream_facts *facts, struct mp_explanation *out)
 {
     suggest_if(out, facts->measured.tlb_known && misses_tlb(facts, out), MP_HUGE_PAGES);
-    if (!out->cause && facts->measured.from_memory >= MOST_MISSES)
+    if (!out->cause && facts->measured.from_memory >= MOST_MISSES && misses_l2(facts, facts->range))
         out->cause = MP_CAUSE_CAPACITY;
     out->undecided =
         !out->cause && misses_l2(facts, facts->range / OUTGROWN) && facts->laps.stride == 0;
@@ -223,7 +234,7 @@ struct mp_explanation mp_explain(const struct mp_stream_facts *facts)
         /* A stride that is known only at run time, and misses, is the length of a row. */
         suggest_if(&out,
                    !steps->stride && facts->measured.beyond_l2 >= MOST_MISSES &&
-                       facts->headway.bytes_per_second <= 0,
+                       misses_l2(facts, facts->range) && facts->headway.bytes_per_second <= 0,
                    MP_INTERCHANGE_LOOPS);
         if (!steps->stride)
             explain_unknown(facts, &out);

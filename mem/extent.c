@@ -49,8 +49,12 @@ uint64_t mp_units_by_repeats(uint64_t *addresses, size_t count, uint64_t unit)
         start = i;
     }
     const size_t seen = drawn[0] + drawn[1] + drawn[2];
-    /* A few hot units among very many cold ones must not make the whole look small. */
-    if (drawn[0] * 4 > count && drawn[1] < MP_MAX(MP_WITNESSES, count / 32))
+    /*
+     * A few hot units among very many cold ones must not make the whole look small. Even draws give
+     * 2/3 as many triples for each pair as they give pairs for each single.
+     */
+    if (drawn[0] * 4 > count && (drawn[1] < MP_MAX(MP_WITNESSES, count / 32) ||
+                                 drawn[2] > 2 * drawn[1] * drawn[1] / drawn[0] + MP_WITNESSES))
         return 0;
     return seen + drawn[0] * drawn[0] / (2 * drawn[1] + 2);
 }

@@ -73,7 +73,8 @@ static bool continues(uint64_t step, uint64_t stride, uint64_t line_size)
 
 /* What the walks show, once their steps are told apart from their jumps. */
 struct tally {
-    step_list jumps, periods, spreads;
+    step_list jumps, periods;
+    uint64_t spread; /* of the widest walk */
     size_t steps, still;
     double covered; /* bytes, by the steps that are no jumps */
     size_t scaled;  /* steps that are half or twice as long as the one before */
@@ -85,7 +86,6 @@ static void tally_deinit(struct tally *tally)
 {
     mp_vec_deinit(&tally->jumps);
     mp_vec_deinit(&tally->periods);
-    mp_vec_deinit(&tally->spreads);
 }
 
 static bool is_about_twice(uint64_t longer, uint64_t shorter)
@@ -127,7 +127,7 @@ static void add_walk(const struct mp_walk_head *walk, uint64_t stride, uint64_t 
         tally->pairs += i - 1;
         tally->resumed += resumes(at, i, size);
     }
-    mp_vec_push(&tally->spreads, high - low);
+    tally->spread = MP_MAX(tally->spread, high - low);
     tally->links += walk->links;
 }
 
@@ -153,13 +153,14 @@ static struct mp_steps irregular(struct tally *tally, struct mp_steps steps)
 {
     const size_t jumps = tally->jumps.count, backward = count_backward(&tally->jumps);
     steps.linked = (double)tally->links / (double)jumps;
+    steps.lingers = (tally->steps - tally->still - jumps) * 8 > jumps;
     steps.gait = tally->scaled * 2 > tally->steps - tally->still ? MP_GAIT_SEARCH
                  : tally->resumed >= MP_WITNESSES && tally->resumed * MOST_PLACES >= tally->pairs
                      ? MP_GAIT_INTERLEAVED
                      : MP_GAIT_IRREGULAR;
     /* Jumps that lead one way say nothing of how far it will get. */
     if (steps.gait != MP_GAIT_SEARCH && MP_MIN(backward, jumps - backward) * 5 >= jumps)
-        steps.spread = MP_MAX(mp_median(tally->spreads.at, tally->spreads.count), 1);
+        steps.spread = tally->spread;
     return steps;
 }
 
@@ -191,7 +192,8 @@ struct mp_steps mp_steps_of(const struct mp_walk *const *walks, size_t count, ui
     const bool frequent = jumps >= MP_WITNESSES, repeated = alike >= 2 && alike * 2 >= jumps;
     const double lines = unit >= line_size ? (double)tally.steps / (double)MP_MAX(jumps, 1)
                                            : (double)run / (double)line_size;
-    if (frequent && !repeated && lines <= SHORT_VISIT) {
+    const bool scattered = frequent && (jumps >= 2 * MP_WITNESSES || jumps * 2 >= tally.steps);
+    if (scattered && !repeated && lines <= SHORT_VISIT) {
         steps.run += unit <= MP_MAX(size, line_size) ? run : 0;
         return irregular(&tally, steps);
     }
@@ -199,11 +201,12 @@ struct mp_steps mp_steps_of(const struct mp_walk *const *walks, size_t count, ui
     steps.stride = unit ? unit : size;
     if (unit >= line_size) {
         steps.trips = count_trips(&tally.jumps, stride);
+        if (steps.trips && alike * 2 > jumps)
+            steps.shift = length_of(jump + (steps.trips - 1) * stride);
         return steps;
     }
     /* Short runs with the same jump after each are an inner loop over part of each element. */
-    const uint64_t period = tally.periods.count ? commonest(&tally.periods, &alike)
-                                                : jump + (is_backward(stride) ? -run : run);
+    const uint64_t period = commonest(&tally.periods, &alike);
     const uint64_t part = length_of(period - jump) + size;
     if (frequent && repeated && tally.periods.count && length_of(period) > part) {
         steps.stride = length_of(period);

@@ -18,9 +18,11 @@ struct mp_steps {
     enum mp_gait gait;
     uint64_t stride;
     uint64_t trips;     /* the strides before it turns back; 0 if it was not seen to */
+    uint64_t shift;     /* how far each such turn starts from the one before, if that is steady */
     uint64_t run;       /* the bytes that it covers in small steps, at each place that it goes to */
-    uint64_t spread;    /* if irregular: the bytes over which it usually jumps; 0 for no limit */
+    uint64_t spread;    /* if irregular: the bytes over which it jumps at most; 0 for no limit */
     uint64_t alignment; /* a power of two that its jumps are multiples of */
+    bool lingers;       /* it often goes on in small steps after a jump, as probing does */
     double linked;      /* the part of its jumps that follow a pointer */
 };
 

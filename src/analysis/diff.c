@@ -393,6 +393,9 @@ void mp_diff_hotspots(struct mp_diff *diff, const struct mp_hotspots *sides)
     size_t listed = 0;
     mp_vec_each (difference, &diff->hotspots) {
         judge_weight(diff, difference, samples);
+        for (int side = 0; side < MP_SIDES; side++)
+            if (!difference->sides[side].hotspot && sides[side].unjudged >= MP_LISTED_HOTSPOT)
+                difference->change = MP_CHANGE_UNKNOWN;
         if (MP_MAX(difference->sides[MP_OLD].share, difference->sides[MP_NEW].share) >=
             MP_LISTED_HOTSPOT)
             diff->hotspots.at[listed++] = *difference;

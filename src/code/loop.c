@@ -80,6 +80,16 @@ bool mp_routine_prefetches(const struct mp_routine *routine)
     return false;
 }
 
+bool mp_routine_calls(const struct mp_routine *routine, uint64_t function)
+{
+    struct mp_insn insn;
+    mp_vec_each (boundary, &routine->boundaries)
+        if (mp_routine_at(routine, routine->start + boundary->offset, &insn) &&
+            insn.flow == MP_FLOW_CALL && insn.target == function)
+            return true;
+    return false;
+}
+
 static bool is_on(const insn_list *lap, uint64_t address)
 {
     mp_vec_each (insn, lap)

@@ -18,6 +18,7 @@ struct mp_loop {
 };
 
 bool mp_routine_prefetches(const struct mp_routine *routine);
+bool mp_routine_calls(const struct mp_routine *routine, uint64_t function);
 
 /* Sets all but `prefetches`. Fails if no instruction starts at `address`. */
 bool mp_loop_around(const struct mp_routine *routine, uint64_t address, struct mp_loop *loop);

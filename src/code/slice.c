@@ -21,6 +21,9 @@ struct slice {
     /* By lap, the loads that were needed. */
     unsigned wide_loads[LAPS], narrow_loads[LAPS];
     bool moving_pointer;
+    bool reloaded; /* it comes from an array that the lap writes, as a virtual register does */
+    bool scaled;   /* an index goes into it */
+    bool mixed;    /* something else than a sum goes into it */
 };
 
 static bool drop_slot(struct slice *slice, int64_t slot)
@@ -49,6 +52,17 @@ static uint32_t written_by(const struct mp_trail *trail)
     return regs;
 }
 
+static bool stores_to_array(const struct mp_trail *trail, const struct mp_sum *array)
+{
+    for (size_t i = 0; i < trail->count && array->index != MP_NO_REG; i++) {
+        const struct mp_operand *operand = mp_insn_data(&trail->insns[i]);
+        if (operand && operand->op & MP_OP_STORE && operand->sum.index != MP_NO_REG &&
+            operand->sum.base == array->base && operand->sum.displacement == array->displacement)
+            return true;
+    }
+    return false;
+}
+
 static void want_operand(const struct mp_trail *trail, const struct mp_insn *insn, unsigned lap,
                          struct slice *slice)
 {
@@ -62,6 +76,7 @@ static void want_operand(const struct mp_trail *trail, const struct mp_insn *ins
     const uint32_t regs = mp_sum_regs(&operand->sum);
     const bool wide = mp_insn_element(insn) == 8;
     slice->regs |= regs;
+    slice->reloaded |= stores_to_array(trail, &operand->sum);
     (wide ? slice->wide_loads : slice->narrow_loads)[lap]++;
     slice->moving_pointer |= wide && regs && (!trail->repeats || regs & written_by(trail));
 }
@@ -88,6 +103,9 @@ static void step_back(const struct mp_trail *trail, const struct mp_insn *insn, 
     slice->flags &= !compares;
     const struct mp_effect effect =
         written ? mp_insn_effect(insn, (uint8_t)__builtin_ctz(written)) : insn->effect;
+    slice->scaled |=
+        effect.reg != MP_NO_REG && effect.sum.index != MP_NO_REG && effect.sum.scale > 1;
+    slice->mixed |= effect.reg == MP_NO_REG && !insn->reads_flags;
     if (effect.reg != MP_NO_REG)
         slice->regs |= mp_sum_regs(&effect.sum);
     else if (!slice->sums_only || insn->reads_flags)
@@ -100,7 +118,8 @@ static void step_back(const struct mp_trail *trail, const struct mp_insn *insn, 
 
 static struct slice slice_of(const struct mp_trail *trail, bool sums_only)
 {
-    struct slice slice = {sums_only, mp_sum_regs(&trail->insns[trail->count - 1].operands[0].sum)};
+    const struct mp_sum *address = &trail->insns[trail->count - 1].operands[0].sum;
+    struct slice slice = {sums_only, mp_sum_regs(address), .scaled = address->index != MP_NO_REG};
     for (unsigned lap = 0; lap < (trail->repeats ? LAPS : 1); lap++)
         for (size_t i = trail->count - !lap; i-- > 0;)
             step_back(trail, &trail->insns[i], lap, &slice);
@@ -173,7 +192,9 @@ static struct rehearsal rehearsal_of(uint64_t seed)
     return rehearsal;
 }
 
-/* The amount that the address moves by, if that is the same in several laps; else 0. */
+#define UNEVEN UINT64_MAX
+
+/* The amount that the address moves by, if that is the same in several laps; else UNEVEN. */
 static uint64_t rehearsed_stride(const struct mp_trail *trail, uint64_t seed)
 {
     enum { REHEARSED_LAPS = 5 };
@@ -184,7 +205,7 @@ static uint64_t rehearsed_stride(const struct mp_trail *trail, uint64_t seed)
             at[lap] = rehearse(trail, &trail->insns[i], &rehearsal);
     mp_table_deinit(&rehearsal.frame);
     const uint64_t step = at[2] - at[1];
-    return at[3] - at[2] == step && at[4] - at[3] == step ? MP_MIN(step, -step) : 0;
+    return at[3] - at[2] == step && at[4] - at[3] == step ? MP_MIN(step, -step) : UNEVEN;
 }
 
 void mp_slice_address(const struct mp_trail *trail, struct mp_laps *laps)
@@ -192,18 +213,25 @@ void mp_slice_address(const struct mp_trail *trail, struct mp_laps *laps)
     const struct slice sums = slice_of(trail, true), all = slice_of(trail, false);
     const unsigned last = LAPS - 1;
     laps->through_pointer = sums.moving_pointer;
-    if (!trail->repeats)
+    /* Without a loop, only a lookup in a table is known not to follow a pointer of the caller's. */
+    if (!trail->repeats) {
+        laps->addressing = sums.mixed || sums.scaled ? MP_ADDRESS_COMPUTED : MP_ADDRESS_UNKNOWN;
         return;
-    /* Two narrow loads are a state and an input, as in an automaton. */
-    if (sums.wide_loads[last] || sums.narrow_loads[last] == 1) {
-        laps->addressing = all.narrow_loads[last] > 1 && !sums.wide_loads[last] ? MP_ADDRESS_CHAINED
-                                                                                : MP_ADDRESS_LINKED;
+    }
+    /* An index is a link only if nothing else goes into the address, such as an automaton's input.
+     */
+    if (sums.wide_loads[last] ||
+        (all.narrow_loads[last] == 1 && sums.narrow_loads[last] && !sums.mixed)) {
+        laps->addressing = MP_ADDRESS_LINKED;
     } else if (all.wide_loads[last] || all.narrow_loads[last]) {
         laps->addressing = MP_ADDRESS_CHAINED;
-    } else {
+    } else if (!all.reloaded) {
         const uint64_t one = rehearsed_stride(trail, 1), other = rehearsed_stride(trail, 2);
-        laps->addressing = one && other ? MP_ADDRESS_STEPPED : MP_ADDRESS_COMPUTED;
-        laps->stride = one == other ? one : 0;
+        /* If the shortest lap leaves the address as it is, some other lap decides it. */
+        laps->addressing = one == UNEVEN || other == UNEVEN ? MP_ADDRESS_COMPUTED
+                           : one || other                   ? MP_ADDRESS_STEPPED
+                                                            : MP_ADDRESS_UNKNOWN;
+        laps->stride = one == other && one != UNEVEN ? one : 0;
     }
 }
 

@@ -2,6 +2,8 @@
 
 #include "output/numbers.h"
 
+#include <inttypes.h>
+
 enum { MOST_OBJECTS = 3 };
 
 const char *mp_hotspot_cost(const struct mp_summary *summary, const struct mp_hotspot *hotspot,
@@ -21,7 +23,10 @@ const char *mp_hotspot_data(const struct mp_hotspot *hotspot)
 
 const char *mp_hotspot_code(const struct mp_hotspot *hotspot, struct mp_arena *arena)
 {
-    const char *function = hotspot->symbol ? hotspot->symbol : hotspot->dso;
+    const char *function = hotspot->symbol     ? hotspot->symbol
+                           : hotspot->function ? mp_arena_format(arena, "%s+%#" PRIx64,
+                                                                 hotspot->dso, hotspot->function)
+                                               : hotspot->dso;
     return hotspot->srcline ? mp_arena_format(arena, "%s %s", function, hotspot->srcline)
                             : function;
 }

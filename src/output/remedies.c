@@ -43,6 +43,8 @@ static const char *capacity_text(const struct mp_hotspot *hotspot)
     if (hotspot->why.pattern == MP_PATTERN_UNKNOWN || hotspot->why.pattern == MP_PATTERN_STRIDED)
         return "the data is not in the caches. The recording does not show enough of the code or "
                "its steps to say why.";
+    if (!laps->addressing)
+        return "the data outgrows the caches. Less data, or visiting it in order, would help.";
     return laps->addressing == MP_ADDRESS_CHAINED
                ? "the data outgrows the caches, and each address needs the load before it. Only "
                  "less data, or several such chains at once, would help."
@@ -76,9 +78,10 @@ const char *mp_cause_text(const struct mp_hotspot *hotspot, struct mp_arena *are
         return "lookups miss the caches and wait in turn: the core does not reach the next one "
                "while it waits.";
     case MP_CAUSE_TLB:
-        return mp_arena_format(arena,
-                               "TLB misses. It uses ~%s pages, and a TLB holds a few thousand.",
-                               mp_count(hotspot->why.pages).text);
+        return mp_arena_format(
+            arena, "TLB misses%s. It uses ~%s pages, and a TLB holds a few thousand.",
+            hotspot->why.touched > facts->caches.l2 ? ", on top of cache misses" : "",
+            mp_count(hotspot->why.pages).text);
     case MP_CAUSE_BANDWIDTH:
         return facts->line_use > 0 && facts->line_use < 0.9
                    ? "memory bandwidth. The misses overlap, so prefetching will not help, and a "
@@ -155,28 +158,31 @@ static const char *huge_pages_text(const struct mp_hotspot *hotspot, struct mp_a
                            ? mp_arena_format(arena, "what %s allocates", hotspot->allocated_at)
                        : hotspot->global ? hotspot->object
                                          : "the data";
-    if (!hotspot->global && !hotspot->mapped && hotspot->block_size < 2 << 20)
-        return mp_arena_format(arena,
-                               "Put %s on huge pages. If it comes from glibc's malloc, run with "
-                               "GLIBC_TUNABLES=glibc.malloc.hugetlb=1.%s",
-                               what, unless);
-    return mp_arena_format(arena,
-                           "Put %s on huge pages: align it to 2 MiB, and call "
-                           "madvise(MADV_HUGEPAGE) before it is first written.%s",
-                           what, unless);
+    static const char tunable[] = "run with GLIBC_TUNABLES=glibc.malloc.hugetlb=1";
+    const bool small = hotspot->block_size < 2 << 20, own = hotspot->global || hotspot->mapped;
+    const char *how =
+        small && own ? "take it from one larger mapping, and call madvise(MADV_HUGEPAGE) on that"
+        : small      ? mp_arena_format(arena, "if it comes from glibc's malloc, %s", tunable)
+                     : mp_arena_format(arena,
+                                       "align it to 2 MiB, and call madvise(MADV_HUGEPAGE) before it is "
+                                            "first written%s%s",
+                                  own ? "" : ". Without a rebuild, ", own ? "" : tunable);
+    return mp_arena_format(arena, "Put %s on huge pages: %s.%s", what, how, unless);
 }
 
 static const char *flatten_text(const struct mp_hotspot *hotspot, struct mp_arena *arena)
 {
-    const char *nodes = hotspot->allocated_at && hotspot->facts.in_nodes
-                            ? mp_arena_format(arena, "the blocks from %s", hotspot->allocated_at)
-                            : "the nodes";
+    if (!hotspot->facts.in_nodes && hotspot->block_size)
+        return "The nodes are in one block, but out of order. If they are traversed, store them in "
+               "the order of the visits. If they are looked up, use fewer and wider ones, as a "
+               "B-tree or an open-addressed table does.";
     return mp_arena_format(
         arena,
-        "Store %s by value in one array: in the order of the visits if they are "
-        "traversed, or as an open-addressed table or a B-tree if they are looked "
-        "up.",
-        nodes);
+        "Store the %s%s by value in one array: in the order of the visits if they "
+        "are traversed, or as an open-addressed table or a B-tree if they are "
+        "looked up.",
+        hotspot->allocated_at ? "blocks from " : "nodes",
+        hotspot->allocated_at ? hotspot->allocated_at : "");
 }
 
 static const char *prefetch_text(const struct mp_hotspot *hotspot, struct mp_arena *arena)
@@ -185,9 +191,10 @@ static const char *prefetch_text(const struct mp_hotspot *hotspot, struct mp_are
         return "Prefetch both places that the next step can go to, or advance 8 to 16 searches "
                "together.";
     return mp_arena_format(arena,
-                           "Work out the address that %s needs 8 to 16 lookups ahead, and pass it "
-                           "to __builtin_prefetch().",
-                           hotspot->srcline ? hotspot->srcline : "the loop");
+                           "%s the address that %s needs 8 to 16 lookups ahead, and pass it to "
+                           "__builtin_prefetch().",
+                           hotspot->facts.laps.addressing ? "Work out" : "If you can, work out",
+                           hotspot->srcline ? hotspot->srcline : "this code");
 }
 
 const char *mp_remedy_text(const struct mp_hotspot *hotspot, enum mp_remedy remedy,

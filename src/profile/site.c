@@ -44,7 +44,7 @@ bool mp_site_address(const struct mp_site *site, uint64_t *address)
     return mp_binary_code_address(site->binary, site->offset, address);
 }
 
-static const struct mp_arch *arch_of(const struct mp_site *site, uint64_t *address)
+const struct mp_arch *mp_site_arch(const struct mp_site *site, uint64_t *address)
 {
     GElf_Ehdr header;
     return mp_site_address(site, address) && gelf_getehdr(site->binary->elf, &header)
@@ -55,7 +55,7 @@ static const struct mp_arch *arch_of(const struct mp_site *site, uint64_t *addre
 bool mp_site_decode(const struct mp_site *site, struct mp_insn *insn)
 {
     uint64_t address;
-    const struct mp_arch *arch = arch_of(site, &address);
+    const struct mp_arch *arch = mp_site_arch(site, &address);
     return arch && arch->decode(mp_binary_bytes(site->binary, address), address, insn);
 }
 
@@ -73,40 +73,12 @@ const struct mp_surroundings *mp_site_surroundings(struct mp_sites *sites, uint3
     /* Nobody asked for a name, so a binary that is missing deserves no warning yet. */
     bool wanted = site->binary && site->binary->wanted;
     uint64_t address;
-    const struct mp_arch *arch = arch_of(site, &address);
+    const struct mp_arch *arch = mp_site_arch(site, &address);
     if (arch)
         *found = mp_surroundings_of(arch, address, code_at, site->binary);
     if (site->binary)
         site->binary->wanted = wanted;
     return site->surroundings = found;
-}
-
-bool mp_site_loop(struct mp_loop_finder *finder, const struct mp_site *site, struct mp_loop *loop)
-{
-    enum { LONGEST_FUNCTION = 1 << 20 };
-    uint64_t address;
-    struct mp_range bounds;
-    const struct mp_arch *arch = arch_of(site, &address);
-    if (!arch || !mp_binary_function_bounds(site->binary, address, &bounds) ||
-        bounds.end - bounds.start > LONGEST_FUNCTION)
-        return false;
-    if (finder->binary != site->binary || finder->routine.start != bounds.start) {
-        const struct mp_cursor bytes = mp_binary_bytes(site->binary, bounds.start);
-        const size_t size = MP_MIN(mp_left(&bytes), bounds.end - bounds.start);
-        mp_routine_deinit(&finder->routine);
-        mp_routine_init(&finder->routine, arch, bounds.start, mp_cursor(bytes.at, size, false),
-                        NULL);
-        finder->binary = site->binary;
-        finder->prefetches = mp_routine_prefetches(&finder->routine);
-    }
-    const bool found = mp_loop_around(&finder->routine, address, loop);
-    loop->laps.prefetches = finder->prefetches;
-    return found;
-}
-
-void mp_loop_finder_deinit(struct mp_loop_finder *finder)
-{
-    mp_routine_deinit(&finder->routine);
 }
 
 struct mp_symbol *mp_site_symbol(struct mp_site *site)

@@ -1,7 +1,6 @@
 /* Code addresses, and their names. Each is looked up once, and only when it is asked for. */
 #pragma once
 
-#include "code/loop.h"
 #include "code/surroundings.h"
 #include "symbols/dwarf/scopes.h"
 #include "symbols/languages/language.h"
@@ -45,6 +44,8 @@ static inline struct mp_site *mp_site_at(const struct mp_sites *sites, uint32_t 
 
 /* Its address in its binary, if that can be opened. */
 bool mp_site_address(const struct mp_site *site, uint64_t *address);
+/* The same, and its architecture; NULL if that cannot be decoded. */
+const struct mp_arch *mp_site_arch(const struct mp_site *site, uint64_t *address);
 bool mp_site_decode(const struct mp_site *site, struct mp_insn *insn);
 
 /*
@@ -59,17 +60,6 @@ const char *mp_frame_text(struct mp_sites *sites, const struct mp_frame *frame);
 
 /* All zeros if the code is not at hand. It stays where it is, and may be read on any thread. */
 const struct mp_surroundings *mp_site_surroundings(struct mp_sites *sites, uint32_t index);
-
-/* A zeroed one is ready. It keeps the last function, so ask in the order of addresses. */
-struct mp_loop_finder {
-    const struct mp_binary *binary;
-    struct mp_routine routine;
-    bool prefetches;
-};
-
-/* Fails if the code is not at hand. The loop's addresses are the binary's. */
-bool mp_site_loop(struct mp_loop_finder *finder, const struct mp_site *site, struct mp_loop *loop);
-void mp_loop_finder_deinit(struct mp_loop_finder *finder);
 
 /* Flags of enum mp_function_role. */
 unsigned mp_site_roles(struct mp_site *site);

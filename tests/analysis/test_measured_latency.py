@@ -8,13 +8,13 @@ from collections import defaultdict
 
 import pytest
 
-from support.recordings.perffile import LOAD_L1, LOAD_RAM, MEMORY_FIELDS, STORE_L1, Event, PerfFile
+from support.recordings.perffile import (LOAD_L1, LOAD_RAM, MEMORY_FIELDS, STORE_L1, TLB_MISS,
+                                         Event, PerfFile)
 from support.reports import fits_the_page, run_perf, words
 
 PEBS = ["c2c_coffeelake_false_sharing_6.8", "c2c_coffeelake_fixed_6.8",
         "c2c_coffeelake_callchain_b_6.8", "ldlat_skylake_sp_2node_5.17",
         "mem_ivybridge_4node_a_4.4", "mem_ivybridge_2node_c4986_rhel6"]
-TLB_MISS = 4 << 26
 STORES = Event("cpu/mem-stores/P", config=0x82d0)
 
 
@@ -64,7 +64,7 @@ def test_text_and_csv_give_the_same_figures(memprof, loads_and_stores):
     rows = list(csv.DictReader(io.StringIO(
         memprof("report", "-i", loads_and_stores, "--format", "csv").stdout)))
     assert [(row["part"], row["mean"], row["p99"]) for row in rows] == [
-        (part, *figures) for part in ("level", "object", "code", "tlb_miss")
+        (part, *figures) for part in ("level", "object", "code", "tlb_miss", "member")
         for figures in (("505", "990"), ("", ""))]
 
 

@@ -13,14 +13,13 @@ import pytest
 
 from support.recordings.notes import ENGINE, PROBE, note, probe
 from support.recordings.perffile import (HEAP, LOAD_HITM, LOAD_RAM, MEMORY_BLOCK, MEMORY_FIELDS,
-                                         PID, Event, PerfFile)
+                                         PID, TLB_MISS, Event, PerfFile)
 from support.recordings.traces import PEER_CORE, Pt, pt_file, spe, spe_file
 from support.recordings.typical import hardware_file, soft_file
 from support.simulated_machine import Machine
 
 TYPES = {bool: "boolean", int: "number", float: "number", str: "string", list: "array",
          dict: "object"}
-TLB_MISS = 4 << 26
 
 
 def fields(outputs):

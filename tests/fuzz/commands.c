@@ -44,6 +44,10 @@ static const char *const lines[] = {
     "report --sort KEYS --format folded",
     "topology --format text",
     "topology --format json",
+    "report --fail-on hotspot --min-share 0 --format text",
+    "layout --format text",
+    "layout --format json",
+    "layout --format html",
 };
 
 static char *expand(struct mp_arena *arena, char *word, size_t first_key)

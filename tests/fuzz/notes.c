@@ -1,6 +1,7 @@
 /* The body of a note. A probe that parses must come back the same once it is written. */
 #include "perfdata/notes.h"
 #include "fuzz.h"
+#include "mem/steps.h"
 #include "mem/transfer_rate.h"
 
 static void try_probe(struct mp_cursor body)
@@ -22,6 +23,17 @@ static void try_probe(struct mp_cursor body)
     REQUIRE(memcmp(&probes[0], &probes[1], sizeof(*probes)) == 0);
 }
 
+static void try_walk(struct mp_cursor body)
+{
+    struct mp_walk walk;
+    if (!mp_walk_parse(body, &walk))
+        return;
+    const struct mp_steps steps =
+        mp_steps_of((const struct mp_walk *[]){&walk}, 1, MP_MAX(walk.head.size, 1), 64);
+    REQUIRE(steps.gait != MP_GAIT_UNKNOWN && (steps.gait == MP_GAIT_STEADY) == (steps.stride > 0));
+    REQUIRE(mp_fullest_set(&walk, 64, 64) > 0);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     for (int swap = 0; swap < 2; swap++) {
@@ -37,6 +49,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
             continue;
         if (kind == MP_NOTE_PROBE)
             try_probe(body);
+        else if (kind == MP_NOTE_WALK)
+            try_walk(body);
         else
             mp_note_take_words(&body, &block, sizeof(block));
     }

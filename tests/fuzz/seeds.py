@@ -11,10 +11,11 @@ from pathlib import Path
 from support.recordings.compression import COMPRESSED, COMPRESSED2, compress
 from support.recordings.layouts import random_file
 from support.recordings.notes import NOTE
-from support.recordings.perffile import PerfFile, data_section
+from support.recordings.perffile import TEXT, PerfFile, data_section
 from support.recordings.traces import (PASS_THROUGH, TRACE_FIELDS, TRUNCATED, Pt, pt_file,
                                        spe as spe_record, spe_file)
 from support.recordings.typical import hardware_file, measured_file, soft_file
+from support.recordings.walked_run import WalkedRun, scattered
 from support.runner import ROOT
 
 FUZZ = ROOT / "build" / "fuzz"
@@ -80,8 +81,14 @@ def traces():
         yield bytes(file)
 
 
+def walked_file():
+    run = WalkedRun().loop(lambda step: step % 12 * 4096 + step // 12 % 256 * 8, 24, walks=2,
+                           beside=[8])
+    return run.loop(lambda step: scattered(step, 1 << 28), 24, ip=TEXT, walks=2, links=9).file
+
+
 def generated():
-    yield from (soft_file(), measured_file(), hardware_file())
+    yield from (soft_file(), measured_file(), hardware_file(), walked_file())
     yield soft_file(pipe=True, big_endian=True)
     yield hardware_file("amd", pipe=True)
     yield from list(traces())[1:3]
@@ -106,7 +113,7 @@ def commands():
 
 
 def notes():
-    for file in (soft_file(), soft_file(big_endian=True)):
+    for file in (soft_file(), soft_file(big_endian=True), walked_file()):
         yield from (record[8:] for record in file.records
                     if record.startswith(file.pack("I", NOTE)))
     yield PerfFile().pack("I", 0x3158504d) + bytes(64)

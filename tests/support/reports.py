@@ -51,3 +51,7 @@ def perf_tally(path, key, directory, perf="perf"):
             _, samples, text = line.split("|")[:3]
             sums[text.strip()] += int(samples)
     return sums
+
+
+def actions(hotspot):
+    return [fix["action"] for fix in hotspot["fixes"]]

@@ -1,6 +1,7 @@
 #include "analysis/latency/element.h"
 
 #include "mem/steps.h"
+#include "symbols/dwarf/type_search.h"
 
 enum { MOST_MEMBERS = 256 };
 
@@ -15,6 +16,31 @@ struct mp_element mp_element_of(const struct mp_kept_sample *sample,
     element.size = element.before < mp_type_size(&element.type) ? mp_type_size(&element.type) : 0;
     mp_array_each (part, data->path.parts, data->path.count)
         element.in_array |= part->element && part->size < element.size;
+    return element;
+}
+
+struct mp_element mp_element_by_stride(struct mp_resolver *resolver,
+                                       const struct mp_kept_sample *sample,
+                                       const struct mp_data_name *data, uint64_t stride)
+{
+    struct mp_strings *strings = &resolver->machine.search.strings;
+    const struct mp_site *site = mp_site_at(&resolver->sites, sample->access.site);
+    struct mp_element element = {.size = stride,
+                                 .before = (sample->access.address - data->start) % stride};
+    struct mp_path path;
+    uint64_t address;
+    const char *variable;
+    if (!sample->exact || data->size / 2 < stride || !mp_site_address(site, &address) ||
+        !mp_pointer_in_scope(site->binary, address, stride, &element.type, &variable))
+        return (struct mp_element){0};
+    mp_type_path(strings, &element.type, element.before, 0, false, &path);
+    if (!path.count || path.parts[path.count - 1].offset != element.before)
+        return (struct mp_element){0};
+    mp_array_each (part, path.parts, path.count)
+        element.in_array |= part->element;
+    element.name = mp_resolver_text(resolver, "%s[*]%s",
+                                    variable ? variable : mp_type_name(strings, &element.type),
+                                    mp_path_text(strings, &path));
     return element;
 }
 

@@ -4,19 +4,26 @@
 #include "analysis/latency/streams.h"
 #include "mem/byte_use.h"
 
-typedef MP_VEC(const struct mp_walk *) mp_walk_list;
-
 /* The struct that a stream visits. `size` is 0 if none is known. */
 struct mp_element {
     Dwarf_Die type;
     uint64_t size;
-    uint64_t before; /* the offset of the stream's main access in it */
-    bool in_array;   /* that access goes to an array in it */
+    uint64_t before;  /* the offset of the stream's main access in it */
+    bool in_array;    /* that access goes to an array in it */
+    const char *name; /* of the access, if only the stride led to the type; else NULL */
 };
 
 /* `data` is the name of the sample. */
 struct mp_element mp_element_of(const struct mp_kept_sample *sample,
                                 const struct mp_data_name *data);
+
+/*
+ * A compiler often steps a pointer of its own, which has no type. The block is then taken for an
+ * array of the one struct in scope whose size is the stride, if the access starts at a member.
+ */
+struct mp_element mp_element_by_stride(struct mp_resolver *resolver,
+                                       const struct mp_kept_sample *sample,
+                                       const struct mp_data_name *data, uint64_t stride);
 
 /*
  * Adds the accesses that lie within `reach` bytes of the site's own: from the walks, or without

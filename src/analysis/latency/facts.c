@@ -24,6 +24,7 @@ struct study {
     number_list addresses;                   /* theirs, and the walks' if they are few */
     number_list own;                         /* those of the main instruction alone */
     mp_pieces pieces;
+    bool outdated; /* most samples came after the last walk */
     bool complete; /* no piece is missing */
 };
 
@@ -126,6 +127,8 @@ static void gather_walks(struct study *study, const struct mp_site_walks *all)
         high = MP_MAX(high, kept->access.address);
         exact += kept->exact;
     }
+    const __auto_type kept = &study->out->site->kept;
+    study->outdated = all && all->latest < kept->at[kept->count / 3].time;
     const uint64_t margin = (high - low) / 4 + 4096;
     mp_array_each (walk, all ? all->walks.at : NULL, all->walks.count)
         if (walk->head.pid == study->out->sample->pid &&
@@ -302,16 +305,26 @@ static void examine_steady(struct study *study)
     steps->trips *= facts->unrolled;
     steps->alignment = steps->stride & -steps->stride;
     facts->row_used = steps->stride >= line ? find_row_used(study, steps->stride) : 0;
+    if (!element && !facts->row_used)
+        out->element =
+            mp_element_by_stride(study->resolver, out->sample, &out->data, steps->stride);
     const double lines = measure_use(study, steps->stride);
     facts->range = mp_swept_bytes(study->addresses.at, study->addresses.count, steps->stride);
     if (steps->trips)
         facts->range =
             MP_MIN(facts->range, MP_MIN(steps->trips, LONGEST_STRIDE >> 16) * steps->stride);
     const uint64_t window = facts->row_used || steps->trips ? UINT64_MAX : window_of(study);
-    if (window < facts->range / 4 && (window || steps->stride < line))
+    const double touched = (double)facts->range / (double)steps->stride * lines * (double)line;
+    if ((double)window < touched / 4 && (window || steps->stride < line))
         facts->range = window;
     const double visited = round((double)facts->range / (double)steps->stride);
     facts->lines = (uint64_t)ceil(visited * (facts->row_used ? round(lines) : lines));
+    /* If the next column is on other lines, a third loop must turn before any is used again. */
+    if (steps->shift >= MP_MAX(line, 2 * facts->used) && facts->row_used >= 2 * steps->shift) {
+        facts->lines *= facts->row_used / steps->shift;
+        facts->row_used = steps->shift;
+        steps->alignment = MP_MIN(steps->alignment, steps->shift & -steps->shift);
+    }
     facts->transposes = facts->row_used && transposes(study);
 }
 
@@ -335,10 +348,15 @@ static void examine_scattered(struct study *study)
         facts->line_use =
             MP_MIN((double)MP_MAX(facts->used, facts->steps.run) / (lines * (double)line), 1);
     facts->range = mp_scattered_bytes(study->addresses.at, study->addresses.count);
+    /*
+     * The walks tell how far it jumps, and where they cannot, the samples' order does. A few jumps
+     * between long runs may be the turns of a merge, which stays in one area.
+     */
     const uint64_t spread = facts->steps.spread;
-    if (spread && spread < facts->range / 2)
+    const bool narrow = spread && spread < facts->range / 2;
+    if (narrow && !study->outdated)
         facts->range = spread + spread / 8;
-    if (!study->walks.count)
+    else if (narrow || (!spread && facts->steps.gait != MP_GAIT_SEARCH) || facts->steps.run > line)
         facts->range = MP_MIN(facts->range, window_of(study));
     const uint64_t divisor = mp_common_divisor(study->own.at, study->own.count),
                    spacing = study->own.count >= LEAST_ADDRESSES ? MP_MAX(divisor, size) : size,
@@ -381,10 +399,15 @@ bool mp_examine(struct mp_resolver *resolver, const struct mp_streams *streams,
     facts->steps = study.walks.count
                        ? mp_steps_of(study.walks.at, study.walks.count, size, facts->caches.line)
                        : steps_from_code(&study, size);
+    /* A chain that comes near its earlier links by chance does not take turns among them. */
+    if (facts->steps.gait == MP_GAIT_INTERLEAVED && facts->laps.addressing >= MP_ADDRESS_LINKED)
+        facts->steps.gait = MP_GAIT_IRREGULAR;
     add_walk_addresses(&study);
     if (study.addresses.count < LEAST_ADDRESSES || !study.own.count ||
         facts->steps.stride > LONGEST_STRIDE || facts->steps.run > LONGEST_STRIDE)
         return false;
+    if (facts->steps.gait >= MP_GAIT_IRREGULAR && !facts->laps.prefetches)
+        facts->laps.prefetches = mp_caller_prefetches(&resolver->sites, (uint32_t)out->site->site);
     find_nodes_and_pages(&study);
     facts->set_load = usual_set_load(&study);
     if (facts->steps.gait == MP_GAIT_STEADY && facts->steps.stride)

@@ -40,11 +40,18 @@ static void name_hotspot(struct mp_resolver *resolver, struct mp_examined *exami
     /* Naming other data may have moved the origin. */
     mp_data_name_find(resolver, &examined->sample->access, data);
     hotspot->object = data->object;
-    hotspot->data =
-        data->typed && examined->sample->exact ? mp_data_name_member(resolver, data) : NULL;
+    hotspot->data = examined->element.name                   ? examined->element.name
+                    : data->typed && examined->sample->exact ? mp_data_name_member(resolver, data)
+                                                             : NULL;
     hotspot->symbol = mp_site_user_function(site);
     hotspot->srcline = mp_frame_text(sites, mp_site_frame(site, true));
     hotspot->dso = mp_site_dso(sites, site);
+    uint64_t address;
+    struct mp_range bounds;
+    if (mp_site_address(site, &address))
+        hotspot->function = mp_binary_function_bounds(site->binary, address, &bounds)
+                                ? site->offset - (address - bounds.start)
+                                : site->offset;
     if (examined->site->caller)
         hotspot->callee = mp_site_function(mp_site_at(sites, (uint32_t)examined->site->site));
     if (examined->facts.in_struct) {
@@ -78,7 +85,8 @@ static void add_once(mp_texts *texts, const char *text)
 /* Whether one change would mend both. */
 static bool belong_together(const struct mp_hotspot *one, const struct mp_hotspot *other)
 {
-    if (one->symbol != other->symbol || one->dso != other->dso)
+    if (one->symbol != other->symbol || one->dso != other->dso ||
+        (!one->symbol && one->function != other->function))
         return false;
     if (one->why.cause == other->why.cause)
         return one->why.cause != MP_CAUSE_COLD_BYTES || one->object == other->object;

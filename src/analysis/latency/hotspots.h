@@ -19,6 +19,7 @@ struct mp_hotspot {
     size_t walks; /* that saw its steps. Without any, the pattern comes from the code */
 
     const char *object, *data, *symbol, *srcline, *dso;
+    uint64_t function;             /* its offset in the binary, or 0 */
     const char *callee;            /* the library's function that makes the access for `symbol` */
     const char *loop, *outer_loop; /* source lines */
     const char *type, *declared;   /* of the element */

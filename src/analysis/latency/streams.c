@@ -1,5 +1,7 @@
 #include "analysis/latency/streams.h"
 
+#include "mem/steps.h"
+
 enum {
     LEAST_PART = 1000, /* an instruction needs this part of the weight */
     MOST_KEPT = 512,
@@ -61,11 +63,13 @@ static void add_sample(struct mp_resolver *resolver, const struct mp_step *step,
     site->sums.samples++;
     site->sums.weight += step->weight;
     site->sums.stores += step->source.op == MP_OP_STORE ? step->weight : 0;
-    if (resolver->recording->measure != MP_MEASURE_TIME)
+    const bool measured = resolver->recording->measure != MP_MEASURE_TIME;
+    if (measured)
         add_source(&site->sums, step);
     /* Hardware samples loads alike, however fast they are. Hits say nothing of the slow ones. */
     if (!address || site->sums.weight < streams->weight / LEAST_PART ||
-        (step->source.level == MP_LEVEL_L1 && !step->source.tlb_miss) || !makes_room(site))
+        (measured && step->source.level == MP_LEVEL_L1 && !step->source.tlb_miss) ||
+        !makes_room(site))
         return;
     mp_vec_push(&site->kept, {mp_sampled_access(resolver, step), sample->time, step->weight,
                               sample->data_page_size, sample->pid, sample->tid, sample->addr});
@@ -88,7 +92,7 @@ static void read_recording(const struct mp_query *query, const struct mp_levels 
     mp_pass_init(&pass, query, MP_PASS_SUMMARY);
     for (struct mp_step *step; (step = mp_pass_next(&pass));) {
         if (!step->sample && step->record.note == MP_NOTE_WALK)
-            mp_walk_store_add(&streams->walks, resolver, step->record.body);
+            mp_walk_store_add(&streams->walks, resolver, &step->record);
         /* Hardware does not tell how long a store took. */
         if (!step->sample ||
             (resolver->recording->measure != MP_MEASURE_TIME && step->source.op == MP_OP_STORE))
@@ -96,6 +100,8 @@ static void read_recording(const struct mp_query *query, const struct mp_levels 
         streams->weight += step->weight;
         if (is_candidate(resolver, levels, step))
             add_sample(resolver, step, streams);
+        else /* its function may be one that prefetches */
+            mp_site_find(&resolver->sites, step->space, step->sample->ip);
     }
     streams->summary = pass.summary;
 }
@@ -124,55 +130,92 @@ const struct mp_kept_sample *mp_typical_sample(struct mp_resolver *resolver,
     return best.sample;
 }
 
+/* An instruction with enough weight. Those of one stream have the same `key`. */
 struct placed {
     const struct mp_stream_site *site;
-    uint64_t owner, offset;
+    uint64_t offset;
+    struct {
+        uint64_t owner, loop, caller;
+        const char *object;
+        uint64_t size_class; /* one place may allocate both a table and its nodes */
+        uint64_t stride;     /* or one of the following */
+    } key;
 };
+
+#define UNKNOWN_STRIDE 0
+#define NO_STRIDE UINT64_MAX
 
 static int by_address(const void *left, const void *right)
 {
     const struct placed *a = left, *b = right;
-    return a->owner != b->owner     ? MP_COMPARE(a->owner, b->owner)
-           : a->offset != b->offset ? MP_COMPARE(a->offset, b->offset)
-                                    : MP_COMPARE(a->site->caller, b->site->caller);
+    return a->key.owner != b->key.owner ? MP_COMPARE(a->key.owner, b->key.owner)
+           : a->offset != b->offset     ? MP_COMPARE(a->offset, b->offset)
+                                        : MP_COMPARE(a->key.caller, b->key.caller);
 }
 
-static int heaviest_site_first(const void *left, const void *right)
+static int heaviest_first(const void *left, const void *right)
 {
-    const struct mp_stream_site *const *a = left, *const *b = right;
-    return (*a)->sums.weight != (*b)->sums.weight ? MP_COMPARE((*b)->sums.weight, (*a)->sums.weight)
-                                                  : MP_COMPARE((*a)->site, (*b)->site);
+    const struct placed *a = left, *b = right;
+    return a->site->sums.weight != b->site->sums.weight
+               ? MP_COMPARE(b->site->sums.weight, a->site->sums.weight)
+               : MP_COMPARE(a->site, b->site);
 }
 
+static uint64_t walked_stride(const struct mp_site_walks *known, uint64_t size, uint64_t line_size)
+{
+    MP_AUTOVEC mp_walk_list walks = {0};
+    mp_vec_each (walk, &known->walks)
+        mp_vec_push(&walks, walk);
+    const struct mp_steps steps = mp_steps_of(walks.at, walks.count, MP_MAX(size, 1), line_size);
+    return steps.gait == MP_GAIT_STEADY  ? steps.stride
+           : steps.gait == MP_GAIT_STILL ? NO_STRIDE - 1
+                                         : NO_STRIDE;
+}
+
+static void place(struct mp_resolver *resolver, const struct mp_streams *streams,
+                  struct mp_loop_finder *finder, struct placed *placed)
+{
+    const struct mp_stream_site *site = placed->site;
+    const struct mp_site_walks *walks = mp_table_find(&streams->walks, &site->site);
+    struct mp_loop loop = {.start = placed->offset};
+    struct mp_data_name data;
+    mp_site_loop(finder, mp_site_at(&resolver->sites, (uint32_t)site->site), &loop);
+    placed->key.loop = loop.start;
+    placed->key.stride =
+        walks ? walked_stride(walks, site->size, resolver->recording->line_size) : loop.laps.stride;
+    if (mp_typical_sample(resolver, site, &data)) {
+        placed->key.object = data.object;
+        placed->key.size_class = (uint64_t)__builtin_clzll(data.size | 1) / 4;
+    }
+}
+
+/* An instruction whose steps are unknown goes with the heaviest stream on its object. */
 static void group_sites(struct mp_resolver *resolver, struct mp_streams *streams)
 {
     MP_AUTOVEC MP_VEC(struct placed) heavy = {0};
     mp_table_each (struct mp_stream_site, each, &streams->sites) {
         const struct mp_site *site = mp_site_at(&resolver->sites, (uint32_t)each->site);
-        if (each->sums.weight >= streams->weight / LEAST_PART)
-            mp_vec_push(&heavy, {each, site->owner, site->offset});
+        if (each->sums.weight * LEAST_PART >= streams->weight)
+            mp_vec_push(&heavy, {each, site->offset, {site->owner, .caller = each->caller}});
     }
     mp_vec_sort(&heavy, by_address);
     MP_AUTO(mp_loop_finder_deinit) struct mp_loop_finder finder = {0};
-    MP_AUTO(mp_table_deinit) struct mp_table known = MP_TABLE(uint64_t[4], 4);
+    mp_vec_each (placed, &heavy)
+        place(resolver, streams, &finder, placed);
+    mp_vec_sort(&heavy, heaviest_first);
+    MP_AUTO(mp_table_deinit) struct mp_table known = MP_TABLE(uint64_t[6], 6);
     mp_vec_each (placed, &heavy) {
-        struct mp_loop loop;
-        struct mp_data_name data;
-        const char *object = mp_typical_sample(resolver, placed->site, &data) ? data.object : NULL;
-        const uint64_t start =
-            mp_site_loop(&finder, mp_site_at(&resolver->sites, (uint32_t)placed->site->site), &loop)
-                ? loop.start
-                : placed->offset;
-        const size_t index = mp_table_index(
-            &known, mp_table_get(&known, MP_KEY(placed->owner, start, placed->site->caller,
-                                                (uintptr_t)object)));
+        for (size_t i = 0; i < heavy.count && placed->key.stride == UNKNOWN_STRIDE; i++)
+            if (memcmp(&heavy.at[i].key, &placed->key, sizeof(placed->key) - sizeof(uint64_t)) == 0)
+                placed->key.stride = heavy.at[i].key.stride;
+        uint64_t key[6];
+        memcpy(key, &placed->key, sizeof(key));
+        const size_t index = mp_table_index(&known, mp_table_get(&known, key));
         if (index == streams->list.count)
-            mp_vec_push(&streams->list, {.object = object});
+            mp_vec_push(&streams->list, {.object = placed->key.object});
         mp_vec_push(&streams->list.at[index].sites, placed->site);
         add_sums(&streams->list.at[index].sums, &placed->site->sums);
     }
-    mp_vec_each (stream, &streams->list)
-        mp_vec_sort(&stream->sites, heaviest_site_first);
 }
 
 void mp_streams_collect(const struct mp_query *query, const struct mp_levels *levels,

@@ -1,9 +1,11 @@
-/* Gathers a recording's accesses into streams: what one loop does to one object. */
+/* Gathers a recording's accesses into streams: what one loop does to one object, in one kind of
+ * steps. */
 #pragma once
 
 #include "analysis/latency/levels.h"
 #include "analysis/latency/walk_store.h"
 #include "profile/data_name.h"
+#include "profile/site_loop.h"
 
 struct mp_kept_sample {
     struct mp_data_access access;

@@ -4,9 +4,12 @@
 #include "mem/walk.h"
 #include "profile/resolver.h"
 
+typedef MP_VEC(const struct mp_walk *) mp_walk_list;
+
 /* An entry of the table. */
 struct mp_site_walks {
     uint64_t site, seen;
+    uint64_t latest; /* the time of the last */
     MP_VEC(struct mp_walk) walks;
 };
 
@@ -15,6 +18,7 @@ static inline struct mp_table mp_walk_store(void)
     return MP_TABLE(struct mp_site_walks, 1);
 }
 
-/* `body` is that of a walk's note, which the resolver's pass has just reached. */
-void mp_walk_store_add(struct mp_table *store, struct mp_resolver *resolver, struct mp_cursor body);
+/* `note` is a walk's, which the resolver's pass has just reached. */
+void mp_walk_store_add(struct mp_table *store, struct mp_resolver *resolver,
+                       const struct mp_record *note);
 void mp_walk_store_deinit(struct mp_table *store);

@@ -124,7 +124,7 @@ void mp_touches_collect(const struct mp_query *query, struct mp_touches *touches
     for (struct mp_step *step; (step = mp_pass_next(&pass));) {
         const struct mp_sample *sample = step->sample;
         if (!sample && step->record.note == MP_NOTE_WALK)
-            mp_walk_store_add(&touches->walks, resolver, step->record.body);
+            mp_walk_store_add(&touches->walks, resolver, &step->record);
         else if (!sample && step->record.note == MP_NOTE_PROBE && !query->filter)
             add_probe(touches, resolver, step->record.body);
         else if (sample && sample->addr)

@@ -73,7 +73,7 @@ void mp_hotspot_write(struct mp_json *json, const char *key, const struct mp_sum
     mp_array_each (remedy, hotspot->why.remedies, hotspot->why.remedy_count)
         write_fix(json, hotspot, *remedy);
     mp_json_close(json, ']');
-    mp_json_bool(json, "accepted", hotspot->accepted);
+    mp_json_bool(json, "suppressed", hotspot->accepted);
     mp_json_bool(json, "fails_gate", hotspot->fails);
     mp_json_close(json, '}');
 }

@@ -170,8 +170,8 @@ static void print_answer(FILE *out, const struct mp_diff *diff)
     for (int side = 0; side < MP_SIDES && !diff->options; side++) {
         const char *why = mp_contention_blindness(diff->summaries[side], MP_FEW_SAMPLES);
         if (why)
-            mp_paragraph(out, 0, "The %s recording cannot be judged: %s.", mp_side_names[side],
-                         why);
+            mp_paragraph(out, 0, "The %s recording cannot be judged%s: %s.", mp_side_names[side],
+                         diff->hotspots.count ? " for contention" : "", why);
         blind |= why != NULL;
     }
     const char *comma = "";

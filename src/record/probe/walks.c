@@ -2,13 +2,14 @@
 
 #include "record/probe/worth.h"
 
-#define BUDGET_SHARE 0.0015
-#define ALLOWANCE ((int64_t)(4 * MP_MS))
+#define BUDGET_SHARE 0.002
+#define ALLOWANCE ((int64_t)(6 * MP_MS))
 
 enum {
     MAX_SITES = 4096,
     FIRST_WALK = 4,   /* samples */
     LEAST_PART = 100, /* a site needs one sample in this many */
+    PROVEN = 16,      /* samples, from which a site counts as more than part of a set-up */
     WALKS_PER_STEP = 3,
     LEAST_ADDRESSES = 4,
     NODE_REACH = 128, /* a node's links are looked for this many bytes around an access */
@@ -148,6 +149,17 @@ static struct site *take_neediest(struct mp_walks *walks)
     return site;
 }
 
+/*
+ * The part of the budget that a site must leave. Without it, a program's set-up would spend all,
+ * and its main loop would be seen only as it began.
+ */
+static int64_t reserve_above(const struct site *site)
+{
+    return site->samples >> (site->walks ? 2 : 0) < PROVEN ? ALLOWANCE * 2 / 3
+           : site->walks                                   ? ALLOWANCE / 4
+                                                           : 0;
+}
+
 static uint64_t worth_of_site(const void *entry, void *machine)
 {
     const struct site *site = entry;
@@ -158,14 +170,15 @@ static uint64_t worth_of_site(const void *entry, void *machine)
 
 void mp_walks_step(struct mp_walks *walks, uint64_t time, mp_bytes *out)
 {
-    for (int i = 0;
-         i < WALKS_PER_STEP && walks->due.count && mp_budget_left(&walks->budget, time) > 0; i++) {
+    for (int i = 0; i < WALKS_PER_STEP && walks->due.count; i++) {
         struct site *site = take_neediest(walks);
+        if (mp_budget_left(&walks->budget, time) <= reserve_above(site))
+            break;
         const bool walked =
             mp_machine_has_life(walks->machine, site->life) && take_walk(walks, site, time, out);
         site->walks += walked;
         /* If the thread was elsewhere, the next try comes soon. */
-        site->next_walk = site->samples + site->samples / (walked ? 2 : 16) + 1;
+        site->next_walk = site->samples + (walked ? site->samples : site->samples / 16 + 1);
     }
     /* The others ask again with their next sample. */
     mp_vec_each (index, &walks->due)

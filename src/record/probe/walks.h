@@ -1,6 +1,6 @@
 /*
  * Spends a budget on walks (mem/walk.h) at the instructions that draw many samples. Each gets one
- * whenever its samples have grown by half, so a long run pays next to nothing.
+ * whenever its samples have doubled, so a long run pays next to nothing.
  */
 #pragma once
 

@@ -160,8 +160,10 @@ uint64_t mp_resolve_page_size(struct mp_live_resolver *resolver, const struct mp
                               uint64_t address)
 {
     struct mp_space *space = space_of(resolver, sample);
-    const struct mp_map *map = address ? mp_machine_map(resolver->machine, space, address) : NULL;
-    return map ? mp_page_size_at(&resolver->page_sizes, space, sample->tid, map, address) : 0;
+    if (!address || address >> 63)
+        return 0;
+    return mp_page_size_at(&resolver->page_sizes, space, sample->tid,
+                           mp_machine_map(resolver->machine, space, address), address);
 }
 
 void mp_apply_blame(struct mp_live_resolver *resolver, const struct mp_stopped_thread *thread,

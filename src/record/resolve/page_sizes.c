@@ -39,10 +39,14 @@ void mp_page_sizes_forget(struct mp_page_sizes *sizes, const struct mp_mapping *
         for (size_t i = mp_vec_rank(&map->ranges, end, mapping->start);
              i < map->ranges.count && map->ranges.at[i].start < mapping->start + mapping->size;
              i++) {
-            /* The heap and stacks are reported whole each time that they grow. */
+            /* The heap is reported whole each time that it grows, and stays as it was. */
             struct mp_page_range *range = &map->ranges.at[i];
             if (!mp_starts_with(mapping->path, "["))
                 range->page_size = 0;
+            else if (range->start == mapping->start && range->page_size)
+                range->end = MP_MAX(
+                    range->end, MP_MIN(mapping->start + mapping->size,
+                                       i + 1 < map->ranges.count ? range[1].start : UINT64_MAX));
         }
     }
 }
@@ -122,12 +126,12 @@ uint64_t mp_page_size_at(struct mp_page_sizes *sizes, const struct mp_space *spa
                          const struct mp_map *map, uint64_t address)
 {
     /* The mappings of hugetlbfs are never this small, except for its rare sizes below 2 MiB. */
-    if (map->end - map->start < MP_MIN(sizes->huge_size, 2 << 20))
+    if (map && map->end - map->start < MP_MIN(sizes->huge_size, 2 << 20))
         return sizes->base_size;
     struct mp_page_map *known = map_of(sizes, space);
     const uint64_t size = look_up(known, address), now = mp_now();
     if (now < known->read_at + (size ? known->lifetime : SHORTEST_PAUSE) ||
-        mp_budget_left(&sizes->budget, now) <= 0)
+        mp_budget_left(&sizes->budget, now) <= (size ? ALLOWANCE / 2 : 0))
         return size;
     const uint64_t start = mp_own_cpu_time();
     read_ranges(sizes, known, tid);

@@ -35,6 +35,9 @@ void mp_page_sizes_deinit(struct mp_page_sizes *sizes);
 /* For a new mapping: what was known of its addresses is void. */
 void mp_page_sizes_forget(struct mp_page_sizes *sizes, const struct mp_mapping *mapping);
 
-/* `map` holds the address, and `tid` is a thread of the space. Gives 0 if the size is unknown. */
+/*
+ * Gives 0 if the size is unknown. `tid` is a thread of the space. `map` holds the address, or is
+ * NULL: the kernel does not report what mremap() moves.
+ */
 uint64_t mp_page_size_at(struct mp_page_sizes *sizes, const struct mp_space *space, uint32_t tid,
                          const struct mp_map *map, uint64_t address);

@@ -82,3 +82,28 @@ enum mp_type_match mp_search_type(struct mp_binary *binary, const char *typed, D
         search_in(&search, split.addr ? &split : &unit, 0);
     return search.match;
 }
+
+bool mp_pointer_in_scope(struct mp_binary *binary, uint64_t address, uint64_t size, Dwarf_Die *type,
+                         const char **name)
+{
+    struct mp_scopes scopes;
+    Dwarf_Die chosen = {0};
+    for (size_t i = mp_debug_scopes(binary, address, &scopes) ? scopes.count : 0; i-- > 0;) {
+        Dwarf_Die variable, pointer, pointee, plain;
+        for (int more = dwarf_child(&scopes.at[i], &variable); more == 0;
+             more = dwarf_siblingof(&variable, &variable)) {
+            const int tag = dwarf_tag(&variable);
+            if ((tag != DW_TAG_variable && tag != DW_TAG_formal_parameter) ||
+                !mp_type_of(&variable, &pointer) || !mp_type_pointee(&pointer, &pointee) ||
+                !mp_type_is_record(&pointee) || mp_type_size(&pointee) != size ||
+                dwarf_peel_type(&pointee, &plain) != 0 || plain.addr == chosen.addr)
+                continue;
+            if (chosen.addr)
+                return false;
+            chosen = plain;
+            *type = pointee;
+            *name = dwarf_diename(&variable);
+        }
+    }
+    return chosen.addr;
+}

@@ -4,7 +4,7 @@ from support.recordings.perffile import HEAP, PID, TEXT
 
 NOTE = 82
 ENGINE, RUN, PROBE, SUSPECT, BLOCK, THREAD, DISTANCE = 1, 3, 4, 5, 7, 8, 9
-EXPERIMENT, TRIAL, ROUND_TRIPS = 13, 14, 15
+EXPERIMENT, TRIAL, ROUND_TRIPS, WALK = 13, 14, 15, 16
 
 
 def words(file, *values):
@@ -29,3 +29,11 @@ def trial(file, tid, samples, counters, rival_absent=0):
     return (file.pack("II", len(samples), len(counters))
             + words(file, PID, tid, 10, int(rival_absent * 1e6))
             + b"".join(words(file, *row) for row in (*samples, *counters)))
+
+
+def walk(file, ip, size, links, beside, addresses):
+    """The kind and body of a walk. Its companions are at the distances in `beside`."""
+    return WALK, (file.pack("Q", len(beside))
+                  + words(file, PID, PID + 1, ip, size, 1, 0, links, len(addresses), *addresses)
+                  + b"".join(words(file, ip + 4 * (i + 1), size, 1, addresses[0] + distance,
+                                   addresses[-1] + distance) for i, distance in enumerate(beside)))
