@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { BUFFER = 256 << 10, THREADS = 2 };
+enum { BUFFER = 256 << 10, THREADS = 2, TABLE_BITS = 25 };
 
 struct job {
     const char *kind;
@@ -23,6 +23,12 @@ static void compute(uint64_t *table)
     }
 }
 
+static void gather(uint64_t *table, uint64_t key)
+{
+    for (int i = 0; i < 4000; i++)
+        table[(key * 4000 + (uint64_t)i) * 0x9e3779b97f4a7c15 >> (64 - TABLE_BITS)]++;
+}
+
 static void allocate(void)
 {
     for (int i = 0; i < 1000; i++) {
@@ -35,9 +41,13 @@ static void *work(void *argument)
 {
     const struct job *job = argument;
     char *to = calloc(2, BUFFER), *from = to + BUFFER;
+    uint64_t *table =
+        strcmp(job->kind, "gather") == 0 ? calloc(1 << TABLE_BITS, sizeof(*table)) : NULL;
     int zero = open("/dev/zero", O_RDONLY);
     for (long unit = 0; unit < job->units; unit++) {
-        if (strcmp(job->kind, "memcpy") == 0)
+        if (table)
+            gather(table, (uint64_t)unit);
+        else if (strcmp(job->kind, "memcpy") == 0)
             memcpy(to, from, BUFFER);
         else if (strcmp(job->kind, "malloc") == 0)
             allocate();
@@ -46,9 +56,10 @@ static void *work(void *argument)
         else if (read(zero, to, BUFFER) == BUFFER)
             for (size_t i = 0; i < BUFFER; i += 512)
                 to[i]++;
-        __asm__ volatile("" : : "r"(to) : "memory");
+        __asm__ volatile("" : : "r"(to), "r"(table) : "memory");
     }
     close(zero);
+    free(table);
     free(to);
     return NULL;
 }
@@ -56,7 +67,7 @@ static void *work(void *argument)
 int main(int argc, char **argv)
 {
     if (argc != 3) {
-        fputs("usage: busy compute|memcpy|read|malloc UNITS\n", stderr);
+        fputs("usage: busy compute|memcpy|gather|read|malloc UNITS\n", stderr);
         return 2;
     }
     struct job job = {argv[1], strtol(argv[2], NULL, 10)};

@@ -125,6 +125,7 @@ def programs(build: Path, scratch: Path) -> dict[str, tuple[Callable[[int], list
         "control": busy("compute"),
         "compute": busy("compute"),
         "memcpy": busy("memcpy"),
+        "gather": busy("gather"),
         "read": busy("read"),
         "pigz": (lambda units: ["pigz", "-p2", "-c", *[str(scratch / "text")] * units], 1),
         "perl": (lambda units: ["perl", "-e", PERL, str(units)], 10),

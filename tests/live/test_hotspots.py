@@ -40,6 +40,11 @@ def test_a_conflict_goes_with_its_padding(hotspots_in):
     assert hotspots_in("sum_columns", "conflict", "fixed") == []
 
 
+def test_aligned_arrays_conflict(hotspots_in, plain_build):
+    first, = hotspots_in("mix_channels", "channels")
+    assert (actions(first), first["pattern"]) == (["pad-stride"], "sequential")
+
+
 def test_a_list_is_a_chase(hotspots_in, plain_build):
     first, = hotspots_in("sum_list", "list")
     assert (actions(first)[0], first["pattern"]) == ("flatten", "pointer-chase")

@@ -50,6 +50,17 @@ LOOP long sum_columns(const int *cells, size_t rows, size_t columns, size_t stri
     return sum;
 }
 
+#define FOUR(k)                                                                                    \
+    (in[(k)*gap + i] ^ in[((k) + 1) * gap + i] ^ in[((k) + 2) * gap + i] ^ in[((k) + 3) * gap + i])
+
+LOOP long mix_channels(const int *in, size_t gap)
+{
+    long sum = 0;
+    for (size_t i = 0; i < 1024; i++)
+        sum += FOUR(0) ^ FOUR(4) ^ FOUR(8) ^ FOUR(12) ^ FOUR(16) ^ FOUR(20);
+    return sum;
+}
+
 LOOP long sum_list(const struct node *node)
 {
     long sum = 0;
@@ -114,10 +125,13 @@ static long run(const char *mode)
         return sum_orders(memory, BYTES / sizeof(struct order));
     if (strcmp(mode, "columns") == 0)
         return sum_columns(memory, 8000, 4000, 4100);
-    if (strcmp(mode, "conflict") == 0) {
+    if (strcmp(mode, "conflict") == 0 || strcmp(mode, "channels") == 0) {
         long sum = 0;
-        for (int i = 0; i < 100; i++)
-            sum += sum_columns(memory, 200, 200, fixed ? 1040 : 1024);
+        for (int i = 0; i < 100; i++) {
+            sum += mode[1] == 'o' ? sum_columns(memory, 200, 200, fixed ? 1040 : 1024)
+                                  : mix_channels(memory, fixed ? 1040 : 1024);
+            __asm__ volatile("" ::: "memory");
+        }
         return sum;
     }
     if (strcmp(mode, "list") == 0)
@@ -136,7 +150,7 @@ int main(int argc, char **argv)
         return 2;
     madvise(memory, BYTES,
             fixed && strcmp(argv[1], "table") == 0 ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
-    memset(memory, 1, strcmp(argv[1], "conflict") && strcmp(argv[1], "list") ? BYTES : HUGE_PAGE);
+    memset(memory, 1, strstr("conflict channels list", argv[1]) ? HUGE_PAGE : BYTES);
     if (strcmp(argv[1], "list") == 0)
         make_list();
     for (const clock_t end = clock() + CLOCKS_PER_SEC * 3 / 10; clock() < end;) {

@@ -165,9 +165,10 @@ static struct mp_steps steps_from_code(const struct study *study, uint64_t size)
     if (laps->addressing == MP_ADDRESS_STEPPED) {
         steps.stride = laps->stride || divisor < facts->caches.line ? laps->stride : divisor;
         /* Small steps may be those of a short search from a random place. */
-        steps.gait = steps.stride && steps.stride < facts->caches.line && !advances
-                         ? MP_GAIT_UNKNOWN
-                         : MP_GAIT_STEADY;
+        steps.gait =
+            steps.stride && steps.stride < facts->caches.line && !advances && !facts->set_load
+                ? MP_GAIT_UNKNOWN
+                : MP_GAIT_STEADY;
     } else if (!advances && (laps->addressing >= MP_ADDRESS_LINKED ||
                              (laps->addressing && facts->measured.levels_known))) {
         steps.gait = MP_GAIT_IRREGULAR;
@@ -373,6 +374,9 @@ static uint64_t usual_set_load(const struct study *study)
     MP_AUTOVEC number_list loads = {0};
     mp_vec_each (walk, &study->walks)
         mp_vec_push(&loads, mp_fullest_set(*walk, caches->line, sets));
+    const struct mp_site_walks *others = study->walks.count ? NULL : study->stream->loop_walks;
+    if (others && study->out->facts.laps.stride)
+        mp_vec_push(&loads, mp_fullest_set(others->walks.at, caches->line, sets));
     return loads.count ? mp_median(loads.at, loads.count) : 0;
 }
 
@@ -395,6 +399,7 @@ bool mp_examine(struct mp_resolver *resolver, const struct mp_streams *streams,
     gather_walks(&study, mp_table_find(&streams->walks, &out->site->site));
     out->walks = study.walks.count;
     facts->headway = mp_headway_of(study.accesses.at, study.accesses.count);
+    facts->set_load = usual_set_load(&study);
     const uint64_t size = MP_MAX(out->site->size, 1);
     facts->steps = study.walks.count
                        ? mp_steps_of(study.walks.at, study.walks.count, size, facts->caches.line)
@@ -409,7 +414,6 @@ bool mp_examine(struct mp_resolver *resolver, const struct mp_streams *streams,
     if (facts->steps.gait >= MP_GAIT_IRREGULAR && !facts->laps.prefetches)
         facts->laps.prefetches = mp_caller_prefetches(&resolver->sites, (uint32_t)out->site->site);
     find_nodes_and_pages(&study);
-    facts->set_load = usual_set_load(&study);
     if (facts->steps.gait == MP_GAIT_STEADY && facts->steps.stride)
         examine_steady(&study);
     else

@@ -189,6 +189,18 @@ static void place(struct mp_resolver *resolver, const struct mp_streams *streams
     }
 }
 
+static const struct mp_site_walks *loop_walks(const struct mp_streams *streams,
+                                              const struct placed *all, size_t count,
+                                              const struct placed *placed)
+{
+    mp_array_each (other, all, count) {
+        const struct mp_site_walks *walks = mp_table_find(&streams->walks, &other->site->site);
+        if (walks && other->key.owner == placed->key.owner && other->key.loop == placed->key.loop)
+            return walks;
+    }
+    return NULL;
+}
+
 /* An instruction whose steps are unknown goes with the heaviest stream on its object. */
 static void group_sites(struct mp_resolver *resolver, struct mp_streams *streams)
 {
@@ -212,7 +224,8 @@ static void group_sites(struct mp_resolver *resolver, struct mp_streams *streams
         memcpy(key, &placed->key, sizeof(key));
         const size_t index = mp_table_index(&known, mp_table_get(&known, key));
         if (index == streams->list.count)
-            mp_vec_push(&streams->list, {.object = placed->key.object});
+            mp_vec_push(&streams->list, {.object = placed->key.object,
+                                         loop_walks(streams, heavy.at, heavy.count, placed)});
         mp_vec_push(&streams->list.at[index].sites, placed->site);
         add_sums(&streams->list.at[index].sums, &placed->site->sums);
     }

@@ -15,7 +15,7 @@ struct cached_names {
 
 /*
  * Fills in the names of an access. MP_DATA_NAME differs for every address, and interned texts are
- * never freed, so that one and MP_DATA_MEMBER are made only if they are `wanted`.
+ * never freed, so that one is made only if it is `wanted`.
  */
 static void name_aspects(struct mp_resolver *resolver, const struct mp_data_access *access,
                          enum mp_data_aspect wanted, const char **names)
@@ -32,10 +32,7 @@ static void name_aspects(struct mp_resolver *resolver, const struct mp_data_acce
                               : data.name
                                   ? data.name
                                   : mp_resolver_text(resolver, "%#" PRIx64, access->address);
-    if (wanted == MP_DATA_MEMBER)
-        names[MP_DATA_MEMBER] = mp_data_name_member(resolver, &data);
-    if (wanted == MP_DATA_MEMBER && !names[MP_DATA_MEMBER])
-        names[MP_DATA_MEMBER] = UNKNOWN;
+    names[MP_DATA_MEMBER] = mp_data_name_member(resolver, &data);
     if (data.origin && data.origin->call_count)
         names[MP_DATA_SITE] = data.origin->calls[0];
     if (!mp_data_name_record(&data, access->address, &type, &offset))
@@ -65,16 +62,17 @@ uint64_t mp_data_aspect(struct mp_key_context *context, const struct mp_step *st
     if (!mp_sample_object(sample))
         return (uintptr_t) "N/A";
     const struct mp_data_access access = mp_sampled_access(context->resolver, step);
-    if (!context->data.key_words || context->data.count > MAX_CACHED) {
-        mp_table_deinit(&context->data);
-        context->data = MP_TABLE(struct cached_names, 3);
+    struct mp_table *cache = context->shared_data ? context->shared_data : &context->data;
+    if (!cache->key_words || cache->count > MAX_CACHED) {
+        mp_table_deinit(cache);
+        *cache = MP_TABLE(struct cached_names, 3);
     }
-    struct cached_names *known = mp_table_get(
-        &context->data, MP_KEY(access.location, (uint64_t)access.site << 32 | access.caller,
-                               (uint64_t)access.block << 32 | access.area));
+    struct cached_names *known =
+        mp_table_get(cache, MP_KEY(access.location, (uint64_t)access.site << 32 | access.caller,
+                                   (uint64_t)access.block << 32 | access.area));
     if (object_only && aspect == MP_DATA_MEMBER)
         aspect = MP_DATA_OBJECT;
-    if (!known->names[aspect < MP_DATA_OBJECT && !object_only ? aspect : MP_DATA_OBJECT])
+    if (!known->names[aspect == MP_DATA_NAME && !object_only ? MP_DATA_NAME : MP_DATA_OBJECT])
         name_aspects(context->resolver, &access, aspect, known->names);
     if (object_only && aspect == MP_DATA_NAME)
         return (uintptr_t)mp_resolver_text(context->resolver, "~somewhere in %s",

@@ -18,8 +18,9 @@ struct mp_key_context {
     struct mp_resolver *resolver;
     /* Maps a key's value to the number of its text, so that equal texts make one row. */
     struct mp_table texts;
-    struct mp_table data;    /* a cache of data names */
-    struct mp_table numbers; /* the distinct texts; a text's number is its index */
+    struct mp_table data;         /* a cache of data names */
+    struct mp_table *shared_data; /* that of another context, to use in its place; or NULL */
+    struct mp_table numbers;      /* the distinct texts; a text's number is its index */
     /* A small cache in front of `texts`. */
     struct mp_named {
         const struct mp_key *key;

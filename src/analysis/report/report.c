@@ -245,8 +245,10 @@ struct mp_error *mp_report_build(const struct mp_query *query, struct mp_levels 
                                  const struct mp_report_options *options, struct mp_report *reports,
                                  size_t count)
 {
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         MP_TRY(prepare(query, levels, &options[i], &reports[i]));
+        reports[i].grouping->context.shared_data = &reports[0].grouping->context.data;
+    }
     MP_AUTO(mp_pass_deinit) struct mp_pass pass;
     mp_pass_init(&pass, query, MP_PASS_SUMMARY);
     for (struct mp_step *step; (step = mp_pass_next(&pass));) {

@@ -195,7 +195,7 @@ const struct mp_option mp_record_options[] = {
      MP_FIELD(record.kernel_only)},
     {"phys-data", 0, NULL, "physical addresses; on where permitted (--no-phys-data)", mp_parse_flag,
      MP_FIELD(record.physical)},
-    {"data-page-size", 0, NULL, "the size of each address's page", mp_parse_flag,
+    {"data-page-size", 0, NULL, "the size of each address's page; always on with soft", mp_parse_flag,
      MP_FIELD(record.page_size)},
     {"call-chains", 'g', NULL, "call chains, with or without frame pointers", mp_parse_flag,
      MP_FIELD(record.call_chains)},

@@ -12,6 +12,9 @@ enum {
     PROVEN = 16,      /* samples, from which a site counts as more than part of a set-up */
     WALKS_PER_STEP = 3,
     LEAST_ADDRESSES = 4,
+    FAR = 256 << 10,  /* bytes between successive samples, which no L2 is sure to hold */
+    LOOP_BYTES = 256, /* instructions this close are taken to be in one loop */
+    THREAD_SLOTS = 4,
     NODE_REACH = 128, /* a node's links are looked for this many bytes around an access */
 };
 
@@ -25,22 +28,60 @@ struct site {
     uint64_t life; /* of the thread that was sampled there last */
     uint64_t sampled_at, samples, next_walk, walks;
     uint64_t samples_before; /* of all sites, at its first */
-    uint64_t first_address;
+    struct {
+        uint64_t life, address;
+    } last[THREAD_SLOTS];
+    uint64_t moves, far_moves; /* from a thread's sample to its next */
     uint32_t pid;
-    bool moves, due;
+    bool due;
 };
 
 void mp_walks_init(struct mp_walks *walks, struct mp_machine *machine,
                    struct mp_live_resolver *resolver, struct mp_open_threads *threads)
 {
-    *walks = (struct mp_walks){machine, resolver, threads, MP_TABLE(struct site, 2),
+    *walks = (struct mp_walks){machine,
+                               resolver,
+                               threads,
+                               MP_TABLE(struct site, 2),
+                               MP_TABLE(uint64_t[2], 2),
                                .budget = mp_budget(BUDGET_SHARE, ALLOWANCE)};
 }
 
 void mp_walks_deinit(struct mp_walks *walks)
 {
     mp_table_deinit(&walks->sites);
+    mp_table_deinit(&walks->loops);
     mp_vec_deinit(&walks->due);
+}
+
+/* `address` is 0 if it was lost. */
+static void add_move(struct site *site, uint64_t address)
+{
+    __auto_type last = &site->last[site->life % THREAD_SLOTS];
+    const uint64_t distance = MP_MIN(address - last->address, last->address - address);
+    if (last->life == site->life) {
+        site->moves += distance || !address;
+        site->far_moves += distance >= FAR;
+    }
+    last->life = site->life;
+    last->address = address;
+}
+
+static bool goes_far(const struct site *site)
+{
+    return site->far_moves * 4 >= site->moves;
+}
+
+/*
+ * An instruction that keeps to one place has no pattern. One that keeps to little data can only be
+ * slow by conflicts, and one walk shows those for its whole loop.
+ */
+static bool has_more_to_show(const struct mp_walks *walks, const struct site *site)
+{
+    return site->moves &&
+           (goes_far(site) ||
+            (site->samples >= PROVEN &&
+             !mp_table_find(&walks->loops, MP_KEY(site->space, site->ip / LOOP_BYTES))));
 }
 
 void mp_walks_add_sample(struct mp_walks *walks, const struct mp_sample *sample)
@@ -57,14 +98,10 @@ void mp_walks_add_sample(struct mp_walks *walks, const struct mp_sample *sample)
         site->samples_before = walks->samples;
         site->next_walk = FIRST_WALK;
     }
-    /* An instruction that keeps to one place in each thread has no pattern to show. */
-    const uint64_t address = mp_sample_object(sample);
-    if (site->life != mp_thread_life(thread))
-        site->first_address = address;
-    site->moves |= !address || address != site->first_address;
     site->life = mp_thread_life(thread);
+    add_move(site, mp_sample_object(sample));
     site->sampled_at = sample->time;
-    if (site->due || !site->moves || site->samples < site->next_walk ||
+    if (site->due || site->samples < site->next_walk || !has_more_to_show(walks, site) ||
         site->samples * LEAST_PART < walks->samples - site->samples_before)
         return;
     site->due = true;
@@ -174,9 +211,15 @@ void mp_walks_step(struct mp_walks *walks, uint64_t time, mp_bytes *out)
         struct site *site = take_neediest(walks);
         if (mp_budget_left(&walks->budget, time) <= reserve_above(site))
             break;
+        if (!has_more_to_show(walks, site))
+            continue;
         const bool walked =
             mp_machine_has_life(walks->machine, site->life) && take_walk(walks, site, time, out);
         site->walks += walked;
+        if (walks->loops.count == MAX_SITES)
+            mp_table_deinit(&walks->loops);
+        if (walked && !goes_far(site))
+            mp_table_get(&walks->loops, MP_KEY(site->space, site->ip / LOOP_BYTES));
         /* If the thread was elsewhere, the next try comes soon. */
         site->next_walk = site->samples + (walked ? site->samples : site->samples / 16 + 1);
     }

@@ -12,6 +12,7 @@ struct mp_walks {
     struct mp_live_resolver *resolver;
     struct mp_open_threads *threads;
     struct mp_table sites;
+    struct mp_table loops; /* those over little data that have had their walk */
     size_t sites_limit;
     uint64_t samples;
     MP_VEC(size_t) due; /* indices of the sites that have asked for a walk since the last step */

@@ -8,7 +8,7 @@
 #define BUDGET_SHARE 0.002
 #define ALLOWANCE ((int64_t)(8 * MP_MS))
 /* Pages can be merged or split at any time. Each reading lasts twice as long as the one before. */
-#define FIRST_LIFETIME (200 * MP_MS)
+#define FIRST_LIFETIME MP_SECOND
 #define LONGEST_LIFETIME (10 * MP_SECOND)
 /* A mapping that the last reading lacks may be asked for again after this long. */
 #define SHORTEST_PAUSE (10 * MP_MS)
