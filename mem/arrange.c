@@ -43,10 +43,9 @@ static bool must_part(const struct mp_struct_facts *facts, const struct mp_unit 
     /* Threads that each keep to their own objects may differ in their members only by chance. */
     if (!facts->shared || !(a->writers | b->writers))
         return false;
-    const bool one_thread =
-        __builtin_popcountll(a->readers | a->writers | b->readers | b->writers) == 1 &&
-        a->readers | a->writers && b->readers | b->writers;
-    return disturbs(a, b) || disturbs(b, a) || (!one_thread && !share_a_line(facts, a, b));
+    /* A member that seems to have one reader may have others, whose quick reads drew no sample. */
+    const bool one_writer = a->writers == b->writers && __builtin_popcountll(a->writers) == 1;
+    return disturbs(a, b) || disturbs(b, a) || (!one_writer && !share_a_line(facts, a, b));
 }
 
 /* The heaviest use comes first. Within a use, falling alignments leave no holes. */

@@ -11,7 +11,7 @@ static uint64_t residue(int64_t offset, uint64_t modulus)
 void mp_pieces_fold(mp_pieces *pieces, uint64_t element, uint64_t before)
 {
     for (size_t i = 0, count = pieces->count; i < count; i++) {
-        const uint64_t start = residue(pieces->at[i].offset + (int64_t)before, element),
+        const uint64_t start = (residue(pieces->at[i].offset, element) + before) % element,
                        size = MP_MIN(pieces->at[i].size, element),
                        inside = MP_MIN(size, element - start);
         pieces->at[i] = (struct mp_piece){(int64_t)(start - before), inside};

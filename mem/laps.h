@@ -19,5 +19,6 @@ struct mp_laps {
     uint32_t length; /* the instructions of the shortest lap; 0 if the function has no loop here */
     bool calls, nests;    /* a lap calls a function; it has a loop of its own */
     bool through_pointer; /* the address comes from a pointer that the lap loads */
+    bool wraps;           /* it takes more than sums and products, such as a mask or a remainder */
     bool prefetches;      /* somewhere in the function, or in one that calls it */
 };

@@ -38,5 +38,5 @@ static inline bool mp_keeps_pace(const struct mp_walk *walk, const struct mp_com
            head->addresses[head->count - 1] - head->addresses[0];
 }
 
-/* The most lines that fall in one of `sets` cache sets, among all those that a walk's loop used. */
-size_t mp_fullest_set(const struct mp_walk *walk, uint64_t line_size, uint64_t sets);
+/* The most lines that fall in one set of a cache, among all those that a walk's loop used. */
+size_t mp_fullest_set(const struct mp_walk *walk, uint64_t line_size, uint64_t set_count);

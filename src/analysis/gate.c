@@ -259,7 +259,8 @@ const char *mp_gate_suggest(struct mp_gate *gate, const struct mp_finding *findi
 
 const char *mp_gate_suggest_for_hotspot(struct mp_gate *gate, const struct mp_hotspot *hotspot)
 {
-    return hotspot->symbol ? as_rule(gate, SYMBOL, hotspot->symbol, strlen(hotspot->symbol)) : NULL;
+    const char *name = hotspot->symbol ? hotspot->symbol : hotspot->dso;
+    return as_rule(gate, hotspot->symbol ? SYMBOL : DSO, name, strlen(name));
 }
 
 void mp_gate_deinit(struct mp_gate *gate)

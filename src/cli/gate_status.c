@@ -62,8 +62,7 @@ static void tell_hotspots(struct mp_gate *gate, const struct mp_hotspots *hotspo
         const char *rule = mp_gate_suggest_for_hotspot(gate, hotspot);
         mp_tell("gate failed: the hotspot in %s takes %s, and its likeliest fix is %s.%s%s",
                 mp_hotspot_code(hotspot, &gate->arena), mp_percent(hotspot->share).text,
-                mp_remedy_name(hotspot->why.remedies[0]), rule ? HOW_TO_ACCEPT : "",
-                rule ? rule : "");
+                mp_remedy_name(hotspot->why.remedies[0]), HOW_TO_ACCEPT, rule);
     }
 }
 

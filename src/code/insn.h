@@ -75,7 +75,7 @@ struct mp_insn {
     bool sets_flags;
     bool fuses; /* the core may fuse it with a branch that follows */
     bool locked, fence, padding;
-    bool prefetches;
+    bool prefetches, multiplies;
     bool relaxes; /* it only tells the core that the thread is spinning, as PAUSE does */
     bool reads_flags;
     bool may_check_nil;            /* it loads one byte from a pointer, into the flags alone */

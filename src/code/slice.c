@@ -22,8 +22,9 @@ struct slice {
     unsigned wide_loads[LAPS], narrow_loads[LAPS];
     bool moving_pointer;
     bool reloaded; /* it comes from an array that the lap writes, as a virtual register does */
-    bool scaled;   /* an index goes into it */
-    bool mixed;    /* something else than a sum goes into it */
+    bool wraps;
+    bool scaled; /* an index goes into it */
+    bool mixed;  /* something else than a sum goes into it */
 };
 
 static bool drop_slot(struct slice *slice, int64_t slot)
@@ -105,6 +106,9 @@ static void step_back(const struct mp_trail *trail, const struct mp_insn *insn, 
         written ? mp_insn_effect(insn, (uint8_t)__builtin_ctz(written)) : insn->effect;
     slice->scaled |=
         effect.reg != MP_NO_REG && effect.sum.index != MP_NO_REG && effect.sum.scale > 1;
+    slice->wraps |= effect.reg == MP_NO_REG
+                        ? !insn->multiplies
+                        : effect.mask < UINT32_MAX && !(effect.mask & (effect.mask + 1));
     slice->mixed |= effect.reg == MP_NO_REG && !insn->reads_flags;
     if (effect.reg != MP_NO_REG)
         slice->regs |= mp_sum_regs(&effect.sum);
@@ -212,6 +216,7 @@ void mp_slice_address(const struct mp_trail *trail, struct mp_laps *laps)
 {
     const struct slice sums = slice_of(trail, true), all = slice_of(trail, false);
     const unsigned last = LAPS - 1;
+    laps->wraps = all.wraps && trail->repeats;
     laps->through_pointer = sums.moving_pointer;
     /* Without a loop, only a lookup in a table is known not to follow a pointer of the caller's. */
     if (!trail->repeats) {

@@ -3,11 +3,18 @@
 #include "output/numbers.h"
 #include "output/wording.h"
 
-enum { MOST_USES = 8, MOST_NAMES = 12 };
+enum { MOST_USES = 8, NAMES_WIDTH = 48 };
 
-static const char *name_of(const struct mp_layout_member *member)
+/* A base or an anonymous member goes by its type. */
+static const char *name_of(const struct mp_layout_member *member, struct mp_arena *arena)
 {
-    return member->name ? member->name : "(base or anonymous)";
+    return member->name ? member->name : mp_arena_format(arena, "(%s)", member->type);
+}
+
+static const char *size_of(const struct mp_layout_member *member, struct mp_arena *arena)
+{
+    return mp_arena_format(arena, member->bits ? "%s bits" : "%s",
+                           mp_count(member->bits ? member->bits : member->size).text);
 }
 
 static const char *count_text(struct mp_arena *arena, uint64_t number)
@@ -51,14 +58,14 @@ static void add_members(struct mp_layout_tables *tables, const struct mp_layout 
         text = mp_arena_format(arena, "%s It starts %s bytes into a line.", text,
                                mp_count(start).text);
     struct mp_layout_section *section = mp_vec_push(
-        &tables->sections, {text, "offset,member,type,size,reads,writes,cost,writers", "rsSrrrrr"});
+        &tables->sections, {text, "offset,member,type,size,reads,writes,cost,writers", "rSsrrrrr"});
     mp_vec_each (member, &layout->members) {
         mark_line(section, arena, facts->line_size, start, member->offset, &line);
         const bool several = layout->summary.totals.threads > 1;
         mp_vec_push(
             &section->rows,
-            {{count_text(arena, member->offset), name_of(member), member->type,
-              member->bit_field ? "bits" : count_text(arena, member->size),
+            {{count_text(arena, member->offset), name_of(member, arena), member->type,
+              size_of(member, arena),
               member->reads  ? count_text(arena, member->reads)
               : member->read ? "~"
                              : NULL,
@@ -77,12 +84,16 @@ static void add_members(struct mp_layout_tables *tables, const struct mp_layout 
 static const char *members_of(const struct mp_layout *layout, size_t use, struct mp_arena *arena)
 {
     const char *text = "";
-    size_t count = 0;
-    mp_vec_each (member, &layout->members)
-        if (mp_unit_of(layout, member)->uses >> use & 1 && count++ < MOST_NAMES)
-            text = mp_arena_format(arena, "%s%s%s", text, *text ? ", " : "", name_of(member));
-    return count > MOST_NAMES ? mp_arena_format(arena, "%s and %zu more", text, count - MOST_NAMES)
-                              : text;
+    size_t more = 0;
+    mp_vec_each (member, &layout->members) {
+        const char *name =
+            mp_unit_of(layout, member)->uses >> use & 1 ? name_of(member, arena) : NULL;
+        if (name && *text && (more || strlen(text) + strlen(name) > NAMES_WIDTH))
+            more++;
+        else if (name)
+            text = mp_arena_format(arena, "%s%s%s", text, *text ? ", " : "", name);
+    }
+    return more ? mp_arena_format(arena, "%s and %zu more", text, more) : text;
 }
 
 static void add_uses(struct mp_layout_tables *tables, const struct mp_layout *layout)
@@ -108,16 +119,13 @@ static void add_uses(struct mp_layout_tables *tables, const struct mp_layout *la
     }
 }
 
-const char *mp_layout_advice(const struct mp_layout *layout, struct mp_arena *arena)
+static const char *proposal_text(const struct mp_layout *layout, struct mp_arena *arena)
 {
     const struct mp_proposal *proposal = &layout->proposal;
     if (layout->immovable)
         return mp_arena_format(arena, "No proposal: %s.", layout->immovable);
     if (!proposal->kind)
-        return layout->facts.apart
-                   ? "No other order would touch fewer lines. It must not shrink, since different "
-                     "threads write neighbouring objects."
-                   : "No other order or split would touch fewer lines.";
+        return "No other order, and no split into a hot and a cold part, would touch fewer lines.";
     const char *text =
         proposal->kind == MP_SPLIT
             ? mp_arena_format(
@@ -126,6 +134,8 @@ const char *mp_layout_advice(const struct mp_layout *layout, struct mp_arena *ar
                   "an array of its own.",
                   mp_count(proposal->size).text, mp_count(proposal->cold_size).text)
             : mp_arena_format(arena, "Reorder it, into %s bytes.", mp_count(proposal->size).text);
+    if (layout->packed)
+        text = mp_arena_format(arena, "%s It must stay packed.", text);
     if (proposal->alignment >= layout->facts.line_size)
         text = mp_arena_format(arena, "%s Align it to %s bytes, on the heap too.", text,
                                mp_count(proposal->alignment).text);
@@ -134,6 +144,35 @@ const char *mp_layout_advice(const struct mp_layout *layout, struct mp_arena *ar
         proposal->lines_after,
         proposal->separates ? " This parts members that different threads use, one of them writing."
                             : "");
+}
+
+/* After the proposal comes what no order of these members can mend. */
+const char *mp_layout_advice(const struct mp_layout *layout, struct mp_arena *arena)
+{
+    const struct mp_struct_facts *facts = &layout->facts;
+    const char *text = proposal_text(layout, arena);
+    const struct mp_layout_member *shared = NULL, *nested = NULL;
+    mp_vec_each (member, &layout->members) {
+        if (facts->shared && member->writers > 1 && (!shared || member->weight > shared->weight))
+            shared = member;
+        if (member->has_members && member->size > facts->line_size &&
+            member->share * 2 > layout->share)
+            nested = member;
+    }
+    if (facts->apart)
+        text =
+            mp_arena_format(arena, "%s Different threads write neighbouring objects, so %s.", text,
+                            facts->size % facts->line_size ? "they may share lines: see memprof c2c"
+                                                           : "each keeps whole lines");
+    else if (shared)
+        text = mp_arena_format(arena, "%s Several threads write %s: see memprof c2c.", text,
+                               name_of(shared, arena));
+    if (nested)
+        text = mp_arena_format(arena,
+                               "%s Most of the cost is in its %s, which counts as a whole here: "
+                               "ask for its layout too.",
+                               text, nested->type);
+    return text;
 }
 
 static int by_new_place(const void *left, const void *right, void *context)
@@ -162,7 +201,7 @@ static void add_proposal(struct mp_layout_tables *tables, const struct mp_layout
     struct mp_arena *arena = &tables->arena;
     struct mp_layout_section *section =
         mp_vec_push(&tables->sections,
-                    {mp_layout_advice(layout, arena), "offset,member,type,size,needs", "rsSrl"});
+                    {mp_layout_advice(layout, arena), "offset,member,type,size,needs", "rSsrl"});
     MP_AUTOFREE size_t *order = mp_proposed_order(layout);
     const struct mp_unit *last = NULL;
     for (size_t i = 0; i < layout->members.count && layout->proposal.kind; i++) {
@@ -172,8 +211,8 @@ static void add_proposal(struct mp_layout_tables *tables, const struct mp_layout
             add_remark(section, unit->cold ? "-- cold --" : "-- hot --");
         mp_vec_push(
             &section->rows,
-            {{count_text(arena, mp_new_offset(layout, member)), name_of(member), member->type,
-              member->bit_field ? "bits" : count_text(arena, member->size),
+            {{count_text(arena, mp_new_offset(layout, member)), name_of(member, arena),
+              member->type, size_of(member, arena),
               unit->starts_line && unit != last
                   ? mp_arena_format(arena, "alignas(%s)", mp_count(layout->facts.line_size).text)
                   : NULL},

@@ -52,6 +52,20 @@ static const char *capacity_text(const struct mp_hotspot *hotspot)
                  "visiting it in order, would help.";
 }
 
+static const char *bandwidth_text(const struct mp_stream_facts *facts)
+{
+    if (facts->steps.stride <= sizeof(uint64_t) && !facts->measured.levels_known)
+        return "memory bandwidth, or else the loop's own arithmetic, since it takes one number at "
+               "a "
+               "time. A new layout or prefetching will not help. Vectorising it will tell.";
+    return facts->line_use > 0 && facts->line_use < 0.9
+               ? "memory bandwidth. The misses overlap, so prefetching will not help, and a "
+                 "tighter "
+                 "layout would save about half at most. Make fewer passes over the data."
+               : "memory bandwidth. The misses overlap, so a new layout or prefetching will not "
+                 "help. Smaller types, or fewer passes over the data, would.";
+}
+
 const char *mp_cause_text(const struct mp_hotspot *hotspot, struct mp_arena *arena)
 {
     const struct mp_stream_facts *facts = &hotspot->facts;
@@ -82,14 +96,7 @@ const char *mp_cause_text(const struct mp_hotspot *hotspot, struct mp_arena *are
             arena, "TLB misses%s. It uses ~%s pages, and a TLB holds a few thousand.",
             hotspot->why.touched > facts->caches.l2 ? ", on top of cache misses" : "",
             mp_count(hotspot->why.pages).text);
-    case MP_CAUSE_BANDWIDTH:
-        return facts->line_use > 0 && facts->line_use < 0.9
-                   ? "memory bandwidth. The misses overlap, so prefetching will not help, and a "
-                     "tighter layout would save about half at most. Make fewer passes over the "
-                     "data."
-                   : "memory bandwidth. The misses overlap, so a new layout or prefetching will "
-                     "not "
-                     "help. Only smaller types, or fewer passes over the data, would.";
+    case MP_CAUSE_BANDWIDTH: return bandwidth_text(facts);
     case MP_CAUSE_CAPACITY:
     case MP_CAUSE_NONE: break;
     }

@@ -15,7 +15,12 @@ def path(fake_run, program, tmp_path_factory):
     for turn in range(240):
         body = at["bodies"] + BODY * (turn % 24)
         run.access(0, body + (CHARGE if turn % 5 == 0 else MASS), LOAD_L1, size=4, ip=at["reader"])
-    for turn in range(40):
+    for turn in range(25):
+        run.access(turn % 2, at["ring"] + 128 * (turn % 2), STORE_L1,
+                   ip=at["second" if turn % 2 else "reader"])
+    for turn in range(3):
+        run.access(0, at["ring"] + 64, LOAD_L1, ip=at["reader"])
+    for turn in range(33):
         run.access(turn % 2, at["queue"] + 48 * (turn % 2), STORE_L1)
         run.access(turn % 2, at["slots"] + 64 * (turn % 2), STORE_L1)
         run.access(0, at["spread"] + 128 * (turn % 2), STORE_L1)
@@ -32,8 +37,9 @@ def test_members_with_their_holes_lines_and_heat(memprof, path):
     assert (layout["type"], layout["size"], layout["share"]) == ("struct body", BODY, 0.6)
     assert [[member[key] for key in ("name", "offset", "size", "hole", "line", "reads", "writes")]
             for member in layout["members"]] == [
-        ["alive", 0, 1, 7, 0, 0, 0], ["history", 8, 112, 0, 0, 0, 0], ["mass", MASS, 4, 0, 1, 192, 0],
-        ["name", 124, 60, 0, 1, 0, 0], ["charge", CHARGE, 4, 4, 2, 48, 0]]
+        ["alive", 0, 1, 7, 0, 0, 0], ["history", 8, 112, 0, 0, 0, 0],
+        ["mass", MASS, 4, 0, 1, 192, 0], ["name", 124, 60, 0, 1, 0, 0],
+        ["charge", CHARGE, 4, 4, 2, 48, 0]]
     assert layout["members"][2]["seconds"] == 0.048
     use, = layout["uses"]
     assert (use["functions"], use["members"]) == (["reader"], ["mass", "charge"])
@@ -61,7 +67,8 @@ def test_what_different_threads_write_is_parted(memprof, path):
     assert "alignas(64)" in memprof("layout", "-i", path, "queue_t").stdout
 
 
-@pytest.mark.parametrize("name, why", [("slot", "different threads write neighbouring objects"),
+@pytest.mark.parametrize("name, why", [("slot", "Different threads write neighbouring objects"),
+                                       ("ring", "No other order"),
                                        ("either", "union"), ("unused", "no sample")])
 def test_no_proposal(memprof, path, name, why):
     layout = memprof.json("layout", "-i", path, name)
@@ -109,3 +116,14 @@ def test_scattered_rows_point_to_the_key(memprof, fake_run, program, tmp_path):
         run.access(0, run.at["bodies"] + number // 14 * BODY + 8 + number % 14 * 8, LOAD_L1)
     text = memprof("report", "-i", run.write(tmp_path / "run.data"), "--sort", "data").stdout
     assert "336 or more rows" in words(text) and "--sort member" in words(text)
+
+
+@pytest.mark.parametrize("name, sizes, phrase", [
+    ("Diamond", {"count": 8}, "virtual base"),
+    ("Callbacks", {"method": 16, "field": 8, "function": 8}, "no sample")])
+def test_what_only_cpp_has(memprof, fake_run, program, tmp_path, name, sizes, phrase):
+    run = fake_run(binary=program("fake_classes.cpp", "-no-pie"), soft=True)
+    run.access(0, run.at["diamond"] + 8, LOAD_L1)
+    layout = memprof.json("layout", "-i", run.write(tmp_path / "run.data"), name)
+    assert {member["name"]: member["size"] for member in layout["members"]}.items() >= sizes.items()
+    assert not any(member["hole"] for member in layout["members"]) and phrase in layout["advice"]

@@ -21,7 +21,8 @@ def hotspots_in(memprof, tmp_path):
 @pytest.mark.parametrize("style", ["gcc -O2", "clang -O2"])
 def test_a_struct_is_split_however_its_loop_is_unrolled(hotspots_in, style, plain_build):
     first, = hotspots_in("sum_orders", "orders", style=style)
-    assert (actions(first)[0], first["pattern"], first["stride"]) == ("split-struct", "strided", 192)
+    assert actions(first)[0] == "split-struct"
+    assert (first["pattern"], first["stride"]) == ("strided", 192)
     assert (first["type"], first["members"]) == ("struct order", ["quantity", "price"])
     assert first["srcline"] == marked("slow_loops.c", "orders")
     assert first["line_use"] == 8 / 64 and first["page_size"] and not first["pattern_inferred"]

@@ -27,6 +27,14 @@ struct spread {
     long value;
 } __attribute__((aligned(64)));
 
+struct ring {
+    long head;
+    char gap[56];
+    long mask;
+    char second_gap[56];
+    long tail;
+} __attribute__((aligned(64)));
+
 union either {
     long number;
     char bytes[8];
@@ -40,6 +48,7 @@ struct unused {
 struct body bodies[24] __attribute__((aligned(64))) = {{1}};
 struct slot slots[2] = {{1}};
 struct spread spread = {1};
+struct ring ring = {1};
 queue_t queue = {1};
 union either either = {1};
 struct unused unused = {1};

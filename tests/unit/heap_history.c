@@ -39,7 +39,7 @@ static void log_event(struct heap *heap, size_t thread, uint64_t kind, struct mp
         batch->lost_tiles[mp_tile_mark(tile)] = true;
     if (heap->losing)
         return;
-    if (!heap->chunk_of[thread] ||
+    if (!batch->chunks.count || !heap->chunk_of[thread] ||
         batch->chunks.at[heap->chunk_of[thread] - 1].used + 2 > MP_CHUNK_WORDS) {
         mp_vec_push(&batch->chunks, {.thread = thread + 1});
         heap->chunk_of[thread] = batch->chunks.count;

@@ -19,7 +19,8 @@ int main(int argc, char **argv)
     mp_routine_init(&routine, arch, START, mp_cursor(code.at, code.count, false), NULL);
     if (!mp_loop_around(&routine, START + strtoull(argv[3], NULL, 10), &loop))
         return 1;
-    printf("%s %" PRIu64 "%s%s%s%s\n", kinds[loop.laps.addressing], loop.laps.stride,
-           loop.laps.through_pointer ? " pointer" : "", loop.laps.nests ? " nests" : "",
-           loop.laps.calls ? " calls" : "", mp_routine_prefetches(&routine) ? " prefetches" : "");
+    printf("%s %" PRIu64 "%s%s%s%s%s\n", kinds[loop.laps.addressing], loop.laps.stride,
+           loop.laps.through_pointer ? " pointer" : "", loop.laps.wraps ? " wraps" : "",
+           loop.laps.nests ? " nests" : "", loop.laps.calls ? " calls" : "",
+           mp_routine_prefetches(&routine) ? " prefetches" : "");
 }

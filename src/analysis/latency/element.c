@@ -71,9 +71,7 @@ bool mp_find_pieces(struct mp_resolver *resolver, const struct mp_stream_site *s
                     const struct mp_loop *loop, const mp_walk_list *walks, uint64_t reach,
                     mp_pieces *pieces)
 {
-    if (!walks->count)
-        return add_from_code(resolver, site, loop, reach, pieces);
-    bool complete = true;
+    bool complete = add_from_code(resolver, site, loop, reach, pieces) || walks->count;
     mp_vec_each (each, walks) {
         const struct mp_walk *walk = *each;
         complete &= walk->head.size && walk->companion_count < MP_MAX_COMPANIONS;

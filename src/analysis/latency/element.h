@@ -26,8 +26,8 @@ struct mp_element mp_element_by_stride(struct mp_resolver *resolver,
                                        const struct mp_data_name *data, uint64_t stride);
 
 /*
- * Adds the accesses that lie within `reach` bytes of the site's own: from the walks, or without
- * them from the code. Returns false if there may be more.
+ * Adds the accesses that lie within `reach` bytes of the site's own: from the code, and from
+ * the walks. Returns false if there may be more.
  */
 bool mp_find_pieces(struct mp_resolver *resolver, const struct mp_stream_site *site,
                     const struct mp_loop *loop, const mp_walk_list *walks, uint64_t reach,

@@ -246,7 +246,8 @@ static double measure_use(struct study *study, uint64_t size)
 static uint64_t find_row_used(const struct study *study, uint64_t stride)
 {
     const struct mp_examined *out = study->out;
-    if (out->element.size == stride && !out->element.in_array)
+    if (stride < MP_MAX(out->facts.caches.line, 1) ||
+        (out->element.size == stride && !out->element.in_array))
         return 0;
     MP_AUTOVEC number_list places = {0};
     mp_vec_each (kept, &out->site->kept) {
@@ -292,6 +293,18 @@ static bool transposes(const struct study *study)
     return false;
 }
 
+/*
+ * Long steps that end anywhere within the stride are no column, if they land on separate small
+ * blocks or are taken modulo the size. They visit the data in a scattered order.
+ */
+static bool only_seems_steady(const struct study *study)
+{
+    const struct mp_stream_facts *facts = &study->out->facts;
+    const uint64_t stride = facts->steps.stride;
+    return facts->set_load <= facts->caches.l1_ways && find_row_used(study, stride) &&
+           (facts->laps.wraps || (facts->in_nodes && stride / 32 > study->out->data.size));
+}
+
 static void examine_steady(struct study *study)
 {
     struct mp_examined *out = study->out;
@@ -305,7 +318,7 @@ static void examine_steady(struct study *study)
     steps->stride /= facts->unrolled;
     steps->trips *= facts->unrolled;
     steps->alignment = steps->stride & -steps->stride;
-    facts->row_used = steps->stride >= line ? find_row_used(study, steps->stride) : 0;
+    facts->row_used = find_row_used(study, steps->stride);
     if (!element && !facts->row_used)
         out->element =
             mp_element_by_stride(study->resolver, out->sample, &out->data, steps->stride);
@@ -414,6 +427,8 @@ bool mp_examine(struct mp_resolver *resolver, const struct mp_streams *streams,
     if (facts->steps.gait >= MP_GAIT_IRREGULAR && !facts->laps.prefetches)
         facts->laps.prefetches = mp_caller_prefetches(&resolver->sites, (uint32_t)out->site->site);
     find_nodes_and_pages(&study);
+    if (facts->steps.gait == MP_GAIT_STEADY && only_seems_steady(&study))
+        facts->steps = (struct mp_steps){MP_GAIT_IRREGULAR, .run = size};
     if (facts->steps.gait == MP_GAIT_STEADY && facts->steps.stride)
         examine_steady(&study);
     else

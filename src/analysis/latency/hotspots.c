@@ -54,6 +54,8 @@ static void name_hotspot(struct mp_resolver *resolver, struct mp_examined *exami
                                 : site->offset;
     if (examined->site->caller)
         hotspot->callee = mp_site_function(mp_site_at(sites, (uint32_t)examined->site->site));
+    if (examined->element.name)
+        hotspot->inferred_type = examined->element.type;
     if (examined->facts.in_struct) {
         hotspot->type = mp_type_name(strings, &examined->element.type);
         hotspot->declared = mp_declared_at(strings, &examined->element.type, true);

@@ -23,6 +23,7 @@ struct mp_hotspot {
     const char *callee;            /* the library's function that makes the access for `symbol` */
     const char *loop, *outer_loop; /* source lines */
     const char *type, *declared;   /* of the element */
+    Dwarf_Die inferred_type;       /* the same, if only the stride led to it; else zeros */
     const char *allocated_at;
     bool global, mapped; /* a variable; a block from mmap() */
     uint64_t block_size;

@@ -60,7 +60,9 @@ struct mp_error *mp_choose_type(const struct mp_query *query, struct mp_touches 
     enum mp_type_match best = MP_TYPE_DIFFERS;
     mp_table_each (struct mp_touched_type, type, &touches->types) {
         const enum mp_type_match match = name ? match_of(type, name) : MP_TYPE_DIFFERS;
-        if (mp_declared_at(strings, &type->die, true))
+        /* Rust does not say where a type is declared. */
+        if (mp_declared_at(strings, &type->die, true) ||
+            !mp_declared_at(strings, &type->die, false))
             mp_vec_push(&own, type);
         matching.count = match > best ? 0 : matching.count;
         best = MP_MAX(best, match);

@@ -37,11 +37,13 @@ static void add_to_unit(struct mp_layout *layout, struct mp_layout_member *membe
                         struct mp_part *part)
 {
     struct mp_unit *last = layout->units.count ? &layout->units.at[layout->units.count - 1] : NULL;
-    const bool joins = last && (member->offset < last->offset + last->size ||
-                                (member->bit_field && member[-1].bit_field));
+    const bool joins =
+        last && (member->offset < last->offset + last->size || (member->bits && member[-1].bits));
+    const uint64_t natural = mp_member_alignment(part),
+                   places = member->offset | layout->facts.size | natural;
+    layout->packed |= (places & -places) < natural && !member->bits;
     if (!joins)
-        last =
-            mp_vec_push(&layout->units, {member->offset, .alignment = mp_member_alignment(part)});
+        last = mp_vec_push(&layout->units, {member->offset, .alignment = places & -places});
     if (member->offset >= last->offset)
         last->size = MP_MAX(last->size, member->offset + member->size - last->offset);
     last->fixed |= dwarf_tag(&part->member) == DW_TAG_inheritance ||
@@ -72,12 +74,16 @@ static void list_members(struct mp_strings *strings, Dwarf_Die *type, struct mp_
         struct mp_layout_member *member = mp_vec_push(
             &layout->members,
             {part->name ? mp_intern(strings, part->name) : NULL, mp_type_name(strings, &part->type),
-             part->offset, part->size, .bit_field = dwarf_hasattr(&part->member, DW_AT_bit_size)});
+             part->offset, part->size, .bits = mp_member_bits(part),
+             .has_members =
+                 mp_type_is_record(&part->type) && mp_declared_at(strings, &part->type, true)});
         const uint64_t next = part + 1 < parts.at + parts.count ? part[1].offset : size;
         end = MP_MAX(end, part->offset + part->size);
         member->hole = next > end ? next - end : 0;
         add_to_unit(layout, member, part);
     }
+    if (layout->members.count && mp_type_has_virtual_base(type))
+        layout->members.at[layout->members.count - 1].hole = 0;
     if (layout->units.count)
         layout->units.at[layout->units.count - 1].trailing = mp_type_is_open_ended(type);
 }
@@ -166,15 +172,15 @@ static void list_uses(struct builder *builder, double total)
     struct mp_layout *layout = builder->layout;
     const size_t units = layout->units.count;
     mp_table_sort(&builder->functions, heaviest_function_first);
-    const struct function *firsts[MP_MAX_USES];
+    MP_AUTOVEC MP_VEC(const bool *) known = {0}; /* the units of each use */
     mp_table_each (struct function, function, &builder->functions) {
         size_t use = 0;
-        while (use < layout->uses.count && memcmp(firsts[use]->units, function->units, units) != 0)
+        while (use < known.count && memcmp(known.at[use], function->units, units) != 0)
             use++;
         if (use == MP_MAX_USES || !memchr(function->units, true, units))
             continue;
-        if (use == layout->uses.count) {
-            firsts[use] = function;
+        if (use == known.count) {
+            mp_vec_push(&known, function->units);
             mp_vec_push(&layout->uses, {0});
         }
         mp_vec_push(&layout->uses.at[use].functions, (const char *)(uintptr_t)function->name);
@@ -184,25 +190,26 @@ static void list_uses(struct builder *builder, double total)
     }
 }
 
-static int by_location(const void *left, const void *right)
+static int by_member_and_location(const void *left, const void *right)
 {
-    return MP_COMPARE(((const struct mp_touched_object *)left)->location,
-                      ((const struct mp_touched_object *)right)->location);
+    const struct mp_touched_object *a = left, *b = right;
+    return a->offset != b->offset ? MP_COMPARE(a->offset, b->offset)
+                                  : MP_COMPARE(a->location, b->location);
 }
 
 /* If each thread writes a long stretch of an array, few neighbours have different writers. */
 static bool neighbours_differ(struct builder *builder)
 {
     enum { RARE = 16 };
-    uint32_t last = 0;
+    const struct mp_touched_object *last = NULL;
     size_t written = 0, changes = 0;
-    mp_table_sort(&builder->touches.objects, by_location);
+    mp_table_sort(&builder->touches.objects, by_member_and_location);
     mp_table_each (struct mp_touched_object, object, &builder->touches.objects) {
-        if (object->type != builder->type || !object->writer)
+        if (object->type != builder->type || object->offset == MP_WHOLE_OBJECT)
             continue;
         written++;
-        changes += last && object->writer != last;
-        last = object->writer;
+        changes += last && last->offset == object->offset && object->tid != last->tid;
+        last = object;
     }
     return changes && changes * RARE >= written;
 }
@@ -216,7 +223,8 @@ static void propose(struct builder *builder, Dwarf_Die *type)
     layout->proposal.size = layout->facts.size;
     layout->immovable =
         dwarf_tag(type) == DW_TAG_union_type ? "the members of a union overlap"
-        : !layout->uses.count                ? "no sample is known to lie in it"
+        : mp_type_has_virtual_base(type) ? "it has a virtual base, which follows the members listed"
+        : !layout->uses.count            ? "no sample is known to lie in it"
         : layout->units.count > MOST_ARRANGED || layout->facts.size > LARGEST_ARRANGED
             ? "it has more than 512 members, or 4 GiB"
             : NULL;

@@ -7,8 +7,9 @@
 struct mp_layout_member {
     const char *name, *type; /* `name` is NULL for a base or an anonymous member */
     uint64_t offset, size;
-    uint64_t hole; /* the unused bytes after it */
-    bool bit_field;
+    uint64_t hole;                  /* the unused bytes after it */
+    uint64_t bits;                  /* 0 unless it is a bit-field */
+    bool has_members;               /* it is one of the user's structs */
     uint64_t reads, writes, weight; /* of the samples that start in it */
     double share;
     /* Also by what the code or a watchpoint shows, where no sample fell. */
@@ -34,12 +35,13 @@ struct mp_layout {
     MP_VEC(struct mp_unit) units;
     MP_VEC(struct mp_layout_use) uses; /* costliest first. A unit has a bit for each */
     struct mp_proposal proposal;
+    bool packed;
     const char *immovable; /* why no proposal can be made, or NULL */
 };
 
 /*
- * Takes one pass. A NULL name chooses the costliest struct. `layout` needs mp_layout_deinit() even
- * on failure, and its texts belong to the query's resolver.
+ * Takes two passes. A NULL name chooses the costliest struct. `layout` needs mp_layout_deinit()
+ * even on failure, and its texts belong to the query's resolver.
  */
 struct mp_error *mp_layout_build(const struct mp_query *query, const char *name,
                                  struct mp_layout *layout);

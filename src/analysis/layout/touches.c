@@ -1,5 +1,6 @@
 #include "analysis/layout/touches.h"
 
+#include "analysis/latency/hotspots.h"
 #include "perfdata/notes.h"
 #include "profile/data_name.h"
 
@@ -33,6 +34,14 @@ struct seen_access {
     uint64_t samples, weight;
 };
 
+static uint32_t first_thread(struct mp_touches *touches, const uint64_t *key, uint32_t tid)
+{
+    struct mp_touched_object *object = mp_table_find(&touches->objects, key);
+    if (!object && touches->objects.count < MOST_OBJECTS)
+        ((struct mp_touched_object *)mp_table_insert(&touches->objects, key))->tid = tid;
+    return object ? object->tid : tid;
+}
+
 static void add_touch(struct mp_touches *touches, struct mp_resolver *resolver,
                       const struct seen_access *seen, Dwarf_Die *record, uint64_t start,
                       bool in_array)
@@ -41,8 +50,7 @@ static void add_touch(struct mp_touches *touches, struct mp_resolver *resolver,
     const uint64_t offset = access->address - start;
     struct mp_touched_type *type =
         mp_touched_type(touches, &resolver->machine.search.strings, record);
-    const uint64_t index = mp_table_index(&touches->types, type),
-                   *object_key = MP_KEY(index, access->location - offset);
+    const uint64_t index = mp_table_index(&touches->types, type);
     type->samples += seen->samples;
     type->weight += seen->weight;
     type->weight_in_array += in_array ? seen->weight : 0;
@@ -54,14 +62,11 @@ static void add_touch(struct mp_touches *touches, struct mp_resolver *resolver,
                             seen->tid, MP_MIN(offset, type->size), access->size, seen->op));
     touch->samples += seen->samples;
     touch->weight += seen->weight;
-    struct mp_touched_object *object = touches->objects.count < MOST_OBJECTS
-                                           ? mp_table_get(&touches->objects, object_key)
-                                           : mp_table_find(&touches->objects, object_key);
-    if (!object)
-        return;
-    type->shared |= object->tid && object->tid != seen->tid;
-    object->tid = object->tid ? object->tid : seen->tid;
-    object->writer = seen->op & MP_OP_STORE ? seen->tid : object->writer;
+    const uint64_t location = access->location - offset;
+    type->shared |=
+        first_thread(touches, MP_KEY(index, location, MP_WHOLE_OBJECT), seen->tid) != seen->tid;
+    if (seen->op & MP_OP_STORE)
+        first_thread(touches, MP_KEY(index, location, MP_MIN(offset, type->size)), seen->tid);
 }
 
 /* The access counts for every struct that holds it. */
@@ -85,6 +90,13 @@ static void add_access(struct mp_touches *touches, struct mp_resolver *resolver,
                   part->element);
         typed = true;
     }
+    struct mp_known_array *array =
+        typed ? NULL : mp_table_find(&touches->arrays, MP_KEY((uintptr_t)data.object));
+    const uint64_t address = seen->access.address;
+    if (array)
+        add_touch(touches, resolver, seen, &array->type,
+                  address - (address - data.start) % mp_type_size(&array->type), true);
+    typed |= array != NULL;
     touches->untyped += typed ? 0 : seen->samples;
 }
 
@@ -112,13 +124,25 @@ static void add_probe(struct mp_touches *touches, struct mp_resolver *resolver,
     }
 }
 
+static void find_arrays(const struct mp_query *query, struct mp_table *arrays)
+{
+    MP_AUTO(mp_hotspots_deinit) struct mp_hotspots hotspots = {0};
+    mp_hotspots_find(query, &(struct mp_levels){.known = true}, 0, &hotspots);
+    mp_vec_each (hotspot, &hotspots.list)
+        if (hotspot->inferred_type.addr && hotspot->object)
+            ((struct mp_known_array *)mp_table_get(arrays, MP_KEY((uintptr_t)hotspot->object)))
+                ->type = hotspot->inferred_type;
+}
+
 void mp_touches_collect(const struct mp_query *query, struct mp_touches *touches)
 {
     struct mp_resolver *resolver = query->resolver;
     *touches = (struct mp_touches){.types = MP_TABLE(struct mp_touched_type, 3),
                                    .touches = MP_TABLE(struct mp_touch, 7),
-                                   .objects = MP_TABLE(struct mp_touched_object, 2),
+                                   .objects = MP_TABLE(struct mp_touched_object, 3),
+                                   .arrays = MP_TABLE(struct mp_known_array, 1),
                                    .walks = mp_walk_store()};
+    find_arrays(query, &touches->arrays);
     MP_AUTO(mp_pass_deinit) struct mp_pass pass;
     mp_pass_init(&pass, query, MP_PASS_SUMMARY);
     for (struct mp_step *step; (step = mp_pass_next(&pass));) {
@@ -140,5 +164,6 @@ void mp_touches_deinit(struct mp_touches *touches)
     mp_table_deinit(&touches->types);
     mp_table_deinit(&touches->touches);
     mp_table_deinit(&touches->objects);
+    mp_table_deinit(&touches->arrays);
     mp_walk_store_deinit(&touches->walks);
 }

@@ -23,18 +23,27 @@ struct mp_touch {
     uint64_t samples, weight;
 };
 
+#define MP_WHOLE_OBJECT UINT64_MAX
+
+/* The first thread that accessed an object at all, or that wrote at one offset in it. */
 struct mp_touched_object {
-    uint64_t type, location; /* the key */
-    uint32_t tid, writer;    /* the first thread that was seen, and the last that wrote; or 0 */
+    uint64_t type, location, offset; /* the key */
+    uint32_t tid;
+};
+
+/* A block without a type, whose loop's stride shows it to be an array of structs. */
+struct mp_known_array {
+    uint64_t object; /* a pointer to its name */
+    Dwarf_Die type;
 };
 
 struct mp_touches {
     struct mp_summary summary;
-    struct mp_table types, touches, objects, walks;
+    struct mp_table types, touches, objects, walks, arrays;
     uint64_t untyped; /* samples with an address, in data of no known struct */
 };
 
-/* Takes one pass. */
+/* Takes two passes. */
 void mp_touches_collect(const struct mp_query *query, struct mp_touches *touches);
 void mp_touches_deinit(struct mp_touches *touches);
 

@@ -135,6 +135,7 @@ void mp_arm64_decode_register(uint32_t word, struct mp_insn *insn)
          makes_tag = (word & 0xffe0fc00) == 0x9ac01000;
     const bool one_source = (word & 0x5fe00000) == 0x5ac00000,
                three_sources = (word & 0x1f000000) == 0x1b000000;
+    insn->multiplies = three_sources;
     insn->reads_flags = (word & 0x1fe00000) == 0x1a800000; /* a conditional select */
     insn->reads = mp_reg_bit(sum.base) | (one_source ? 0 : mp_reg_bit(sum.index)) |
                   (three_sources ? mp_reg_bit(mp_arm64_reg(word, 10)) : 0);

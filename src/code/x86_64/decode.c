@@ -198,6 +198,7 @@ static void find_traits(struct mp_insn *insn, const struct decoded *in)
     insn->locked = in->insn.attributes & ZYDIS_ATTRIB_HAS_LOCK;
     insn->padding = accesses_no_data(&in->insn);
     insn->prefetches = in->insn.meta.category == ZYDIS_CATEGORY_PREFETCH;
+    insn->multiplies = in->insn.mnemonic == ZYDIS_MNEMONIC_IMUL;
     insn->relaxes = in->insn.mnemonic == ZYDIS_MNEMONIC_PAUSE;
     insn->reads_flags = in->insn.cpu_flags && in->insn.cpu_flags->tested;
     insn->may_check_nil = in->insn.mnemonic == ZYDIS_MNEMONIC_TEST && insn->operand_count &&

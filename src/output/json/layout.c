@@ -13,7 +13,7 @@ static void write_member(struct mp_json *json, const struct mp_layout *layout,
     mp_json_number(json, "offset", member->offset);
     mp_json_number(json, "size", member->size);
     mp_json_number(json, "hole", member->hole);
-    mp_json_bool(json, "bit_field", member->bit_field);
+    mp_json_number_if(json, "bits", member->bits, member->bits);
     mp_json_number(json, "line",
                    (mp_layout_start(layout) + member->offset) / layout->facts.line_size);
     mp_json_number(json, "reads", member->reads);

@@ -61,6 +61,11 @@ bool mp_allocated_type(Dwarf_Die *function, Dwarf_Die *type)
 uint64_t mp_type_size(Dwarf_Die *type)
 {
     Dwarf_Word size;
+    Dwarf_Die plain, target;
+    /* Compilers state no size for a pointer to a member. One to a method has an adjustment too. */
+    if (peel(type, &plain) == DW_TAG_ptr_to_member_type)
+        return mp_type_of(&plain, &target) && peel(&target, &plain) == DW_TAG_subroutine_type ? 16
+                                                                                              : 8;
     return dwarf_aggregate_size(type, &size) == 0 ? size : 0;
 }
 
@@ -95,6 +100,8 @@ static const char *type_name(struct mp_arena *arena, Dwarf_Die *type, unsigned d
     if (name || depth > MAX_NESTING)
         return name ? name : "?";
     name = mp_type_of(type, &inner) ? type_name(arena, &inner, depth + 1) : "void";
+    if (tag == DW_TAG_subroutine_type || tag == DW_TAG_ptr_to_member_type)
+        return mp_arena_format(arena, "%s %s", name, tag == DW_TAG_subroutine_type ? "()" : "::*");
     if (tag == DW_TAG_pointer_type || tag == DW_TAG_reference_type)
         return mp_arena_format(arena, "%s %c", name, tag == DW_TAG_pointer_type ? '*' : '&');
     for (int more = tag == DW_TAG_array_type ? dwarf_child(type, &inner) : 1; more == 0;
@@ -349,15 +356,17 @@ const char *mp_path_text(struct mp_strings *strings, const struct mp_path *path)
 
 static uint64_t alignment_of(Dwarf_Die *type, unsigned depth)
 {
-    Dwarf_Die element = *type, plain;
+    Dwarf_Die element = *type, plain = *type;
     mp_type_strip_arrays(&element);
     peel(&element, &plain);
     const uint64_t size = mp_type_size(&element),
                    stated = MP_MAX(number_of(type, DW_AT_alignment, 1),
                                    number_of(&plain, DW_AT_alignment, 1));
     uint64_t natural = 1;
+    const bool is_pair = number_of(&plain, DW_AT_encoding, 0) == DW_ATE_complex_float ||
+                         (dwarf_tag(&plain) == DW_TAG_ptr_to_member_type && size > 8);
     if (!mp_type_is_record(&element))
-        natural = MP_MIN(size & -size, 16);
+        natural = MP_MIN((size & -size) >> is_pair, 16);
     else if (depth < MAX_NESTING / 2)
         for (struct mp_part part = {0}; mp_type_next_member(&element, &part) && natural < 16;) {
             const uint64_t inner = alignment_of(&part.type, depth + 1);
@@ -373,6 +382,27 @@ uint64_t mp_member_alignment(struct mp_part *member)
 {
     const uint64_t stated = number_of(&member->member, DW_AT_alignment, 1),
                    own = alignment_of(&member->type, 0), wanted = MP_MAX(MP_MAX(stated, own), 1);
-    return member->offset ? MP_MIN(wanted & -wanted, member->offset & -member->offset)
-                          : wanted & -wanted;
+    return wanted & -wanted;
+}
+
+static bool has_virtual_base(Dwarf_Die *record, unsigned depth)
+{
+    Dwarf_Die plain, child, base;
+    for (int more = depth < MAX_NESTING && peel(record, &plain) ? dwarf_child(&plain, &child) : 1;
+         more == 0; more = dwarf_siblingof(&child, &child))
+        if (dwarf_tag(&child) == DW_TAG_inheritance &&
+            (dwarf_hasattr(&child, DW_AT_virtuality) ||
+             (mp_type_of(&child, &base) && has_virtual_base(&base, depth + 1))))
+            return true;
+    return false;
+}
+
+bool mp_type_has_virtual_base(Dwarf_Die *record)
+{
+    return has_virtual_base(record, 0);
+}
+
+uint64_t mp_member_bits(struct mp_part *member)
+{
+    return number_of(&member->member, DW_AT_bit_size, 0);
 }

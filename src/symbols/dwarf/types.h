@@ -56,6 +56,9 @@ const char *mp_path_text(struct mp_strings *strings, const struct mp_path *path)
 /* Iterates over a struct's members and bases. Zero `part` first. Offsets are within the struct. */
 bool mp_type_next_member(Dwarf_Die *record, struct mp_part *part);
 
-/* A power of two, which its offset is a multiple of. DWARF seldom states it, so it is worked out.
- */
+/* What it would have unless its struct is packed. DWARF seldom states it, so it is worked out. */
 uint64_t mp_member_alignment(struct mp_part *member);
+uint64_t mp_member_bits(struct mp_part *member); /* 0 unless it is a bit-field */
+
+/* Such a base is not among the members. */
+bool mp_type_has_virtual_base(Dwarf_Die *record);
