@@ -35,6 +35,11 @@ def test_a_column_walk_names_both_loops(hotspots_in, plain_build):
         marked("slow_loops.c", loop) for loop in ("inner", "outer")]
 
 
+def test_a_column_walk_whose_samples_lose_their_address(hotspots_in, plain_build):
+    first, = hotspots_in("sum_rows", "rows")
+    assert (actions(first), first["stride"]) == (["interchange-loops"], 4000)
+
+
 def test_a_conflict_goes_with_its_padding(hotspots_in):
     first, = hotspots_in("sum_columns", "conflict")
     assert (actions(first)[0], first["fixes"][0]["size"]) == ("pad-stride", 4160)

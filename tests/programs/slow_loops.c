@@ -22,6 +22,8 @@ struct node {
     long value;
 };
 
+enum { ROWS = 32000 };
+
 static bool fixed;
 static void *memory;
 static struct node *head;
@@ -58,6 +60,16 @@ LOOP long mix_channels(const int *in, size_t gap)
     long sum = 0;
     for (size_t i = 0; i < 1024; i++)
         sum += FOUR(0) ^ FOUR(4) ^ FOUR(8) ^ FOUR(12) ^ FOUR(16) ^ FOUR(20);
+    return sum;
+}
+
+/* On x86-64 the load overwrites the register of its row, so its samples have no address. */
+LOOP long sum_rows(int *const *rows, size_t count, size_t columns)
+{
+    long sum = 0;
+    for (size_t column = 0; column < columns; column++)
+        for (size_t row = 0; row < count; row++)
+            sum += rows[row][column];
     return sum;
 }
 
@@ -133,6 +145,12 @@ static long run(const char *mode)
             __asm__ volatile("" ::: "memory");
         }
         return sum;
+    }
+    if (strcmp(mode, "rows") == 0) {
+        static int *rows[ROWS];
+        for (size_t i = 0; i < ROWS; i++)
+            rows[i] = (int *)memory + i * 1000;
+        return sum_rows(rows, ROWS, 1000);
     }
     if (strcmp(mode, "list") == 0)
         return sum_list(head);

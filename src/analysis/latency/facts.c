@@ -152,6 +152,22 @@ static void add_walk_addresses(struct study *study)
     }
 }
 
+/* The same goes for those of a burst, which its instruction's samples have borrowed in turn. */
+static void add_borrowed_addresses(struct study *study)
+{
+    const uint64_t near = MP_WALK_ADDRESSES * MP_MAX(study->out->facts.steps.stride, 1);
+    uint64_t last = 0;
+    mp_vec_each (kept, &study->out->site->kept) {
+        const uint64_t address = kept->access.address;
+        if (!kept->borrowed || kept->pid != study->out->sample->pid ||
+            MP_MIN(address - last, last - address) <= near)
+            continue;
+        mp_vec_push(&study->addresses, address);
+        mp_vec_push(&study->own, address);
+        last = address;
+    }
+}
+
 /* Without walks, the code tells the kind of steps, where the samples agree with it. */
 static struct mp_steps steps_from_code(const struct study *study, uint64_t size)
 {
@@ -420,8 +436,11 @@ bool mp_examine(struct mp_resolver *resolver, const struct mp_streams *streams,
     /* A chain that comes near its earlier links by chance does not take turns among them. */
     if (facts->steps.gait == MP_GAIT_INTERLEAVED && facts->laps.addressing >= MP_ADDRESS_LINKED)
         facts->steps.gait = MP_GAIT_IRREGULAR;
+    if (study.addresses.count < ENOUGH_ADDRESSES && facts->steps.gait == MP_GAIT_STEADY)
+        add_borrowed_addresses(&study);
     add_walk_addresses(&study);
-    if (study.addresses.count < LEAST_ADDRESSES || !study.own.count ||
+    if (study.addresses.count < LEAST_ADDRESSES ||
+        study.own.count < (facts->steps.stride >= facts->caches.line ? LEAST_ADDRESSES : 1) ||
         facts->steps.stride > LONGEST_STRIDE || facts->steps.run > LONGEST_STRIDE)
         return false;
     if (facts->steps.gait >= MP_GAIT_IRREGULAR && !facts->laps.prefetches)

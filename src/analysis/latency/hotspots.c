@@ -112,6 +112,16 @@ static void add_hotspot(struct mp_hotspots *hotspots, struct mp_hotspot *hotspot
     *mp_vec_extend(&hotspots->list, 1) = *hotspot;
 }
 
+/* For a stream that could not be examined: whether that may hide a hotspot. */
+static bool lacks_addresses(const struct mp_resolver *resolver, const struct mp_stream *stream,
+                            const struct mp_examined *examined)
+{
+    const struct mp_stream_facts *facts = &examined->facts;
+    return resolver->recording->measure == MP_MEASURE_TIME &&
+           stream->sums.samples >= MP_HOTSPOT_SAMPLES && !facts->laps.stride &&
+           (!examined->walks || facts->steps.stride >= facts->caches.line);
+}
+
 static int heaviest_stream_first(const void *left, const void *right)
 {
     const struct mp_stream *a = left, *b = right;
@@ -137,9 +147,13 @@ void mp_hotspots_find(const struct mp_query *query, struct mp_levels *levels, do
     mp_vec_sort(&streams.list, heaviest_stream_first);
     mp_vec_each (stream, &streams.list) {
         MP_AUTO(mp_examined_deinit) struct mp_examined examined = {0};
-        if (stream->sums.weight < streams.weight / LEAST_PART ||
-            !mp_examine(resolver, &streams, stream, &examined))
+        const double share = (double)stream->sums.weight / (double)streams.weight;
+        if (share * LEAST_PART < 1)
             continue;
+        if (!mp_examine(resolver, &streams, stream, &examined)) {
+            hotspots->unjudged += lacks_addresses(resolver, stream, &examined) ? share : 0;
+            continue;
+        }
         struct mp_hotspot hotspot = {0,
                                      stream->sums.samples,
                                      stream->sums.weight,
@@ -147,7 +161,7 @@ void mp_hotspots_find(const struct mp_query *query, struct mp_levels *levels, do
                                      mp_explain(&examined.facts),
                                      examined.walks};
         if (hotspot.why.undecided)
-            hotspots->unjudged += (double)hotspot.weight / (double)streams.weight;
+            hotspots->unjudged += share;
         if (hotspot.why.cause == MP_CAUSE_NONE)
             continue;
         name_hotspot(resolver, &examined, &hotspot);

@@ -72,7 +72,8 @@ static void add_sample(struct mp_resolver *resolver, const struct mp_step *step,
         !makes_room(site))
         return;
     mp_vec_push(&site->kept, {mp_sampled_access(resolver, step), sample->time, step->weight,
-                              sample->data_page_size, sample->pid, sample->tid, sample->addr});
+                              sample->data_page_size, sample->pid, sample->tid, sample->addr,
+                              !sample->addr && sample->extra.flags & MP_ACCESS_BORROWED});
 }
 
 static bool is_candidate(struct mp_resolver *resolver, const struct mp_levels *levels,

@@ -11,7 +11,8 @@ struct mp_kept_sample {
     struct mp_data_access access;
     uint64_t time, weight, page_size;
     uint32_t pid, tid;
-    bool exact; /* otherwise the address only stands for the object */
+    bool exact;    /* otherwise the address only stands for the object */
+    bool borrowed; /* it is where the instruction went at another time, as a burst saw it */
 };
 
 /* All but `samples` and `timed` are weights. */

@@ -33,7 +33,7 @@ struct site {
     } last[THREAD_SLOTS];
     uint64_t moves, far_moves; /* from a thread's sample to its next */
     uint32_t pid;
-    bool due;
+    bool loses_addresses, due;
 };
 
 void mp_walks_init(struct mp_walks *walks, struct mp_machine *machine,
@@ -74,10 +74,13 @@ static bool goes_far(const struct site *site)
 
 /*
  * An instruction that keeps to one place has no pattern. One that keeps to little data can only be
- * slow by conflicts, and one walk shows those for its whole loop.
+ * slow by conflicts, and one walk shows those for its whole loop. One that loses its addresses
+ * shows nothing without a walk.
  */
 static bool has_more_to_show(const struct mp_walks *walks, const struct site *site)
 {
+    if (site->loses_addresses && !site->walks && site->samples >= PROVEN)
+        return true;
     return site->moves &&
            (goes_far(site) ||
             (site->samples >= PROVEN &&
@@ -99,6 +102,7 @@ void mp_walks_add_sample(struct mp_walks *walks, const struct mp_sample *sample)
         site->next_walk = FIRST_WALK;
     }
     site->life = mp_thread_life(thread);
+    site->loses_addresses |= lost;
     add_move(site, mp_sample_object(sample));
     site->sampled_at = sample->time;
     if (site->due || site->samples < site->next_walk || !has_more_to_show(walks, site) ||
