@@ -77,6 +77,8 @@ FINE = {
     "whole struct": (array(64), dict(beside=range(8, 64, 8), steps=20_000)),
     "padded column": (columns(200, 4160, 1024), {}),
     "tiles": (tiles, dict(walks=24)),
+    "tiles that no walk saw turn": (lambda step: (step % 64 + step // 10**6 * 8) * 4160
+                                    + step // 64 % 4000, dict(walks=1)),
     "small table": (lambda step: scattered(step, 256 * KIB), {}),
     "small list": (lambda step: scattered(step, 32 * KIB, 32), dict(links=15)),
     "window": (lambda step: step + scattered(step, 32 * KIB), {}),

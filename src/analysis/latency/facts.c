@@ -222,6 +222,24 @@ static uint64_t window_of(const struct study *study)
     return mp_working_set(study->accesses.at, study->accesses.count, study->out->facts.caches.line);
 }
 
+/*
+ * Successive samples on a column lie about a third of its height apart. If they are far closer, the
+ * loop works in tiles, though no walk saw it turn.
+ */
+static uint64_t tallest_column(const struct study *study)
+{
+    enum { MARGIN = 8 };
+    MP_AUTOVEC number_list distances = {0};
+    for (size_t i = 1; i < study->accesses.count; i++) {
+        const uint64_t step = study->accesses.at[i].address - study->accesses.at[i - 1].address;
+        mp_vec_push(&distances, MP_MIN(MP_MIN(step, -step), LONGEST_STRIDE));
+    }
+    return distances.count < ENOUGH_ADDRESSES
+               ? UINT64_MAX
+               : MARGIN * MP_MAX(mp_median(distances.at, distances.count),
+                                 study->out->facts.steps.stride);
+}
+
 /* Counts the bytes that are used of an element of `size` bytes, and gives the lines for each. */
 static double measure_use(struct study *study, uint64_t size)
 {
@@ -343,6 +361,8 @@ static void examine_steady(struct study *study)
     if (steps->trips)
         facts->range =
             MP_MIN(facts->range, MP_MIN(steps->trips, LONGEST_STRIDE >> 16) * steps->stride);
+    else if (facts->row_used)
+        facts->range = MP_MIN(facts->range, tallest_column(study));
     const uint64_t window = facts->row_used || steps->trips ? UINT64_MAX : window_of(study);
     const double touched = (double)facts->range / (double)steps->stride * lines * (double)line;
     if ((double)window < touched / 4 && (window || steps->stride < line))
