@@ -76,6 +76,12 @@ static bool crowds_a_set(const struct mp_stream_facts *facts)
     return facts->set_load > facts->caches.l1_ways;
 }
 
+/* A crowded set matters only if the loop was seen to come back to it. */
+static bool stride_conflicts(const struct mp_stream_facts *facts)
+{
+    return overfills_sets(facts) || (crowds_a_set(facts) && facts->steps.trips);
+}
+
 /* Little data that misses is shared between cores, or was never used before: no fix here helps. */
 static bool misses_l2(const struct mp_stream_facts *facts, uint64_t bytes)
 {
@@ -126,7 +132,7 @@ static void explain_sequential(const struct mp_stream_facts *facts, struct mp_ex
 static void explain_column(const struct mp_stream_facts *facts, struct mp_explanation *out)
 {
     const struct mp_caches *caches = &facts->caches;
-    const bool conflicts = overfills_sets(facts) || (crowds_a_set(facts) && facts->steps.trips);
+    const bool conflicts = stride_conflicts(facts);
     const bool wasteful =
         facts->line_use <= 0.5 &&
         facts->lines > (out->touched > last_cache(caches) ? PREFETCHED_ROWS : SHORT_COLUMN);
@@ -141,7 +147,7 @@ static void explain_column(const struct mp_stream_facts *facts, struct mp_explan
 static void explain_strided(const struct mp_stream_facts *facts, struct mp_explanation *out)
 {
     const bool far_apart = facts->steps.stride >= SMALL_PAGE;
-    const bool conflicts = overfills_sets(facts) || (crowds_a_set(facts) && facts->steps.trips);
+    const bool conflicts = stride_conflicts(facts);
     const double kept = MP_MIN((double)out->touched * (double)set_spacing(facts), 0x1p60);
     const bool misses = misses_l2(facts, (uint64_t)kept) && facts->lines > SHORT_COLUMN;
     const bool wasteful =

@@ -63,13 +63,13 @@ uint64_t mp_common_divisor(const uint64_t *addresses, size_t count)
 {
     uint64_t divisor = 0;
     for (size_t i = 1; i < count; i++)
-        divisor = mp_gcd(divisor, MP_MIN(addresses[i] - addresses[0], addresses[0] - addresses[i]));
+        divisor = mp_gcd(divisor, mp_step_length(addresses[i] - addresses[0]));
     return divisor;
 }
 
 static uint64_t speed_between(const struct mp_timed_access *from, const struct mp_timed_access *to)
 {
-    const uint64_t distance = MP_MIN(to->address - from->address, from->address - to->address);
+    const uint64_t distance = mp_step_length(to->address - from->address);
     return (uint64_t)MP_MIN((double)distance * 1e9 / (double)MP_MAX(to->time - from->time, 1),
                             0x1p60);
 }

@@ -15,11 +15,6 @@ enum { MOST_PLACES = 2000 };
 /* Steps are differences of addresses, which wrap around. */
 typedef MP_VEC(uint64_t) step_list;
 
-static uint64_t length_of(uint64_t step)
-{
-    return MP_MIN(step, -step);
-}
-
 static bool is_backward(uint64_t step)
 {
     return step >> 63;
@@ -54,10 +49,10 @@ static uint64_t find_stride(step_list *steps)
     const bool down = backward > steps->count / 2;
     uint64_t divisor = 0;
     mp_vec_each (step, steps)
-        divisor = is_backward(*step) == down ? mp_gcd(divisor, length_of(*step)) : divisor;
+        divisor = is_backward(*step) == down ? mp_gcd(divisor, mp_step_length(*step)) : divisor;
     size_t near = 0;
     mp_vec_each (step, steps)
-        near += is_backward(*step) == down && length_of(*step) / MOST_SKIPPED <= divisor;
+        near += is_backward(*step) == down && mp_step_length(*step) / MOST_SKIPPED <= divisor;
     if (times * 2 <= steps->count && near * 4 >= steps->count * 3)
         return down ? -divisor : divisor;
     return times * 4 >= steps->count ? usual : 0;
@@ -65,7 +60,7 @@ static uint64_t find_stride(step_list *steps)
 
 static bool continues(uint64_t step, uint64_t stride, uint64_t line_size)
 {
-    const uint64_t length = length_of(step), unit = length_of(stride);
+    const uint64_t length = mp_step_length(step), unit = mp_step_length(stride);
     return (unit < line_size && length < line_size) ||
            (unit && is_backward(step) == is_backward(stride) && length % unit == 0 &&
             length / unit <= MOST_SKIPPED);
@@ -98,7 +93,7 @@ static bool is_about_twice(uint64_t longer, uint64_t shorter)
 static bool resumes(const uint64_t *at, size_t index, uint64_t size)
 {
     for (size_t i = 0; i + 1 < index; i++)
-        if (at[index] != at[i] && length_of(at[index] - at[i]) <= 2 * size)
+        if (at[index] != at[i] && mp_step_length(at[index] - at[i]) <= 2 * size)
             return true;
     return false;
 }
@@ -109,7 +104,7 @@ static void add_walk(const struct mp_walk_head *walk, uint64_t stride, uint64_t 
     const uint64_t *at = walk->addresses;
     uint64_t low = at[0], high = at[0], visit = 0, last = 0;
     for (size_t i = 1; i < walk->count; i++) {
-        const uint64_t step = at[i] - at[i - 1], length = length_of(step);
+        const uint64_t step = at[i] - at[i - 1], length = mp_step_length(step);
         low = MP_MIN(low, at[i]);
         high = MP_MAX(high, at[i]);
         tally->steps++;
@@ -145,7 +140,9 @@ static uint64_t count_trips(const step_list *jumps, uint64_t stride)
     MP_AUTOVEC step_list trips = {0};
     mp_vec_each (jump, jumps)
         if (is_backward(*jump) != is_backward(stride))
-            mp_vec_push(&trips, (length_of(*jump) + length_of(stride) / 2) / length_of(stride) + 1);
+            mp_vec_push(
+                &trips,
+                (mp_step_length(*jump) + mp_step_length(stride) / 2) / mp_step_length(stride) + 1);
     return trips.count ? mp_median(trips.at, trips.count) : 0;
 }
 
@@ -176,7 +173,7 @@ struct mp_steps mp_steps_of(const struct mp_walk *const *walks, size_t count, ui
     }
     if (!moves.count)
         return (struct mp_steps){count ? MP_GAIT_STILL : MP_GAIT_UNKNOWN};
-    const uint64_t stride = find_stride(&moves), unit = length_of(stride);
+    const uint64_t stride = find_stride(&moves), unit = mp_step_length(stride);
     MP_AUTO(tally_deinit) struct tally tally = {0};
     for (size_t i = 0; i < count; i++)
         add_walk(&walks[i]->head, stride, size, line_size, &tally);
@@ -202,14 +199,14 @@ struct mp_steps mp_steps_of(const struct mp_walk *const *walks, size_t count, ui
     if (unit >= line_size) {
         steps.trips = count_trips(&tally.jumps, stride);
         if (steps.trips && alike * 2 > jumps)
-            steps.shift = length_of(jump + (steps.trips - 1) * stride);
+            steps.shift = mp_step_length(jump + (steps.trips - 1) * stride);
         return steps;
     }
     /* Short runs with the same jump after each are an inner loop over part of each element. */
     const uint64_t period = commonest(&tally.periods, &alike);
-    const uint64_t part = length_of(period - jump) + size;
-    if (frequent && repeated && tally.periods.count && length_of(period) > part) {
-        steps.stride = length_of(period);
+    const uint64_t part = mp_step_length(period - jump) + size;
+    if (frequent && repeated && tally.periods.count && mp_step_length(period) > part) {
+        steps.stride = mp_step_length(period);
         steps.run = part;
         steps.alignment = steps.stride & -steps.stride;
     }

@@ -17,6 +17,12 @@
 #define MP_COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 #define MP_PRINTF(string, first) __attribute__((format(printf, string, first)))
 
+/* The length of a step between two addresses, in whichever direction it goes. */
+static inline uint64_t mp_step_length(uint64_t step)
+{
+    return MP_MIN(step, -step);
+}
+
 static inline uint64_t mp_gcd(uint64_t a, uint64_t b)
 {
     while (b) {

@@ -209,7 +209,7 @@ static uint64_t rehearsed_stride(const struct mp_trail *trail, uint64_t seed)
             at[lap] = rehearse(trail, &trail->insns[i], &rehearsal);
     mp_table_deinit(&rehearsal.frame);
     const uint64_t step = at[2] - at[1];
-    return at[3] - at[2] == step && at[4] - at[3] == step ? MP_MIN(step, -step) : UNEVEN;
+    return at[3] - at[2] == step && at[4] - at[3] == step ? mp_step_length(step) : UNEVEN;
 }
 
 void mp_slice_address(const struct mp_trail *trail, struct mp_laps *laps)

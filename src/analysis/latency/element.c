@@ -51,7 +51,7 @@ static bool add_from_code(struct mp_resolver *resolver, const struct mp_stream_s
         mp_site_surroundings(&resolver->sites, (uint32_t)site->site);
     bool complete = around->size && loop->piece_count <= MP_LAP_PIECES;
     mp_array_each (piece, loop->pieces, MP_MIN(loop->piece_count, MP_LAP_PIECES)) {
-        if (MP_MIN((uint64_t)piece->offset, -(uint64_t)piece->offset) >= reach)
+        if (mp_step_length((uint64_t)piece->offset) >= reach)
             continue;
         complete &= piece->size != 0;
         mp_vec_push(pieces, {piece->offset, MP_MAX(piece->size, 1)});
@@ -78,7 +78,7 @@ bool mp_find_pieces(struct mp_resolver *resolver, const struct mp_stream_site *s
         mp_vec_push(pieces, {0, MP_MAX(walk->head.size, 1)});
         mp_array_each (companion, walk->companions, walk->companion_count) {
             const uint64_t distance = companion->first - walk->head.addresses[0];
-            if (!mp_keeps_pace(walk, companion) || MP_MIN(distance, -distance) >= reach)
+            if (!mp_keeps_pace(walk, companion) || mp_step_length(distance) >= reach)
                 continue;
             complete &= companion->size != 0;
             mp_vec_push(pieces, {(int64_t)distance, MP_MAX(companion->size, 1)});

@@ -147,7 +147,7 @@ static void add_walk_addresses(struct study *study)
         mp_vec_push(&study->own, at[0]);
         const size_t count = facts->steps.gait == MP_GAIT_STEADY ? 1 : (*walk)->head.count;
         for (size_t i = 0; i < count && few; i++)
-            if (!i || MP_MIN(at[i] - at[i - 1], at[i - 1] - at[i]) > facts->steps.run)
+            if (!i || mp_step_length(at[i] - at[i - 1]) > facts->steps.run)
                 mp_vec_push(&study->addresses, at[i]);
     }
 }
@@ -160,7 +160,7 @@ static void add_borrowed_addresses(struct study *study)
     mp_vec_each (kept, &study->out->site->kept) {
         const uint64_t address = kept->access.address;
         if (!kept->borrowed || kept->pid != study->out->sample->pid ||
-            MP_MIN(address - last, last - address) <= near)
+            mp_step_length(address - last) <= near)
             continue;
         mp_vec_push(&study->addresses, address);
         mp_vec_push(&study->own, address);
@@ -232,7 +232,7 @@ static uint64_t tallest_column(const struct study *study)
     MP_AUTOVEC number_list distances = {0};
     for (size_t i = 1; i < study->accesses.count; i++) {
         const uint64_t step = study->accesses.at[i].address - study->accesses.at[i - 1].address;
-        mp_vec_push(&distances, MP_MIN(MP_MIN(step, -step), LONGEST_STRIDE));
+        mp_vec_push(&distances, MP_MIN(mp_step_length(step), LONGEST_STRIDE));
     }
     return distances.count < ENOUGH_ADDRESSES
                ? UINT64_MAX
@@ -318,8 +318,8 @@ static bool transposes(const struct study *study)
         bool leaves_row = false;
         mp_vec_each (walk, &study->walks)
             mp_array_each (other, (*walk)->companions, (*walk)->companion_count)
-                leaves_row |= other->ip == one->ip && MP_MIN(other->first - one->first,
-                                                             one->first - other->first) > 2 * row;
+                leaves_row |=
+                    other->ip == one->ip && mp_step_length(other->first - one->first) > 2 * row;
         if (leaves_row && moved && moved < facts->steps.stride &&
             (one->op | first->head.op) & MP_OP_STORE)
             return true;

@@ -36,9 +36,7 @@ static void name_hotspot(struct mp_resolver *resolver, struct mp_examined *exami
     struct mp_sites *sites = &resolver->sites;
     struct mp_strings *strings = &resolver->machine.search.strings;
     struct mp_site *site = mp_site_at(sites, mp_user_site(examined->site));
-    struct mp_data_name *data = &examined->data;
-    /* Naming other data may have moved the origin. */
-    mp_data_name_find(resolver, &examined->sample->access, data);
+    const struct mp_data_name *data = &examined->data;
     hotspot->object = data->object;
     hotspot->data = examined->element.name                   ? examined->element.name
                     : data->typed && examined->sample->exact ? mp_data_name_member(resolver, data)

@@ -225,8 +225,8 @@ static void group_sites(struct mp_resolver *resolver, struct mp_streams *streams
         memcpy(key, &placed->key, sizeof(key));
         const size_t index = mp_table_index(&known, mp_table_get(&known, key));
         if (index == streams->list.count)
-            mp_vec_push(&streams->list, {.object = placed->key.object,
-                                         loop_walks(streams, heavy.at, heavy.count, placed)});
+            mp_vec_push(&streams->list,
+                        {.loop_walks = loop_walks(streams, heavy.at, heavy.count, placed)});
         mp_vec_push(&streams->list.at[index].sites, placed->site);
         add_sums(&streams->list.at[index].sums, &placed->site->sums);
     }

@@ -36,7 +36,6 @@ struct mp_stream_site {
 struct mp_stream {
     MP_VEC(const struct mp_stream_site *) sites; /* heaviest first */
     struct mp_stream_sums sums;
-    const char *object;                     /* or NULL */
     const struct mp_site_walks *loop_walks; /* of any instruction in its loop, or NULL */
 };
 

@@ -58,7 +58,7 @@ void mp_walks_deinit(struct mp_walks *walks)
 static void add_move(struct site *site, uint64_t address)
 {
     __auto_type last = &site->last[site->life % THREAD_SLOTS];
-    const uint64_t distance = MP_MIN(address - last->address, last->address - address);
+    const uint64_t distance = mp_step_length(address - last->address);
     if (last->life == site->life) {
         site->moves += distance || !address;
         site->far_moves += distance >= FAR;
