@@ -60,9 +60,14 @@ def test_threads_at_a_barrier_get_no_figure(memprof, measured):
     assert (line["gain"], line["gain_unknown"]) == (None, "the threads wait for each other")
 
 
-def test_a_named_function_counts_the_work(memprof, measured):
+def test_a_named_function_counts_the_work_once_its_calls_have_slowed(memprof, measured):
     report = measure(memprof, "--progress", " Serve_Request() ", "--", measured, "requests", 2)
     assert report["experiments"]["progress"] == "counted"
+
+
+def test_a_function_that_is_called_too_often_is_told(memprof, measured):
+    report = measure(memprof, "--progress", "serve_request", "--", measured, "quick", 1)
+    assert report["experiments"]["progress"] == "too-frequent"
 
 
 @pytest.mark.parametrize("name, found", [

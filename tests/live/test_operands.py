@@ -54,6 +54,7 @@ def test_thread_local_operands_get_an_address(memprof, program):
 
 
 @pytest.mark.parametrize("loop", ["index", "join"])
+@pytest.mark.alone
 def test_few_addresses_stay_lost(memprof, program, loop):
     recording, _ = profile(memprof, program, loop)
     assert recording["unresolved"] < recording["samples"] / 20

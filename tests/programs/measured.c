@@ -55,21 +55,39 @@ static long in_step(atomic_long *own)
     return *own;
 }
 
-/* Nothing in it rises or falls for long. */
-__attribute__((noipa)) uint64_t serve_request(atomic_long *own, uint64_t state)
+static double seconds(void)
 {
-    do {
-        state = state * 6364136223846793005 + 1442695040888963407;
-        atomic_exchange(own, (long)state);
-    } while (state >> 48);
-    return state;
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+/* A request lasts for a set time, since what a store costs varies 50-fold from host to host. */
+__attribute__((noipa)) void serve_request(atomic_long *own, double length)
+{
+    const double end = seconds() + length;
+    do
+        ++*own;
+    while (seconds() < end);
+}
+
+/* Requests take a millisecond, except that they take no time during the warm-up. */
+static long serve(atomic_long *own, double warm_up)
+{
+    const double warm_at = seconds() + warm_up;
+    while (!stop)
+        serve_request(own, seconds() < warm_at ? 0 : 1e-3);
+    return *own;
 }
 
 static long requests(atomic_long *own)
 {
-    for (uint64_t state = (uintptr_t)own; !stop;)
-        state = serve_request(own, state);
-    return *own;
+    return serve(own, 0.7);
+}
+
+static long quick_requests(atomic_long *own)
+{
+    return serve(own, 1e9);
 }
 
 static bool is_traced(pid_t tid)
@@ -160,7 +178,7 @@ int main(int argc, char **argv)
         long (*work)(atomic_long *own);
     } modes[] = {{"count", count},       {"in-place", in_place}, {"in-step", in_step},
                  {"requests", requests}, {"calls", with_calls},  {"handlers", with_calls},
-                 {"masks", with_masks},  {"exec", until_exec}};
+                 {"masks", with_masks},  {"exec", until_exec},   {"quick", quick_requests}};
     for (size_t i = 0; argc > 2 && i < sizeof(modes) / sizeof(*modes); i++)
         work = strcmp(argv[1], modes[i].name) == 0 ? modes[i].work : work;
     threads = argc > 3 ? atol(argv[3]) : 2;

@@ -7,6 +7,8 @@
 #define TRY_WINDOW (3 * MP_MS)
 /* What was learnt of a place is forgotten after this, since programs go through phases. */
 #define RATE_MEMORY (5 * MP_SECOND)
+/* The user's function is tried again this soon, since a few calls in a row may be quick ones. */
+#define NAMED_RETRY (100 * MP_MS)
 
 enum { TRY_HITS = MP_BREAKPOINT_MAX_HITS / MP_BREAKPOINT_SLOTS, MAX_ENTRIES = 4096 };
 /* A point's traps may take one part in this many of the thread's time. */
@@ -129,9 +131,9 @@ static struct mp_progress_point named_point(struct mp_progress_points *points,
     if (!function->places[0])
         return point;
     points->status = MP_MAX(points->status, MP_PROGRESS_UNCALLED);
-    if (!rate_of(points, thread, function->places[0])->time)
-        try_places(points, thread, function->places, 1);
     const struct rate *rate = rate_of(points, thread, function->places[0]);
+    if (!rate->time || (is_too_frequent(points, rate) && rate->time + NAMED_RETRY < mp_now()))
+        try_places(points, thread, function->places, 1);
     if (rate->time && is_too_frequent(points, rate)) {
         points->status = MP_MAX(points->status, MP_PROGRESS_TOO_FREQUENT);
     } else if (rate->time) {
@@ -176,8 +178,12 @@ void mp_progress_point_used(struct mp_progress_points *points, const struct mp_t
         choice->uncalled_at = choice->time = mp_now();
         return;
     }
-    set_rate(points, rate_of(points, thread, point->places[0]), usage.executions, usage.time);
-    points->status = named ? MP_PROGRESS_COUNTED : points->status;
+    struct rate *rate = rate_of(points, thread, point->places[0]);
+    set_rate(points, rate, usage.executions, usage.time);
+    if (named)
+        points->status =
+            MP_MAX(points->status,
+                   is_too_frequent(points, rate) ? MP_PROGRESS_TOO_FREQUENT : MP_PROGRESS_COUNTED);
 }
 
 static int widest_first(const void *left, const void *right)
