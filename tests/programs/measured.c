@@ -62,7 +62,7 @@ static double seconds(void)
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
-/* A request lasts for a set time, since what a store costs varies 50-fold from host to host. */
+/* A request lasts for a set time, since what a store costs depends on the host. */
 __attribute__((noipa)) void serve_request(atomic_long *own, double length)
 {
     const double end = seconds() + length;
