@@ -89,12 +89,12 @@ SCENE void in_vector(std::vector<Counted> &all, long i)
 
 SCENE void owned(std::unique_ptr<Box<long>> &box)
 {
-    HIT(box->value); // is: box->value | Box<long>.value | Box<long int>.value
+    HIT_THROUGH_CALLS(box->value); // is: box->value | Box<long>.value | Box<long int>.value
 }
 
 SCENE void jointly_owned(std::shared_ptr<Counted> &counted)
 {
-    HIT(counted->small); // is: counted->small | Counted.small
+    HIT_THROUGH_CALLS(counted->small); // is: counted->small | Counted.small
 }
 
 int main()

@@ -11,6 +11,8 @@
 
 #define SCENE __attribute__((noinline))
 #define HIT(counter) BUSY(0.025, BUMP(counter))
+/* Unoptimised, a smart pointer's calls take most of the time, and leave the access few samples. */
+#define HIT_THROUGH_CALLS(counter) BUSY(0.2, BUMP(counter))
 
 /* Hides a value from the optimiser. */
 #define HIDE(value) __asm__ volatile("" : "+r"(value) : : "memory")
