@@ -11,7 +11,7 @@ import pytest
 
 from support.busy_machine import record_on_two_cpus
 from support.processes import wait_for
-from support.recordings.notes import ROUND_TRIPS
+from support.recordings.notes import ROUND_TRIPS, TRIAL
 from support.reports import words
 from support.runner import PINNING
 
@@ -20,6 +20,7 @@ pytestmark = [
     pytest.mark.alone]
 
 SECONDS = 1.5
+NAMED_PROGRESS = 1  # the key of the counter of calls
 
 
 @pytest.fixture
@@ -29,6 +30,19 @@ def measured(program):
 
 def measure(memprof, *args):
     return record_on_two_cpus(memprof, "c2c", "--measure", *args)
+
+
+def notes_of(memprof, kind):
+    """The bytes from the time of each such note onwards."""
+    header = struct.pack("=IHH", 0x4652504d, 1, kind)
+    return (memprof.directory / "memprof.data").read_bytes().split(header)[1:]
+
+
+def counters_of(trial):
+    """They follow the head's 4 words and each sample's 6. Every list of words has a count first."""
+    samples, counters = struct.unpack_from("=II", trial, 8)
+    first = 16 + 8 * (5 + 7 * samples)
+    return [struct.unpack_from("=8x9Q", trial, first + 80 * i) for i in range(counters)]
 
 
 def assert_gains(memprof, report):
@@ -70,6 +84,13 @@ def test_a_function_that_is_called_too_often_is_told(memprof, measured):
     assert report["experiments"]["progress"] == "too-frequent"
 
 
+def test_calls_that_flood_a_thread_with_traps_are_in_no_trial(memprof, measured):
+    report = measure(memprof, "--progress", "serve_request", "--", measured, "roles", 2)
+    assert report["experiments"]["progress"] == "too-frequent"
+    counters = [counter for body in notes_of(memprof, TRIAL) for counter in counters_of(body)]
+    assert counters and not any(key == NAMED_PROGRESS and work for key, _, work, *_ in counters)
+
+
 @pytest.mark.parametrize("name, found", [
     ("push", True), ("Queue::push", True), ("app::Queue<int>::push(int)", True),
     ("worker::NAME", True), ("ush", False), ("Queue", False)])
@@ -102,8 +123,7 @@ def test_without_the_flag_nothing_is_paused(memprof, measured):
 
 def test_the_round_trip_between_cpus_is_timed(memprof):
     record_on_two_cpus(memprof, "c2c", "--", "sleep", 0.2)
-    header = struct.pack("=IHH", 0x4652504d, 1, ROUND_TRIPS)
-    _, *notes = (memprof.directory / "memprof.data").read_bytes().split(header)
+    notes = notes_of(memprof, ROUND_TRIPS)
     assert len(notes) == 2 and any(any(struct.unpack_from("=5Q", note, 16)) for note in notes)
 
 

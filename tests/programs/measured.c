@@ -90,6 +90,12 @@ static long quick_requests(atomic_long *own)
     return serve(own, 1e9);
 }
 
+/* Only the first thread serves requests. */
+static long two_roles(atomic_long *own)
+{
+    return own == counters ? quick_requests(own) : count(own);
+}
+
 static bool is_traced(pid_t tid)
 {
     char line[256];
@@ -178,7 +184,8 @@ int main(int argc, char **argv)
         long (*work)(atomic_long *own);
     } modes[] = {{"count", count},       {"in-place", in_place}, {"in-step", in_step},
                  {"requests", requests}, {"calls", with_calls},  {"handlers", with_calls},
-                 {"masks", with_masks},  {"exec", until_exec},   {"quick", quick_requests}};
+                 {"masks", with_masks},  {"exec", until_exec},   {"quick", quick_requests},
+                 {"roles", two_roles}};
     for (size_t i = 0; argc > 2 && i < sizeof(modes) / sizeof(*modes); i++)
         work = strcmp(argv[1], modes[i].name) == 0 ? modes[i].work : work;
     threads = argc > 3 ? atol(argv[3]) : 2;

@@ -217,6 +217,7 @@ static void write_trials(struct mp_experimenter *experimenter, struct mp_experim
                          const struct mp_progress_point points[MP_SUBJECTS], mp_bytes *out)
 {
     MP_AUTOFREE struct mp_trial_reading *readings = mp_zalloc(MP_SUBJECTS, sizeof(*readings));
+    bool sound = true;
     experimenter->reader.hit_cost = experimenter->open_threads->hit_cost.plain;
     for (size_t i = 0; i < MP_SUBJECTS; i++) {
         const struct mp_span alone = run->subjects[i].windows[MP_ALONE];
@@ -225,6 +226,9 @@ static void write_trials(struct mp_experimenter *experimenter, struct mp_experim
         readings[i].trial.head =
             (struct mp_trial_head){run->threads.at[i].pid, (uint32_t)run->threads.at[i].life,
                                    (alone.end - alone.start) / run->period};
+        sound &= mp_progress_point_used(&experimenter->points,
+                                        thread_of(experimenter, &run->threads.at[i]), &points[i],
+                                        readings[i].usage);
     }
     for (size_t i = 0; i < MP_SUBJECTS; i++) {
         struct mp_trial_reading *reading = &readings[i];
@@ -232,12 +236,12 @@ static void write_trials(struct mp_experimenter *experimenter, struct mp_experim
         const double absence =
             mp_rival_absence(&experimenter->reader, reading, &readings[!i], run->period);
         reading->trial.head.rival_absent = (uint64_t)(1e6 * absence / count_rivals(run));
-        mp_trial_write(out, experimenter->last.start, &reading->trial);
+        if (sound)
+            mp_trial_write(out, experimenter->last.start, &reading->trial);
         struct thread *known = mp_table_get(&experimenter->threads, &thread->tid);
         known->went_first = !i;
         if (reading->trial.sample_count >= WINDOW_SAMPLES)
             known->words = reading->words;
-        mp_progress_point_used(&experimenter->points, thread, &points[i], reading->usage);
         if (reading->trial.sample_count >= WINDOW_SAMPLES && points[i].key != MP_NAMED_PROGRESS)
             mp_progress_point_choose(&experimenter->points, thread, &reading->landmarks,
                                      reading->trial.sample_count, reading->counted);

@@ -84,8 +84,8 @@ static void set_rate(struct mp_progress_points *points, struct rate *rate, uint6
     rate->time = mp_now();
 }
 
-/* Stops the thread at each place a few times, and keeps the rates. */
-static void try_places(struct mp_progress_points *points, const struct mp_thread *thread,
+/* Stops the thread at each place a few times, and keeps the rates. Fails if it never stopped. */
+static bool try_places(struct mp_progress_points *points, const struct mp_thread *thread,
                        const uint64_t *places, size_t count)
 {
     const struct mp_breakpoint_ops *backend = points->open_threads->backend;
@@ -93,7 +93,7 @@ static void try_places(struct mp_progress_points *points, const struct mp_thread
     const struct mp_open_thread *open =
         count ? mp_open_thread(points->open_threads, (uint32_t)thread->tid, &cause) : NULL;
     if (!open)
-        return;
+        return false;
     count = MP_MIN(count, open->slot_count);
     for (size_t i = 0; i < count; i++)
         if (backend->set(open->breakpoints, i,
@@ -105,7 +105,8 @@ static void try_places(struct mp_progress_points *points, const struct mp_thread
         uint64_t hits, first, last; /* the times leave out the other places' traps */
     } seen[MP_BREAKPOINT_SLOTS] = {0};
     struct mp_sample hit;
-    for (size_t slot, all = 0; backend->next_hit(open->breakpoints, &slot, &hit); all++) {
+    size_t all = 0;
+    for (size_t slot; backend->next_hit(open->breakpoints, &slot, &hit); all++) {
         const uint64_t time =
             hit.time - (all - seen[slot].hits) * points->open_threads->hit_cost.plain;
         seen[slot].first = seen[slot].hits++ ? seen[slot].first : time;
@@ -116,6 +117,7 @@ static void try_places(struct mp_progress_points *points, const struct mp_thread
         if (ran || seen[i].hits == TRY_HITS)
             set_rate(points, rate_of(points, thread, places[i]), MP_MAX(seen[i].hits, 1) - 1,
                      seen[i].last - seen[i].first);
+    return all > 0;
 }
 
 /* The search is repeated while it fails and the process maps more, since it may load a plugin. */
@@ -131,9 +133,13 @@ static struct mp_progress_point named_point(struct mp_progress_points *points,
     if (!function->places[0])
         return point;
     points->status = MP_MAX(points->status, MP_PROGRESS_UNCALLED);
-    const struct rate *rate = rate_of(points, thread, function->places[0]);
-    if (!rate->time || (is_too_frequent(points, rate) && rate->time + NAMED_RETRY < mp_now()))
-        try_places(points, thread, function->places, 1);
+    struct rate *rate = rate_of(points, thread, function->places[0]);
+    const struct rate known = *rate;
+    const bool retry =
+        known.time && is_too_frequent(points, rate) && known.time + NAMED_RETRY < mp_now();
+    /* A thread that made no call may have another role, and says nothing of the rate. */
+    if ((!known.time || retry) && !try_places(points, thread, function->places, 1) && retry)
+        *rate = known;
     if (rate->time && is_too_frequent(points, rate)) {
         points->status = MP_MAX(points->status, MP_PROGRESS_TOO_FREQUENT);
     } else if (rate->time) {
@@ -166,24 +172,25 @@ struct mp_progress_point mp_progress_point_of(struct mp_progress_points *points,
     return point;
 }
 
-void mp_progress_point_used(struct mp_progress_points *points, const struct mp_thread *thread,
+bool mp_progress_point_used(struct mp_progress_points *points, const struct mp_thread *thread,
                             const struct mp_progress_point *point, struct mp_point_usage usage)
 {
     const bool named = point->key == MP_NAMED_PROGRESS;
     if (!point->key || !usage.time)
-        return;
+        return true;
     /* A thread with another role never calls the user's function, and says nothing of its rate. */
     if (named && !usage.executions) {
         struct choice *choice = mp_table_get(&points->choices, MP_KEY(mp_thread_life(thread)));
         choice->uncalled_at = choice->time = mp_now();
-        return;
+        return true;
     }
     struct rate *rate = rate_of(points, thread, point->places[0]);
     set_rate(points, rate, usage.executions, usage.time);
-    if (named)
-        points->status =
-            MP_MAX(points->status,
-                   is_too_frequent(points, rate) ? MP_PROGRESS_TOO_FREQUENT : MP_PROGRESS_COUNTED);
+    if (!named)
+        return true;
+    const bool fit = !is_too_frequent(points, rate);
+    points->status = MP_MAX(points->status, fit ? MP_PROGRESS_COUNTED : MP_PROGRESS_TOO_FREQUENT);
+    return fit;
 }
 
 static int widest_first(const void *left, const void *right)

@@ -43,8 +43,11 @@ void mp_progress_points_deinit(struct mp_progress_points *points);
 struct mp_progress_point mp_progress_point_of(struct mp_progress_points *points,
                                               const struct mp_thread *thread);
 
-/* Learns how often the point ran in a trial. */
-void mp_progress_point_used(struct mp_progress_points *points, const struct mp_thread *thread,
+/*
+ * Learns how often the point ran in a trial. It fails if that was the user's function and ran too
+ * often, for then the traps have changed what the experiment measured.
+ */
+bool mp_progress_point_used(struct mp_progress_points *points, const struct mp_thread *thread,
                             const struct mp_progress_point *point, struct mp_point_usage usage);
 
 /*
