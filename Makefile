@@ -44,13 +44,13 @@ APT_PACKAGES := build-essential pkg-config libelf-dev libdw-dev libhwloc-dev lib
 	$(if $(X86),libipt-dev)
 APT_FOR_TESTS := python3-pytest python3-pytest-xdist time clang libomp-dev linux-perf stress-ng \
 	libclang-rt-dev libjemalloc2 libtcmalloc-minimal4 libmimalloc2.0 musl-tools libc6-i386 python3-greenlet \
-	chromium golang-go zsh man-db less python3-matplotlib libboost-context-dev
+	chromium golang-go rustc default-jdk-headless patch zsh man-db less python3-matplotlib libboost-context-dev
 DNF_PACKAGES := gcc gcc-c++ make pkgconf elfutils-devel hwloc-devel numactl-devel \
 	zydis-devel libzstd-devel binutils-devel jansson-devel libunistring-devel zlib-devel capstone-devel \
 	$(if $(X86),libipt-devel)
 DNF_FOR_TESTS := python3-pytest python3-pytest-xdist time clang libomp-devel perf stress-ng glibc-static \
 	libasan libtsan compiler-rt jemalloc gperftools-libs mimalloc musl-gcc python3-greenlet \
-	chromium golang zsh man-db less python3-matplotlib boost-devel
+	chromium golang rust java-latest-openjdk-devel patch zsh man-db less python3-matplotlib boost-devel
 HEADERS := gelf.h elfutils/libdwfl.h hwloc.h numa.h Zydis/Zydis.h zstd.h jansson.h unistr.h zlib.h
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wundef \

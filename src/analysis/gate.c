@@ -146,6 +146,7 @@ static const char *without_keyword(const char *type)
 /* The names that a rule can match. They are NULL if unknown. */
 struct subject {
     const char *data, *type, *origin, *symbol, *caller, *srcline, *dso;
+    const char *aliases[2]; /* of `data` */
 };
 
 static bool covers(const struct mp_suppression *rule, const struct subject *subject)
@@ -155,6 +156,8 @@ static bool covers(const struct mp_suppression *rule, const struct subject *subj
         enum kind kind;
         const char *name, *cuts;
     } names[] = {{DATA, subject->data, ".[-+"},
+                 {DATA, subject->aliases[0], ".[-+"},
+                 {DATA, subject->aliases[1], ".[-+"},
                  {TYPE, subject->type, "[<"},
                  {TYPE, without_keyword(subject->type), "[<"},
                  {ALLOC, origin, " (<"},
@@ -182,9 +185,15 @@ static bool accepts(struct mp_gate *gate, const struct subject *subject)
 static void mark_accepted(struct mp_gate *gate, struct mp_finding *finding)
 {
     mp_array_each (access, finding->accesses, finding->access_count)
-        finding->accepted |= accepts(
-            gate, &(struct subject){access->data, access->type, mp_access_origin(access),
-                                    access->symbol, access->caller, access->srcline, access->dso});
+        finding->accepted |=
+            accepts(gate, &(struct subject){access->data,
+                                            access->type,
+                                            mp_access_origin(access),
+                                            access->symbol,
+                                            access->caller,
+                                            access->srcline,
+                                            access->dso,
+                                            {access->aliases[0], access->aliases[1]}});
 }
 
 static uint64_t samples_needed(const struct mp_gate *gate, double of_a_finding)

@@ -78,13 +78,13 @@ static void add_quotation(struct mp_html_model *model, const struct mp_sites *si
 {
     struct mp_site *site = mp_site_at(sites, access->site);
     const struct mp_frame *frame = mp_site_frame(site, true);
-    uint64_t address;
-    if (!frame || model->quotations.count == MOST_QUOTATIONS || !mp_site_address(site, &address) ||
+    if (!frame || model->quotations.count == MOST_QUOTATIONS ||
         mp_table_find(&model->quotations, MP_KEY(access->site)))
         return;
     *(struct mp_quotation *)mp_table_insert(&model->quotations, MP_KEY(access->site)) =
-        (struct mp_quotation){access->site, access->srcline, frame->line,
-                              mp_excerpt_read(&model->arena, site->binary, address, frame, MARGIN)};
+        (struct mp_quotation){
+            access->site, access->srcline, frame->line,
+            mp_excerpt_read(&model->arena, site->binary, mp_site_source_line(site), MARGIN)};
 }
 
 static int costliest_first(const void *left, const void *right)

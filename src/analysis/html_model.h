@@ -4,7 +4,7 @@
 #include "analysis/contention/contention.h"
 #include "analysis/numa.h"
 #include "analysis/report/overview.h"
-#include "symbols/dwarf/source_excerpt.h"
+#include "symbols/source/excerpt.h"
 
 /* One sample in the plot of addresses over time. */
 struct mp_dot {

@@ -1,5 +1,6 @@
 #include "cli/job.h"
 
+#include "analysis/patch/patch.h"
 #include "base/file.h"
 #include "cli/options/values.h"
 #include "cli/run_recorder.h"
@@ -160,6 +161,7 @@ struct mp_error *mp_job_write_html(struct mp_job *job, const struct mp_contentio
     MP_AUTO(mp_html_model_deinit) struct mp_html_model model = {contention, report};
     if (!contention && (job->recording->measure != MP_MEASURE_PERIOD || !report)) {
         MP_TRY(mp_contention_find(&job->query, &(struct mp_contention_options){0}, &own));
+        mp_write_patches(&own);
         model.contention = &own;
     }
     MP_TRY(mp_html_model_build(&job->query, &job->levels, &model));

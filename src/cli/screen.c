@@ -4,6 +4,7 @@
 #include "output/text/colour.h"
 
 #include <signal.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 static const char *setting(const char *name)
@@ -27,9 +28,24 @@ static FILE *open_pager(void)
     return popen(command, "we"); /* NOLINT(cert-env33-c): PAGER is a shell command by custom */
 }
 
+/* A terminal's own width counts, unless the user has set another. A file or a pipe has none. */
+static void set_columns(bool terminal)
+{
+    struct winsize size;
+    char text[16];
+    if (!terminal) {
+        unsetenv("COLUMNS");
+    } else if (!*setting("COLUMNS") && ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 &&
+               size.ws_col) {
+        snprintf(text, sizeof(text), "%u", size.ws_col);
+        setenv("COLUMNS", text, 1);
+    }
+}
+
 struct mp_error *mp_screen_open(struct mp_screen *screen)
 {
     screen->terminal = !screen->path && isatty(STDOUT_FILENO);
+    set_columns(screen->terminal);
     bool capable = screen->terminal && screen->for_people && *setting("TERM") &&
                    strcmp(setting("TERM"), "dumb") != 0;
     screen->below = screen->path                   ? fopen(screen->path, "we")

@@ -95,7 +95,8 @@ struct mp_outline {
 
 struct mp_arch {
     unsigned machine; /* its number in an ELF header */
-    uint8_t reg_count, stack_pointer, frame_pointer, argument_reg, result_reg, max_length;
+    uint8_t reg_count, stack_pointer, frame_pointer, argument_regs[2], result_reg, max_length;
+    uint32_t preserved_regs; /* a bit for each that a call leaves as it was */
     uint16_t red_zone;
     uint64_t code_mask;        /* the bits of a code pointer that are its address */
     bool traps_before;         /* a watchpoint stops the thread at the access, not after it */

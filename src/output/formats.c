@@ -8,6 +8,7 @@
 #include "output/json/report.h"
 #include "output/json/topology.h"
 #include "output/json/writers.h"
+#include "output/patch/diff.h"
 #include "output/pprof/stacks.h"
 #include "output/text/contention.h"
 #include "output/text/overview.h"
@@ -54,6 +55,7 @@ const struct mp_format mp_formats[] = {
         .diff = mp_diff_csv,
     },
     {.name = "html", .layout = mp_layout_html, .html = mp_html_page, .for_files = true},
+    {.name = "patch", .contention = mp_contention_patch, .changes_only = true},
     {.name = "pprof", .stacks = mp_stacks_pprof, .for_files = true, .labelled = true},
     {.name = "folded", .stacks = mp_stacks_folded},
     {NULL},

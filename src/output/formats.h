@@ -30,8 +30,9 @@ struct mp_format {
     void (*diff)(FILE *out, const struct mp_diff *diff);
     void (*stacks)(FILE *out, const struct mp_stacks *stacks);
     void (*html)(FILE *out, const struct mp_html_model *model);
-    bool for_files; /* the output is of no use on a terminal */
-    bool labelled;  /* stacks are labelled with the level and the data, unless keys are chosen */
+    bool for_files;    /* the output is of no use on a terminal */
+    bool changes_only; /* it has no place for what was left out, so that is told apart */
+    bool labelled;     /* stacks are labelled with the level and the data, unless keys are chosen */
 };
 
 /* The first is text, which is the default. The last has no name. */

@@ -41,34 +41,3 @@ size_t mp_width(const char *text)
     size_t plain = plain_length(text);
     return text[plain] ? (size_t)u8_strwidth((const uint8_t *)text, "UTF-8") : plain;
 }
-
-static const char *drop_template_arguments(struct mp_arena *arena, const char *text)
-{
-    char *bare = mp_arena_alloc(arena, strlen(text)), *to = bare;
-    size_t depth = 0;
-    for (const char *from = text; *from; from++) {
-        depth -= depth && *from == '>' && from[-1] != '-';
-        if (!depth)
-            *to++ = *from;
-        depth += *from == '<' && from > text && from[-1] != ' ';
-    }
-    return depth ? text : bare;
-}
-
-const char *mp_shorten(struct mp_arena *arena, const char *text, size_t width)
-{
-    if (mp_width(text) > width)
-        text = drop_template_arguments(arena, text);
-    if (mp_width(text) <= width)
-        return text;
-    const uint8_t *start = (const uint8_t *)text, *head = start, *tail = start + strlen(text);
-    ucs4_t character;
-    int room = (int)width - 2;
-    for (const uint8_t *next; room > (int)width * 2 / 3 && (next = u8_next(&character, head));
-         head = next)
-        room -= uc_width(character, "UTF-8");
-    for (const uint8_t *next;
-         (next = u8_prev(&character, tail, head)) && (room -= uc_width(character, "UTF-8")) >= 0;)
-        tail = next;
-    return mp_arena_format(arena, "%.*s..%s", (int)(head - start), text, tail);
-}

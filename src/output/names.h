@@ -1,6 +1,6 @@
 /*
- * Makes untrusted names safe to print, and fits them to a width. Every name that comes from a
- * recording or a binary passes through mp_clean() on its way out.
+ * Makes untrusted names safe to print. Every name that comes from a recording or a binary
+ * passes through mp_clean() on its way out.
  */
 #pragma once
 
@@ -17,9 +17,3 @@ const char *mp_clean_vformat(struct mp_arena *arena, const char *format, va_list
 
 /* The width of clean text, in terminal cells. */
 size_t mp_width(const char *text);
-
-/*
- * Shortens clean text to at most `width` cells. It drops template arguments first, and then the
- * middle of the text.
- */
-const char *mp_shorten(struct mp_arena *arena, const char *text, size_t width);

@@ -1,9 +1,11 @@
 #include "output/sheet.h"
 
 #include "base/digits.h"
+#include "base/vec.h"
 #include "output/names.h"
+#include "output/shorten.h"
 
-enum { GAP = 2, WIDEST = 60 };
+enum { GAP = 2, WIDEST = 60, ADDRESS = 18 };
 
 void mp_sheet_flush(struct mp_sheet *sheet)
 {
@@ -75,11 +77,13 @@ static const char *replace_separator(struct mp_arena *arena, const char *text,
 
 void mp_sheet_text(struct mp_sheet *sheet, const char *text, bool right)
 {
+    const size_t widest =
+        sheet->fitted ? sheet->widths[MP_MIN(sheet->column, MP_SHEET_COLUMNS - 1)] : WIDEST;
     size_t length = 0;
     while (text[length] >= ' ' && text[length] <= '~')
         length++;
     if (!text[length] && !sheet->csv && !sheet->separator &&
-        (!sheet->shorten || length <= WIDEST)) {
+        (!sheet->shorten || length <= widest)) {
         put_cell(sheet, text, length, length, right);
         return;
     }
@@ -87,9 +91,25 @@ void mp_sheet_text(struct mp_sheet *sheet, const char *text, bool right)
     text = mp_clean(&arena, text);
     text = sheet->csv         ? quote(&arena, text)
            : sheet->separator ? replace_separator(&arena, text, sheet->separator)
-           : sheet->shorten   ? mp_shorten(&arena, text, WIDEST)
+           : sheet->shorten   ? mp_shorten(&arena, text, MP_MAX(widest, ADDRESS))
                               : text;
     put_cell(sheet, text, strlen(text), mp_width(text), right);
+}
+
+void mp_sheet_fit(struct mp_sheet *sheet, size_t page)
+{
+    sheet->fitted = true;
+    for (;;) {
+        uint8_t *widest = sheet->widths;
+        size_t total = 0;
+        mp_array_each (width, sheet->widths + 0, MP_SHEET_COLUMNS) {
+            total += *width ? *width + GAP : 0;
+            widest = *width > *widest ? width : widest;
+        }
+        if (total <= page + GAP || *widest <= ADDRESS)
+            return;
+        --*widest;
+    }
 }
 
 void mp_sheet_number(struct mp_sheet *sheet, uint64_t number)

@@ -17,6 +17,7 @@ struct mp_sheet {
     bool csv;
     bool shorten;   /* shorten texts that are wider than the widest column allowed */
     bool measuring; /* write nothing, and only widen the columns to fit the cells */
+    bool fitted;    /* by mp_sheet_fit() */
     uint8_t widths[MP_SHEET_COLUMNS];
 
     size_t column;
@@ -31,6 +32,9 @@ void mp_sheet_number(struct mp_sheet *sheet, uint64_t number);
 /* Adds a share as a percentage, or in CSV as a fraction. */
 void mp_sheet_share(struct mp_sheet *sheet, double share);
 void mp_sheet_end_row(struct mp_sheet *sheet);
+
+/* After measuring, narrows the columns of names so that a row fits the page, as far as they can. */
+void mp_sheet_fit(struct mp_sheet *sheet, size_t page);
 
 /* Call this before writing to `out` in any other way, and after the last row. */
 void mp_sheet_flush(struct mp_sheet *sheet);

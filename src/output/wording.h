@@ -4,6 +4,10 @@
 #include "analysis/contention/contention.h"
 #include "analysis/report/overview.h"
 
+#define MP_LAYOUT_WARNING                                                                          \
+    "A layout may be an ABI: rebuild all code that uses these types, and check that no file, "     \
+    "message or shared memory depends on them."
+
 /* Names the total that shares are fractions of, such as "user CPU time". */
 const char *mp_measure_phrase(const struct mp_summary *summary);
 

@@ -27,6 +27,9 @@ enum mp_note_kind {
     MP_NOTE_TRIAL,
     MP_NOTE_ROUND_TRIPS, /* struct mp_round_trips */
     MP_NOTE_WALK,
+    MP_NOTE_GENERATED_CODE,
+    MP_NOTE_CLASS,
+    MP_NOTE_OBJECT,
 };
 
 /* Reads a note's header from a FINISHED_INIT body. False if it is not a note that we can read. */
@@ -82,6 +85,29 @@ enum { MP_BLOCK_DEPTH = 12 };
 struct mp_block_note {
     uint64_t id, pid, tid, address, size, mapped;
     uint64_t returns[MP_BLOCK_DEPTH]; /* of the allocation, innermost first, up to a 0 */
+};
+
+/*
+ * Code that a runtime generated. Its name follows, as all texts do, up to a zero. It
+ * comes before the first sample in that code.
+ */
+struct mp_code_note {
+    uint64_t pid, tid, start, size;
+};
+
+/* A class of a runtime's objects. Its name follows, and then each field with its name and type. */
+struct mp_class_note {
+    uint64_t id, field_count;
+    uint64_t first_element, element_size; /* of an array, else 0 */
+};
+
+struct mp_field_note {
+    uint64_t offset, size;
+};
+
+/* An object in a runtime's own heap. Samples bear its id as they would a block's. */
+struct mp_object_note {
+    uint64_t id, class, address, size;
 };
 
 struct mp_thread_note {

@@ -1,10 +1,6 @@
 #include "profile/memory_map.h"
 
-#include "base/file.h"
-#include "symbols/dwarf/types.h"
-
-#include <dwarf.h>
-#include <inttypes.h>
+#include "perfdata/framing.h"
 
 struct indexed_area {
     uint64_t space, end;
@@ -30,6 +26,7 @@ void mp_memory_map_rewind(struct mp_memory_map *memory)
 {
     mp_table_deinit(&memory->area_index);
     memory->block_notes = 0;
+    mp_table_deinit(&memory->sites->generated);
 }
 
 static void add_block(struct mp_memory_map *memory, const struct mp_block_note *note)
@@ -49,6 +46,50 @@ static void add_block(struct mp_memory_map *memory, const struct mp_block_note *
     *block =
         (struct mp_block){note->id, note->address, note->size,
                           (uint32_t)mp_table_index(&memory->origins, known), note->mapped != 0};
+}
+
+static const char *take_name(struct mp_cursor *body, struct mp_strings *strings)
+{
+    const char *text = mp_take_text(body);
+    return mp_intern(strings, text ? text : "?");
+}
+
+/* The objects of one class count as the blocks of one origin. */
+static struct mp_origin *origin_of_class(struct mp_memory_map *memory, uint64_t id)
+{
+    return mp_table_get(&memory->origins, MP_KEY(mp_hash(MP_KEY(UINT64_MAX, id), 2)));
+}
+
+static void add_class(struct mp_memory_map *memory, struct mp_cursor body)
+{
+    enum { SMALLEST_FIELD = 16 };
+    struct mp_machine *machine = memory->sites->machine;
+    struct mp_strings *strings = &machine->search.strings;
+    struct mp_class_note note;
+    mp_note_take_words(&body, &note, sizeof(note));
+    struct mp_origin *origin = origin_of_class(memory, note.id);
+    if (origin->class || note.field_count > mp_left(&body) / SMALLEST_FIELD)
+        return;
+    struct mp_class *class = mp_arena_alloc(&machine->arena, sizeof(*class));
+    *class = (struct mp_class){take_name(&body, strings), note.first_element, note.element_size,
+                               note.field_count};
+    class->fields = mp_arena_alloc(&machine->arena, note.field_count * sizeof(*class->fields));
+    mp_array_each (field, class->fields, class->field_count) {
+        struct mp_field_note place;
+        mp_note_take_words(&body, &place, sizeof(place));
+        *field = (struct mp_class_field){place.offset, place.size, take_name(&body, strings)};
+        field->type = take_name(&body, strings);
+    }
+    origin->class = body.failed ? NULL : class;
+}
+
+static void add_object(struct mp_memory_map *memory, struct mp_cursor body)
+{
+    struct mp_object_note note;
+    mp_note_take_words(&body, &note, sizeof(note));
+    const size_t origin = mp_table_index(&memory->origins, origin_of_class(memory, note.class));
+    *(struct mp_block *)mp_table_get(&memory->blocks, &note.id) =
+        (struct mp_block){note.id, note.address, note.size, (uint32_t)origin};
 }
 
 /*
@@ -77,6 +118,18 @@ void mp_memory_map_apply(struct mp_memory_map *memory, const struct mp_record *n
         struct mp_block_note block;
         mp_note_take_words(&body, &block, sizeof(block));
         add_block(memory, &block);
+    } else if (note->note == MP_NOTE_CLASS) {
+        add_class(memory, body);
+    } else if (note->note == MP_NOTE_OBJECT) {
+        add_object(memory, body);
+    } else if (note->note == MP_NOTE_GENERATED_CODE) {
+        struct mp_machine *machine = memory->sites->machine;
+        struct mp_code_note code;
+        mp_note_take_words(&body, &code, sizeof(code));
+        const char *name = take_name(&body, &machine->search.strings);
+        mp_sites_add_code(memory->sites,
+                          mp_machine_thread(machine, (uint32_t)code.pid, (uint32_t)code.tid)->space,
+                          code.start, code.size, name);
     } else if (note->note == MP_NOTE_THREAD) {
         struct mp_thread_note thread;
         mp_note_take_words(&body, &thread, sizeof(thread));
@@ -104,101 +157,9 @@ uint32_t mp_area_at(const struct mp_memory_map *memory, const struct mp_space *s
     return pointer > map->start && pointer <= map->end ? entry->area : 0;
 }
 
-static bool is_library_frame(const struct mp_frame *frame)
-{
-    return mp_function_roles(frame->function) & MP_FUNCTION_ALLOCATOR ||
-           (frame->file && mp_is_system_source(frame->file));
-}
-
-/* A function that takes only numbers, a size among them, and returns void * wraps an allocator. */
-static bool is_wrapper(Dwarf_Die *function)
-{
-    Dwarf_Die result, plain, pointee, parameter;
-    if (!mp_type_of(function, &result) || dwarf_peel_type(&result, &plain) != 0 ||
-        dwarf_tag(&plain) != DW_TAG_pointer_type || mp_type_of(&plain, &pointee))
-        return false;
-    size_t sizes = 0;
-    for (int more = dwarf_child(function, &parameter); more == 0;
-         more = dwarf_siblingof(&parameter, &parameter)) {
-        if (dwarf_tag(&parameter) != DW_TAG_formal_parameter || !mp_type_of(&parameter, &result))
-            continue;
-        if (dwarf_peel_type(&result, &plain) != 0 || dwarf_tag(&plain) != DW_TAG_base_type)
-            return false;
-        sizes += mp_type_size(&plain) == sizeof(size_t);
-    }
-    return sizes;
-}
-
-/* The functions around an address, innermost first, as mp_debug_frames() gives them. */
-static size_t find_functions(struct mp_binary *binary, uint64_t address, Dwarf_Die *functions)
-{
-    struct mp_scopes scopes;
-    size_t count = 0;
-    mp_debug_scopes(binary, address, &scopes);
-    for (size_t i = scopes.count; i-- > 0;)
-        if (dwarf_tag(&scopes.at[i]) != DW_TAG_lexical_block)
-            functions[count++] = scopes.at[i];
-    return count;
-}
-
-static const char *call_text(struct mp_sites *sites, struct mp_site *site,
-                             const struct mp_frame *frame)
-{
-    const char *line = mp_frame_text(sites, frame);
-    if (frame->function)
-        return mp_intern_format(&sites->machine->search.strings, "%s %s", frame->function,
-                                line ? line : mp_site_dso(sites, site));
-    return mp_intern_format(&sites->machine->search.strings, "%s+%#" PRIx64,
-                            mp_site_dso(sites, site), site->offset + 1);
-}
-
-static void add_calls(struct mp_sites *sites, struct mp_origin *origin, struct mp_site *site,
-                      mp_texts *all, size_t *first_user)
-{
-    struct mp_frames frames = {.count = 1};
-    Dwarf_Die functions[MP_MAX_SCOPES], result;
-    size_t known = 0;
-    uint64_t address;
-    if (mp_site_address(site, &address)) {
-        mp_debug_frames(site->binary, address, &frames);
-        known = find_functions(site->binary, address, functions);
-    }
-    for (size_t i = 0; i < frames.count; i++) {
-        const struct mp_frame *frame = &frames.at[i];
-        bool passes_on = mp_is_runtime_library(site->path) || is_library_frame(frame) ||
-                         (i < known && is_wrapper(&functions[i]));
-        if (*first_user == SIZE_MAX && !passes_on) {
-            *first_user = all->count;
-            origin->srcline = mp_frame_text(sites, frame);
-        }
-        const char *name =
-            i < known && *first_user == SIZE_MAX ? dwarf_diename(&functions[i]) : NULL;
-        if (name && !origin->typed &&
-            (strcmp(name, "allocate") == 0 || mp_starts_with(name, "make_unique<")) &&
-            mp_allocated_type(&functions[i], &result)) {
-            origin->type = result;
-            origin->typed = true;
-        }
-        mp_vec_push(all, call_text(sites, site, frame));
-    }
-}
-
-struct mp_origin *mp_origin_describe(struct mp_memory_map *memory, const struct mp_block *block)
+struct mp_origin *mp_origin_of(struct mp_memory_map *memory, const struct mp_block *block)
 {
     struct mp_origin *origin = mp_table_at(&memory->origins, block->origin);
-    if (origin->described)
-        return origin;
-    MP_AUTOVEC mp_texts all = {0};
-    size_t first = SIZE_MAX;
-    for (size_t i = 0;
-         i < origin->depth && !(all.count && mp_starts_with(all.at[all.count - 1], "main ")); i++)
-        add_calls(memory->sites, origin, mp_site_at(memory->sites, origin->sites[i]), &all, &first);
-    first = first == SIZE_MAX ? 0 : first;
-    origin->described = true;
-    origin->call_count = all.count - first;
-    origin->calls =
-        mp_arena_alloc(&memory->sites->machine->arena, origin->call_count * sizeof(*origin->calls));
-    for (size_t i = 0; i < origin->call_count; i++)
-        origin->calls[i] = all.at[first + i];
+    mp_origin_describe(memory->sites, origin);
     return origin;
 }

@@ -1,22 +1,7 @@
 /* What the notes say lies where: heap blocks, and each thread's stack and thread-local storage. */
 #pragma once
 
-#include "perfdata/notes.h"
-#include "profile/site.h"
-
-/* The call stack of an allocation. All blocks that were allocated from it share one. */
-struct mp_origin {
-    uint64_t hash;
-    size_t depth;
-    uint32_t sites[MP_BLOCK_DEPTH];
-
-    /* Filled in by mp_origin_describe(). */
-    bool described, typed;
-    const char **calls; /* as "queue_new queue.c:18", from the user's code outward */
-    size_t call_count;
-    const char *srcline; /* of the first call, or NULL */
-    Dwarf_Die type;      /* of the elements, if a container's allocator tells it */
-};
+#include "profile/origin.h"
 
 struct mp_block {
     uint64_t id;
@@ -51,5 +36,5 @@ void mp_memory_map_apply(struct mp_memory_map *memory, const struct mp_record *n
 uint32_t mp_area_at(const struct mp_memory_map *memory, const struct mp_space *space,
                     const struct mp_map *map);
 
-/* Gives the block's origin, with its calls named. The map owns it, and a new block may move it. */
-struct mp_origin *mp_origin_describe(struct mp_memory_map *memory, const struct mp_block *block);
+/* Gives the block's origin, described. The map owns it, and a new block may move it. */
+struct mp_origin *mp_origin_of(struct mp_memory_map *memory, const struct mp_block *block);

@@ -29,16 +29,35 @@ void mp_resolver_rewind(struct mp_resolver *resolver)
         mp_machine_set_build_id(&resolver->machine, entry->path, &entry->id);
 }
 
+/* The recorder names a JVM's methods itself. perf does not, and nor can it without leave to read.
+ */
+static void check_java(const struct mp_resolver *resolver, struct mp_diagnostics *diagnostics)
+{
+    bool java = false, unnamed = false;
+    mp_table_each (struct mp_binary_entry, entry, &resolver->machine.binaries) {
+        java |= strcmp(mp_basename(entry->binary->path), "libjvm.so") == 0;
+        unnamed |= mp_starts_with(entry->binary->path, "/tmp/perf-") && entry->binary->wanted &&
+                   entry->binary->state == MP_BINARY_MISSING;
+    }
+    if (java && unnamed && !resolver->sites.generated.count)
+        mp_warn(
+            diagnostics,
+            "Java's methods and objects have no names. Record with memprof as the JVM's user, or "
+            "for methods alone start it with -XX:+UnlockDiagnosticVMOptions "
+            "-XX:+DumpPerfMapAtExit.");
+}
+
 void mp_resolver_check_binaries(const struct mp_resolver *resolver,
                                 struct mp_diagnostics *diagnostics)
 {
     enum { MOST_NAMED = 5 };
     size_t count = 0;
+    check_java(resolver, diagnostics);
     mp_table_each (struct mp_binary_entry, entry, &resolver->machine.binaries) {
         const struct mp_binary *binary = entry->binary;
         bool changed = binary->state == MP_BINARY_CHANGED;
         if (!binary->wanted || (binary->path[0] != '/' && !changed) ||
-            mp_starts_with(binary->path, "/tmp/perf-") || strstr(binary->path, "libmemprof-heap") ||
+            mp_starts_with(binary->path, "/tmp/perf-") || mp_is_heap_hook(binary->path) ||
             (!changed && binary->state != MP_BINARY_MISSING) || ++count > MOST_NAMED)
             continue;
         bool has_id = binary->id.size && binary->id.size != MP_CHECKSUM_SIZE;

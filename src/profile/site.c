@@ -5,28 +5,72 @@
 #include <inttypes.h>
 #include <sys/mman.h>
 
+enum { LARGEST_CODE = 1 << 20, CODE_PAGE = 16384 };
+
+/* The routines that reach into one page of code, the latest first. */
+struct generated {
+    uint64_t space, page;
+    struct routine_link {
+        struct mp_symbol *symbol;
+        struct routine_link *next;
+    } * first;
+};
+
 void mp_sites_init(struct mp_sites *sites, struct mp_machine *machine)
 {
-    *sites = (struct mp_sites){machine, MP_TABLE(struct mp_site, 2)};
+    *sites = (struct mp_sites){machine, MP_TABLE(struct mp_site, 2), MP_TABLE(struct generated, 2)};
 }
 
 void mp_sites_deinit(struct mp_sites *sites)
 {
     mp_table_deinit(&sites->table);
+    mp_table_deinit(&sites->generated);
+}
+
+void mp_sites_add_code(struct mp_sites *sites, const struct mp_space *space, uint64_t start,
+                       uint64_t size, const char *name)
+{
+    if (!size || size > LARGEST_CODE || start > UINT64_MAX - size)
+        return;
+    struct mp_symbol *symbol = mp_arena_alloc(&sites->machine->arena, sizeof(*symbol));
+    *symbol = (struct mp_symbol){start, size, name, name};
+    for (uint64_t page = start / CODE_PAGE; page <= (start + size - 1) / CODE_PAGE; page++) {
+        struct generated *entry = mp_table_get(&sites->generated, MP_KEY(space->id, page));
+        struct routine_link *link = mp_arena_alloc(&sites->machine->arena, sizeof(*link));
+        *link = (struct routine_link){symbol, entry->first};
+        entry->first = link;
+    }
+}
+
+static struct mp_symbol *generated_at(const struct mp_sites *sites, const struct mp_space *space,
+                                      uint64_t ip)
+{
+    const struct generated *entry =
+        mp_table_find(&sites->generated, MP_KEY(space->id, ip / CODE_PAGE));
+    const struct routine_link *link = entry ? entry->first : NULL;
+    while (link && ip - link->symbol->start >= link->symbol->size)
+        link = link->next;
+    return link ? link->symbol : NULL;
 }
 
 uint32_t mp_site_find(struct mp_sites *sites, struct mp_space *space, uint64_t ip)
 {
     const struct mp_map *map = mp_machine_map(sites->machine, space, ip);
     struct mp_binary *binary = map ? map->binary : NULL;
-    const uint64_t key[] = {binary ? (uintptr_t)binary : space->id << 1 | 1,
+    struct mp_symbol *generated =
+        !binary && sites->generated.count ? generated_at(sites, space, ip) : NULL;
+    const uint64_t process =
+        generated ? mp_hash(MP_KEY(space->id, (uintptr_t)generated->name), 2) : space->id;
+    const uint64_t key[] = {binary ? (uintptr_t)binary : process << 1 | 1,
                             binary ? ip - map->start + map->offset : ip};
     struct mp_site *site = mp_table_find(&sites->table, key);
     if (!site) {
         site = mp_table_insert(&sites->table, key);
-        site->binary = binary || !map || !(map->prot & PROT_EXEC) || ip >> 63
+        site->binary = binary || generated || !map || !(map->prot & PROT_EXEC) || ip >> 63
                            ? binary
                            : mp_machine_jit(sites->machine, space->pid);
+        site->symbol = generated;
+        site->symbol_known = site->in_java = generated;
         site->path = map ? map->path : NULL;
         site->in_c_library = mp_is_c_library(site->path);
         site->in_runtime_library = mp_is_runtime_library(site->path);
@@ -107,21 +151,42 @@ unsigned mp_site_roles(struct mp_site *site)
 const struct mp_frame *mp_site_frame(struct mp_site *site, bool users)
 {
     uint64_t address;
-    if (!site->frame_known && mp_site_address(site, &address)) {
+    /* The heap hook's source is memprof's, and its malloc.c would pass for the C library's. */
+    if (!site->frame_known && !mp_is_heap_hook(site->path) && mp_site_address(site, &address)) {
         struct mp_frames frames;
         mp_debug_frames(site->binary, address, &frames);
         site->frame = frames.at[0];
         site->user_frame = *mp_user_frame(&frames);
+        mp_array_each (frame, frames.at, frames.count)
+            site->inlined_roles |= mp_function_roles(frame->function);
     }
     site->frame_known = true;
     const struct mp_frame *frame = users ? &site->user_frame : &site->frame;
     return frame->file ? frame : NULL;
 }
 
+unsigned mp_site_inlined_roles(struct mp_site *site)
+{
+    mp_site_frame(site, true);
+    return site->inlined_roles | mp_site_roles(site);
+}
+
 const char *mp_site_user_function(struct mp_site *site)
 {
     const struct mp_frame *frame = mp_site_frame(site, true);
     return frame && frame->function ? frame->function : mp_site_function(site);
+}
+
+struct mp_source_line mp_site_source_line(struct mp_site *site)
+{
+    const struct mp_frame *frame = mp_site_frame(site, true);
+    struct mp_scopes scopes;
+    uint64_t address;
+    if (frame && !site->source_path && mp_site_address(site, &address) &&
+        mp_debug_scopes(site->binary, address, &scopes))
+        site->source_path =
+            mp_source_path(&site->binary->search->strings, &scopes.unit, frame->file);
+    return (struct mp_source_line){site->source_path, frame ? frame->line : 0};
 }
 
 const char *mp_frame_text(struct mp_sites *sites, const struct mp_frame *frame)

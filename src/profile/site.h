@@ -5,6 +5,7 @@
 #include "symbols/dwarf/scopes.h"
 #include "symbols/languages/language.h"
 #include "symbols/machine.h"
+#include "symbols/source/source_file.h"
 
 struct mp_site {
     /* The key: a binary and an offset in it, or else an address space and an address. */
@@ -13,13 +14,14 @@ struct mp_site {
     const char *path;         /* of the mapping, or NULL */
     uint64_t ip;              /* in the first process that was seen there */
     uint32_t pid;
-    bool in_c_library, in_runtime_library;
-    unsigned roles; /* of its function */
+    bool in_c_library, in_runtime_library, in_java;
+    unsigned roles;         /* of its function */
+    unsigned inlined_roles; /* of those inlined there too; known once its frame is */
     bool roles_known, symbol_known, frame_known, operand_variable_known;
-    const struct mp_operand_variable *operand_variable;
+    const struct mp_place *operand_variable;
     struct mp_symbol *symbol;
     const struct mp_surroundings *surroundings;
-    const char *label, *dso;
+    const char *label, *dso, *source_path;
     struct mp_frame frame, user_frame;
     /* In a function's first site: the sums over its blocks between branches, for its IPC. */
     uint64_t instructions, cycles;
@@ -29,10 +31,15 @@ struct mp_site {
 struct mp_sites {
     struct mp_machine *machine;
     struct mp_table table;
+    struct mp_table generated; /* what a runtime's notes have put where, so far in this pass */
 };
 
 void mp_sites_init(struct mp_sites *sites, struct mp_machine *machine);
 void mp_sites_deinit(struct mp_sites *sites);
+
+/* Names code that a runtime generated, in place of what was there. `name` must be interned. */
+void mp_sites_add_code(struct mp_sites *sites, const struct mp_space *space, uint64_t start,
+                       uint64_t size, const char *name);
 
 /* Finds or adds a site. Its index stays valid, but the site moves when another is added. */
 uint32_t mp_site_find(struct mp_sites *sites, struct mp_space *space, uint64_t ip);
@@ -56,6 +63,7 @@ struct mp_symbol *mp_site_symbol(struct mp_site *site);
 const char *mp_site_function(struct mp_site *site);
 const struct mp_frame *mp_site_frame(struct mp_site *site, bool users);
 const char *mp_site_user_function(struct mp_site *site); /* that frame's, or else the site's own */
+struct mp_source_line mp_site_source_line(struct mp_site *site); /* of the user's frame */
 const char *mp_frame_text(struct mp_sites *sites, const struct mp_frame *frame);
 
 /* All zeros if the code is not at hand. It stays where it is, and may be read on any thread. */
@@ -63,6 +71,7 @@ const struct mp_surroundings *mp_site_surroundings(struct mp_sites *sites, uint3
 
 /* Flags of enum mp_function_role. */
 unsigned mp_site_roles(struct mp_site *site);
+unsigned mp_site_inlined_roles(struct mp_site *site); /* with those of the inlined functions */
 
 /* These never give NULL. A site's label is its function, or else its address. */
 const char *mp_site_label(struct mp_sites *sites, uint32_t index);

@@ -110,7 +110,11 @@ static bool clone_into(int fd, const struct mp_binary *binary)
     return same;
 }
 
-/* It copies, and makes no hard link, since some tools write a new binary into the old file. */
+/*
+ * It copies, and makes no hard link, since some tools write a new binary into the old file. The
+ * copy keeps the time of the build, by which a report tells whether a source file has changed
+ * since.
+ */
 static bool write_incoming(int directory, const struct mp_binary *binary, struct stat *status)
 {
     unlinkat(directory, INCOMING, 0);
@@ -119,6 +123,8 @@ static bool write_incoming(int directory, const struct mp_binary *binary, struct
     return fd >= 0 &&
            (clone_into(fd, binary) || (mp_write_all(fd, binary->bytes, binary->size) &&
                                        ftruncate(fd, (off_t)binary->size) == 0)) &&
+           futimens(fd, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, binary->status.st_mtim}) ==
+               0 &&
            fstat(fd, status) == 0;
 }
 

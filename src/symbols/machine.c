@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "symbols/dwarf/scopes.h"
+#include "symbols/source/source_file.h"
 #include "symbols/space.h"
 
 #include <inttypes.h>
@@ -60,6 +61,7 @@ void mp_machine_deinit(struct mp_machine *machine)
     mp_machine_rewind(machine);
     mp_table_each (struct mp_binary_entry, entry, &machine->binaries) {
         mp_debug_destroy(entry->binary->debug);
+        mp_source_files_deinit(&entry->binary->sources);
         mp_binary_deinit(entry->binary);
     }
     mp_table_deinit(&machine->binaries);

@@ -1,5 +1,6 @@
 """Live programs whose truth is known, the styles they are built in, and how to run them."""
 
+import json
 import os
 import subprocess
 from dataclasses import dataclass
@@ -7,6 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 SOURCE_DIR = Path(__file__).resolve().parent
+GO_CACHE = SOURCE_DIR.parent.parent / "build" / "go-cache"
 
 Verdict = Literal["false-sharing", "true-sharing", "nothing"]
 
@@ -86,6 +88,10 @@ CASES: list[Case] = [
     *_program("task_pool.c", "false-sharing", "gcc -O2 2", "clang -O1 -DSTEPS=200000 2"),
     *_program("traded_slots.c", "false-sharing", "gcc -O2 2 pin"),
     *_program("goroutines.go", "false-sharing", "go 4"),
+    *_program("global_fields.go", "false-sharing", "go 2"),
+    *_program("mutex_shards.go", "false-sharing", "go 2"),
+    *_program("arc_fields.rs", "false-sharing", "rustc -O 2"),
+    *_program("locked_shards.rs", "false-sharing", "rustc -O 2"),
     *_program("dense_table.c", "false-sharing", "gcc -O2 2", "clang -O2 -DENTRIES=4096 2"),
     *_program("called_hook.c", "false-sharing", "gcc -O2 2 pin", "clang -O2 -DTAIL 2"),
     *_program("two_views.c", "false-sharing", "gcc -O2 2"),
@@ -110,26 +116,45 @@ CASES: list[Case] = [
 ]
 
 
+def helpers(case: Case) -> list[Path]:
+    """The other files that a program is built from."""
+    ending = Path(case.source).suffix
+    return [SOURCE_DIR / f"harness{ending}"] if ending in (".go", ".rs") else [
+        *SOURCE_DIR.glob("*.h")]
+
+
+def compile_case(case: Case, source: Path, binary: Path, padded: bool = False) -> None:
+    """Compile a program or an edited copy of it. A warning is an error."""
+    if case.compiler == "go":
+        twin = source.parent / "twin.go"
+        text = f"package main\n\nconst twinPadding = {120 if padded else 0}\n"
+        (written := Path(f"{binary}-twin.go")).write_text(text)
+        (overlay := Path(f"{binary}.json")).write_text(
+            json.dumps({"Replace": {str(twin): str(written)}}))
+        words = ["go", "build", f"-overlay={overlay}", "-o", str(binary), str(source),
+                 str(source.parent / "harness.go"), str(twin)]
+    elif case.compiler == "rustc":
+        words = ["rustc", "--edition=2021", "-Dwarnings", *case.flags,
+                 *(["--cfg=padded"] if padded else []), str(source), "-o", str(binary)]
+    else:
+        words = [case.compiler, "-std=gnu++17" if source.suffix == ".cpp" else "-std=gnu17",
+                 "-Wall", "-Wextra", "-Werror", "-pthread", *case.flags,
+                 *(["-DPADDED"] if padded else []), str(source), "-o", str(binary)]
+    subprocess.run(words, check=True, env=os.environ | {"GOCACHE": str(GO_CACHE)})
+    binary.touch()
+
+
 def build(case: Case, out_dir: Path, padded: bool = False) -> Path:
     """Compile the case or its padded twin, unless the binary is up to date; return its path."""
     if padded and not case.has_twin:
         raise ValueError(f"{case.name} has no padded twin")
     source = SOURCE_DIR / case.source
     binary = out_dir.resolve() / (case.name + ("-padded" if padded else ""))
-    inputs = [source, Path(__file__), *SOURCE_DIR.glob("*.h")]
-    if binary.exists() and all(binary.stat().st_mtime > path.stat().st_mtime for path in inputs):
-        return binary
-    out_dir.mkdir(parents=True, exist_ok=True)
-    if case.compiler == "go":
-        twin = ["-ldflags", "-X main.padded=yes"] if padded else []
-        subprocess.run(["go", "build", *twin, "-o", str(binary), str(source)], check=True,
-                       env=os.environ | {"GOCACHE": str(binary.parent / "go-cache")})
-        binary.touch()
-        return binary
-    standard = "-std=gnu++17" if source.suffix == ".cpp" else "-std=gnu17"
-    defines = ["-DPADDED"] if padded else []
-    subprocess.run([case.compiler, standard, "-Wall", "-Wextra", "-pthread", *case.flags, *defines,
-                    str(source), "-o", str(binary)], check=True)
+    inputs = [source, Path(__file__), *helpers(case)]
+    if not binary.exists() or any(
+            binary.stat().st_mtime <= path.stat().st_mtime for path in inputs):
+        out_dir.mkdir(parents=True, exist_ok=True)
+        compile_case(case, source, binary, padded)
     return binary
 
 

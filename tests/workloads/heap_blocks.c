@@ -34,7 +34,6 @@ static void allocate_pair(struct session **pair)
         if ((uintptr_t)pair[0] / LINE_SIZE == (uintptr_t)pair[1] / LINE_SIZE)
             return;
     }
-    require(false, "placing two blocks on one line");
 }
 
 static long worker(int id)

@@ -1,420 +1,368 @@
 #include "analysis/contention/advice.h"
 
-#include "profile/site.h"
+#include "analysis/contention/fixes.h"
+#include "analysis/contention/idiom.h"
+#include "analysis/contention/members.h"
 
+#include <dwarf.h>
 #include <inttypes.h>
 
-#define TEXT(...) mp_resolver_text(adviser->resolver, __VA_ARGS__)
-
-enum { MAX_FIXES = 8, MAX_MEMBERS = 256 };
+#define TEXT(...) mp_arena_format(&adviser->arena, __VA_ARGS__)
 
 struct adviser {
-    struct mp_resolver *resolver;
+    const struct mp_named_line *line;
     struct mp_strings *strings;
-    struct mp_finding *finding;
-    struct mp_data_name *data;
-    size_t count;
-    uint64_t line_size;
-    struct mp_fix fixes[MAX_FIXES];
-    size_t fix_count;
+    struct mp_arena arena;
     const char *advice;
 };
 
-/* How the bytes of one access are used, by all accesses that start there or in the same member. */
-struct usage {
-    uint64_t writers, readers;   /* a bit for each thread, by a hash */
-    uint64_t bytes, rival_bytes; /* a bit for each 64th of the line */
-    uint64_t samples, sightings; /* the latter are hits and HITM samples */
-    bool shared;
-};
-
-static uint64_t start_of(const struct adviser *adviser, size_t index)
+/* A sentence that has been said is not said again. */
+static void say(struct adviser *adviser, const char *sentence)
 {
-    const struct mp_data_name *data_name = &adviser->data[index];
-    if (!data_name->typed)
-        return adviser->finding->accesses[index].address;
-    return data_name->typed_start +
-           (data_name->path.count ? data_name->path.parts[data_name->path.count - 1].offset : 0);
+    if (sentence && !strstr(adviser->advice, sentence))
+        adviser->advice = TEXT("%s%s%s", adviser->advice, *adviser->advice ? " " : "", sentence);
 }
 
-static struct usage usage_of(const struct adviser *adviser, size_t index)
+static const struct mp_advice_words *words_of(const struct mp_language *language)
 {
-    const struct mp_access *accesses = adviser->finding->accesses;
-    struct usage usage = {0};
-    for (size_t i = 0; i < adviser->count; i++) {
-        const struct mp_access *access = &accesses[i];
-        if (access->offset != accesses[index].offset &&
-            start_of(adviser, i) != start_of(adviser, index))
+    return &(language ? language : &mp_language_c)->words;
+}
+
+static const char *type_name(struct adviser *adviser, Dwarf_Die type)
+{
+    return mp_type_name(adviser->strings, &type);
+}
+
+static uint64_t type_size(Dwarf_Die type)
+{
+    return mp_type_size(&type);
+}
+
+static const char *keyword_of(Dwarf_Die type)
+{
+    const int tag = type.addr && dwarf_peel_type(&type, &type) == 0 ? dwarf_tag(&type) : 0;
+    return tag == DW_TAG_class_type ? "class" : tag == DW_TAG_union_type ? "union" : "struct";
+}
+
+/* Fills in the words of a language. See struct mp_advice_words. */
+static const char *expand(struct adviser *adviser, const char *words, const struct mp_fix *fix,
+                          const char *name)
+{
+    const uint64_t line_size = adviser->line->size;
+    const char *text = "";
+    for (const char *mark; (mark = strchr(words, '$')); words = mark + 2)
+        text = TEXT("%s%.*s%s", text, (int)(mark - words), words,
+                    mark[1] == 'N' ? name
+                    : mark[1] == 'K'
+                        ? keyword_of(fix->type)
+                        : TEXT("%" PRIu64, mark[1] == 'L' ? line_size
+                                                          : mp_unaligned_padding(fix->element_size,
+                                                                                 line_size)));
+    return TEXT("%s%s", text, words);
+}
+
+static const char *in_brackets(struct adviser *adviser, const char *srcline)
+{
+    return srcline ? TEXT(" (%s)", srcline) : "";
+}
+
+/* Such as "a (x.c:1), b (x.c:2) and c (x.c:3)", for all fixes with that action and fault. */
+static const char *list_names(struct adviser *adviser, const struct mp_fixes *fixes,
+                              const struct mp_fix *like, size_t *count)
+{
+    const char *list = NULL, *last = NULL;
+    *count = 0;
+    mp_array_each (fix, fixes->at, fixes->count) {
+        if (fix->action != like->action ||
+            (fix->fault == MP_NIL_CHECK) != (like->fault == MP_NIL_CHECK))
             continue;
-        *(access->op & MP_OP_STORE ? &usage.writers : &usage.readers) |= UINT64_C(1)
-                                                                         << access->tid % 64;
-        usage.bytes |= UINT64_C(1) << access->offset * 64 / adviser->line_size % 64;
-        usage.rival_bytes |= access->rival_bytes;
-        usage.samples += access->samples;
-        usage.sightings += access->hits + access->hitm;
-        usage.shared |= access->verdict == MP_TRUE_SHARING;
+        list = list ? TEXT("%s, %s", list, last) : last;
+        last = TEXT("%s%s", fix->name, in_brackets(adviser, fix->srcline));
+        ++*count;
     }
-    return usage;
+    return list ? TEXT("%s and %s", list, last) : last;
 }
 
-static bool has_several(uint64_t bits)
+static const char *align_type(struct adviser *adviser, const struct mp_fix *fix,
+                              const char *srcline)
 {
-    return bits & (bits - 1);
+    Dwarf_Die type = fix->type;
+    const char *name = type.addr ? mp_type_name(adviser->strings, &type) : fix->name;
+    const char *how = type.addr && mp_type_is_unnamed(&type) && fix->language->id <= MP_CPP
+                          ? expand(adviser, mp_language_c.words.align_type, fix, "the struct")
+                          : expand(adviser, words_of(fix->language)->align_type, fix,
+                                   TEXT("%.*s", (int)strcspn(name, "<"), name));
+    return TEXT("%s%s", how, in_brackets(adviser, srcline));
 }
 
-/*
- * Data with the same writer, or with none, can stay together. Where data changes owner, its writers
- * say nothing, and what counts is whether two cores were met on the two at once.
- */
-static bool must_part(struct usage a, struct usage b)
+static const char *fault_of(struct adviser *adviser, const struct mp_fix *fix)
 {
-    if ((!a.writers && !b.writers) || (a.shared && b.shared))
-        return false;
-    if (a.writers && b.writers && (has_several(a.writers) || has_several(b.writers)))
-        return a.rival_bytes & b.bytes || b.rival_bytes & a.bytes;
-    return has_several(a.writers | a.readers | b.writers | b.readers) && a.writers != b.writers;
-}
-
-static void add_fix(struct adviser *adviser, struct mp_fix fix, const char *sentence)
-{
-    for (size_t i = 0; i < adviser->fix_count; i++)
-        if (strcmp(adviser->fixes[i].action, fix.action) == 0 &&
-            adviser->fixes[i].name == fix.name && adviser->fixes[i].srcline == fix.srcline)
-            return;
-    if (adviser->fix_count == MAX_FIXES)
-        return;
-    adviser->fixes[adviser->fix_count++] = fix;
-    adviser->advice = adviser->advice ? TEXT("%s %s", adviser->advice, sentence) : sentence;
-}
-
-static const char *at(struct adviser *adviser, const char *srcline)
-{
-    return srcline ? TEXT(" at %s", srcline) : "";
-}
-
-static uint64_t whole_lines(const struct adviser *adviser, uint64_t size)
-{
-    return (size + adviser->line_size - 1) & -adviser->line_size;
-}
-
-static void advise_allocation(struct adviser *adviser, const struct mp_data_name *data_name,
-                              const char *why)
-{
-    if (!data_name->origin || data_name->mapped)
-        return;
-    const char *site = data_name->origin->srcline      ? data_name->origin->srcline
-                       : data_name->origin->call_count ? data_name->origin->calls[0]
-                                                       : NULL;
-    add_fix(adviser,
-            (struct mp_fix){"align-allocation", NULL, site, whole_lines(adviser, data_name->size)},
-            TEXT("%s allocate with aligned_alloc(%" PRIu64
-                 ", ...)%s; in C++17, new does that for an alignas(%" PRIu64 ") type.",
-                 why, adviser->line_size, at(adviser, site), adviser->line_size));
-}
-
-static void advise_blocks(struct adviser *adviser, struct mp_data_name *data_name)
-{
-    const char *site = data_name->origin->srcline      ? data_name->origin->srcline
-                       : data_name->origin->call_count ? data_name->origin->calls[0]
-                                                       : NULL;
-    uint64_t size = whole_lines(adviser, data_name->size);
-    const char *declared = data_name->typed && mp_type_is_record(&data_name->type)
-                               ? mp_declared_at(adviser->strings, &data_name->type, true)
-                               : NULL;
-    const char *other = declared ? TEXT(", or in C++ declare %s alignas(%" PRIu64 ") at %s",
-                                        mp_type_name(adviser->strings, &data_name->type),
-                                        adviser->line_size, declared)
-                                 : "";
-    add_fix(adviser, (struct mp_fix){"align-allocation", NULL, site, size, declared},
-            TEXT("Separate heap blocks share the line. Give each block of %" PRIu64
-                 " bytes its own: aligned_alloc(%" PRIu64 ", %" PRIu64 ")%s%s.",
-                 data_name->size, adviser->line_size, size, at(adviser, site), other));
-}
-
-static void advise_elements(struct adviser *adviser, struct mp_data_name *data_name,
-                            Dwarf_Die *type, uint64_t size)
-{
-    bool row = size != mp_type_size(type); /* of a matrix, which has no type of its own */
-    const char *name = row ? "row" : mp_type_name(adviser->strings, type),
-               *array = data_name->variable ? data_name->variable : "the array";
-    const char *declared =
-        !row && mp_type_is_record(type) ? mp_declared_at(adviser->strings, type, true) : NULL;
-    const char *where = data_name->origin ? data_name->origin->srcline : data_name->declared;
-    uint64_t padded = whole_lines(adviser, size);
-    if (adviser->finding->span) {
-        add_fix(adviser, (struct mp_fix){"partition", array, where, adviser->line_size},
-                TEXT("The threads take turns through the elements of %s. Give each thread a "
-                     "contiguous range of whole lines instead.",
-                     array));
-        return;
+    const char *array = fix->array ? fix->array : "an array";
+    switch (fix->fault) {
+    case MP_READ_NEIGHBOUR:
+        return TEXT("%s is only read, and shares its line with data that is written.", fix->victim);
+    case MP_NIL_CHECK:
+        return TEXT("Each nil check of a pointer to %s loads its first byte, on a line that other "
+                    "threads write.",
+                    type_name(adviser, fix->type));
+    case MP_REFERENCE_COUNT: return TEXT("%s shares a line with its reference count.", fix->name);
+    case MP_SEPARATE_OBJECTS: return "The threads use separate objects that share a line.";
+    case MP_ROWS:
+        return TEXT("Each thread has a row of its own in %s, and the rows share lines.", array);
+    case MP_UNALIGNED_BLOCK:
+        return *adviser->advice ? NULL : "The block does not start on a line boundary.";
+    case MP_WRITTEN_NEIGHBOURS: break;
     }
+    switch (fix->action) {
+    case MP_ALIGN_MEMBER: return "The threads write different members of one line.";
+    case MP_ALIGN_VARIABLE: return "Separate variables share the line.";
+    case MP_ALIGN_ALLOCATION: return "Separate heap blocks share the line.";
+    case MP_MOVE_MEMBER: return TEXT("Threads scan %s while others write in it.", array);
+    case MP_PARTITION: return TEXT("The threads take turns through the elements of %s.", array);
+    default: return TEXT("The threads use neighbouring elements of %s.", array);
+    }
+}
+
+static const char *remedy_for_block(struct adviser *adviser, const struct mp_fix *fix)
+{
+    const struct mp_contents *contents = &fix->origin->contents;
+    const bool in_c = !fix->language || fix->language->id <= MP_CPP;
+    const char *at = in_brackets(adviser, fix->srcline),
+               *how = expand(adviser,
+                             words_of(in_c && !contents->follows_type ? NULL : fix->language)
+                                 ->align_allocation,
+                             fix, "");
+    if (fix->fault == MP_UNALIGNED_BLOCK)
+        return TEXT("Align the allocation%s: %s.", at, how);
+    if (fix->origin->class)
+        return TEXT("Give each %s lines of its own: %s.", fix->name, how);
+    if (fix->type.addr && (contents->follows_type || !in_c))
+        how = align_type(adviser, fix, fix->type_srcline);
+    else if (contents->follows_type && contents->first.element &&
+             fix->element_size > type_size(contents->first.type))
+        how = TEXT("leave %" PRIu64 " bytes unused at each of its ends", adviser->line->size);
+    return TEXT("Give each block of %" PRIu64 " bytes%s lines of its own: %s.", fix->element_size,
+                at, how);
+}
+
+static const char *remedy_for_elements(struct adviser *adviser, const struct mp_fix *fix)
+{
+    const enum mp_language_id language = fix->language->id;
     const char *how =
-        declared ? TEXT("declare %s alignas(%" PRIu64 ") at %s", name, adviser->line_size, declared)
-                 : TEXT("wrap each %s in a struct that is alignas(%" PRIu64 ")%s", name,
-                        adviser->line_size, at(adviser, where));
-    add_fix(adviser,
-            (struct mp_fix){declared ? "align-type" : "wrap-elements", name,
-                            declared ? declared : where, padded},
-            TEXT("The threads use neighbouring elements of %s. Pad each from %" PRIu64
-                 " to %" PRIu64 " bytes, on a line boundary: %s.",
-                 array, size, padded, how));
-    advise_allocation(adviser, data_name, "Also");
+        fix->action == MP_ALIGN_TYPE
+            ? align_type(adviser, fix, fix->srcline)
+            : TEXT("%s%s", expand(adviser, words_of(fix->language)->wrap_elements, fix, fix->name),
+                   in_brackets(adviser, fix->srcline));
+    if (fix->fault == MP_REFERENCE_COUNT)
+        return TEXT("Start it on a new line: %s.", how);
+    if (language == MP_GO || language == MP_JAVA)
+        return TEXT("Keep them a line apart: %s.", how);
+    if (fix->element_size != type_size(fix->type) && fix->action == MP_ALIGN_TYPE)
+        return TEXT("Give each lines of its own: %s.", how);
+    if (fix->element_size == fix->size)
+        return TEXT("Start each on a line boundary: %s.", how);
+    return TEXT("Pad each from %" PRIu64 " to %" PRIu64 " bytes, on a line boundary: %s.",
+                fix->element_size, fix->size, how);
 }
 
-static void advise_member(struct adviser *adviser, struct mp_data_name *data_name,
-                          struct mp_part *part, size_t before, size_t after)
+static const char *remedy_of(struct adviser *adviser, const struct mp_fixes *fixes,
+                             const struct mp_fix *fix)
 {
-    const char *declared = mp_declared_at(adviser->strings, &part->member, true);
-    const char *name = part->name ? mp_intern(adviser->strings, part->name)
-                                  : mp_type_name(adviser->strings, &part->type);
-    size_t reader = usage_of(adviser, before).writers ? after : before;
-    const char *why = usage_of(adviser, reader).writers
-                          ? "The threads write different members of one line."
-                          : TEXT("%s is only read, and shares its line with data that is written.",
-                                 adviser->data[reader].name);
-    add_fix(adviser, (struct mp_fix){"align-member", name, declared, adviser->line_size},
-            TEXT("%s%sStart a new line with %s: alignas(%" PRIu64 ")%s.",
-                 adviser->advice ? "" : why, adviser->advice ? "" : " ", name, adviser->line_size,
-                 at(adviser, declared)));
-    advise_allocation(adviser, data_name, "Also");
-}
-
-static void advise_variables(struct adviser *adviser, const struct mp_data_name *data_name)
-{
-    add_fix(adviser,
-            (struct mp_fix){"align-variable", data_name->variable, data_name->declared,
-                            adviser->line_size},
-            TEXT("%sDeclare %s alignas(%" PRIu64 ")%s.",
-                 adviser->advice ? "" : "Separate variables share the line. ", data_name->variable,
-                 adviser->line_size, at(adviser, data_name->declared)));
-}
-
-/* Finds the outermost level at which two neighbours lie apart. */
-static void advise_pair(struct adviser *adviser, size_t before, size_t after)
-{
-    struct mp_data_name *a = &adviser->data[before], *b = &adviser->data[after];
-    bool pattern = adviser->finding->span;
-    if (!pattern && a->size && b->size && a->start != b->start) {
-        for (struct mp_data_name *data_name = a; data_name; data_name = data_name == a ? b : NULL) {
-            if (data_name->origin)
-                advise_blocks(adviser, data_name);
-            else
-                advise_variables(adviser, data_name);
-        }
-        return;
-    }
-    if (!a->typed || !b->typed)
-        return;
-    bool same_type =
-        mp_type_name(adviser->strings, &a->type) == mp_type_name(adviser->strings, &b->type);
-    size_t level = 0;
-    while (level < MP_MIN(a->path.count, b->path.count) &&
-           (pattern ? a->path.parts[level].name == b->path.parts[level].name
-                    : a->path.parts[level].offset == b->path.parts[level].offset))
-        level++;
-    bool apart = same_type && level < MP_MIN(a->path.count, b->path.count);
-    if (same_type && a->typed_start != b->typed_start && !(pattern && apart))
-        advise_elements(adviser, b, &b->type, mp_type_size(&b->type));
-    else if (apart && b->path.parts[level].element)
-        advise_elements(adviser, b, &b->path.parts[level].type, b->path.parts[level].size);
-    else if (apart)
-        advise_member(adviser, b, &b->path.parts[level], before, after);
-    else if (pattern && same_type)
-        advise_elements(adviser, b, &b->type, adviser->finding->stride);
-}
-
-/* Which element of the array around `element` an address lies in, counted from that one. */
-static int64_t element_index(uint64_t address, uint64_t element, uint64_t size)
-{
-    return address >= element ? (int64_t)((address - element) / size)
-                              : -(int64_t)((element - address - 1) / size) - 1;
-}
-
-/* Whether one thread's loop reads several elements of the line that nobody writes. */
-static bool is_scanned(const struct adviser *adviser, uint64_t element, uint64_t size)
-{
-    const struct mp_access *first = adviser->finding->accesses,
-                           *end = first + MP_MIN(adviser->count, MAX_MEMBERS);
-    uint64_t written = 0;
-    for (const struct mp_access *access = first; access < end; access++)
-        if (access->op & MP_OP_STORE)
-            written |= UINT64_C(1) << (element_index(access->address, element, size) & 63);
-    for (const struct mp_access *a = first; a < end; a++) {
-        for (const struct mp_access *b = first; b < a; b++) {
-            int64_t one = element_index(a->address, element, size),
-                    other = element_index(b->address, element, size);
-            if (a->tid == b->tid && a->symbol == b->symbol && one != other &&
-                !(written >> (one & 63) & 1) && !(written >> (other & 63) & 1))
-                return true;
-        }
-    }
-    return false;
-}
-
-/* Padding the elements of an array that is scanned would make each scan read more lines. */
-static void advise_scanned_arrays(struct adviser *adviser)
-{
-    for (size_t i = 0; i < MP_MIN(adviser->count, MAX_MEMBERS) && !adviser->finding->span; i++) {
-        struct mp_data_name *data = &adviser->data[i];
-        const struct mp_access *access = &adviser->finding->accesses[i];
-        size_t level = data->typed && access->op & MP_OP_STORE ? data->path.count : 0;
-        while (level && !data->path.parts[level - 1].element)
-            level--;
-        if (!data->typed || !(access->op & MP_OP_STORE) || level == data->path.count ||
-            (!level && !data->in_array))
-            continue;
-        struct mp_part *member = &data->path.parts[level], *element = level ? member - 1 : NULL;
-        uint64_t size = mp_type_size(&member->owner);
-        if (!member->name || member->size >= size ||
-            !is_scanned(adviser, data->typed_start + (element ? element->offset : 0), size))
-            continue;
-        const char *name = mp_intern(adviser->strings, member->name),
-                   *declared = mp_declared_at(adviser->strings, &member->member, true);
-        add_fix(adviser, (struct mp_fix){"move-member", name, declared, adviser->line_size},
-                TEXT("Threads scan this array while others write %s in it. Move %s%s out of %s, to "
-                     "a line of its own for each writer. Do not pad the elements: that would slow "
-                     "the scan.",
-                     name, name, at(adviser, declared),
-                     mp_type_name(adviser->strings, &member->owner)));
+    const struct mp_advice_words *words = words_of(fix->language);
+    size_t count;
+    const char *names = list_names(adviser, fixes, fix, &count),
+               *each = count > 1 ? "each of " : "";
+    const bool isolates = words == &mp_language_rust.words || words == &mp_language_java.words;
+    switch (fix->action) {
+    case MP_ALIGN_MEMBER:
+        if (fix->fault == MP_NIL_CHECK)
+            return TEXT("Pad the start of the struct, before %s: %s.", names,
+                        expand(adviser, words->align_member, fix, ""));
+        return TEXT(isolates ? "Give %s%s a line of its own: %s."
+                             : "Start a new line with %s%s: %s.",
+                    each, names, expand(adviser, words->align_member, fix, ""));
+    case MP_ALIGN_VARIABLE:
+        return TEXT(isolates ? "Give %s%s a line of its own: %s."
+                             : "Start a new line with %s%s: %s.",
+                    each, names, expand(adviser, words->align_variable, fix, ""));
+    case MP_ALIGN_ALLOCATION: return remedy_for_block(adviser, fix);
+    case MP_MOVE_MEMBER:
+        return TEXT("Move %s out of %s, to a line of its own for each writer. Do not pad the "
+                    "elements: that would slow the scan.",
+                    names, type_name(adviser, fix->type));
+    case MP_PARTITION:
+        return fix->fault == MP_ROWS
+                   ? TEXT("Keep each row in a local variable, or align the array%s and round each "
+                          "row "
+                          "up to a multiple of %" PRIu64 " bytes.",
+                          in_brackets(adviser, fix->srcline), fix->size)
+                   : "Give each thread a contiguous range of whole lines instead.";
+    default: return remedy_for_elements(adviser, fix);
     }
 }
 
-static void advise_false_sharing(struct adviser *adviser)
+/* Whether the reader needs to hear what it takes for the fix to have an effect. */
+static bool needs_honouring(const struct mp_fix *fix)
 {
-    advise_scanned_arrays(adviser);
-    if (adviser->advice)
-        return;
-    const struct mp_access *accesses = adviser->finding->accesses;
-    size_t before = SIZE_MAX;
-    struct usage last = {0};
-    uint64_t samples = 0;
-    for (size_t i = 0; i < adviser->count; i++)
-        samples += accesses[i].samples;
-    for (size_t first = 0, end = 0; first < adviser->count; first = end) {
-        size_t named = first;
-        for (; end < adviser->count && accesses[end].offset == accesses[first].offset; end++)
-            named = adviser->data[end].typed > adviser->data[named].typed ||
-                            adviser->data[end].size > adviser->data[named].size
-                        ? end
-                        : named;
-        struct usage usage = usage_of(adviser, named);
-        if (!usage.sightings && usage.samples * 50 < samples)
-            continue;
-        if (before != SIZE_MAX && must_part(last, usage))
-            advise_pair(adviser, before, named);
-        before = named;
-        last = usage;
+    if (fix->origin && fix->origin->class)
+        return fix->action != MP_WRAP_ELEMENTS && fix->action != MP_PARTITION;
+    return fix->origin && fix->origin->contents.follows_type &&
+           fix->action <= MP_ALIGN_ALLOCATION &&
+           (fix->action != MP_ALIGN_ALLOCATION || fix->type.addr);
+}
+
+static void advise_false_sharing(struct adviser *adviser, const struct mp_fixes *fixes)
+{
+    const struct mp_finding *finding = adviser->line->finding;
+    unsigned explained = 0;
+    mp_array_each (fix, fixes->at, fixes->count) {
+        /* One sentence has all the members, so one cause is enough for them. */
+        if (!(explained >> fix->action & 1) || fix->fault == MP_NIL_CHECK)
+            say(adviser, fault_of(adviser, fix));
+        explained |= fix->fault == MP_NIL_CHECK ? 0 : 1U << fix->action;
+        say(adviser, remedy_of(adviser, fixes, fix));
     }
-    if (adviser->advice)
+    mp_array_each (fix, fixes->at, fixes->count)
+        say(adviser, needs_honouring(fix) ? words_of(fix->language)->honoured : NULL);
+    if (fixes->count)
         return;
-    adviser->advice =
-        adviser->finding->span ? "The threads use different bytes of each line. Give each thread a "
-                                 "contiguous range of whole lines."
-        : adviser->finding->verdict == MP_MIXED
-            ? "Move the bytes marked false to lines of their own."
-            : "The threads use different bytes of one line. Move them to separate lines.";
+    if (finding->span)
+        say(adviser, "The threads use different bytes of each line. Give each thread a contiguous "
+                     "range of whole lines.");
+    else if (fixes->apart[0] && fixes->apart[1] && fixes->apart[0] != fixes->apart[1])
+        say(adviser,
+            TEXT("The threads use different bytes of one line. Move %s and %s to separate lines.",
+                 fixes->apart[0], fixes->apart[1]));
+    else
+        say(adviser,
+            finding->verdict == MP_MIXED
+                ? "Move the bytes marked false to lines of their own."
+                : "The threads use different bytes of one line. Move them to separate lines.");
+}
+
+static const struct mp_language *language_of(const struct mp_named_line *line, size_t index)
+{
+    struct mp_site *site = mp_site_at(&line->resolver->sites, line->finding->accesses[index].site);
+    const struct mp_frame *frame = mp_site_frame(site, true);
+    return line->data[index].language ? line->data[index].language
+           : site->in_java            ? &mp_language_java
+           : frame                    ? mp_language_of_file(frame->file)
+                                      : NULL;
+}
+
+static const char *remedy_for_idiom(struct adviser *adviser, size_t index)
+{
+    const struct mp_data_name *data = &adviser->line->data[index];
+    const struct mp_advice_words *words = words_of(language_of(adviser->line, index));
+    switch (adviser->line->finding->idiom) {
+    case MP_IDIOM_REFERENCE_COUNT:
+        return data->counts_references ? words->reference_count
+                                       : TEXT("By its name it is a reference count. %s",
+                                              mp_language_c.words.reference_count);
+    case MP_IDIOM_READ_LOCK:
+        return TEXT("It is taken mostly to read, but each reader writes to it. %s",
+                    words->snapshot);
+    case MP_IDIOM_LOCK: return "Take the lock less often, or split it.";
+    case MP_IDIOM_FLAG:
+        return "It is stored to again and again. If its value seldom changes, test it first, and "
+               "store only a new value.";
+    case MP_IDIOM_RING_INDEX:
+        return "It looks like a ring's index, which one side writes and the other reads. Keep a "
+               "copy "
+               "of the other side's index, and read it again only when the ring seems full or "
+               "empty.";
+    case MP_IDIOM_SINGLE_WRITER:
+        return "One thread writes it and others read it. Publish it less often, or let each reader "
+               "keep a copy for longer.";
+    case MP_IDIOM_COUNTER:
+        return TEXT(
+            "They all update it. %s If it hands out work or numbers, take a batch at a time.",
+            words->counter);
+    default: return "Shard the value or batch the updates.";
+    }
 }
 
 static void advise_true_sharing(struct adviser *adviser)
 {
-    const struct mp_access *accesses = adviser->finding->accesses, *hottest = NULL;
-    bool lock = false;
-    mp_array_each (access, accesses, adviser->count) {
-        lock |= access->lock_code && access->verdict == MP_TRUE_SHARING;
-        if (access->verdict == MP_TRUE_SHARING && (!hottest || access->share > hottest->share))
+    struct mp_finding *finding = adviser->line->finding;
+    const struct mp_access *hottest = NULL;
+    mp_array_each (access, finding->accesses, finding->access_count)
+        if (access->verdict == MP_TRUE_SHARING &&
+            (!hottest || access->share + access->stalls > hottest->share + hottest->stalls))
             hottest = access;
-    }
     /* Padding is said not to help only where two cores were seen on the same bytes at once. */
-    if (!hottest && adviser->advice)
+    if (!hottest && *adviser->advice)
         return;
-    const char *name = hottest && hottest->data && adviser->data[hottest - accesses].typed
-                           ? hottest->data
-                           : "the same bytes";
-    const char *remedy =
-        lock ? "Take the lock less often, or split it." : "Shard the value or batch the updates.";
-    adviser->advice =
-        adviser->advice
-            ? TEXT("%s The threads will still share %s: padding will not help there. %s",
-                   adviser->advice, name, remedy)
-            : TEXT("The threads share %s, so padding will not help. %s", name, remedy);
+    const size_t index = hottest ? (size_t)(hottest - finding->accesses) : 0;
+    const struct mp_data_name *data = &adviser->line->data[index];
+    const char *name = !hottest || !hottest->data         ? "the same bytes"
+                       : data->counts_references          ? TEXT("the %s", hottest->data)
+                       : data->language || data->variable ? hottest->data
+                                                          : "the same bytes";
+    finding->idiom = hottest ? mp_find_idiom(adviser->line, index) : MP_IDIOM_UNKNOWN;
+    say(adviser,
+        TEXT(*adviser->advice ? "The threads will still share %s: padding will not help there."
+                              : "The threads share %s, so padding will not help.",
+             name));
+    say(adviser, remedy_for_idiom(adviser, index));
 }
 
-static void add_users(struct adviser *adviser, struct mp_member *member, uint64_t address,
-                      struct mp_arena *arena)
+static const char *title_of(struct mp_strings *strings, struct mp_data_name *data)
 {
-    member->readers = mp_arena_alloc(arena, (adviser->count + 1) * sizeof(uint32_t));
-    member->writers = mp_arena_alloc(arena, (adviser->count + 1) * sizeof(uint32_t));
-    for (size_t i = 0; i < adviser->count; i++) {
-        const struct mp_access *access = &adviser->finding->accesses[i];
-        uint32_t *slot = access->op & MP_OP_STORE ? member->writers : member->readers;
-        while (*slot && *slot != access->tid)
-            slot++;
-        if (access->address < address + member->size &&
-            access->address + MP_MAX(access->size, 1) > address)
-            *slot = access->tid;
-    }
+    const char *type =
+        data->typed && !mp_type_is_unnamed(&data->root.type) && !data->counts_references
+            ? mp_type_name(strings, &data->root.type)
+            : NULL;
+    if (data->variable &&
+        (data->storage == MP_STORAGE_GLOBAL || data->storage == MP_STORAGE_THREAD_LOCAL))
+        return mp_intern_format(strings, "%s%s%s, %s", data->variable, type ? ": " : "",
+                                type ? type : "",
+                                data->storage == MP_STORAGE_GLOBAL ? "global" : "thread-local");
+    if (data->origin && data->origin->class)
+        return mp_intern_format(strings, "%s: Java heap", data->object);
+    return type && data->object ? mp_intern_format(strings, "%s: %s", type, data->object)
+                                : data->object;
 }
 
-static void lay_out(struct adviser *adviser, size_t index, struct mp_arena *arena)
+/* The access that has a name, then one of these operations, then the greatest share. */
+static size_t hottest_named(const struct mp_named_line *line, enum mp_op ops)
 {
-    struct mp_layout_of *layout = &adviser->finding->layout;
-    uint64_t offset, address = adviser->finding->accesses[index].address;
-    Dwarf_Die type;
-    if (!mp_data_name_record(&adviser->data[index], address, &type, &offset) ||
-        !mp_type_is_record(&type) || !mp_declared_at(adviser->strings, &type, true) ||
-        adviser->finding->span)
-        return;
-    *layout = (struct mp_layout_of){mp_type_name(adviser->strings, &type),
-                                    mp_declared_at(adviser->strings, &type, true), address - offset,
-                                    mp_type_size(&type)};
-    for (struct mp_part part = {0};
-         layout->count < MAX_MEMBERS && mp_type_next_member(&type, &part);)
-        layout->count++;
-    layout->members = mp_arena_alloc(arena, layout->count * sizeof(*layout->members));
-    struct mp_part part = {0};
-    for (size_t i = 0; i < layout->count && mp_type_next_member(&type, &part); i++) {
-        layout->members[i] = (struct mp_member){
-            part.name, mp_type_name(adviser->strings, &part.type), part.offset, part.size};
-        add_users(adviser, &layout->members[i], layout->address + part.offset, arena);
-    }
-}
-
-static const char *title_of(struct adviser *adviser, struct mp_data_name *data_name)
-{
-    static const char *const storages[] = {
-        [MP_STORAGE_GLOBAL] = "global", [MP_STORAGE_THREAD_LOCAL] = "thread-local"};
-    const char *type = data_name->typed ? mp_type_name(adviser->strings, &data_name->type) : NULL;
-    if (data_name->variable && data_name->storage <= MP_STORAGE_THREAD_LOCAL &&
-        storages[data_name->storage])
-        return TEXT("%s%s%s, %s", data_name->variable, type ? ": " : "", type ? type : "",
-                    storages[data_name->storage]);
-    return type && data_name->object ? TEXT("%s: %s", type, data_name->object) : data_name->object;
-}
-
-void mp_advise(struct mp_resolver *resolver, uint64_t line_size, struct mp_finding *finding,
-               struct mp_data_name *data, struct mp_arena *arena)
-{
-    const size_t count = finding->access_count;
-    struct adviser adviser = {resolver, &resolver->machine.search.strings, finding, data, count,
-                              line_size};
     size_t hottest = 0;
-    for (size_t i = 1; i < count; i++)
-        if (data[i].typed > data[hottest].typed ||
-            (data[i].typed == data[hottest].typed &&
-             finding->accesses[i].share > finding->accesses[hottest].share))
-            hottest = i;
-    finding->object = title_of(&adviser, &data[hottest]);
+    double best = -1;
+    for (size_t i = 0; i < line->finding->access_count; i++) {
+        const struct mp_access *access = &line->finding->accesses[i];
+        const double rank = 4 * (line->data[i].language != NULL) + 2 * ((access->op & ops) != 0) +
+                            access->share + access->stalls;
+        hottest = rank > best ? i : hottest;
+        best = MP_MAX(best, rank);
+    }
+    return hottest;
+}
+
+void mp_advise(const struct mp_named_line *line, struct mp_arena *arena)
+{
+    struct mp_finding *finding = line->finding;
+    struct adviser adviser = {line, &line->resolver->machine.search.strings, .advice = ""};
+    finding->object = title_of(adviser.strings, &line->data[hottest_named(line, MP_OP_MODIFY)]);
     if (finding->verdict == MP_UNPROVEN) {
         finding->advice = "There are signs of contention, but too few samples to tell its kind. "
                           "Record for longer.";
         return;
     }
-    if (finding->verdict != MP_TRUE_SHARING)
-        advise_false_sharing(&adviser);
+    if (finding->verdict != MP_TRUE_SHARING) {
+        struct mp_fixes fixes;
+        mp_choose_fixes(line, &fixes);
+        advise_false_sharing(&adviser, &fixes);
+        finding->fix_count = fixes.count;
+        finding->fixes = memcpy(mp_arena_alloc(arena, fixes.count * sizeof(*fixes.at)), fixes.at,
+                                fixes.count * sizeof(*fixes.at));
+    }
     advise_true_sharing(&adviser);
-    finding->advice = adviser.advice;
-    finding->fix_count = adviser.fix_count;
-    finding->fixes = memcpy(mp_arena_alloc(arena, adviser.fix_count * sizeof(*adviser.fixes)),
-                            adviser.fixes, adviser.fix_count * sizeof(*adviser.fixes));
-    lay_out(&adviser, hottest, arena);
+    const size_t hottest = hottest_named(line, MP_OP_MODIFY);
+    if (!line->data[hottest].language && language_of(line, hottest) == &mp_language_java)
+        say(&adviser, "Java's objects have names only under a collector that pauses to move them, "
+                      "such as that of -XX:+UseG1GC.");
+    finding->advice = mp_intern(adviser.strings, adviser.advice);
+    mp_arena_deinit(&adviser.arena);
+    mp_list_members(line, hottest_named(line, MP_OP_STORE), arena);
 }

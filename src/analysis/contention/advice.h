@@ -1,10 +1,14 @@
-/* What to change for one finding, and the layout of the struct at fault. */
+/* What to change for one finding, in the words of its language. */
 #pragma once
 
-#include "analysis/contention/contention.h"
-#include "profile/data_name.h"
+#include "analysis/contention/names.h"
 
-/* `data` is parallel to the finding's accesses. Fills in `object`, `advice`, `fixes` and `layout`.
+/* Fills in the finding's `object`, `advice`, `idiom`, `fixes` and `layout`. */
+void mp_advise(const struct mp_named_line *line, struct mp_arena *arena);
+
+/* How many bytes Go needs after an element, which it cannot align, to keep the next off its lines.
  */
-void mp_advise(struct mp_resolver *resolver, uint64_t line_size, struct mp_finding *finding,
-               struct mp_data_name *data, struct mp_arena *arena);
+static inline uint64_t mp_unaligned_padding(uint64_t size, uint64_t line_size)
+{
+    return ((size + 2 * line_size - sizeof(uint64_t) - 1) & -line_size) - size;
+}

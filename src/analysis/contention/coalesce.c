@@ -117,6 +117,7 @@ static void keep_common(struct mp_access *sum, const struct mp_access *other)
     FORGET_IF_UNLIKE(srcline);
     FORGET_IF_UNLIKE(dso);
     FORGET_IF_UNLIKE(data);
+    FORGET_IF_UNLIKE(member);
     FORGET_IF_UNLIKE(type);
     FORGET_IF_UNLIKE(caller);
     FORGET_IF_UNLIKE(origin);

@@ -1,6 +1,8 @@
 /* Contended cache lines: who touches them, whether the sharing is false or true, and its cost. */
 #pragma once
 
+#include "analysis/contention/change.h"
+#include "analysis/contention/fix.h"
 #include "mem/constants.h"
 #include "mem/gain.h"
 #include "mem/sharing.h"
@@ -30,14 +32,17 @@ struct mp_access {
     uint32_t pid, tid;
     uint16_t offset, size; /* size 0 if unknown */
     enum mp_op op;
-    bool locked, inferred, lock_code;
+    bool locked, inferred;
+    bool on_lock; /* the data is a lock, or the code is a lock's */
     enum mp_verdict verdict;
     uint64_t address, ip, samples, hitm, hits;
     double share;
     double
         stalls; /* the inferred part of the total that was lost behind it, on other instructions */
     const char *comm, *symbol, *srcline, *dso, *data, *type;
-    const char *caller; /* the user's function, where `symbol` is a library's */
+    const char *member;     /* `data` with every index as [*] */
+    const char *aliases[2]; /* other spellings of `data`, which suppressions may use */
+    const char *caller;     /* the user's function, where `symbol` is a library's */
     const struct mp_origin *origin;
     bool global;          /* `data` begins with the name of a variable that has one place */
     uint64_t rival_bytes; /* a bit for each 64th of the line on which a rival core was met */
@@ -54,13 +59,6 @@ struct mp_access {
     size_t cpu_count, chain_count;
 };
 
-/* One change that the advice asks for. */
-struct mp_fix {
-    const char *action, *name, *srcline;
-    uint64_t size;
-    const char *type_srcline; /* for an allocation: where its type is declared */
-};
-
 struct mp_member {
     const char *name, *type;
     uint64_t offset, size;
@@ -69,10 +67,22 @@ struct mp_member {
 
 /* The struct that a finding lies in. `count` is 0 if there is none. */
 struct mp_layout_of {
-    const char *type, *declared;
+    const char *type, *declared; /* the latter may be NULL */
     uint64_t address, size;
     size_t count;
     struct mp_member *members;
+};
+
+/* What truly shared data is used for. */
+enum mp_idiom {
+    MP_IDIOM_UNKNOWN,
+    MP_IDIOM_REFERENCE_COUNT,
+    MP_IDIOM_READ_LOCK,
+    MP_IDIOM_LOCK,
+    MP_IDIOM_FLAG,
+    MP_IDIOM_RING_INDEX,
+    MP_IDIOM_SINGLE_WRITER,
+    MP_IDIOM_COUNTER,
 };
 
 struct mp_finding {
@@ -101,8 +111,10 @@ struct mp_finding {
     uint64_t lines;
 
     const char *object, *advice;
+    enum mp_idiom idiom;
     struct mp_fix *fixes;
     size_t fix_count;
+    const struct mp_patch *patch; /* NULL unless mp_write_patches() has been at it */
     struct mp_layout_of layout;
     struct mp_access *accesses; /* by offset */
     size_t access_count;
@@ -187,6 +199,7 @@ struct mp_contention {
     MP_VEC(struct mp_contended) ranges;   /* where contention explains much of the time */
     MP_VEC(struct mp_wait) waits;         /* longest first */
     struct mp_experiments experiments;
+    struct mp_changes changes;    /* of all patches together; see mp_write_patches() */
     uint64_t lines, shared_lines; /* that were sampled; by several threads, one writing */
     uint64_t minor;               /* contended lines that cost too little to list */
     double minor_cost;            /* theirs together; of those not examined, only the transfers */

@@ -51,31 +51,32 @@ static struct mp_access describe_sum(struct mp_resolver *resolver, const struct 
     const char *own = mp_site_function(site);
     bool library = site->in_runtime_library ||
                    (sum->caller && !mp_site_frame(site, true) && !mp_is_outline_atomic(own));
-    return (struct mp_access){.pid = sum->pid,
-                              .tid = sum->tid,
-                              .threads = 1,
-                              .site = sum->caller ? sum->caller - 1 : sum->site,
-                              .offset = sum->offset,
-                              .size = sum->size,
-                              .op = sum->op,
-                              .locked = sum->locked,
-                              .inferred = sum->inferred * 2 > sum->samples && !sum->hits,
-                              .verdict = sum->verdict,
-                              .lock_code =
-                                  mp_site_roles(site) & (MP_FUNCTION_LOCK | MP_FUNCTION_SPIN_LOCK),
-                              .address = sum->address,
-                              .ip = sum->ip,
-                              .samples = sum->samples,
-                              .hitm = sum->hitm,
-                              .hits = sum->hits,
-                              .rival_bytes = sum->rival_bytes,
-                              .share = (double)(sum->weight - sum->skid) / total,
-                              .stalls = ((double)sum->charged * kept + (double)sum->skid) / total,
-                              .comm = sum->comm,
-                              .symbol = library ? own : function,
-                              .caller = library && sum->caller ? function : NULL,
-                              .srcline = mp_frame_text(&resolver->sites, frame),
-                              .dso = mp_site_dso(&resolver->sites, site)};
+    return (struct mp_access){
+        .pid = sum->pid,
+        .tid = sum->tid,
+        .threads = 1,
+        .site = sum->caller ? sum->caller - 1 : sum->site,
+        .offset = sum->offset,
+        .size = sum->size,
+        .op = sum->op,
+        .locked = sum->locked,
+        .inferred = sum->inferred * 2 > sum->samples && !sum->hits,
+        .verdict = sum->verdict,
+        .on_lock = mp_site_inlined_roles(site) &
+                   (MP_FUNCTION_LOCK | MP_FUNCTION_SPIN_LOCK | MP_FUNCTION_TAKES_LOCK),
+        .address = sum->address,
+        .ip = sum->ip,
+        .samples = sum->samples,
+        .hitm = sum->hitm,
+        .hits = sum->hits,
+        .rival_bytes = sum->rival_bytes,
+        .share = (double)(sum->weight - sum->skid) / total,
+        .stalls = ((double)sum->charged * kept + (double)sum->skid) / total,
+        .comm = sum->comm,
+        .symbol = library ? own : function,
+        .caller = library && sum->caller ? function : NULL,
+        .srcline = mp_frame_text(&resolver->sites, frame),
+        .dso = mp_site_dso(&resolver->sites, site)};
 }
 
 static int by_offset(const void *left, const void *right)
@@ -95,65 +96,6 @@ static enum mp_distance usual_distance(const struct mp_case *line)
     while (distance && (uint64_t)line->distances[distance] * 10 <= total)
         distance--;
     return distance;
-}
-
-/* A lock's functions name it only at its first word. Its other words take that name. */
-static void share_names(struct mp_finding *finding, struct mp_data_name *data, size_t count)
-{
-    for (size_t i = 0, named = SIZE_MAX; i < count; i++) {
-        const struct mp_path *path = named == SIZE_MAX ? NULL : &data[named].path;
-        const struct mp_part *last = path && path->count ? &path->parts[path->count - 1] : NULL;
-        if (data[i].typed)
-            named = i;
-        else if (last && data[i].start == data[named].start &&
-                 finding->accesses[i].address - data[named].typed_start - last->offset < last->size)
-            data[i] = data[named];
-    }
-    for (size_t i = count; i-- > 1;)
-        if (!data[i - 1].typed && data[i].typed && data[i - 1].start == data[i].start &&
-            finding->accesses[i - 1].address == finding->accesses[i].address)
-            data[i - 1] = data[i];
-}
-
-/* The accesses of an array stand for every element, not for the one that was sampled first. */
-static const char *without_index(struct mp_resolver *resolver, const char *name)
-{
-    const char *open = name ? strchr(name, '[') : NULL, *close = open ? strchr(open, ']') : NULL;
-    return close ? mp_resolver_text(resolver, "%.*s[*%s", (int)(open - name), name, close) : name;
-}
-
-static void set_names(struct mp_resolver *resolver, const struct mp_finding *finding,
-                      struct mp_access *access, struct mp_data_name *name)
-{
-    access->data = finding->span ? without_index(resolver, name->name) : name->name;
-    access->type =
-        name->typed ? mp_type_name(&resolver->machine.search.strings, &name->type) : NULL;
-    access->origin = name->origin;
-    access->global = name->storage == MP_STORAGE_GLOBAL || name->storage == MP_STORAGE_THREAD_LOCAL;
-}
-
-static void name_accesses(const struct mp_evidence *evidence, const struct mp_case *line,
-                          struct mp_finding *finding, struct mp_arena *arena)
-{
-    struct mp_resolver *resolver = evidence->resolver;
-    MP_AUTOFREE struct mp_data_name *names = mp_resize(NULL, line->sum_count, sizeof(*names));
-    for (size_t i = 0; i < line->sum_count; i++) {
-        const struct mp_access_sum *sum = &line->sums[i];
-        mp_data_name_find(resolver,
-                          &(struct mp_data_access){line->location + sum->offset, sum->address,
-                                                   line->mapping, sum->site, sum->caller,
-                                                   sum->block, sum->area, sum->size, sum->locked},
-                          &names[i]);
-        /* Shared memory may be mapped at several addresses. The finding uses the first. */
-        uint64_t shift = finding->span ? 0 : finding->address + sum->offset - sum->address;
-        finding->accesses[i].address += shift;
-        names[i].start += names[i].size ? shift : 0;
-        names[i].typed_start += shift;
-    }
-    share_names(finding, names, line->sum_count);
-    for (size_t i = 0; i < line->sum_count; i++)
-        set_names(resolver, finding, &finding->accesses[i], &names[i]);
-    mp_advise(resolver, evidence->line_size, finding, names, arena);
 }
 
 /* Adds up the lines. Gives the part of their charged stalls that the transfers can explain. */
@@ -225,6 +167,8 @@ struct mp_finding mp_describe_bug(const struct mp_evidence *evidence, const stru
             mp_sources_describe(sources, &line->sums[i], &finding.accesses[i], arena);
         finding.sizes_unknown |= !line->sums[i].size;
     }
-    name_accesses(evidence, line, &finding, arena);
+    MP_AUTO(mp_named_line_deinit)
+    struct mp_named_line named = mp_name_accesses(evidence, line, &finding);
+    mp_advise(&named, arena);
     return finding;
 }

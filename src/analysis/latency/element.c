@@ -102,8 +102,7 @@ static const char *member_at(struct mp_strings *strings, Dwarf_Die type, uint64_
         return NULL;
     *member = path.parts[count - 1];
     /* A path ends at one of the user's structs only in its padding, or in a union. */
-    if (mp_type_is_record(&member->type) && mp_declared_at(strings, &member->type, true) &&
-        member->size > sizeof(uint64_t))
+    if (mp_type_is_users(&member->type) && member->size > sizeof(uint64_t))
         return NULL;
     return name + 1;
 }

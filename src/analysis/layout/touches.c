@@ -1,6 +1,7 @@
 #include "analysis/layout/touches.h"
 
 #include "analysis/latency/hotspots.h"
+#include "base/file.h"
 #include "perfdata/notes.h"
 #include "profile/data_name.h"
 
@@ -18,7 +19,7 @@ struct mp_touched_type *mp_touched_type(struct mp_touches *touches, struct mp_st
     const uint64_t key[] = {dwarf_diename(&plain) || !declared ? (uintptr_t)name : 0,
                             (uintptr_t)declared, mp_type_size(type)};
     struct mp_touched_type *entry = mp_table_get(&touches->types, key);
-    if (!entry->name || (!key[0] && strchr(entry->name, '{'))) {
+    if (!entry->name || (!key[0] && mp_starts_with(entry->name, "unnamed "))) {
         entry->name = name;
         entry->die = plain;
     }
@@ -79,9 +80,9 @@ static void add_access(struct mp_touches *touches, struct mp_resolver *resolver,
     struct mp_data_name data = {0};
     if (!owner || !mp_is_runtime_library(owner->path))
         mp_data_name_find(resolver, &seen->access, &data);
-    bool typed = data.typed && mp_type_is_record(&data.type);
+    bool typed = data.typed && mp_type_is_record(&data.root.type);
     if (typed)
-        add_touch(touches, resolver, seen, &data.type, data.typed_start, data.in_array);
+        add_touch(touches, resolver, seen, &data.root.type, data.typed_start, data.in_array);
     for (size_t i = 0; data.typed && i < data.path.count; i++) {
         struct mp_part *part = &data.path.parts[i];
         if (part->size != mp_type_size(&part->type) || !mp_type_is_record(&part->type))

@@ -13,7 +13,7 @@ static uint64_t place_of(struct mp_stacks *stacks, struct mp_space *space, uint6
 {
     struct mp_resolver *resolver = stacks->context.resolver;
     uint32_t index = mp_site_find(&resolver->sites, space, ip);
-    struct mp_place *place = mp_table_get(&stacks->places, MP_KEY(index));
+    struct mp_code_place *place = mp_table_get(&stacks->places, MP_KEY(index));
     if (!place->count) {
         struct mp_site *site = mp_site_at(&resolver->sites, index);
         struct mp_frames frames = {.count = 1};
@@ -28,7 +28,8 @@ static uint64_t place_of(struct mp_stacks *stacks, struct mp_space *space, uint6
                         : mp_resolver_text(resolver, "%s+%s", mp_site_dso(&resolver->sites, site),
                                            mp_site_label(&resolver->sites, index));
         size_t size = frames.count * sizeof(*frames.at);
-        *place = (struct mp_place){index, ip, mp_site_dso(&resolver->sites, site), frames.count,
+        *place =
+            (struct mp_code_place){index, ip, mp_site_dso(&resolver->sites, site), frames.count,
                                    memcpy(mp_arena_alloc(&stacks->arena, size), frames.at, size)};
     }
     return mp_table_index(&stacks->places, place);
@@ -59,7 +60,7 @@ struct mp_error *mp_stacks_build(const struct mp_query *query,
     MP_AUTO(mp_levels_deinit) struct mp_levels levels = {0};
     const uint32_t words = HEAD + (uint32_t)options->key_count;
     stacks->options = *options;
-    stacks->places = MP_TABLE(struct mp_place, 1);
+    stacks->places = MP_TABLE(struct mp_code_place, 1);
     stacks->calls = MP_TABLE(struct mp_call, 2);
     stacks->rows = (struct mp_table){words, (words + SUMS) * 8};
     MP_TRY(mp_key_context_init(&stacks->context, resolver, options->parent, options->time_slice));

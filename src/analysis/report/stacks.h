@@ -5,7 +5,7 @@
 #include "symbols/dwarf/scopes.h"
 
 /* An address of code, with the calls that were inlined there, innermost first. */
-struct mp_place {
+struct mp_code_place {
     uint64_t site;
     uint64_t ip;
     const char *binary;

@@ -1,10 +1,12 @@
 /* memprof c2c: contended cache lines, and the CI gate on them. */
+#include "analysis/patch/patch.h"
 #include "cli/commands/table.h"
 #include "cli/gate_status.h"
 #include "cli/job.h"
 #include "cli/options/gate.h"
 #include "cli/options/record.h"
 #include "cli/options/values.h"
+#include "cli/patch_status.h"
 
 #include <strings.h>
 
@@ -19,6 +21,7 @@ static struct mp_error *run(struct mp_arguments *arguments, char **words)
     MP_TRY(mp_job_load(&job, arguments, words));
     MP_TRY(mp_contention_find(&job.query, &arguments->contention, &contention));
     MP_TRY(mp_gate_run(&job, arguments, &gated));
+    mp_write_patches(&contention);
     if (job.format->html) {
         MP_TRY(mp_job_write_html(&job, &contention, NULL));
     } else {
@@ -26,6 +29,8 @@ static struct mp_error *run(struct mp_arguments *arguments, char **words)
         job.format->contention(job.out, &contention);
         MP_TRY(mp_job_finish(&job, &contention.summary));
     }
+    if (job.format->changes_only)
+        mp_tell_patches(&contention);
     arguments->status = mp_gate_tell(&arguments->gate, &gated, job.command_status);
     return NULL;
 }
@@ -92,10 +97,11 @@ const struct mp_command mp_command_c2c = {
     .summary = "find contended cache lines, and tell false sharing from true",
     .examples = "  memprof c2c -- ./server\n"
                 "  memprof c2c --measure -- ./server\n"
+                "  memprof c2c --format patch | patch -p1\n"
                 "  memprof c2c -i perf.data --format html -o report.html\n"
                 "  memprof c2c --fail-on false-sharing --min-share 5% -- ./tests\n",
     .options = {options, mp_gate_options, mp_input_options, mp_trace_options, mp_filter_options},
     .records = true,
-    .formats = "text, json, csv or html",
+    .formats = "text, json, csv, html or patch",
     .run = run,
 };

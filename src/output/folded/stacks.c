@@ -24,7 +24,7 @@ static void add_calls(mp_bytes *line, const struct mp_stacks *stacks, const stru
 {
     if (call->caller)
         add_calls(line, stacks, mp_caller_of(stacks, call));
-    const struct mp_place *place = mp_table_at(&stacks->places, call->place);
+    const struct mp_code_place *place = mp_table_at(&stacks->places, call->place);
     for (size_t i = place->count; i-- > 0;)
         add_frame(line, place->frames[i].function, false);
 }

@@ -28,6 +28,7 @@ static void write_findings(struct mp_json *json, const struct mp_contention *con
 {
     const size_t own = contention->findings.count, all = own + contention->neighbours.count;
     mp_json_number(json, "finding_count", all);
+    mp_json_text(json, "layout_warning", MP_LAYOUT_WARNING);
     mp_json_open(json, "findings", '[');
     for (size_t i = 0; i < all && i <= (size_t)(MP_HTML_FINDINGS - 1) >> halvings; i++) {
         struct mp_finding finding =

@@ -1,6 +1,7 @@
 #include "output/json/encoder.h"
 
 #include "output/names.h"
+#include "output/shorten.h"
 
 #include <inttypes.h>
 #include <jansson.h>

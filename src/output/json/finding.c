@@ -1,5 +1,7 @@
 #include "output/json/finding.h"
 
+#include "symbols/source/excerpt.h"
+
 static void write_nodes(struct mp_json *json, const struct mp_access *access)
 {
     struct mp_node_samples node;
@@ -111,14 +113,50 @@ static void write_layout(struct mp_json *json, const struct mp_layout_of *layout
     mp_json_close(json, '}');
 }
 
+static void write_lines(struct mp_json *json, const char *key, const char *text)
+{
+    MP_AUTO(mp_arena_deinit) struct mp_arena arena = {0};
+    mp_json_open(json, key, '[');
+    for (; *text; text += *text == '\n') {
+        mp_json_text(json, NULL, mp_line_without_tabs(&arena, text));
+        text = strchrnul(text, '\n');
+    }
+    mp_json_close(json, ']');
+}
+
+static void write_patch(struct mp_json *json, const struct mp_patch *patch)
+{
+    if (!patch) {
+        mp_json_text(json, "patch", NULL);
+        return;
+    }
+    mp_json_open(json, "patch", '{');
+    mp_json_text(json, "declined", patch->declined);
+    mp_json_text(json, "caution", patch->caution);
+    mp_json_open(json, "changes", '[');
+    mp_array_each (change, patch->changes.at, patch->changes.count) {
+        mp_json_open(json, NULL, '{');
+        mp_json_text(json, "file", change->path ? change->path : change->file->path);
+        mp_json_number(json, "line", change->line);
+        write_lines(json, "removed", change->before);
+        write_lines(json, "added", change->after);
+        mp_json_close(json, '}');
+    }
+    mp_json_close(json, ']');
+    mp_json_close(json, '}');
+}
+
 static void write_advice(struct mp_json *json, const struct mp_finding *finding)
 {
+    static const char *const idioms[] = {NULL,   "reference-count", "read-lock",     "lock",
+                                         "flag", "ring-index",      "single-writer", "counter"};
     mp_json_text(json, "advice", finding->advice);
+    mp_json_text(json, "idiom", idioms[finding->idiom]);
     mp_json_open(json, "fixes", '[');
     for (size_t i = 0; i < finding->fix_count; i++) {
         const struct mp_fix *fix = &finding->fixes[i];
         mp_json_open(json, NULL, '{');
-        mp_json_text(json, "action", fix->action);
+        mp_json_text(json, "action", mp_action_name(fix->action));
         mp_json_text(json, "name", fix->name);
         mp_json_text(json, "srcline", fix->srcline);
         mp_json_number(json, "size", fix->size);
@@ -126,6 +164,7 @@ static void write_advice(struct mp_json *json, const struct mp_finding *finding)
         mp_json_close(json, '}');
     }
     mp_json_close(json, ']');
+    write_patch(json, finding->patch);
     write_layout(json, &finding->layout);
 }
 

@@ -99,10 +99,10 @@ static uint64_t id_of(struct mp_table *table, uint64_t first, uint64_t second)
 static void put_code(struct encoder *encoder, const struct mp_stacks *stacks)
 {
     mp_bytes *message = &encoder->message;
-    mp_table_each (struct mp_place, place, &stacks->places)
+    mp_table_each (struct mp_code_place, place, &stacks->places)
         if (!encoder->mappings.count && place->binary[0] != '[' && !strstr(place->binary, ".so"))
             id_of(&encoder->mappings, string_of(encoder, place->binary), 0);
-    mp_table_each (struct mp_place, place, &stacks->places) {
+    mp_table_each (struct mp_code_place, place, &stacks->places) {
         put_number(message, ID, mp_table_index(&stacks->places, place) + 1);
         put_number(message, LOCATION_MAPPING,
                    id_of(&encoder->mappings, string_of(encoder, place->binary), 0));

@@ -21,6 +21,7 @@ const char *mp_display_title(enum mp_display display)
 struct row {
     struct mp_access access;
     size_t position;
+    uint64_t weightiest; /* the evidence of the access whose place it shows */
 };
 
 typedef MP_VEC(struct row) row_list;
@@ -54,6 +55,77 @@ static void merge_rows(const struct mp_finding *finding, enum merging merging, r
         row->access.tid = access->tid;
         mp_access_add(&row->access, access, arena);
     }
+}
+
+static bool is_element(const struct mp_access *access)
+{
+    return access->member && strstr(access->member, "[*]");
+}
+
+static void widen_row(struct row *row, const struct mp_access *access, struct mp_arena *arena)
+{
+    struct mp_access *sum = &row->access;
+    const uint64_t evidence = access->samples + access->hits;
+    sum->size = (uint16_t)MP_MAX(sum->size, access->offset + MP_MAX(access->size, 1) - sum->offset);
+    sum->data = sum->data == access->data ? sum->data : sum->member;
+    sum->op |= access->op;
+    sum->locked |= access->locked;
+    sum->inferred &= access->inferred;
+    sum->verdict = sum->verdict == access->verdict ? sum->verdict : MP_UNPROVEN;
+    if (evidence > row->weightiest) {
+        row->weightiest = evidence;
+        sum->symbol = access->symbol;
+        sum->caller = access->caller;
+        sum->srcline = access->srcline;
+        sum->dso = access->dso;
+    }
+    mp_access_add(sum, access, arena);
+}
+
+/*
+ * Gives each member of an array's elements one row for each thread, or one for all of them. It
+ * shows the place of the most samples. Tells whether any two threads' ranges of bytes overlap.
+ */
+static bool merge_elements(const struct mp_finding *finding, bool across_threads, row_list *rows,
+                           struct mp_arena *arena)
+{
+    MP_AUTO(mp_table_deinit) struct mp_table keys = MP_TABLE(uint64_t[3], 3);
+    MP_AUTO(mp_table_deinit) struct mp_table threads = MP_TABLE(uint64_t[2], 2);
+    bool overlap = false;
+    rows->count = 0;
+    mp_array_each (access, finding->accesses, finding->access_count) {
+        const bool element = is_element(access);
+        const size_t index =
+            mp_table_index(&keys, mp_table_get(&keys, MP_KEY((uintptr_t)access->member,
+                                                             element ? 0 : access->offset + 1U,
+                                                             across_threads ? 0 : access->tid)));
+        const size_t known = threads.count;
+        mp_table_get(&threads, MP_KEY(index, access->tid));
+        if (index == rows->count) {
+            mp_vec_push(rows, {*access, index, access->samples + access->hits});
+            continue;
+        }
+        rows->at[index].access.threads += threads.count > known;
+        widen_row(&rows->at[index], access, arena);
+        for (size_t i = index + 1; i < MP_MIN(rows->count, index + MOST_ROWS); i++)
+            overlap |= rows->at[i].access.member == access->member && element;
+    }
+    return overlap;
+}
+
+static void choose_rows(const struct mp_finding *finding, row_list *rows, struct mp_arena *arena)
+{
+    bool arrays = false, locks = false;
+    mp_array_each (access, finding->accesses, finding->access_count) {
+        arrays |= is_element(access) && !finding->span;
+        locks |= is_element(access) && access->on_lock && finding->verdict == MP_FALSE_SHARING;
+    }
+    merge_rows(finding, MERGE_WITHIN_THREADS, rows, arena);
+    if (rows->count > MOST_ROWS / 2)
+        merge_rows(finding, MERGE_ACROSS_THREADS, rows, arena);
+    if (arrays && (locks || rows->count > MOST_ROWS / 2) &&
+        (locks || merge_elements(finding, false, rows, arena) || rows->count > MOST_ROWS / 2))
+        merge_elements(finding, true, rows, arena);
 }
 
 static int most_evidence_first(const void *left, const void *right)
@@ -162,9 +234,10 @@ void mp_accesses_print(FILE *out, const struct mp_finding *finding,
 {
     MP_AUTO(mp_arena_deinit) struct mp_arena arena = {0};
     MP_AUTOVEC row_list rows = {0};
-    merge_rows(finding, options->coalesce ? MERGE_NOTHING : MERGE_WITHIN_THREADS, &rows, &arena);
-    if (rows.count > MOST_ROWS / 2 && !options->coalesce)
-        merge_rows(finding, MERGE_ACROSS_THREADS, &rows, &arena);
+    if (options->coalesce)
+        merge_rows(finding, MERGE_NOTHING, &rows, &arena);
+    else
+        choose_rows(finding, &rows, &arena);
     size_t omitted = options->coalesce ? 0 : rows.count - MP_MIN(rows.count, MOST_ROWS);
     if (omitted) {
         mp_vec_sort(&rows, most_evidence_first);
@@ -177,6 +250,7 @@ void mp_accesses_print(FILE *out, const struct mp_finding *finding,
         mp_arena_format(&arena,
                         "bytes,data,thread,access,kind,share,samples,%s,node:samples,where,line",
                         mp_display_title(options->display)));
+    grid.spare = "samples,where,access,node:samples";
     bool names_differ = false;
     mp_vec_each (row, &rows)
         names_differ |= row->access.comm != rows.at[0].access.comm;
@@ -184,8 +258,8 @@ void mp_accesses_print(FILE *out, const struct mp_finding *finding,
         add_row(&grid, finding, row, names_differ, options->display);
     mp_grid_print(&grid, out, indent);
     if (omitted)
-        fprintf(out, "%*sand %zu lesser row%s: see --format json\n", (int)indent, "", omitted,
-                mp_plural(omitted));
+        mp_paragraph(out, indent, "and %zu lesser row%s: see --format json", omitted,
+                     mp_plural(omitted));
     mp_vec_each (row, &rows)
         print_chains(out, &row->access, indent);
 }

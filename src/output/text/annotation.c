@@ -3,6 +3,7 @@
 
 #include "output/names.h"
 #include "output/numbers.h"
+#include "output/shorten.h"
 #include "output/text/line.h"
 #include "output/text/paragraph.h"
 #include "output/text/summary.h"
@@ -38,16 +39,15 @@ static void print_instruction(FILE *out, const struct layout *layout,
         const char *source =
             mp_arena_format(&arena, "%s%s%s", line->srcline, line->source ? "  " : "",
                             line->source ? line->source : "");
-        fprintf(
-            out, "%*s%s\n", layout->margin, "",
-            mp_shorten(&arena, mp_clean(&arena, source), MP_PAGE_WIDTH - (size_t)layout->margin));
+        fprintf(out, "%*s%s\n", layout->margin, "",
+                mp_cut(&arena, mp_clean(&arena, source), mp_page_width() - (size_t)layout->margin));
     }
     print_figures(out, layout, line->share > 0 ? mp_percent(line->share).text : "",
                   line->store_share > 0 ? mp_percent(line->store_share).text : "",
                   line->samples ? mp_count(line->samples).text : "",
                   line->timed ? mp_count(line->latency / line->timed).text : "");
     size_t indent = (size_t)(layout->margin + layout->address_width) + 3,
-           room = MP_PAGE_WIDTH - indent;
+           room = mp_page_width() - indent;
     const char *text = mp_shorten(&arena, mp_clean(&arena, line->instruction), room);
     fprintf(out, "%c%*" PRIx64 "  %s", line->jumped_to ? '>' : ' ', layout->address_width,
             line->address, text);

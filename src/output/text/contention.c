@@ -9,6 +9,7 @@
 #include "output/text/paragraph.h"
 #include "output/text/parallel_print.h"
 #include "output/text/summary.h"
+#include "output/wording.h"
 #include "profile/summary.h"
 
 #include <inttypes.h>
@@ -99,15 +100,20 @@ static void print_caveats(FILE *out, const struct mp_summary *summary,
             summary->recording->measure == MP_MEASURE_TIME ? ", which only a hardware engine gives"
                                                            : "");
     }
-    if (contention->minor)
-        fprintf(out, "\n%s more line%s too little to list (%s in all): see --show-all.\n",
-                mp_count(contention->minor).text, contention->minor == 1 ? " costs" : "s cost",
-                mp_percent(contention->minor_cost).text);
-    if (contention->stores_charged && contention->findings.count)
-        fprintf(out,
-                "\nA store to a shared line has no measured latency, and is charged %d cycles (%d "
-                "if it hit L1).\n",
-                MP_STORE_MISS_CHARGE, MP_STORE_HIT_CHARGE);
+    if (contention->minor) {
+        fputc('\n', out);
+        mp_paragraph(out, 0, "%s more line%s too little to list (%s in all): see --show-all.",
+                     mp_count(contention->minor).text, contention->minor == 1 ? " costs" : "s cost",
+                     mp_percent(contention->minor_cost).text);
+    }
+    if (contention->stores_charged && contention->findings.count) {
+        fputc('\n', out);
+        mp_paragraph(
+            out, 0,
+            "A store to a shared line has no measured latency, and is charged %d cycles (%d "
+            "if it hit L1).",
+            MP_STORE_MISS_CHARGE, MP_STORE_HIT_CHARGE);
+    }
 }
 
 static void print_statistics(FILE *out, const struct mp_summary *summary,
@@ -125,6 +131,17 @@ static void print_statistics(FILE *out, const struct mp_summary *summary,
     }
     fputc('\n', out);
     mp_grid_print(&grid, out, 0);
+}
+
+static void print_how_to_patch(FILE *out, const struct mp_contention *contention)
+{
+    bool any = contention->changes.count;
+    mp_vec_each (finding, &contention->findings)
+        any |= finding->patch && finding->patch->changes.count;
+    if (!any)
+        return;
+    fputc('\n', out);
+    mp_paragraph(out, 0, "--format patch writes these changes as a diff. " MP_LAYOUT_WARNING);
 }
 
 void mp_contention_print_remarks(FILE *out, const struct mp_summary *summary,
@@ -166,5 +183,6 @@ void mp_contention_text(FILE *out, const struct mp_contention *contention)
     for (size_t i = 0; i < contention->neighbours.count; i++)
         mp_finding_print(out, summary, &contention->neighbours.at[i], &contention->options,
                          contention->findings.count + i + 1, true);
+    print_how_to_patch(out, contention);
     print_caveats(out, summary, contention);
 }

@@ -156,8 +156,8 @@ static void print_rows(FILE *out, const struct mp_diff *diff)
     }
     mp_sheet_flush(sheet);
     if (omitted)
-        fprintf(out, "%s more unchanged row%s below 1%%: see --format csv.\n",
-                mp_count(omitted).text, mp_plural(omitted));
+        mp_paragraph(out, 0, "%s more unchanged row%s below 1%%: see --format csv.",
+                     mp_count(omitted).text, mp_plural(omitted));
 }
 
 static void print_answer(FILE *out, const struct mp_diff *diff)

@@ -1,12 +1,15 @@
 #include "output/text/finding.h"
 
+#include "base/words.h"
 #include "output/gains.h"
 #include "output/names.h"
 #include "output/numbers.h"
+#include "output/shorten.h"
 #include "output/text/accesses.h"
 #include "output/text/grid.h"
 #include "output/text/line.h"
 #include "output/text/paragraph.h"
+#include "output/text/patch.h"
 #include "output/wording.h"
 
 #include <inttypes.h>
@@ -68,10 +71,12 @@ static void print_layout(FILE *out, const struct mp_finding *finding, uint64_t l
     const struct mp_layout_of *layout = &finding->layout;
     if (layout->count < 2)
         return;
-    mp_paragraph(out, INDENT, "%s (%s), %" PRIu64 " bytes:", layout->type, layout->declared,
-                 layout->size);
+    mp_paragraph(out, INDENT,
+                 layout->declared ? "%s (%s), %" PRIu64 " bytes:" : "%s%s, %" PRIu64 " bytes:",
+                 layout->type, layout->declared ? layout->declared : "", layout->size);
     struct mp_grid grid;
     mp_grid_init(&grid, "lssll", "offset,member,type,written by,read by");
+    grid.spare = "type";
     uint64_t line = UINT64_MAX, home = (finding->accesses[0].address & -line_size) - line_size / 2;
     bool skipping = false;
     mp_array_each (member, layout->members, layout->count) {
@@ -97,19 +102,27 @@ static void print_layout(FILE *out, const struct mp_finding *finding, uint64_t l
 
 static void print_origins(FILE *out, const struct mp_finding *finding)
 {
+    enum { MOST_ORIGINS = 3 };
+    MP_AUTO(mp_arena_deinit) struct mp_arena arena = {0};
     const struct mp_origin *last = NULL;
-    for (size_t i = 0, shown = 0; i < finding->access_count && shown < 3; i++) {
+    const char *shown[MOST_ORIGINS + 1] = {0};
+    for (size_t i = 0, count = 0; i < finding->access_count && count < MOST_ORIGINS; i++) {
         const struct mp_origin *origin = finding->accesses[i].origin;
         if (!origin || origin == last || !origin->call_count)
             continue;
-        MP_AUTO(mp_arena_deinit) struct mp_arena arena = {0};
-        const char *text = mp_arena_format(&arena, "Allocated in %s%s%s", origin->calls[0],
-                                           origin->call_count > 1 ? " < " : "",
-                                           origin->call_count > 1 ? origin->calls[1] : "");
-        fprintf(out, "%*s%s\n", INDENT, "",
-                mp_shorten(&arena, mp_clean(&arena, text), MP_PAGE_WIDTH - INDENT));
         last = origin;
-        shown++;
+        const char *text =
+            mp_arena_format(&arena, "%s%s%s", origin->calls[0], origin->call_count > 1 ? " < " : "",
+                            origin->call_count > 1 ? origin->calls[1] : "");
+        if (mp_is_any(text, shown))
+            continue;
+        shown[count++] = text;
+        const size_t room = mp_page_width() - INDENT - strlen("Allocated in ");
+        text = mp_clean(&arena, text);
+        mp_paragraph(out, INDENT, "Allocated in %s",
+                     mp_shorten(&arena,
+                                mp_width(text) > room ? mp_clean(&arena, origin->calls[0]) : text,
+                                room));
     }
 }
 
@@ -131,49 +144,81 @@ static void print_explanation(FILE *out, const struct mp_finding *finding)
                      "Where the size is unknown (-?), the verdict rests on start offsets alone.");
 }
 
-void mp_finding_print(FILE *out, const struct mp_summary *summary, const struct mp_finding *finding,
-                      const struct mp_contention_options *options, size_t rank, bool neighbours)
+static void print_title(FILE *out, const struct mp_summary *summary,
+                        const struct mp_finding *finding, size_t rank, bool neighbours)
 {
-    static const char *const distances[] = {"", ", between SMT siblings", ", within one L3",
-                                            ", within one socket", ", across sockets"};
     static const char *const titles[] = {"UNPROVEN", "FALSE SHARING", "TRUE SHARING",
                                          "MIXED SHARING"};
     MP_AUTO(mp_arena_deinit) struct mp_arena arena = {0};
-    int used = fprintf(out, "\n#%-2zu %s  %s", rank,
-                       neighbours ? "ADJACENT LINES" : titles[finding->verdict],
-                       mp_finding_headline(summary, finding, &arena));
-    if (finding->object) {
-        const char *object =
-            mp_shorten(&arena, mp_clean(&arena, finding->object), MP_PAGE_WIDTH - INDENT);
-        fprintf(out, (size_t)used + 2 + mp_width(object) <= MP_PAGE_WIDTH ? "   %s" : "\n    %s",
-                object);
+    const size_t page = mp_page_width();
+    const char *headline = mp_finding_headline(summary, finding, &arena);
+    fputc('\n', out);
+    const char *title = mp_arena_format(&arena, "#%-2zu %s", rank,
+                                        neighbours ? "ADJACENT LINES" : titles[finding->verdict]);
+    const size_t used = strlen(title) + 2 + mp_width(headline);
+    fputs(title, out);
+    if (used > page) {
+        fputc('\n', out);
+        mp_paragraph(out, INDENT, "%s", headline);
+    } else {
+        fprintf(out, "  %s", headline);
     }
-    fprintf(out, "\n%*s", INDENT, "");
+    const char *object = finding->object
+                             ? mp_shorten(&arena, mp_clean(&arena, finding->object), page - INDENT)
+                             : NULL;
+    if (object && used + 3 + mp_width(object) <= page)
+        fprintf(out, "   %s", object);
+    else if (object)
+        fprintf(out, used > page ? "    %s\n" : "\n    %s", object);
+    if (used <= page)
+        fputc('\n', out);
+}
+
+#define ADD(text, ...)                                                                             \
+    ((text) = mp_arena_format(&arena, "%s%s", text, mp_arena_format(&arena, __VA_ARGS__)))
+
+static void print_evidence(FILE *out, const struct mp_finding *finding)
+{
+    static const char *const distances[] = {"", ", between SMT siblings", ", within one L3",
+                                            ", within one socket", ", across sockets"};
+    MP_AUTO(mp_arena_deinit) struct mp_arena arena = {0};
+    const char *place = "", *counts = "";
     if (finding->span)
-        fprintf(out, "every %" PRIu64 " bytes over %s from", finding->stride,
-                mp_size(finding->span).text);
-    fprintf(out, "%s %#" PRIx64, finding->span ? "" : "line", finding->address);
+        ADD(place, "every %" PRIu64 " bytes over %s from", finding->stride,
+            mp_size(finding->span).text);
+    ADD(place, "%s %#" PRIx64, finding->span ? "" : "line", finding->address);
     if (finding->lines > 1)
-        fprintf(out, " and %s more like it", mp_count(finding->lines - 1).text);
+        ADD(place, " and %s more like it", mp_count(finding->lines - 1).text);
     if (finding->node >= 0)
-        fprintf(out, ", node %d", finding->node);
-    fputs(distances[finding->distance], out);
-    fprintf(out,
-            finding->span || finding->lines > 1 || finding->hitm ? "\n    %s sample%s"
-                                                                 : "; %s sample%s",
-            mp_count(finding->samples).text, mp_plural(finding->samples));
+        ADD(place, ", node %d", finding->node);
+    ADD(place, "%s", distances[finding->distance]);
+    ADD(counts, "%s sample%s", mp_count(finding->samples).text, mp_plural(finding->samples));
     if (finding->hitm)
-        fprintf(out, ", %s HITM", mp_count(finding->hitm).text);
+        ADD(counts, ", %s HITM", mp_count(finding->hitm).text);
     if (finding->remote_hitm)
-        fprintf(out, " (%s remote)", mp_count(finding->remote_hitm).text);
+        ADD(counts, " (%s remote)", mp_count(finding->remote_hitm).text);
     if (finding->peer)
-        fprintf(out, ", %s from a peer", mp_count(finding->peer).text);
+        ADD(counts, ", %s from a peer", mp_count(finding->peer).text);
     if (finding->pairs && !finding->hitm)
-        fprintf(out, ", %s pair%s", mp_count(finding->pairs).text, mp_plural(finding->pairs));
+        ADD(counts, ", %s pair%s", mp_count(finding->pairs).text, mp_plural(finding->pairs));
     if (finding->confirmations)
-        fprintf(out, "; seen in %" PRIu64 " of %" PRIu64 " probes", finding->confirmations,
-                finding->probes);
-    fputs("\n\n", out);
+        ADD(counts, "; seen in %" PRIu64 " of %" PRIu64 " probes", finding->confirmations,
+            finding->probes);
+    if (finding->span || finding->lines > 1 || finding->hitm) {
+        mp_paragraph(out, INDENT, "%s", place);
+        mp_paragraph(out, INDENT, "%s", counts);
+    } else {
+        mp_paragraph(out, INDENT, "%s; %s", place, counts);
+    }
+}
+
+void mp_finding_print(FILE *out, const struct mp_summary *summary, const struct mp_finding *finding,
+                      const struct mp_contention_options *options, size_t rank, bool neighbours)
+{
+    MP_AUTO(mp_arena_deinit) struct mp_arena arena = {0};
+    print_title(out, summary, finding, rank, neighbours);
+    print_evidence(out, finding);
+    fputc('\n', out);
     mp_accesses_print(out, finding, options, INDENT);
     fputc('\n', out);
     print_nodes(out, finding);
@@ -185,4 +230,6 @@ void mp_finding_print(FILE *out, const struct mp_summary *summary, const struct 
         mp_paragraph(out, INDENT, "%s", remark);
     if (finding->accepted)
         mp_paragraph(out, INDENT, "A suppression accepts this finding.");
+    else if (finding->patch && finding->fix_count)
+        mp_patch_print(out, finding->patch, INDENT);
 }

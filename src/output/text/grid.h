@@ -14,6 +14,8 @@ struct mp_grid {
      * be shortened to fit the page. 'S' is like 's', but is shortened less readily.
      */
     const char *layout;
+    const char
+        *spare;     /* the titles of columns that a narrow page may lose, in that order; or NULL */
     mp_texts cells; /* the first row holds the titles */
     struct mp_arena arena;
 };

@@ -3,6 +3,7 @@
 #include "output/hotspot_words.h"
 #include "output/names.h"
 #include "output/remedies.h"
+#include "output/shorten.h"
 #include "output/text/line.h"
 #include "output/text/paragraph.h"
 
@@ -12,8 +13,8 @@ enum { INDENT = 4, GAP = 3 };
 static size_t add_name(FILE *out, size_t column, const char *name)
 {
     MP_AUTO(mp_arena_deinit) struct mp_arena arena = {0};
-    const char *text = mp_shorten(&arena, mp_clean(&arena, name), MP_PAGE_WIDTH - INDENT);
-    const bool fits = column + GAP + mp_width(text) <= MP_PAGE_WIDTH;
+    const char *text = mp_shorten(&arena, mp_clean(&arena, name), mp_page_width() - INDENT);
+    const bool fits = column + GAP + mp_width(text) <= mp_page_width();
     fprintf(out, "%s%*s%s", fits ? "" : "\n", fits ? GAP : INDENT, "", text);
     return (fits ? column + GAP : INDENT) + mp_width(text);
 }

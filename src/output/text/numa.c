@@ -92,7 +92,7 @@ void mp_numa_text(FILE *out, const struct mp_numa *numa)
     const struct mp_summary *summary = &numa->summary;
     MP_AUTO(mp_arena_deinit) struct mp_arena arena = {0};
     if (summary->recording->header->topology.nodes.count == 1) {
-        fputs("The recorded machine has one NUMA node, so every access is local.\n", out);
+        mp_paragraph(out, 0, "The recorded machine has one NUMA node, so every access is local.");
         return;
     }
     mp_summary_text(out, summary);
@@ -104,7 +104,8 @@ void mp_numa_text(FILE *out, const struct mp_numa *numa)
                          ? " The kernel tells a page's node only while the page is mapped."
                          : " perf stores nodes only with --phys-data and --sample-cpu.");
     if (!numa->local.samples && !numa->remote.samples) {
-        fputs("No sample has both its CPU's node and its data's, so there is no matrix.\n", out);
+        mp_paragraph(out, 0,
+                     "No sample has both its CPU's node and its data's, so there is no matrix.");
         return;
     }
     fprintf(out, "Local:  %s, %s sample%s%s\n", mp_percent(mp_numa_share(numa, &numa->local)).text,
@@ -124,8 +125,11 @@ void mp_numa_text(FILE *out, const struct mp_numa *numa)
     if (numa->objects.count > MOST_LISTED)
         fprintf(out, "\nAnd %zu more: see --format json.\n", numa->objects.count - MOST_LISTED);
     print_threads(out, numa);
-    if (!numa->objects.count)
-        fputs("\nNo object has remote accesses worth moving it for.\n", out);
-    else if (!numa->first_touch)
-        fputs("\nTo see the code that placed these pages, record with --first-touch.\n", out);
+    if (!numa->objects.count) {
+        fputc('\n', out);
+        mp_paragraph(out, 0, "No object has remote accesses worth moving it for.");
+    } else if (!numa->first_touch) {
+        fputc('\n', out);
+        mp_paragraph(out, 0, "To see the code that placed these pages, record with --first-touch.");
+    }
 }

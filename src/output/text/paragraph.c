@@ -1,16 +1,28 @@
 #include "output/text/paragraph.h"
 
+#include "base/file.h"
 #include "output/names.h"
 #include "output/text/line.h"
 
 #include <stdarg.h>
 
+/* Go's padding, "_ [64]byte", stays in one piece. */
+static char *next_word(char **rest)
+{
+    char *word = *rest, *end = word ? strchr(word + 2 * mp_starts_with(word, "_ ["), ' ') : NULL;
+    *rest = end ? end + 1 : NULL;
+    if (end)
+        *end = '\0';
+    return word;
+}
+
 static void wrap(FILE *out, size_t indent, size_t written, char *rest)
 {
+    const size_t page = mp_page_width();
     size_t column = 0;
-    for (char *word; (word = strsep(&rest, " ")); written = 0) {
+    for (char *word; (word = next_word(&rest)); written = 0) {
         size_t width = mp_width(word);
-        if (column && column + 1 + width > MP_PAGE_WIDTH) {
+        if (column && column + 1 + width > page) {
             fputc('\n', out);
             column = 0;
         }

@@ -3,6 +3,7 @@
 #include "output/numbers.h"
 #include "output/report_sheet.h"
 #include "output/sheet.h"
+#include "output/text/line.h"
 #include "output/text/paragraph.h"
 #include "output/text/summary.h"
 #include "output/wording.h"
@@ -54,6 +55,8 @@ static size_t print_event(FILE *out, const struct mp_report *report, size_t firs
     for (int measuring = 1; measuring >= 0; measuring--) {
         size_t end = measuring ? MP_MIN(report->row_count, first + SIZING_ROWS) : report->row_count;
         table->sheet.measuring = measuring;
+        if (!measuring && report->options.shorten && mp_page_width() < MP_WIDEST_PAGE)
+            mp_sheet_fit(&table->sheet, mp_page_width());
         if (!measuring && report->options.separator)
             fputs("# ", out);
         mp_report_sheet_titles(table);

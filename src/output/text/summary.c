@@ -17,9 +17,9 @@ static void print_times(FILE *out, const struct mp_summary *summary)
     const struct mp_run *run = &summary->run;
     if (!run->user && !run->system)
         return;
-    fprintf(out, "Shares are of %s. Thread time: %s user, %s system, %s waiting.\n",
-            mp_measure_phrase(summary), mp_seconds(run->user).text, mp_seconds(run->system).text,
-            mp_seconds(mp_waiting_time(run)).text);
+    mp_paragraph(out, 0, "Shares are of %s. Thread time: %s user, %s system, %s waiting.",
+                 mp_measure_phrase(summary), mp_seconds(run->user).text,
+                 mp_seconds(run->system).text, mp_seconds(mp_waiting_time(run)).text);
     if (mp_waits_dominate(summary))
         mp_paragraph(out, 0,
                      "Waits dominate this run: threads went to sleep %s times, as on a contended "
@@ -33,8 +33,8 @@ static void print_resolution(FILE *out, const struct mp_summary *summary)
 {
     const struct mp_totals *totals = &summary->totals;
     if (summary->recording->measure == MP_MEASURE_LATENCY && totals->addressed < totals->samples)
-        fprintf(out, "%s of the samples have no data address.\n",
-                mp_count(totals->samples - totals->addressed).text);
+        mp_paragraph(out, 0, "%s of the samples have no data address.",
+                     mp_count(totals->samples - totals->addressed).text);
     if (summary->recording->measure != MP_MEASURE_TIME || !totals->samples)
         return;
     int commonest = MP_NO_ACCESS + 1;
@@ -92,7 +92,8 @@ void mp_summary_text(FILE *out, const struct mp_summary *summary)
                      ? " (timer samples and watchpoints; see `memprof doctor`)"
                      : "");
     if (summary->filtered)
-        fputs("These are the samples that pass the filters, and shares are of them alone.\n", out);
+        mp_paragraph(out, 0,
+                     "These are the samples that pass the filters, and shares are of them alone.");
     print_times(out, summary);
     print_resolution(out, summary);
     if (summary->run.experiment_samples)

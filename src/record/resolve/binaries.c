@@ -1,8 +1,5 @@
 #include "record/resolve/binaries.h"
 
-#include "base/file.h"
-#include "heaphook/ledger.h"
-
 struct mp_binary *mp_mark_used(struct mp_machine *machine, struct mp_space *space, uint64_t address)
 {
     struct mp_binary *binary =
@@ -14,5 +11,5 @@ struct mp_binary *mp_mark_used(struct mp_machine *machine, struct mp_space *spac
 
 bool mp_is_hook(const struct mp_binary *binary)
 {
-    return binary && mp_starts_with(mp_basename(binary->path), MP_HOOK_NAME);
+    return binary && mp_is_heap_hook(binary->path);
 }

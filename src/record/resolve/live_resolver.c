@@ -2,6 +2,7 @@
 
 #include "perfdata/notes.h"
 #include "record/heap/blocks.h"
+#include "record/java/jvms.h"
 #include "record/resolve/binaries.h"
 #include "record/resolve/page_sizes.h"
 
@@ -30,6 +31,7 @@ struct mp_live_resolver {
     struct mp_page_sizes page_sizes;
     struct mp_code_cache code;
     struct mp_heap_blocks blocks;
+    struct mp_jvms jvms;
     struct mp_unwinder unwinder;
     struct mp_table noted_threads, alignments;
     size_t alignments_limit;
@@ -51,6 +53,7 @@ struct mp_live_resolver *mp_live_resolver_create(struct mp_machine *machine,
     mp_page_sizes_init(&resolver->page_sizes);
     mp_code_cache_init(&resolver->code, machine);
     mp_heap_blocks_init(&resolver->blocks, machine, options.clock_offset, options.out_of_order);
+    mp_jvms_init(&resolver->jvms, machine, options.clock_offset);
     mp_unwinder_init(&resolver->unwinder, machine, resolver->arch);
     return resolver;
 }
@@ -63,6 +66,7 @@ void mp_live_resolver_destroy(struct mp_live_resolver *resolver)
     mp_page_sizes_deinit(&resolver->page_sizes);
     mp_code_cache_deinit(&resolver->code);
     mp_heap_blocks_deinit(&resolver->blocks);
+    mp_jvms_deinit(&resolver->jvms);
     mp_unwinder_deinit(&resolver->unwinder);
     mp_table_deinit(&resolver->noted_threads);
     mp_table_deinit(&resolver->alignments);
@@ -80,6 +84,7 @@ void mp_live_resolver_next_round(struct mp_live_resolver *resolver)
 {
     mp_process_memory_next_round(&resolver->memory);
     mp_heap_blocks_next_round(&resolver->blocks);
+    mp_jvms_next_round(&resolver->jvms);
     mp_code_cache_trim(&resolver->code);
     mp_table_trim(&resolver->alignments, &resolver->alignments_limit, MAX_ALIGNMENTS,
                   worth_of_alignment, resolver->machine);
@@ -215,6 +220,22 @@ static void note_thread(struct mp_live_resolver *resolver, uint64_t life,
     mp_note_write(notes, MP_NOTE_THREAD, sample->time, &note, sizeof(note));
 }
 
+/* The number of the Java object or the heap block around an address, which may be 0; or else 0. */
+static uint32_t find_block(struct mp_live_resolver *resolver, const struct mp_sample *sample,
+                           uint64_t ip, uint64_t address, uint64_t time, mp_bytes *notes)
+{
+    struct mp_regs regs = {0};
+    uint32_t object;
+    if (sample->regs_abi == PERF_SAMPLE_REGS_ABI_64)
+        resolver->arch->load_regs(sample->regs, &regs);
+    const struct mp_java_stop stop = {sample->pid, sample->tid, ip, {address, time, &regs}};
+    if (mp_jvms_resolve(&resolver->jvms, stop, &resolver->blocks.last_id, &object, notes))
+        return object;
+    return address ? mp_heap_blocks_find(&resolver->blocks, sample->pid, sample->tid, address, time,
+                                         notes)
+                   : 0;
+}
+
 void mp_resolve_data(struct mp_live_resolver *resolver, struct mp_sample *sample, mp_bytes *notes)
 {
     const struct mp_thread *thread = mp_machine_thread(resolver->machine, sample->pid, sample->tid);
@@ -230,10 +251,10 @@ void mp_resolve_data(struct mp_live_resolver *resolver, struct mp_sample *sample
         return;
     note_thread(resolver, mp_thread_life(thread), sample, notes);
     /* Data on the stack or within a binary is in no heap block. */
-    if (address && !(sample->extra.flags & MP_ACCESS_FRAME) &&
-        !mp_mark_used(resolver->machine, space, address))
-        sample->extra.block = mp_heap_blocks_find(&resolver->blocks, sample->pid, sample->tid,
-                                                  address, sample->time, notes);
+    if (sample->extra.flags & MP_ACCESS_FRAME ||
+        (address && mp_mark_used(resolver->machine, space, address)))
+        address = 0;
+    sample->extra.block = find_block(resolver, sample, sample->ip, address, sample->time, notes);
 }
 
 void mp_resolve_node(const struct mp_live_resolver *resolver, struct mp_sample *sample)
@@ -309,7 +330,6 @@ struct mp_hit mp_resolve_hit(struct mp_live_resolver *resolver, const struct mp_
     };
     mp_stopped_thread_callers(&thread, &resolver->unwinder, hit.callers);
     mp_mark_used(resolver->machine, thread.space, hit.ip);
-    hit.block =
-        mp_heap_blocks_find(&resolver->blocks, sample->pid, sample->tid, hit.addr, time, notes);
+    hit.block = find_block(resolver, sample, hit.ip, hit.addr, time, notes);
     return hit;
 }

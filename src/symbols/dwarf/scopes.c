@@ -20,6 +20,7 @@ struct unit {
     bool read;
     Dwarf_Die contents; /* the unit's DIE; for a split unit, the one in its own file */
     die_ranges functions;
+    mp_dies codeless;
 };
 
 /*
@@ -32,6 +33,8 @@ struct mp_debug {
     die_ranges ranges;
     MP_VEC(struct unit) units;
     size_t units_read;
+    bool sources_listed;
+    mp_texts sources;
 };
 
 static int by_start(const void *left, const void *right)
@@ -134,11 +137,22 @@ void mp_debug_destroy(struct mp_debug *debug)
 {
     if (!debug)
         return;
-    mp_vec_each (unit, &debug->units)
+    mp_vec_each (unit, &debug->units) {
         mp_vec_deinit(&unit->functions);
+        mp_vec_deinit(&unit->codeless);
+    }
+    mp_vec_deinit(&debug->sources);
     mp_vec_deinit(&debug->units);
     mp_vec_deinit(&debug->ranges);
     free(debug);
+}
+
+static void add_function(struct unit *unit, Dwarf_Die *die)
+{
+    if (dwarf_hasattr(die, DW_AT_low_pc) || dwarf_hasattr(die, DW_AT_ranges))
+        add_ranges(&unit->functions, die, 0);
+    else if (!dwarf_hasattr(die, DW_AT_declaration) && !dwarf_hasattr_integrate(die, DW_AT_inline))
+        mp_vec_push(&unit->codeless, *die);
 }
 
 static void index_functions(struct unit *unit, Dwarf_Die *parent, unsigned depth)
@@ -152,7 +166,7 @@ static void index_functions(struct unit *unit, Dwarf_Die *parent, unsigned depth
                      tag == DW_TAG_structure_type || tag == DW_TAG_union_type ||
                      tag == DW_TAG_lexical_block;
         if (tag == DW_TAG_subprogram)
-            add_ranges(&unit->functions, &die, 0);
+            add_function(unit, &die);
         if (tag == DW_TAG_namespace || tag == DW_TAG_module || (nests && unit->index == COMPLETE))
             index_functions(unit, &die, depth + 1);
     } while (dwarf_siblingof(&die, &die) == 0);
@@ -167,7 +181,7 @@ static const struct die_range *find_function(struct unit *unit, uint64_t address
     const struct die_range *function;
     while (!(function = find_range(&unit->functions, address)) && unit->index != COMPLETE) {
         unit->index++;
-        unit->functions.count = 0;
+        unit->functions.count = unit->codeless.count = 0;
         index_functions(unit, &unit->contents, 0);
         mp_vec_sort(&unit->functions, by_start);
     }
@@ -203,6 +217,48 @@ bool mp_debug_scopes(struct mp_binary *binary, uint64_t address, struct mp_scope
            find_inner_scope(&scopes->at[scopes->count - 1], address, &scopes->at[scopes->count]))
         scopes->count++;
     return true;
+}
+
+const mp_dies *mp_codeless_functions(struct mp_binary *binary, const struct mp_scopes *scopes)
+{
+    static const mp_dies none;
+    const struct die_range *range = find_range(&binary->debug->ranges, scopes->address);
+    return range ? &binary->debug->units.at[range->unit].codeless : &none;
+}
+
+const char *mp_source_path(struct mp_strings *strings, Dwarf_Die *unit, const char *file)
+{
+    Dwarf_Attribute attribute;
+    const char *directory =
+        *file == '/' ? NULL
+                     : dwarf_formstring(dwarf_attr_integrate(unit, DW_AT_comp_dir, &attribute));
+    return directory ? mp_intern_format(strings, "%s/%s", directory, file)
+                     : mp_intern(strings, file);
+}
+
+const mp_texts *mp_user_sources(struct mp_binary *binary)
+{
+    struct mp_debug *debug = debug_of(binary);
+    MP_AUTO(mp_table_deinit) struct mp_table seen = MP_TABLE(uint64_t, 1);
+    for (size_t i = 0; debug->dwarf && !debug->sources_listed && i < debug->units.count; i++) {
+        Dwarf_Die *unit = &debug->units.at[i].contents;
+        Dwarf_Files *files;
+        size_t count;
+        if (dwarf_getsrcfiles(unit, &files, &count) != 0)
+            continue;
+        for (size_t k = 0; k < count; k++) {
+            const char *file = dwarf_filesrc(files, k, NULL, NULL);
+            if (!file || !mp_language_of_file(file) || mp_is_system_source(file))
+                continue;
+            const char *path = mp_source_path(&binary->search->strings, unit, file);
+            if (!mp_table_find_word(&seen, (uintptr_t)path)) {
+                mp_table_insert(&seen, MP_KEY((uintptr_t)path));
+                mp_vec_push(&debug->sources, path);
+            }
+        }
+    }
+    debug->sources_listed = true;
+    return &debug->sources;
 }
 
 static const char *function_name(struct mp_strings *strings, Dwarf_Die *die)

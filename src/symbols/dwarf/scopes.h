@@ -42,5 +42,15 @@ void mp_debug_frames(struct mp_binary *binary, uint64_t address, struct mp_frame
 /* The innermost frame in the user's own source, else the outermost. */
 const struct mp_frame *mp_user_frame(const struct mp_frames *frames);
 
+/* The path of a file that a unit names, from the root if the unit tells. It is interned. */
+const char *mp_source_path(struct mp_strings *strings, Dwarf_Die *unit, const char *file);
+
+/* The user's source files in all of the binary's units, each once. The binary owns the list. */
+const mp_texts *mp_user_sources(struct mp_binary *binary);
+
+/* The functions that a unit defines but has no code for. The binary owns the list. */
+typedef MP_VEC(Dwarf_Die) mp_dies;
+const mp_dies *mp_codeless_functions(struct mp_binary *binary, const struct mp_scopes *scopes);
+
 /* Frees the index that these functions build in a binary's `debug`, which may be NULL. */
 void mp_debug_destroy(struct mp_debug *debug);

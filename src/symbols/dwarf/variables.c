@@ -13,6 +13,18 @@ struct global {
     size_t same_name_count;
 };
 
+/* Go writes an expression as a plain block, which libdw refuses. A short one has the same bytes. */
+static Dwarf_Attribute *expression_of(Dwarf_Die *die, unsigned name, Dwarf_Attribute *attribute)
+{
+    Dwarf_Block block;
+    if (!dwarf_attr(die, name, attribute))
+        return NULL;
+    if (attribute->form == DW_FORM_block1 && dwarf_formblock(attribute, &block) == 0 &&
+        block.length <= INT8_MAX)
+        attribute->form = DW_FORM_exprloc;
+    return attribute;
+}
+
 static bool constant_of(Dwarf_Attribute *location, Dwarf_Op *op, uint64_t *value)
 {
     Dwarf_Attribute indexed;
@@ -29,7 +41,7 @@ static void add_global(struct mp_table *globals, Dwarf_Die *die)
     Dwarf_Op *ops;
     size_t count;
     uint64_t address;
-    if (!dwarf_attr(die, DW_AT_location, &location) ||
+    if (!expression_of(die, DW_AT_location, &location) ||
         dwarf_getlocation(&location, &ops, &count) != 0 || !count ||
         !constant_of(&location, ops, &address))
         return;
@@ -106,27 +118,6 @@ bool mp_find_global(struct mp_binary *binary, uint64_t start, bool thread_local,
     return found && mp_type_of(&variable->die, &variable->type);
 }
 
-/* Steps through the variables of all scopes, the innermost first. Zero `die` and `scope` first. */
-static bool next_local(struct mp_scopes *scopes, size_t *scope, Dwarf_Die *die, Dwarf_Op **ops,
-                       size_t *count)
-{
-    while (*scope < scopes->count) {
-        if ((die->addr ? dwarf_siblingof(die, die)
-                       : dwarf_child(&scopes->at[scopes->count - 1 - *scope], die)) != 0) {
-            die->addr = NULL;
-            ++*scope;
-            continue;
-        }
-        Dwarf_Attribute location;
-        int tag = dwarf_tag(die);
-        if ((tag == DW_TAG_variable || tag == DW_TAG_formal_parameter) &&
-            dwarf_attr(die, DW_AT_location, &location) &&
-            dwarf_getlocation_addr(&location, scopes->address, ops, count, 1) == 1 && *count)
-            return true;
-    }
-    return false;
-}
-
 struct place {
     uint8_t reg;
     int64_t offset;
@@ -144,65 +135,114 @@ static struct place register_plus(const struct mp_arch *arch, const Dwarf_Op *op
     return (struct place){MP_NO_REG, 0};
 }
 
+/* Go has no .eh_frame, and describes its frames in .debug_frame. */
+static struct place frame_address(struct mp_binary *binary, const struct mp_arch *arch,
+                                  Dwarf_Addr address)
+{
+    Dwarf_Op *ops;
+    size_t count;
+    Dwarf_Addr bias;
+    MP_AUTOFREE Dwarf_Frame *frame = NULL;
+    if ((dwarf_cfi_addrframe(dwfl_module_eh_cfi(binary->module, &bias), address, &frame) != 0 &&
+         dwarf_cfi_addrframe(dwfl_module_dwarf_cfi(binary->module, &bias), address, &frame) != 0) ||
+        dwarf_frame_cfa(frame, &ops, &count) != 0 || count != 1)
+        return (struct place){MP_NO_REG, 0};
+    return register_plus(arch, ops);
+}
+
+bool mp_same_stack_depth(struct mp_binary *binary, const struct mp_arch *arch, uint64_t one,
+                         uint64_t other)
+{
+    const struct place a = frame_address(binary, arch, one), b = frame_address(binary, arch, other);
+    return a.reg == arch->stack_pointer && b.reg == a.reg && a.offset == b.offset;
+}
+
 static struct place frame_base(struct mp_binary *binary, const struct mp_arch *arch,
                                struct mp_scopes *scopes)
 {
     Dwarf_Attribute attribute;
     Dwarf_Op *ops;
     size_t count;
-    Dwarf_Addr bias;
-    MP_AUTOFREE Dwarf_Frame *frame = NULL;
     if (!scopes->count ||
-        dwarf_getlocation_addr(dwarf_attr(scopes->at, DW_AT_frame_base, &attribute),
+        dwarf_getlocation_addr(expression_of(scopes->at, DW_AT_frame_base, &attribute),
                                scopes->address, &ops, &count, 1) != 1 ||
         count != 1)
         return (struct place){MP_NO_REG, 0};
-    if (ops->atom == DW_OP_call_frame_cfa &&
-        (dwarf_cfi_addrframe(dwfl_module_eh_cfi(binary->module, &bias), scopes->address, &frame) !=
-             0 ||
-         dwarf_frame_cfa(frame, &ops, &count) != 0 || count != 1))
-        return (struct place){MP_NO_REG, 0};
-    return register_plus(arch, ops);
+    return ops->atom == DW_OP_call_frame_cfa ? frame_address(binary, arch, scopes->address)
+                                             : register_plus(arch, ops);
 }
 
-bool mp_find_in_frame(struct mp_binary *binary, const struct mp_arch *arch,
-                      struct mp_scopes *scopes, uint8_t reg, int64_t displacement,
-                      struct mp_variable *variable)
+/* Reads the location of one piece, if it is no more than a register and a constant. */
+static bool locate(const struct mp_arch *arch, struct place base, const Dwarf_Op *ops, size_t count,
+                   struct mp_local *local)
 {
-    struct place base = frame_base(binary, arch, scopes);
-    Dwarf_Op *ops;
-    *variable = (struct mp_variable){0};
-    for (size_t scope = 0, count; next_local(scopes, &scope, &variable->die, &ops, &count);) {
-        bool in_register = ops->atom >= DW_OP_reg0 && ops->atom <= DW_OP_reg31;
-        struct place place = ops->atom == DW_OP_fbreg
-                                 ? (struct place){base.reg, base.offset + (int64_t)ops->number}
-                                 : register_plus(arch, ops);
-        variable->offset = (uint64_t)displacement - (uint64_t)place.offset;
-        if (count == 1 && !in_register && place.reg == reg &&
-            mp_type_of(&variable->die, &variable->type) &&
-            variable->offset < mp_type_size(&variable->type))
-            return true;
+    if (!count)
+        return false;
+    const bool in_register = ops->atom >= DW_OP_reg0 && ops->atom <= DW_OP_reg31,
+               computed = ops[count - 1].atom == DW_OP_stack_value;
+    struct place place =
+        ops->atom == DW_OP_fbreg ? (struct place){base.reg, base.offset + (int64_t)ops->number}
+        : ops->atom == DW_OP_call_frame_cfa && mp_language_of(&local->die)->id == MP_GO
+            ? base
+            : register_plus(arch, ops);
+    size_t used = 1 + computed;
+    if (count > used && ops[1].atom == DW_OP_plus_uconst) {
+        place.offset += (int64_t)ops[1].number;
+        used++;
     }
-    return false;
+    local->reg = place.reg;
+    local->displacement = place.offset;
+    local->in_memory = !in_register && !computed;
+    return used == count && place.reg != MP_NO_REG;
 }
 
-bool mp_find_pointer_in(const struct mp_arch *arch, struct mp_scopes *scopes, uint8_t reg,
-                        struct mp_variable *variable)
+static void add_pieces(const struct mp_arch *arch, struct place base, Dwarf_Addr address,
+                       struct mp_local local, mp_locals *locals)
 {
-    struct mp_variable local = {0};
+    Dwarf_Attribute location;
     Dwarf_Op *ops;
-    Dwarf_Die pointee;
-    uint64_t largest = 0;
-    for (size_t scope = 0, count; next_local(scopes, &scope, &local.die, &ops, &count);) {
-        struct place place = register_plus(arch, ops);
-        bool in_register = count == 1 && ops->atom >= DW_OP_reg0 && ops->atom <= DW_OP_reg31;
-        local.offset = -(uint64_t)place.offset;
-        if (place.reg == reg && (in_register || (count == 2 && ops[1].atom == DW_OP_stack_value)) &&
-            mp_type_of(&local.die, &local.type) && mp_type_pointee(&local.type, &pointee) &&
-            mp_type_size(&pointee) >= largest) {
-            largest = mp_type_size(&pointee);
-            *variable = local;
+    size_t count;
+    if (!expression_of(&local.die, DW_AT_location, &location) ||
+        dwarf_getlocation_addr(&location, address, &ops, &count, 1) != 1 ||
+        !mp_type_of(&local.die, &local.type))
+        return;
+    for (size_t first = 0, end; first < count; first = end + 1, local.offset += local.size) {
+        for (end = first; end < count && ops[end].atom != DW_OP_piece; end++)
+            if (ops[end].atom == DW_OP_bit_piece)
+                return;
+        local.size = end < count ? ops[end].number : mp_type_size(&local.type);
+        if (locate(arch, base, ops + first, end - first, &local))
+            mp_vec_push(locals, local);
+    }
+}
+
+mp_locals mp_find_locals(struct mp_binary *binary, const struct mp_arch *arch,
+                         struct mp_scopes *scopes, size_t count)
+{
+    const struct place base = frame_base(binary, arch, scopes);
+    mp_locals locals = {0};
+    for (size_t scope = count; scope-- > 0;) {
+        struct mp_local local = {.scope = scope};
+        for (int more = dwarf_child(&scopes->at[scope], &local.die); more == 0;
+             more = dwarf_siblingof(&local.die, &local.die)) {
+            const int tag = dwarf_tag(&local.die);
+            if (tag == DW_TAG_variable || tag == DW_TAG_formal_parameter)
+                add_pieces(arch, base, scopes->address, local, &locals);
         }
     }
-    return largest;
+    return locals;
+}
+
+bool mp_find_named_local(struct mp_scopes *scopes, const char *name, struct mp_variable *variable)
+{
+    for (size_t scope = scopes->count; scope-- > 0;) {
+        for (int more = dwarf_child(&scopes->at[scope], &variable->die); more == 0;
+             more = dwarf_siblingof(&variable->die, &variable->die)) {
+            const char *own =
+                dwarf_tag(&variable->die) == DW_TAG_variable ? dwarf_diename(&variable->die) : NULL;
+            if (own && strcmp(own, name) == 0)
+                return mp_type_of(&variable->die, &variable->type);
+        }
+    }
+    return false;
 }

@@ -242,6 +242,8 @@ void mp_binary_deinit(struct mp_binary *binary)
     mp_vec_deinit(&binary->thread_locals);
     mp_vec_deinit(&binary->frames);
     mp_table_deinit(&binary->globals);
+    mp_table_deinit(&binary->enums);
+    mp_vec_deinit(&binary->imports);
 }
 
 bool mp_binary_code_address(struct mp_binary *binary, uint64_t offset, uint64_t *address)
@@ -292,12 +294,16 @@ bool mp_is_c_library(const char *path)
     return name_has_prefix(path, (const char *const[]){"libc.so", "libc-2", "libpthread", NULL});
 }
 
+bool mp_is_heap_hook(const char *path)
+{
+    return name_has_prefix(path, (const char *const[]){"libmemprof-heap", NULL});
+}
+
 bool mp_is_runtime_library(const char *path)
 {
-    static const char *const others[] = {"libstdc++",       "libc++",      "libatomic",
-                                         "libjemalloc",     "libtcmalloc", "libmimalloc",
-                                         "libmemprof-heap", "ld-linux",    NULL};
-    return mp_is_c_library(path) || name_has_prefix(path, others);
+    static const char *const others[] = {"libstdc++",   "libc++",      "libatomic", "libjemalloc",
+                                         "libtcmalloc", "libmimalloc", "ld-linux",  NULL};
+    return mp_is_c_library(path) || mp_is_heap_hook(path) || name_has_prefix(path, others);
 }
 
 bool mp_is_outline_atomic(const char *name)

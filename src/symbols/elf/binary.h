@@ -33,6 +33,7 @@ struct mp_symbol {
     const char *raw_name, *name; /* mp_symbol_name() fills in `name` */
     /* Of several symbols at one address, the one with the lowest rank is kept. */
     uint8_t rank;
+    bool folded; /* other functions of the source have the same code, at this address */
 };
 
 struct mp_range {
@@ -73,10 +74,14 @@ struct mp_binary {
 
     bool symbols_read, frames_read;
     mp_symbols functions, objects, thread_locals;
+    bool imports_read;
+    mp_symbols imports;             /* the slots that the loader fills with their addresses */
     MP_VEC(struct mp_range) frames; /* the functions that .eh_frame knows */
     /* The index of the DWARF, built on first use. See mp_debug_destroy(). */
     struct mp_debug *debug;
     struct mp_table globals; /* the global variables of the DWARF units read so far */
+    struct mp_table enums;   /* the names looked up as enumerators */
+    struct mp_table sources; /* see mp_source_file() */
 
     /*
      * For the kernel: the address at which its code began in the recording, and what to add to a
@@ -107,7 +112,7 @@ void mp_binary_watch(struct mp_binary *binary, Elf *elf, int fd);
 bool mp_binary_verify(struct mp_binary *binary);
 /* Whether the file may have been written between a live process's mapping it and now. */
 bool mp_binary_mapped_earlier(const struct mp_binary *binary, const struct stat *file);
-/* Frees everything that the binary holds except `debug`, which its owner destroys first. */
+/* Frees everything that the binary holds except `debug` and `sources`, which its owner frees. */
 void mp_binary_deinit(struct mp_binary *binary);
 
 /* The address of the code at this offset in the file. */
@@ -122,6 +127,8 @@ struct mp_cursor mp_binary_bytes(struct mp_binary *binary, uint64_t address);
 struct mp_symbol *mp_binary_function(struct mp_binary *binary, uint64_t address);
 struct mp_symbol *mp_binary_object(struct mp_binary *binary, uint64_t address);
 struct mp_symbol *mp_binary_thread_local(struct mp_binary *binary, uint64_t offset);
+/* The symbol whose address the loader stores in this slot, or NULL. */
+const struct mp_symbol *mp_binary_import(struct mp_binary *binary, uint64_t slot);
 /* Reads the symbol table now. The lookups above do so when they first need it. */
 void mp_binary_read_symbols(struct mp_binary *binary);
 /* Sorts by address, and keeps one symbol for each address. */
@@ -133,10 +140,11 @@ bool mp_binary_read_kernel_list(struct mp_binary *binary, const char *path);
 bool mp_binary_read_jit_map(struct mp_binary *binary, const char *path);
 
 /*
- * A runtime library is the C library, or another that only ever works on its caller's behalf. Both
+ * A runtime library is the C library, or another that only ever works on its caller's behalf. These
  * functions return false for NULL.
  */
 bool mp_is_c_library(const char *path);
+bool mp_is_heap_hook(const char *path);
 bool mp_is_runtime_library(const char *path);
 /* Whether arm64 compilers call this function for an atomic operation. `name` may be NULL. */
 bool mp_is_outline_atomic(const char *name);

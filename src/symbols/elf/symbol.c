@@ -1,6 +1,7 @@
 /* Sorts symbols and demangles their names, whether they came from an ELF file or a text list. */
 #include "symbols/elf/binary.h"
 
+#include <ctype.h>
 #include <demangle.h>
 #include <errno.h>
 
@@ -12,13 +13,32 @@ static int by_address(const void *left, const void *right)
     return a->rank != b->rank ? a->rank - b->rank : strcmp(a->raw_name, b->raw_name);
 }
 
+/*
+ * Whether two symbols at one address are one function of the source. Compilers add suffixes, as in
+ * ".localalias", and C++ has two symbols for a constructor or a destructor, as "C1" and "C2".
+ */
+static bool is_same_function(const char *one, const char *other)
+{
+    size_t same = 0;
+    while (one[same] && one[same] == other[same])
+        same++;
+    if (strchr(".@", one[same]) && strchr(".@", other[same]))
+        return one[same] != other[same]; /* else they are statics of two files */
+    return same && strchr("CD", one[same - 1]) && isdigit((unsigned char)one[same]) &&
+           other[same] && strcmp(one + same + 1, other + same + 1) == 0;
+}
+
 void mp_symbols_sort(mp_symbols *symbols)
 {
     mp_vec_sort(symbols, by_address);
     size_t kept = 0;
-    mp_vec_each (symbol, symbols)
-        if (!kept || symbols->at[kept - 1].start != symbol->start)
+    mp_vec_each (symbol, symbols) {
+        struct mp_symbol *last = kept ? &symbols->at[kept - 1] : NULL;
+        if (last && last->start == symbol->start)
+            last->folded |= !is_same_function(last->raw_name, symbol->raw_name);
+        else
             symbols->at[kept++] = *symbol;
+    }
     symbols->count = kept;
 }
 

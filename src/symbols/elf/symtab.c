@@ -68,3 +68,36 @@ struct mp_symbol *mp_binary_thread_local(struct mp_binary *binary, uint64_t offs
 {
     return find_symbol(binary, &binary->thread_locals, offset);
 }
+
+static void read_imports(struct mp_binary *binary, Elf_Scn *section, const GElf_Shdr *header)
+{
+    Elf_Scn *table = elf_getscn(binary->elf, header->sh_link);
+    Elf_Data *relocations = elf_getdata(section, NULL), *symbols = elf_getdata(table, NULL);
+    GElf_Shdr table_header;
+    GElf_Rela relocation;
+    GElf_Sym symbol;
+    if (!symbols || !gelf_getshdr(table, &table_header))
+        return;
+    for (int i = 0; gelf_getrela(relocations, i, &relocation); i++) {
+        const int index = (int)GELF_R_SYM(relocation.r_info);
+        const char *name = index && gelf_getsym(symbols, index, &symbol)
+                               ? elf_strptr(binary->elf, table_header.sh_link, symbol.st_name)
+                               : NULL;
+        if (name)
+            mp_vec_push(&binary->imports, {relocation.r_offset, sizeof(uint64_t), name});
+    }
+}
+
+const struct mp_symbol *mp_binary_import(struct mp_binary *binary, uint64_t slot)
+{
+    if (!binary->imports_read && mp_binary_open(binary)) {
+        GElf_Shdr header;
+        binary->imports_read = true;
+        for (Elf_Scn *section = NULL; (section = elf_nextscn(binary->elf, section));)
+            if (gelf_getshdr(section, &header) && header.sh_type == SHT_RELA &&
+                header.sh_flags & SHF_ALLOC)
+                read_imports(binary, section, &header);
+        mp_symbols_sort(&binary->imports);
+    }
+    return find_symbol(binary, &binary->imports, slot);
+}

@@ -1,9 +1,27 @@
 #include "symbols/languages/language.h"
 
 #include "base/memory.h"
+#include "base/words.h"
 
-static const struct mp_language *const languages[] = {&mp_language_c, &mp_language_cpp,
-                                                      &mp_language_rust};
+static const struct mp_language *const languages[] = {
+    &mp_language_c, &mp_language_cpp, &mp_language_rust, &mp_language_go, &mp_language_java};
+
+const struct mp_language *mp_language_of_code(int dwarf_code)
+{
+    for (size_t i = 0; i < MP_COUNT(languages); i++)
+        for (const unsigned *code = languages[i]->dwarf_codes; *code; code++)
+            if ((int)*code == dwarf_code)
+                return languages[i];
+    return &mp_language_cpp;
+}
+
+const struct mp_language *mp_language_of_file(const char *path)
+{
+    for (size_t i = 0; i < MP_COUNT(languages); i++)
+        if (mp_has_ending(path, languages[i]->endings))
+            return languages[i];
+    return NULL;
+}
 
 unsigned mp_function_roles(const char *name)
 {
@@ -16,8 +34,7 @@ unsigned mp_function_roles(const char *name)
 bool mp_is_system_source(const char *file)
 {
     for (size_t i = 0; i < MP_COUNT(languages); i++)
-        for (const char *const *path = languages[i]->library_paths; *path; path++)
-            if (strstr(file, *path))
-                return true;
+        if (languages[i]->is_library_file && languages[i]->is_library_file(file))
+            return true;
     return false;
 }

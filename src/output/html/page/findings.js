@@ -76,6 +76,16 @@ function quote({srcline, line, first, lines, stale}) {
     lines.length > 0 && html('pre', {}, text));
 }
 
+function drawPatch({patch, fixes}) {
+  if (!patch || !fixes.length) return null;
+  if (patch.declined) return note(`No patch: ${patch.declined}.`);
+  return [
+    patch.changes.map(({file, line, removed, added}) => html('figure', {class: 'change'},
+      html('figcaption', {}, `${file.split('/').pop()}:${line}`),
+      html('pre', {}, removed.map((text) => html('del', {}, `- ${text}`)), added.map((text) => html('ins', {}, `+ ${text}`))))),
+    note(patch.caution && `${patch.caution} `, 'memprof c2c --format patch writes these changes as a diff. ', data.layout_warning)];
+}
+
 function describe(finding) {
   const {line} = finding;
   const distances = {smt: 'between SMT siblings', l3: 'within one L3', socket: 'within one socket', 'cross-socket': 'across sockets'};
@@ -89,7 +99,7 @@ function describe(finding) {
   const sources = groupBy(finding.sites.map((site) => quotations.get(site)).filter((q) => q && (q.stale || q.lines.length)), (q) => q.srcline);
   return [
     note(facts.filter(Boolean).join(', ')), drawBytes(finding), html('p', {class: 'advice'}, line.advice),
-    finding.gain_remark && note(finding.gain_remark),
+    finding.gain_remark && note(finding.gain_remark), drawPatch(line),
     [...origins].slice(0, 3).map((origin) => html('p', {}, `Allocated in ${origin}`)),
     table([
       ['bytes', (a) => a.offset, (_, a) => bytesOf(a)], ['data', (a) => a.data], ['thread', (a) => threadName(a.tid)],

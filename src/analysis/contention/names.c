@@ -1,0 +1,137 @@
+#include "analysis/contention/names.h"
+
+#include <inttypes.h>
+
+/* Names are borrowed among this many accesses at most, since the work is quadratic. */
+enum { MAX_LENDERS = 64 };
+
+/* An array or a larger object says more than a pointer to one value in it. */
+static uint64_t reach_of(struct mp_data_name *data)
+{
+    if (!data->typed)
+        return 0;
+    const uint64_t size =
+        data->in_array && data->root.element ? data->size : mp_type_size(&data->root.type);
+    return 2 * size + (data->root.name != NULL);
+}
+
+/*
+ * What one instruction tells of an object holds for the others on the line, such as a lock's
+ * functions, which name it only at its first word. A name of the user's own type is kept.
+ */
+static void share_names(struct mp_named_line *line)
+{
+    const size_t count = line->finding->access_count;
+    size_t lenders[MAX_LENDERS], lender_count = 0;
+    for (size_t i = 0; i < count && lender_count < MAX_LENDERS; i++) {
+        const struct mp_data_name *last =
+            lender_count ? &line->data[lenders[lender_count - 1]] : NULL;
+        if (line->data[i].typed && line->data[i].storage != MP_STORAGE_GLOBAL &&
+            !(last && last->typed_start == line->data[i].typed_start &&
+              last->root.name == line->data[i].root.name &&
+              last->root.type.addr == line->data[i].root.type.addr))
+            lenders[lender_count++] = i;
+    }
+    for (size_t i = 0; i < count; i++) {
+        struct mp_data_name *data = &line->data[i];
+        const bool keeps = data->typed && (data->root.element || data->counts_references ||
+                                           (data->root.name && mp_type_is_users(&data->root.type)));
+        mp_array_each (lender, lenders, keeps ? 0 : lender_count)
+            if (reach_of(&line->data[*lender]) > reach_of(data))
+                mp_data_name_borrow(line->resolver, &line->where[i], &line->data[*lender], data);
+    }
+}
+
+/* The accesses of an array stand for every element, not for the one that was sampled first. */
+static const char *without_index(struct mp_resolver *resolver, const char *name)
+{
+    const char *open = name ? strchr(name, '[') : NULL, *close = open ? strchr(open, ']') : NULL;
+    return close ? mp_resolver_text(resolver, "%.*s[*%s", (int)(open - name), name, close) : name;
+}
+
+/* With numbers for enumerators and an arrow after any pointer; and by a container's type. */
+static void set_aliases(struct mp_strings *strings, struct mp_access *access,
+                        struct mp_data_name *data)
+{
+    struct mp_path path = data->path;
+    mp_array_each (part, path.parts, path.count)
+        part->enumerator = NULL;
+    const char *steps = mp_path_text(strings, &path);
+    access->aliases[0] =
+        data->root.name && !data->root.direct && !data->root.element && *steps == '.'
+            ? mp_intern_format(strings, "%s->%s", data->root.name, steps + 1)
+            : mp_place_text(strings, &data->root, &path);
+    if (data->origin && data->origin->contents.follows_type)
+        access->aliases[1] = data->in_array
+                                 ? mp_intern_format(strings, "%s[%" PRIu64 "]%s", access->type,
+                                                    (data->typed_start - data->start) /
+                                                        mp_type_size(&data->root.type),
+                                                    steps)
+                                 : mp_intern_format(strings, "%s%s", access->type, steps);
+}
+
+static bool is_lock(struct mp_data_name *data)
+{
+    struct mp_part *last = mp_path_end(&data->path);
+    return mp_type_traits(last ? &last->type : &data->root.type) & MP_TRAIT_LOCK;
+}
+
+static void set_names(const struct mp_named_line *line, size_t index)
+{
+    struct mp_resolver *resolver = line->resolver;
+    struct mp_strings *strings = &resolver->machine.search.strings;
+    struct mp_access *access = &line->finding->accesses[index];
+    struct mp_data_name *data = &line->data[index];
+    access->data = line->finding->span ? without_index(resolver, data->name) : data->name;
+    access->member = data->language ? mp_data_name_member(resolver, data) : access->data;
+    access->origin = data->origin && !data->origin->class ? data->origin : NULL;
+    access->global = data->storage == MP_STORAGE_GLOBAL || data->storage == MP_STORAGE_THREAD_LOCAL;
+    if (data->origin && data->origin->class)
+        access->type = data->origin->class->name;
+    if (data->typed) {
+        access->type = mp_type_name(strings, &data->root.type);
+        access->on_lock |= is_lock(data);
+        set_aliases(strings, access, data);
+    }
+    if (mp_site_surroundings(&resolver->sites, line->where[index].site)->checks_nil)
+        access->data = access->member = "(nil check)";
+}
+
+struct mp_named_line mp_name_accesses(const struct mp_evidence *evidence,
+                                      const struct mp_case *line, struct mp_finding *finding)
+{
+    const size_t count = finding->access_count;
+    struct mp_named_line named = {evidence->resolver, evidence->line_size, finding,
+                                  mp_resize(NULL, count, sizeof(*named.where))};
+    named.data = mp_resize(NULL, count, sizeof(*named.data));
+    for (size_t i = 0; i < count; i++) {
+        const struct mp_access_sum *sum = &line->sums[i];
+        struct mp_data_name *data = &named.data[i];
+        named.where[i] = (struct mp_data_access){line->location + sum->offset,
+                                                 sum->address,
+                                                 line->mapping,
+                                                 sum->site,
+                                                 sum->caller,
+                                                 sum->block,
+                                                 sum->area,
+                                                 sum->size,
+                                                 sum->locked};
+        mp_data_name_find(named.resolver, &named.where[i], data);
+        /* Shared memory may be mapped at several addresses. The finding uses the first. */
+        const uint64_t shift = finding->span ? 0 : finding->address + sum->offset - sum->address;
+        finding->accesses[i].address += shift;
+        named.where[i].address += shift;
+        data->start += data->size ? shift : 0;
+        data->typed_start += shift;
+    }
+    share_names(&named);
+    for (size_t i = 0; i < count; i++)
+        set_names(&named, i);
+    return named;
+}
+
+void mp_named_line_deinit(struct mp_named_line *line)
+{
+    free(line->where);
+    free(line->data);
+}

@@ -1,0 +1,252 @@
+#include "profile/name_by_code.h"
+
+#include "profile/name_by_type.h"
+#include "symbols/dwarf/operand_variable.h"
+
+static const struct mp_place *operand_at(struct mp_resolver *resolver, uint32_t index,
+                                         bool argument)
+{
+    struct mp_site *site = mp_site_at(&resolver->sites, index);
+    uint64_t address;
+    struct mp_place operand;
+    /* Where the C library has debug information, its parameters would name the user's data. */
+    if (!site->operand_variable_known && !site->in_runtime_library &&
+        mp_site_address(site, &address) &&
+        mp_find_operand_variable(site->binary, address, argument, &operand))
+        site->operand_variable = memcpy(mp_arena_alloc(&resolver->machine.arena, sizeof(operand)),
+                                        &operand, sizeof(operand));
+    site->operand_variable_known = true;
+    return site->operand_variable;
+}
+
+/* Sets `in_array`, and tells whether an object of `size` bytes at `start` fits in its block. */
+static bool place_in_block(struct mp_data_name *data, uint64_t start, uint64_t size)
+{
+    uint64_t offset = start - data->start;
+    data->in_array = data->size >= 2 * size && offset % size == 0 && data->size % size == 0;
+    return !data->size || (offset < data->size && size <= data->size - offset);
+}
+
+/* Where an index cannot step from object to object, it is into the first array that they hold. */
+static void enter_inner_array(struct mp_strings *strings, struct mp_place *operand)
+{
+    struct mp_path path;
+    if (operand->element || operand->offset >= mp_type_size(&operand->type) ||
+        (!operand->direct && mp_language_of(&operand->type)->pointer_arithmetic))
+        return;
+    mp_type_path(strings, &operand->type, operand->offset, 0, false, &path);
+    size_t count = 0;
+    while (count < path.count && !path.parts[count].element)
+        count++;
+    operand->indexed = false;
+    if (count < path.count)
+        *operand = mp_place_enter(strings, operand, &path, count);
+    operand->indexed = true;
+}
+
+static bool has_array_at(struct mp_strings *strings, struct mp_place *operand)
+{
+    struct mp_path path;
+    mp_type_path(strings, &operand->type, operand->offset, 0, true, &path);
+    return mp_path_has_element(&path);
+}
+
+/*
+ * An index into an array leaves the element unknown, so the variable becomes "name[*]". That fails
+ * for a displacement beyond the first element, which may belong to the next variable, as that of
+ * next[i - 1] does. Afterwards `indexed` is set only if the element's start is still unknown.
+ */
+static bool take_any_element(struct mp_strings *strings, struct mp_place *operand, bool in_block)
+{
+    if (!in_block)
+        enter_inner_array(strings, operand);
+    size_t rank = mp_type_strip_arrays(&operand->type);
+    if (!rank && operand->element && !in_block && operand->offset < mp_type_size(&operand->type))
+        operand->indexed = has_array_at(strings, operand);
+    if (!rank)
+        return !operand->direct || mp_type_is_record(&operand->type);
+    if (!operand->name || operand->offset >= mp_type_size(&operand->type))
+        return false;
+    for (rank += !operand->direct && !(operand->reference && !operand->element); rank; rank--)
+        operand->name = mp_intern_format(strings, "%s[*]", operand->name);
+    operand->direct = operand->element = true;
+    operand->indexed = has_array_at(strings, operand);
+    return true;
+}
+
+static bool name_by_operand(struct mp_resolver *resolver, const struct mp_data_access *access,
+                            uint32_t site, struct mp_place operand, struct mp_data_name *data)
+{
+    const char *variable = operand.direct && !data->size ? operand.name : NULL;
+    if (operand.indexed &&
+        !take_any_element(&resolver->machine.search.strings, &operand, data->size))
+        return false;
+    /* An open-ended struct is never an element of an array. */
+    bool open_ended = mp_type_is_open_ended(&operand.type);
+    uint64_t size = mp_type_size(&operand.type), start = access->address - operand.offset;
+    if (!size)
+        return false;
+    if (operand.indexed && data->size == size) {
+        start = data->start;
+        operand.indexed = false;
+    } else if (operand.indexed && mp_type_is_record(&operand.type)) {
+        /* The index may step through such objects, or through an array within one. */
+        if (open_ended || !data->size || data->size % size || (start - data->start) % size)
+            return false;
+    }
+    if ((int64_t)(access->address - start) < 0)
+        return false;
+    if (access->address - start >= size && !open_ended) {
+        /* What follows a struct may be the next one, or the rest of a type derived from it. */
+        if ((mp_type_is_record(&operand.type) && !operand.element) || !data->size ||
+            data->size % size || (start - data->start) % size)
+            return false;
+        start += operand.offset / size * size;
+        operand.indexed = true;
+    }
+    if (!place_in_block(data, start, size))
+        return false;
+    operand.element |= operand.indexed && operand.name;
+    data->binary = mp_site_at(&resolver->sites, site)->binary;
+    data->variable = variable;
+    mp_name_at(resolver, access, &operand, start, data);
+    return true;
+}
+
+/* Names a lock or an atomic by the argument of its function, which accesses its first word. */
+static bool name_by_argument(struct mp_resolver *resolver, const struct mp_data_access *access,
+                             struct mp_data_name *data)
+{
+    const struct mp_place *argument =
+        access->caller ? operand_at(resolver, access->caller - 1, true) : NULL;
+    struct mp_site *callee = mp_site_at(&resolver->sites, access->site);
+    unsigned roles = mp_site_roles(callee);
+    if (!argument ||
+        !(roles & MP_FUNCTION_ATOMIC || mp_is_outline_atomic(mp_site_function(callee)) ||
+          (roles & MP_FUNCTION_THREADING && access->locked)))
+        return false;
+    struct mp_data_name named = *data;
+    if (!name_by_operand(resolver, access, access->caller - 1, *argument, &named) ||
+        (!named.path.count && !(named.root.name && (named.root.element || named.root.direct))))
+        return false;
+    /* If the member is the user's own struct, the lock may lie anywhere in it. */
+    struct mp_part *last = mp_path_end(&named.path);
+    if ((last ? last->offset : 0) != access->address - named.typed_start)
+        return false;
+    /* A shared_ptr or a unique_lock accesses what it points to, not itself. */
+    const char *type =
+        mp_type_name(&resolver->machine.search.strings, last ? &last->type : &named.root.type);
+    if (strchr(type, '<') && !strstr(type, "atomic"))
+        return false;
+    *data = named;
+    return true;
+}
+
+/* A library's type, such as an atomic's base class, tells nothing unless its variable is named. */
+static bool name_by_access(struct mp_resolver *resolver, const struct mp_data_access *access,
+                           struct mp_data_name *data)
+{
+    const struct mp_place *found = operand_at(resolver, access->site, false);
+    struct mp_place operand = found ? *found : (struct mp_place){0};
+    const bool is_users = found && mp_type_is_users(&operand.type);
+    return (is_users && name_by_operand(resolver, access, access->site, operand, data)) ||
+           name_by_argument(resolver, access, data) ||
+           (operand.name && !is_users && !access->caller &&
+            name_by_operand(resolver, access, access->site, operand, data));
+}
+
+/* Whether `inner` describes the object of `outer`, or a part of it on the way to the data. */
+static bool is_part_of(struct mp_data_name *inner, struct mp_data_name *outer)
+{
+    bool found = inner->typed_start == outer->typed_start &&
+                 mp_types_match(&inner->root.type, &outer->root.type);
+    mp_array_each (part, outer->path.parts, outer->path.count)
+        found |= inner->typed_start == outer->typed_start + part->offset &&
+                 mp_types_match(&inner->root.type, &part->type);
+    return found;
+}
+
+/* Whether the access is to whole values of a scalar type. */
+static bool fits_scalar(Dwarf_Die *type, uint64_t offset, uint64_t size)
+{
+    const uint64_t own = mp_type_size(type);
+    return !mp_type_is_record(type) && !mp_type_is_array(type) && !offset &&
+           (own == 1 ? size == 1 : size && size % own == 0);
+}
+
+/* `other` is the name by the access, or NULL. It may confirm that the block is an array. */
+static bool name_by_origin(struct mp_resolver *resolver, const struct mp_data_access *access,
+                           struct mp_data_name *other, struct mp_data_name *data)
+{
+    const struct mp_contents *contents = &data->origin->contents;
+    struct mp_place root = contents->first;
+    const uint64_t size = contents->typed ? mp_type_size(&root.type) : 0,
+                   first = data->start + root.offset, length = data->size - root.offset;
+    if (!size || root.offset >= data->size || access->address < first)
+        return false;
+    const bool single = length == size,
+               open_ended = !root.element && mp_type_is_open_ended(&root.type);
+    if (open_ended ? !single && access->address - first >= size : length % size != 0)
+        return false;
+    const uint64_t start = access->address - (access->address - first) % size;
+    const bool confirmed = other && other->typed_start == start && start != first &&
+                           mp_types_match(&other->root.type, &root.type);
+    const bool scalar = fits_scalar(&root.type, access->address - start, access->size);
+    if (!(single || open_ended || root.element || confirmed || (scalar && !other)) ||
+        (size == 1 && !scalar && !mp_type_is_record(&root.type)))
+        return false;
+    data->in_array = root.element = !single && !open_ended;
+    root.indexed = root.direct = false;
+    /* One object goes by its type, since the variable that first held it may be long gone. */
+    if (!root.element && mp_type_is_record(&root.type) && !mp_type_is_unnamed(&root.type))
+        root.name = NULL;
+    else if (!root.element && !root.name && !mp_type_is_record(&root.type))
+        return false;
+    data->binary = contents->binary;
+    mp_name_at(resolver, access, &root, start, data);
+    /* What is left of a library's node is its links. */
+    return data->counts_references || mp_type_is_users(&data->root.type) ||
+           mp_type_name(&resolver->machine.search.strings, &data->root.type)[0] != '_';
+}
+
+/* Of two names for the same bytes, whether the one by the allocation is the better. */
+static bool prefers_origin(struct mp_data_name *origin, struct mp_data_name *access)
+{
+    const bool is_users = mp_type_is_users(&access->root.type);
+    if (!is_part_of(access, origin)) {
+        /* They disagree. Raw bytes may hold anything, and the object may be part of a larger one.
+         */
+        struct mp_part *last = mp_path_end(&origin->path);
+        const bool raw =
+            last ? last->element && last->size == 1 : !mp_type_is_users(&origin->root.type);
+        return !is_users || (!raw && !is_part_of(origin, access));
+    }
+    const bool same = mp_type_size(&access->root.type) == mp_type_size(&origin->root.type);
+    /* A plain pointer's name may be a passing one, on either side. */
+    if (origin->root.element && origin->root.name)
+        return !(same && access->root.element && access->root.name) ||
+               (!access->root.owner.addr &&
+                (origin->root.owner.addr || origin->origin->contents.follows_type));
+    return !access->root.name || (!is_users && !same && !access->root.element);
+}
+
+void mp_name_by_code(struct mp_resolver *resolver, const struct mp_data_access *access,
+                     struct mp_data_name *data)
+{
+    struct mp_data_name by_access, by_origin;
+    memcpy(&by_access, data, offsetof(struct mp_data_name, path.parts));
+    memcpy(&by_origin, data, offsetof(struct mp_data_name, path.parts));
+    const bool accessed = name_by_access(resolver, access, &by_access),
+               allocated = data->origin && name_by_origin(resolver, access,
+                                                          accessed ? &by_access : NULL, &by_origin);
+    if (allocated && (!accessed || prefers_origin(&by_origin, &by_access)))
+        *data = by_origin;
+    else if (accessed)
+        *data = by_access;
+    if (!data->typed && access->locked &&
+        mp_site_inlined_roles(mp_site_at(&resolver->sites, access->site)) &
+            MP_FUNCTION_COUNTS_REFERENCES) {
+        data->counts_references = true;
+        data->name = "reference count";
+    }
+}

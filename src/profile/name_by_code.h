@@ -1,0 +1,11 @@
+/*
+ * Names data that has no symbol. There are two sources, which check each other: the instruction
+ * that made the access, and the code that allocated the block.
+ */
+#pragma once
+
+#include "profile/data.h"
+
+/* `data` has its storage and its block already. It is left as it is if there is no sure name. */
+void mp_name_by_code(struct mp_resolver *resolver, const struct mp_data_access *access,
+                     struct mp_data_name *data);

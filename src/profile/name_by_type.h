@@ -1,0 +1,11 @@
+/* Names the accessed part of an object whose type and address are known. */
+#pragma once
+
+#include "profile/data.h"
+
+/* Fills in the type, the path and the name. `data` must have its `binary`. */
+void mp_name_at(struct mp_resolver *resolver, const struct mp_data_access *access,
+                const struct mp_place *root, uint64_t start, struct mp_data_name *data);
+
+/* Interned text such as "table+0x40". */
+const char *mp_plus_offset(struct mp_resolver *resolver, const char *name, uint64_t offset);
