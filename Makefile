@@ -1,6 +1,6 @@
 # make deps    install what building and testing need; `make deps-build`, only what building does
 # make         build build/memprof
-# make demo    find a real false-sharing bug, then profile its fix
+# make demo    find a real false-sharing bug, patch it, rebuild and compare
 # make test    run the tests; `make lint` checks the style; `make bench` measures
 #
 # It builds on every CPU unless -j says otherwise. V=1 prints the full commands.
@@ -39,18 +39,18 @@ CFLAGS ?= -O2 -g -flto=auto
 PYTHON ?= /usr/bin/python3
 
 X86 := $(filter x86_64,$(shell uname -m))
-APT_PACKAGES := build-essential pkg-config libelf-dev libdw-dev libhwloc-dev libnuma-dev \
+APT_PACKAGES := build-essential patch pkg-config libelf-dev libdw-dev libhwloc-dev libnuma-dev \
 	libzydis-dev libzstd-dev libiberty-dev libjansson-dev libunistring-dev zlib1g-dev libcapstone-dev \
 	$(if $(X86),libipt-dev)
 APT_FOR_TESTS := python3-pytest python3-pytest-xdist time clang libomp-dev linux-perf stress-ng \
 	libclang-rt-dev libjemalloc2 libtcmalloc-minimal4 libmimalloc2.0 musl-tools libc6-i386 python3-greenlet \
-	chromium golang-go rustc default-jdk-headless patch zsh man-db less python3-matplotlib libboost-context-dev
-DNF_PACKAGES := gcc gcc-c++ make pkgconf elfutils-devel hwloc-devel numactl-devel \
+	chromium golang-go rustc default-jdk-headless zsh man-db less python3-matplotlib libboost-context-dev
+DNF_PACKAGES := gcc gcc-c++ make patch pkgconf elfutils-devel hwloc-devel numactl-devel \
 	zydis-devel libzstd-devel binutils-devel jansson-devel libunistring-devel zlib-devel capstone-devel \
 	$(if $(X86),libipt-devel)
 DNF_FOR_TESTS := python3-pytest python3-pytest-xdist time clang libomp-devel perf stress-ng glibc-static \
 	libasan libtsan compiler-rt jemalloc gperftools-libs mimalloc musl-gcc python3-greenlet \
-	chromium golang rust java-latest-openjdk-devel patch zsh man-db less python3-matplotlib boost-devel
+	chromium golang rust java-latest-openjdk-devel zsh man-db less python3-matplotlib boost-devel
 HEADERS := gelf.h elfutils/libdwfl.h hwloc.h numa.h Zydis/Zydis.h zstd.h jansson.h unistr.h zlib.h
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wundef \
@@ -146,13 +146,22 @@ $(BUILD)/examples/%: examples/%.c | $(BUILD)/headers-found
 	@mkdir -p $(@D)
 	$(call show,CC,$<) $(CC) -O2 -g -pthread $< -o $@
 
-demo: $(BUILD)/memprof $(addprefix $(BUILD)/examples/,net_stats net_stats_fixed particles)
-	@printf '\n== examples/net_stats.c, with the bug\n\n'
-	$(BUILD)/memprof c2c -i $(BUILD)/demo-bug.data -- $(BUILD)/examples/net_stats
-	@printf '\n== examples/net_stats_fixed.c\n\n'
-	$(BUILD)/memprof c2c -i $(BUILD)/demo-fixed.data -- $(BUILD)/examples/net_stats_fixed
+# The patch is applied to a copy.
+IN_DEMO = cd $(BUILD)/demo &&
+demo: $(BUILD)/memprof $(BUILD)/examples/particles
+	@rm -rf $(BUILD)/demo && mkdir $(BUILD)/demo && cp examples/net_stats.c $(BUILD)/demo
+	@printf '\n== Find the bug in examples/net_stats.c, and measure what its fix would save\n\n'
+	$(IN_DEMO) $(CC) -O2 -g -pthread net_stats.c -o net_stats
+	$(IN_DEMO) ../memprof c2c --no-pager --measure -i before.data -- ./net_stats
+	@printf '\n== Patch it, and rebuild\n\n'
+	$(IN_DEMO) ../memprof c2c -i before.data --format patch -o fix.diff
+	$(IN_DEMO) cat fix.diff && patch -p1 -i fix.diff
+	$(IN_DEMO) $(CC) -O2 -g -pthread net_stats.c -o net_stats
+	@printf '\n== Record again, and see what it saved\n\n'
+	$(IN_DEMO) ../memprof record -o after.data -- ./net_stats
+	$(IN_DEMO) ../memprof diff --no-pager before.data after.data
 	@printf '\n== examples/particles.c, with a loop that waits for memory\n\n'
-	$(BUILD)/memprof report -i $(BUILD)/demo-slow.data -- $(BUILD)/examples/particles
+	$(BUILD)/memprof report --no-pager -i $(BUILD)/demo/slow.data -- $(BUILD)/examples/particles
 
 clean:
 	rm -rf $(BUILD)

@@ -1,8 +1,8 @@
 # Accuracy and speed. These take a while, and need a machine that is doing nothing else.
 
-.PHONY: bench bench-scoreboard bench-gains bench-gate bench-overhead bench-memory bench-speed bench-levels
+.PHONY: bench bench-scoreboard bench-names bench-patches bench-gains bench-gate bench-overhead bench-memory bench-speed bench-levels
 bench:
-	@$(MAKE) -k bench-scoreboard bench-gains bench-gate bench-overhead bench-memory bench-speed bench-levels
+	@$(MAKE) -k bench-scoreboard bench-names bench-patches bench-gains bench-gate bench-overhead bench-memory bench-speed bench-levels
 
 $(BUILD)/bench/%: bench/%.c | $(BUILD)/headers-found
 	@mkdir -p $(@D)
@@ -10,6 +10,12 @@ $(BUILD)/bench/%: bench/%.c | $(BUILD)/headers-found
 
 bench-scoreboard: all
 	$(PYTHON) bench/scoreboard.py --memprof $(BUILD)/memprof --out-dir $(BUILD)/workloads
+
+bench-names: all
+	$(PYTHON) bench/names.py --memprof $(BUILD)/memprof
+
+bench-patches: all
+	$(PYTHON) bench/patches.py --memprof $(BUILD)/memprof
 
 bench-gains: all
 	$(PYTHON) bench/gains.py --memprof $(BUILD)/memprof --out-dir $(BUILD)/workloads --csv $(BUILD)/gains.csv

@@ -99,15 +99,20 @@ struct mp_multiple mp_find_multiple(const struct mp_routine *routine, uint64_t a
 {
     struct mp_multiple found = {1};
     struct mp_effect effect;
-    for (int i = 0; i < MAX_STEPS && step_back(routine, &address, reg, &effect) && !effect.loads;
-         i++) {
+    for (int i = 0;
+         i < 2 * MAX_STEPS && step_back(routine, &address, reg, &effect) && !effect.loads; i++) {
         const struct mp_sum *sum = &effect.sum;
-        if (!mp_sum_regs(sum))
-            return (struct mp_multiple){found.factor * (uint64_t)sum->displacement, true};
-        if (sum->displacement || __builtin_popcount(mp_sum_regs(sum)) > 1)
+        if (effect.mask != UINT64_MAX && effect.mask != UINT32_MAX) {
+            found.factor *= effect.mask & -effect.mask;
             break;
+        }
+        if (__builtin_popcount(mp_sum_regs(sum)) > 1)
+            break;
+        found.addend += found.factor * (uint64_t)sum->displacement;
         found.factor *=
             (sum->base != MP_NO_REG) + (sum->index != MP_NO_REG ? (uint64_t)sum->scale : 0);
+        if (!found.factor)
+            break;
         reg = sum->index != MP_NO_REG ? sum->index : sum->base;
     }
     return found;

@@ -22,10 +22,9 @@ struct mp_definitions mp_find_definitions(const struct mp_routine *routine, uint
 bool mp_find_constant_address(const struct mp_routine *routine, uint64_t address, uint8_t reg,
                               uint64_t *value);
 
-/* The register holds `factor` if it is `constant`, and else some multiple of that. */
+/* A register's value is `addend` plus some multiple of `factor`, which is 0 for a constant. */
 struct mp_multiple {
-    uint64_t factor;
-    bool constant;
+    uint64_t factor, addend;
 };
 
 struct mp_multiple mp_find_multiple(const struct mp_routine *routine, uint64_t address,

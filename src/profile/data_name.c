@@ -201,10 +201,14 @@ bool mp_data_name_borrow(struct mp_resolver *resolver, const struct mp_data_acce
     if (access->address - start >= size ||
         (data->size && (start < data->start || start + size > data->start + data->size)))
         return false;
-    data->binary = other->binary;
-    data->in_array = other->in_array;
-    data->variable = other->variable;
-    mp_name_at(resolver, access, &root, start, data);
+    struct mp_data_name borrowed = *data;
+    borrowed.binary = other->binary;
+    borrowed.in_array = other->in_array;
+    borrowed.variable = other->variable;
+    mp_name_at(resolver, access, &root, start, &borrowed);
+    if (data->typed && mp_type_is_users(&data->root.type) && !mp_is_part_of(data, &borrowed))
+        return false;
+    *data = borrowed;
     return true;
 }
 

@@ -12,7 +12,7 @@ struct mp_data_access mp_sampled_access(struct mp_resolver *resolver, const stru
 void mp_data_name_find(struct mp_resolver *resolver, const struct mp_data_access *access,
                        struct mp_data_name *data);
 
-/* Names an access that lies in the object of `other`, if it does. */
+/* Names an access that lies in the object of `other`, if it does and its own type agrees. */
 bool mp_data_name_borrow(struct mp_resolver *resolver, const struct mp_data_access *access,
                          const struct mp_data_name *other, struct mp_data_name *data);
 

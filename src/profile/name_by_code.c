@@ -44,11 +44,11 @@ static void enter_inner_array(struct mp_strings *strings, struct mp_place *opera
     operand->indexed = true;
 }
 
-static bool has_array_at(struct mp_strings *strings, struct mp_place *operand)
+/* Whether the index may also move within an element, so that the element's start is unknown. */
+static bool moves_within(struct mp_place *operand)
 {
-    struct mp_path path;
-    mp_type_path(strings, &operand->type, operand->offset, 0, true, &path);
-    return mp_path_has_element(&path);
+    const uint64_t size = mp_type_size(&operand->type);
+    return mp_type_is_record(&operand->type) && (!size || operand->stride % size);
 }
 
 /*
@@ -62,7 +62,7 @@ static bool take_any_element(struct mp_strings *strings, struct mp_place *operan
         enter_inner_array(strings, operand);
     size_t rank = mp_type_strip_arrays(&operand->type);
     if (!rank && operand->element && !in_block && operand->offset < mp_type_size(&operand->type))
-        operand->indexed = has_array_at(strings, operand);
+        operand->indexed = moves_within(operand);
     if (!rank)
         return !operand->direct || mp_type_is_record(&operand->type);
     if (!operand->name || operand->offset >= mp_type_size(&operand->type))
@@ -70,7 +70,7 @@ static bool take_any_element(struct mp_strings *strings, struct mp_place *operan
     for (rank += !operand->direct && !(operand->reference && !operand->element); rank; rank--)
         operand->name = mp_intern_format(strings, "%s[*]", operand->name);
     operand->direct = operand->element = true;
-    operand->indexed = has_array_at(strings, operand);
+    operand->indexed = moves_within(operand);
     return true;
 }
 
@@ -155,17 +155,6 @@ static bool name_by_access(struct mp_resolver *resolver, const struct mp_data_ac
             name_by_operand(resolver, access, access->site, operand, data));
 }
 
-/* Whether `inner` describes the object of `outer`, or a part of it on the way to the data. */
-static bool is_part_of(struct mp_data_name *inner, struct mp_data_name *outer)
-{
-    bool found = inner->typed_start == outer->typed_start &&
-                 mp_types_match(&inner->root.type, &outer->root.type);
-    mp_array_each (part, outer->path.parts, outer->path.count)
-        found |= inner->typed_start == outer->typed_start + part->offset &&
-                 mp_types_match(&inner->root.type, &part->type);
-    return found;
-}
-
 /* Whether the access is to whole values of a scalar type. */
 static bool fits_scalar(Dwarf_Die *type, uint64_t offset, uint64_t size)
 {
@@ -213,13 +202,13 @@ static bool name_by_origin(struct mp_resolver *resolver, const struct mp_data_ac
 static bool prefers_origin(struct mp_data_name *origin, struct mp_data_name *access)
 {
     const bool is_users = mp_type_is_users(&access->root.type);
-    if (!is_part_of(access, origin)) {
+    if (!mp_is_part_of(access, origin)) {
         /* They disagree. Raw bytes may hold anything, and the object may be part of a larger one.
          */
         struct mp_part *last = mp_path_end(&origin->path);
         const bool raw =
             last ? last->element && last->size == 1 : !mp_type_is_users(&origin->root.type);
-        return !is_users || (!raw && !is_part_of(origin, access));
+        return !is_users || (!raw && !mp_is_part_of(origin, access));
     }
     const bool same = mp_type_size(&access->root.type) == mp_type_size(&origin->root.type);
     /* A plain pointer's name may be a passing one, on either side. */

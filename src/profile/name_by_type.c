@@ -115,3 +115,13 @@ void mp_name_at(struct mp_resolver *resolver, const struct mp_data_access *acces
         data->name = mp_plus_offset(
             resolver, data->name, access->address - data->typed_start - (last ? last->offset : 0));
 }
+
+bool mp_is_part_of(struct mp_data_name *inner, struct mp_data_name *outer)
+{
+    bool found = inner->typed_start == outer->typed_start &&
+                 mp_types_match(&inner->root.type, &outer->root.type);
+    mp_array_each (part, outer->path.parts, outer->path.count)
+        found |= inner->typed_start == outer->typed_start + part->offset &&
+                 mp_types_match(&inner->root.type, &part->type);
+    return found;
+}

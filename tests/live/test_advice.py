@@ -1,15 +1,18 @@
 """Advice names the change to make, and making it ends the false sharing."""
 
 import os
-import re
 import shutil
+import subprocess
+from pathlib import Path
 
 import pytest
 
-from catalog import ran_side_by_side
+import catalog
+import patching
 from support.busy_machine import record_on_two_cpus
-from support.programs import build
-from support.recordings.perffile import LOAD_HITM, LOAD_L1, PID, STORE_L1, PerfFile
+from support.programs import PROGRAMS, build
+from support.recordings.contended import contended
+from support.recordings.perffile import LOAD_HITM, LOAD_L1, PID
 from support.reports import findings, verdicts
 from support.runner import PINNING, ROOT
 
@@ -19,32 +22,6 @@ PINNED = ["0.4", "2", "pin"]
 live = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
 
 
-def edited(line, fix):
-    """One source line with a fix made, in the way that docs/names.md describes."""
-    aligned = "__attribute__((aligned(64)))"
-    if fix["action"] == "align-allocation" and "malloc(" in line:
-        return re.sub(r"malloc\(.*\)", f"aligned_alloc(64, {fix['size']})", line)
-    if fix["action"] in ("align-member", "align-variable"):
-        assert fix["name"] in line
-        return f"{aligned} {line}"
-    assert fix["action"] in ("align-type", "align-allocation") and "struct " in line
-    return line.replace("struct ", f"struct {aligned} ", 1)
-
-
-def apply_fixes(source, fixes):
-    lines = source.read_text().splitlines()
-    for fix in fixes:
-        by_type = source.suffix == ".cpp" and fix["type_srcline"]
-        name, number = (by_type or fix["srcline"]).split(":")
-        assert name == source.name
-        lines[int(number) - 1] = edited(lines[int(number) - 1], fix)
-    source.write_text("\n".join(lines) + "\n")
-
-
-def false_sharing(report):
-    return [line for line in findings(report) if line["verdict"] in ("false-sharing", "mixed")]
-
-
 def first_finding(memprof, *command):
     return record_on_two_cpus(memprof, "c2c", "--", *command)["lines"][0]
 
@@ -52,24 +29,49 @@ def first_finding(memprof, *command):
 @live
 @pytest.mark.alone
 @pytest.mark.usefixtures("plain_build")
-@pytest.mark.parametrize("path, style, action, data", [
-    ("examples/net_stats.c", "gcc -O2", "align-member", "stats.tx_packets"),
-    ("examples/worker_pool.cpp", "gcc -O2", "align-allocation", "stats->jobs"),
-    ("tests/workloads/plain_counters.c", "clang -O2", "align-type", "shared[1].value"),
-    ("tests/workloads/struct_array.c", "gcc -O0", "align-type", "shared.tasks[1].points"),
-    ("tests/programs/neighbours.c", "clang -O0", "align-variable", "sent"),
-    ("tests/programs/neighbours.c", "gcc -O2 -DHEAP", "align-allocation", "*counter"),
-])
-def test_the_fixes_end_the_false_sharing(memprof, tmp_path, path, style, action, data):
-    source = tmp_path / os.path.basename(path)
-    shutil.copy(ROOT / path, source)
-    style += f" {PINNING}" if path.startswith("examples") else f" -I{WORKLOADS}"
-    finding = first_finding(memprof, build(source, tmp_path, style), *PINNED)
-    assert {fix["action"] for fix in finding["fixes"]} == {action}
-    assert data in {access["data"] for access in finding["accesses"]}
-    apply_fixes(source, finding["fixes"])
-    report = record_on_two_cpus(memprof, "c2c", "--", build(source, tmp_path, style), *PINNED)
-    assert ran_side_by_side(report) and false_sharing(report) == []
+@pytest.mark.parametrize("name", [
+    "heap_blocks-clang-O1-t2-pin", "struct_array-clang-O0-t2-pin", "locked_shards-rustc-O-t2",
+    "mutex_shards-go-t2"])
+def test_the_patch_ends_the_false_sharing(memprof, name):
+    case, = [case for case in catalog.CASES if case.name == name]
+    outcome = patching.try_patch(case, memprof.directory, memprof.binary, 0.4)
+    if outcome[1] == "the threads ran in turn":
+        pytest.skip("other work kept the threads from running side by side")
+    assert outcome == ("fixed", "")
+
+
+@live
+@pytest.mark.alone
+@pytest.mark.parametrize("source, fixes", [
+    ("heap_layouts.c", {("align-type", "struct slot"), ("align-member", "misses"),
+                        ("wrap-elements", "long int"), ("align-allocation", None)}),
+    ("heap_layouts.cpp", {("align-type", "Slot"), ("wrap-elements", "long int"),
+                          ("align-member", "misses")})])
+def test_patched_heap_data_is_aligned_and_gives_the_same_result(memprof, tmp_path, source, fixes):
+    """The program checks its own totals, and with an argument its alignments and nothing more."""
+    copy, style = shutil.copy(PROGRAMS / source, tmp_path), f"gcc -O2 -I{PROGRAMS} {PINNING}"
+    report = record_on_two_cpus(memprof, "c2c", "--", build(tmp_path / source, tmp_path, style))
+    assert {(fix["action"], fix["name"])
+            for line in report["lines"] for fix in line["fixes"]} == fixes
+    subprocess.run(["patch", "-s", "-p1"], cwd=tmp_path, check=True, text=True,
+                   input=memprof("c2c", "--format", "patch").stdout)
+    binary = build(Path(copy), tmp_path, f"gcc -I{PROGRAMS} -Wall -Wextra -Werror")
+    assert subprocess.run([binary, "aligned"]).returncode == 0
+
+
+@live
+@pytest.mark.alone
+def test_true_sharing_is_advised_by_its_idiom(memprof, program):
+    report = record_on_two_cpus(memprof, "c2c", "--show-all", "--", program("idioms.cpp", PINNING))
+    found = {access["data"]: line for line in reversed(report["lines"])
+             for access in line["accesses"] if line["verdict"] == "true-sharing"}
+    for data, idiom, words in [
+            ("reference count of Settings", "reference-count", "Stop copying the shared_ptr"),
+            ("routes_lock", "read-lock", "snapshot"), ("dirty", "flag", "test it first"),
+            ("ring.head", "ring-index", "copy of the other side's index"),
+            ("requests", "counter", "a counter of its own")]:
+        assert found[data]["idiom"] == idiom and words in found[data]["advice"]
+        assert found[data]["fixes"] == [] and found[data]["patch"] is None
 
 
 @live
@@ -81,22 +83,9 @@ def test_padding_is_not_advised_for_true_sharing(memprof, program):
 
 def contend(memprof, declaration, pairs, *options, second_writes=True, load=LOAD_HITM):
     """The c2c report of a made-up run, in which two threads use pairs of offsets in `shared`."""
-    base, source = 0x10000000, memprof.directory / "made_up.c"
-    source.write_text(declaration + "\nvoid _start(void) {}\n")
-    binary = build(source, memprof.directory,
-                   f"gcc -nostdlib -static -Wl,-Ttext-segment={base:x},-Tbss={base + 0x4000:x}")
-    file = PerfFile().process()
-    file.mmap(base, 0x1000, str(binary), inode=3)
-    file.mmap(base + 0x1000, 0x1000, str(binary), offset=0x1000, inode=3, code=True)
-    file.mmap(base + 0x4000, 0x10000, "//anon")
-    for pair in pairs:
-        for _ in range(max(200 // len(pairs), 10)):
-            for cpu, offset in enumerate(pair):
-                where = dict(tid=PID + 1 + cpu, cpu=cpu, addr=base + 0x4000 + offset)
-                file.sample(data_src=load, weight=100, **where)
-                if second_writes or not cpu:
-                    file.sample(data_src=STORE_L1, **where)
-    return memprof.json("c2c", "-i", file.write(memprof.directory / "perf.data"), *options)
+    contended(memprof.directory, "made_up.c", declaration + "\n", pairs, second_writes=second_writes,
+              load=load)
+    return memprof.json("c2c", *options)
 
 
 def test_layout_says_who_reads_and_writes_each_member(memprof):
@@ -130,3 +119,32 @@ def test_neighbouring_lines_are_reported_on_request(memprof, load):
     pair, = report["adjacent_lines"]
     assert "false-sharing" not in verdicts(report)
     assert [(fix["name"], fix["size"]) for fix in pair["fixes"]] == [("out", 128)]
+
+
+def test_each_member_that_must_move_is_named_once(memprof):
+    finding, = findings(contend(memprof, "struct { long a, b, c; } shared;", [(0, 8), (16, 8)]))
+    assert finding["object"] == "shared, global"
+    assert finding["advice"] == ("The threads write different members of one line. Start a new line "
+                                 "with each of b (made_up.c:1) and c (made_up.c:1): put alignas(64) "
+                                 "in front.")
+
+
+def test_what_is_aligned_already_is_not_asked_to_be(memprof):
+    finding, = findings(contend(memprof, "_Alignas(64) long shared = 1; long after = 1;", [(0, 8)]))
+    assert [fix["name"] for fix in finding["fixes"]] == ["after"]
+
+
+def test_an_array_of_locks_is_one_row(memprof):
+    report = contend(memprof, "#include <pthread.h>\npthread_spinlock_t shared[16];",
+                     [(0, 4), (12, 8), (20, 28)])
+    assert [fix["action"] for fix in findings(report)[0]["fixes"]] == ["wrap-elements"]
+    row, = [line for line in memprof("c2c").stdout.splitlines() if "threads  " in line]
+    assert row.split()[1:3] == ["shared[*]", "2"]
+
+
+def test_a_suppression_may_give_an_enumerator_as_its_number(memprof, tmp_path):
+    (tmp_path / "rules").write_text("data: shared[1]\n")
+    finding, = findings(contend(memprof, "enum { RX, TX, SIDES };\nlong shared[SIDES];", [(0, 8)],
+                                "--suppressions", "rules", "--fail-on", "false-sharing"))
+    assert {access["data"] for access in finding["accesses"]} == {"shared[RX]", "shared[TX]"}
+    assert finding["suppressed"] and "suppression" in finding["patch"]["declined"]

@@ -2,11 +2,13 @@
 
 import os
 import re
+import shutil
 import subprocess
 from collections import defaultdict
 
 import pytest
 
+import naming
 from support.programs import PROGRAMS, build, marks
 from support.recordings.perffile import PID, PerfFile
 from support.reports import NAMELESS, run_perf, tally
@@ -23,16 +25,36 @@ def by_line(memprof, key):
     return values
 
 
+def check_names(memprof, source, style):
+    outcomes = naming.score(memprof.binary, PROGRAMS / source, style, memprof.directory)
+    assert outcomes and [outcome for outcome in outcomes if not outcome.passes] == []
+
+
 @pytest.mark.parametrize("style", STYLES)
 @pytest.mark.parametrize("source", ["shapes.c", "shapes.cpp"])
-def test_members(memprof, tmp_path, source, style):
-    memprof("record", "--", build(PROGRAMS / source, tmp_path, style))
-    found, faults = by_line(memprof, "data"), []
-    for srcline, mark in marks(source, r"// (is|may be): (.*)").items():
-        names = {name for name in found[srcline] if not NAMELESS.fullmatch(name)}
-        if names - set(mark[2].split(" | ")) or not (names if mark[1] == "is" else found[srcline]):
-            faults.append(f"{srcline} {mark[1]} {mark[2]}, not {found[srcline]}")
-    assert not faults, "\n".join(faults)
+def test_members(memprof, source, style):
+    check_names(memprof, source, style)
+
+
+@pytest.mark.parametrize("source, style", [
+    ("shapes.rs", "rustc -O"), ("shapes.go", "go"), ("regions.c", "gcc -O2 -fopenmp"),
+    ("regions.c", "clang -O0 -fopenmp")])
+def test_other_languages_and_openmp(memprof, source, style):
+    check_names(memprof, source, style)
+
+
+@pytest.mark.parametrize("style", ["gcc -O2", "gcc -O1 -ffunction-sections -fuse-ld=gold -Wl,--icf=all"])
+def test_a_folded_function_proves_no_type(memprof, style):
+    if "gold" in style and not shutil.which("ld.gold"):
+        pytest.skip("gold is not installed")
+    check_names(memprof, "folded.cpp", style)
+
+
+def test_the_heap_hook_does_not_pass_for_the_c_library(memprof, program):
+    memprof("record", "--", program("allocating.c"))
+    rows = tally(memprof, "memprof.data", "dso,srcfile,srcline")
+    hooked = [row[1:] for row in rows if row[0].startswith("libmemprof-heap")]
+    assert hooked and not [row for row in hooked if ".c" in row[0] + row[1]]
 
 
 @pytest.mark.parametrize("style", STYLES)
@@ -41,8 +63,7 @@ def test_wrappers_on_the_heap_are_leaves(memprof, tmp_path, style):
     names = {name for locked, site, name in tally(memprof, "memprof.data", "locked,alloc_site,data")
              if locked == "Yes" and site.startswith("main ") and not NAMELESS.fullmatch(name)}
     members = {re.sub(r"^(account->|Account\.|Job\.)", "", name) for name in names}
-    # Unoptimised, the call that the user's code makes is to the guard, and not to the lock.
-    assert members | ({"lock"} if "-O0" in style else set()) == {"hits", "lock", "retries"}
+    assert members == {"hits", "lock", "retries"}
 
 
 def test_type_keys(memprof, program):

@@ -12,6 +12,7 @@ import urllib.parse
 import pytest
 
 from support.recordings.measured_run import MeasuredRun, Place
+from support.recordings.contended import contended
 from support.recordings.perffile import (HEAP, LOAD_HITM, LOAD_L1, LOAD_RAM, PID, STORE_L1, TEXT,
                                          PerfFile)
 from support.runner import ROOT
@@ -141,3 +142,10 @@ def test_only_the_source_that_was_compiled_is_quoted(memprof, fake_run, program,
     if change == "link":
         source.symlink_to(source.rename(tmp_path / "secret.key"))
     assert ("word = 2" in memprof("c2c", "--format", "html").stdout) == (change == "none")
+
+
+def test_the_page_shows_the_lines_of_the_patch(browse, tmp_path):
+    contended(tmp_path, "bug.c", "struct {\n  long a;\n  long b; /* <b> */\n} shared;\n", [(0, 8)])
+    text = browse("c2c")["text"]
+    assert "-   long b; /* <b> */" in text and "+   alignas(64) long b; /* <b> */" in text
+    assert "may be an ABI" in text

@@ -19,9 +19,9 @@ LONG_NAME = ("_ZN4shop6LedgerISt3mapINSt7__cxx1112basic_stringIcSt11char_traitsI
 def on_terminal(memprof, fake_run, tmp_path):
     fake_run().contend("alpha", 400).rest(400).write(tmp_path / "memprof.data")
 
-    def run(*args, status=0, **env):
+    def run(*args, status=0, columns=120, **env):
         env.setdefault("PAGER", MARKING_PAGER)
-        with Terminal([memprof.binary, *args], tmp_path, env) as terminal:
+        with Terminal([memprof.binary, *args], tmp_path, env, columns) as terminal:
             return terminal.finish(status)
     return run
 
@@ -88,3 +88,28 @@ def test_long_cpp_names_lose_their_template_arguments(on_terminal, memprof, fake
     text = on_terminal(*args, NO_COLOR="1", PAGER="")
     assert "shop::Ledger<>::post" in text and max(map(len, text.splitlines())) <= 100
     assert "std::vector<long, std::allocator<long> >" in memprof(*args, "--format", "json").stdout
+
+
+@pytest.mark.parametrize("columns", [80, 60])
+@pytest.mark.parametrize("args", [["c2c"], ["report"], ["report", "--sort", "symbol"], ["numa"],
+                                  ["diff", "memprof.data", "memprof.data"], ["topology"]])
+def test_text_fits_a_narrow_terminal(on_terminal, memprof, fake_run, tmp_path, args, columns):
+    side = fake_run(f"-Dfirst={LONG_NAME}", functions=(LONG_NAME, "second"))
+    side.contend("alpha", 400).rest(400).write(tmp_path / "memprof.data")
+    text = on_terminal(*args, NO_COLOR="1", PAGER="", columns=columns)
+    assert [line for line in text.splitlines() if len(line) > columns] == []
+    assert text == on_terminal(*args, NO_COLOR="1", PAGER="", COLUMNS=f" {columns}")
+    assert memprof(*args, env={"COLUMNS": "60"}).stdout == memprof(*args).stdout
+
+
+@pytest.mark.parametrize("name, width, short", [
+    ("pthread_mutex_lock < shop::ShardedMap<int>::add", 40, "pthread_mutex_lock < ShardedMap<>::add"),
+    ("pthread_mutex_lock < shop::ShardedMap::add", 16, "ShardedMap::add"),
+    ("rs::mutex_shards::{{closure}}::{{closure}}", 16, "rs::mutex_shards"),
+    ("run(int, char const*) [clone ._omp_fn.0]", 12, "run()"),
+    ("main.(*Metrics).serve", 18, "..(*Metrics).serve"),
+    ("server->workers[3].stats.tx", 14, "..stats.tx"),
+    ("a_very_long_file_name.cpp:120", 16, "a_very_lon..:120"),
+    ("0.25 of libthing.so.1", 12, "0.25 of li.."), ("\u4e16\u754c" * 9, 7, "\u4e16\u754c..")])
+def test_names_lose_what_matters_least(unit, name, width, short):
+    assert unit("shorten", name, width).stdout == short + "\n"

@@ -53,6 +53,45 @@ SCENE void globals(void)
     HIT(mine.tx);                  // is: mine.tx
 }
 
+enum event { ACCEPTED, DROPPED, CLOSED, EVENTS };
+enum { LEFT, RIGHT };
+
+long events[EVENTS], per_core[3][EVENTS + 1], sides[8], three[3];
+
+SCENE void enumerators(long i)
+{
+    HIT(events[i]);      // is: events[CLOSED] | events[2]
+    HIT(sides[RIGHT]);   // is: sides[RIGHT]
+    HIT(three[1]);       // is: three[1]
+    HIT(per_core[1][i]); // is: per_core[1][2]
+}
+
+/*
+ * These know only the address. The allocation must tell the rest, or nothing. They differ,
+ * so that they are not folded.
+ */
+SCENE void in_array(long *value)
+{
+    HIT(*value); // is: tallies[*].tx
+}
+
+SCENE void in_payload(long *value)
+{
+    BUSY(0.03, BUMP(*value)); // may be: *value
+}
+
+SCENE void allocated(size_t count)
+{
+    struct stats *tallies = calloc(count, sizeof(*tallies));
+    struct stats *header = calloc(1, sizeof(*header) + 3 * sizeof(*header));
+
+    in_array(&tallies[1].tx);
+    in_payload((long *)(header + 1) + 3);
+    linger();
+    free(tallies);
+    free(header);
+}
+
 SCENE void member(struct conn *conn)
 {
     HIT(conn->stats.tx); // is: conn->stats.tx
@@ -65,7 +104,7 @@ SCENE void inner_array(struct conn *conn, long i)
 
 SCENE void element(struct stats *all, long i)
 {
-    HIT(all[i].tx); // may be: all[*].tx | stats[3].tx
+    HIT(all[i].tx); // is: all[*].tx
 }
 
 SCENE void flexible(struct queue *queue, long i)
@@ -83,7 +122,7 @@ SCENE void one_of_two(struct conn *conn, struct stats *stats, long which)
 {
     long *counter = which ? &stats->tx : &conn->slots[1];
 
-    HIT(*counter); // may be: *counter | stats->tx
+    HIT(*counter); // may be: *counter | stats->tx | stats.tx
 }
 
 struct derived {
@@ -148,6 +187,7 @@ int main(void)
     HIDE(two);
     table[two] = conn;
     globals();
+    enumerators(two);
     member(conn);
     inner_array(conn, two);
     element(all, two + 1);
@@ -161,5 +201,5 @@ int main(void)
     previous(two);
     stack(two);
     stack_of_caller(pairs, two);
-    linger();
+    allocated((size_t)two + 1);
 }

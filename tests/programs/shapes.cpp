@@ -79,12 +79,12 @@ SCENE void globals()
 
 SCENE void by_reference(Order &order)
 {
-    HIT(order.count); // is: order->count
+    HIT(order.count); // is: order.count
 }
 
 SCENE void in_vector(std::vector<Counted> &all, long i)
 {
-    HIT(all[i].small); // is: all[*].small | Counted[2].small | Counted.small
+    HIT(all[i].small); // is: all[*].small
 }
 
 SCENE void owned(std::unique_ptr<Box<long>> &box)
@@ -95,6 +95,53 @@ SCENE void owned(std::unique_ptr<Box<long>> &box)
 SCENE void jointly_owned(std::shared_ptr<Counted> &counted)
 {
     HIT_THROUGH_CALLS(counted->small); // is: counted->small | Counted.small
+}
+
+enum class Side { bid, ask, Count };
+std::array<long, static_cast<int>(Side::Count)> sized_by_cast;
+enum Stage { Parse, Plan, Run, Stages };
+std::array<long, Stages> stages;
+
+// These know only the address, so the allocation must tell the rest. They differ, so that they are
+// not folded.
+SCENE void in_plain_array(long &value)
+{
+    HIT(value); // is: cells[*].count | Counted[*].count
+}
+
+SCENE void in_matrix(long &value)
+{
+    BUSY(0.03, BUMP(value)); // is: rows[*][*] | value
+}
+
+SCENE void in_owned_array(long &value)
+{
+    BUSY(0.035, BUMP(value)); // is: slots[*].count
+}
+
+SCENE void allocated(long i)
+{
+    Counted *cells = new Counted[4]();
+    std::vector<std::vector<long>> rows(3, std::vector<long>(5));
+    auto slots = std::make_unique<Counted[]>(i + 2);
+
+    HIT(stages[i]);        // is: stages[Run] | stages[2]
+    HIT(sized_by_cast[1]); // is: sized_by_cast[1]
+    in_plain_array(cells[i].count);
+    in_matrix(rows[1][i]);
+    in_owned_array(slots[i].count);
+    linger();
+    delete[] cells;
+}
+
+SCENE void captured(long i)
+{
+    Counted totals[4] = {};
+    auto add = [&totals, i]() SCENE {
+        HIT(totals[i].count); // is: totals[*].count
+    };
+
+    add();
 }
 
 int main()
@@ -112,6 +159,7 @@ int main()
     in_vector(all, two);
     owned(box);
     jointly_owned(counted);
-    linger();
+    captured(two);
+    allocated(two);
     delete order;
 }

@@ -14,9 +14,9 @@ TIMEOUT = 30
 
 
 class Terminal:
-    def __init__(self, argv, directory, env):
+    def __init__(self, argv, directory, env, columns=120):
         self.master, slave = os.openpty()
-        termios.tcsetwinsize(slave, (50, 120))
+        termios.tcsetwinsize(slave, (50, columns))
         self.process = subprocess.Popen(
             argv, cwd=directory, stdin=slave, stdout=slave, stderr=slave, start_new_session=True,
             preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),

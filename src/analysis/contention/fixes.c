@@ -480,19 +480,30 @@ void mp_choose_fixes(const struct mp_named_line *line, struct mp_fixes *fixes)
     uint64_t samples = 0;
     mp_array_each (access, line->finding->accesses, line->finding->access_count)
         samples += access->samples;
-    struct mp_usage last = {0};
-    for (size_t next = 0, before = SIZE_MAX; next < line->finding->access_count;) {
+    /* The data since the last boundary. Two of them may have been met at once, and their neighbours
+     * not. */
+    MP_AUTOVEC MP_VEC(struct {
+        size_t index;
+        struct mp_usage usage;
+    }) group = {0};
+    for (size_t next = 0; next < line->finding->access_count;) {
         const size_t named = take_offset(line, &next);
-        const struct mp_usage usage = named == SIZE_MAX ? last : mp_usage_of(line, named);
+        const struct mp_usage usage =
+            named == SIZE_MAX ? (struct mp_usage){0} : mp_usage_of(line, named);
         if (named == SIZE_MAX || (!usage.sightings && usage.samples * NEGLIGIBLE < samples))
             continue;
-        if (before != SIZE_MAX && mp_must_part(last, usage)) {
-            part_pair(&chooser, (struct pair){{before, named}, {last.writers, usage.writers}});
+        size_t rival = group.count;
+        while (rival && !mp_must_part(group.at[rival - 1].usage, usage))
+            rival--;
+        if (rival) {
+            const size_t before = group.at[rival - 1].index;
+            part_pair(&chooser, (struct pair){{before, named},
+                                              {group.at[rival - 1].usage.writers, usage.writers}});
             fixes->apart[0] = line->data[before].name;
             fixes->apart[1] = line->data[named].name;
+            group.count = 0;
         }
-        before = named;
-        last = usage;
+        mp_vec_push(&group, {named, usage});
     }
     pad_nil_checks(&chooser);
     drop_needless_blocks(fixes);

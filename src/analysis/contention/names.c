@@ -17,7 +17,7 @@ static uint64_t reach_of(struct mp_data_name *data)
 
 /*
  * What one instruction tells of an object holds for the others on the line, such as a lock's
- * functions, which name it only at its first word. A name of the user's own type is kept.
+ * functions, which name it only at its first word.
  */
 static void share_names(struct mp_named_line *line)
 {
@@ -34,9 +34,7 @@ static void share_names(struct mp_named_line *line)
     }
     for (size_t i = 0; i < count; i++) {
         struct mp_data_name *data = &line->data[i];
-        const bool keeps = data->typed && (data->root.element || data->counts_references ||
-                                           (data->root.name && mp_type_is_users(&data->root.type)));
-        mp_array_each (lender, lenders, keeps ? 0 : lender_count)
+        mp_array_each (lender, lenders, data->counts_references ? 0 : lender_count)
             if (reach_of(&line->data[*lender]) > reach_of(data))
                 mp_data_name_borrow(line->resolver, &line->where[i], &line->data[*lender], data);
     }

@@ -175,8 +175,9 @@ void mp_add_preamble(struct mp_editor *editor, mp_position use, const char *text
     size_t outermost = use.index;
     while (mp_token_at(tokens, outermost)->parent != MP_NO_TOKEN)
         outermost = tokens->list.at[outermost].parent;
-    const size_t start = mp_line_start(
+    size_t start = mp_line_start(
         tokens->text, mp_token_at(tokens, mp_statement_start(mp_at(use, outermost)))->start);
+    start += !start && mp_starts_with(tokens->text, MP_BYTE_ORDER_MARK) ? 3 : 0;
     mp_replace_bytes(editor, use.file, start, start, MP_EDITOR_TEXT(editor, "%s\n", text));
 }
 

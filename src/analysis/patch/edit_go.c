@@ -194,8 +194,9 @@ static mp_position find_array(struct mp_editor *editor, const char *name)
         return body.file ? mp_at(body, find_field(body, name)) : body;
     }
     MP_AUTOVEC mp_positions words = mp_find_word(editor, name);
-    const mp_position file = mp_open_source(editor, fix->use.path, name);
     const bool global = dwarf_hasattr(&fix->declaration, DW_AT_external);
+    const mp_position file =
+        global ? (mp_position){0} : mp_open_source(editor, fix->use.path, name);
     mp_position found = {0};
     mp_vec_each (word, &words) {
         const struct mp_token *token = mp_token_at(word->tokens, word->index);

@@ -29,11 +29,13 @@ static void print_runs(FILE *out, const struct mp_diff *diff)
     }
     mp_grid_print(&grid, out, 0);
     double old = (double)mp_summary_duration(diff->summaries[MP_OLD]);
-    if (old > 0)
-        fprintf(out,
-                "\nThe new run took %.2f times as long. That is one run of each: repeat them "
-                "before you trust it.\n",
-                (double)mp_summary_duration(diff->summaries[MP_NEW]) / old);
+    if (old > 0) {
+        fputc('\n', out);
+        mp_paragraph(out, 0,
+                     "The new run took %.2f times as long. That is one run of each: repeat them "
+                     "before you trust it.",
+                     (double)mp_summary_duration(diff->summaries[MP_NEW]) / old);
+    }
     double before = mp_busy_cpus(diff->summaries[MP_OLD]),
            after = mp_busy_cpus(diff->summaries[MP_NEW]);
     if (MP_MIN(before, after) > 0 && MP_MIN(before, after) < 0.8 * MP_MAX(before, after))

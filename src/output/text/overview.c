@@ -127,10 +127,11 @@ static void print_tlb(FILE *out, const struct mp_report *tlb, uint32_t group)
         mp_report_row(tlb, i, &row);
         mp_key_print(tlb->options.keys[1], tlb->resolver, row.values[1], &size);
         if (row.values[0])
-            fprintf(out, "  TLB misses on %s%s: %s sample%s, %s of the total.\n",
-                    row.values[1] ? size.text : "",
-                    row.values[1] ? " pages" : "pages of unrecorded size",
-                    mp_count(row.samples).text, mp_plural(row.samples), mp_percent(row.share).text);
+            mp_paragraph(out, 2, "TLB misses on %s%s: %s sample%s, %s of the total.",
+                         row.values[1] ? size.text : "",
+                         row.values[1] ? " pages" : "pages of unrecorded size",
+                         mp_count(row.samples).text, mp_plural(row.samples),
+                         mp_percent(row.share).text);
     }
 }
 

@@ -4,6 +4,7 @@
 #include "base/table.h"
 #include "output/numbers.h"
 #include "output/text/grid.h"
+#include "output/text/paragraph.h"
 
 static bool alike(const struct mp_cache *a, const struct mp_cache *b)
 {
@@ -64,12 +65,12 @@ void mp_topology_text(FILE *out, const struct mp_topology *topology)
             mp_table_get(&sockets, MP_KEY((uint64_t)cpu->socket));
         }
     }
-    fprintf(out, "%u CPU%s online", topology->cpus_online, mp_plural(topology->cpus_online));
-    if (cores.count)
-        fprintf(out, ", on %zu core%s in %zu socket%s", cores.count, mp_plural(cores.count),
-                sockets.count, mp_plural(sockets.count));
-    fprintf(out, ". Cache lines are %s%u bytes.\n", topology->line_size ? "" : "assumed to be ",
-            mp_topology_line_size(topology));
+    MP_AUTOFREE char *where =
+        mp_format(", on %zu core%s in %zu socket%s", cores.count, mp_plural(cores.count),
+                  sockets.count, mp_plural(sockets.count));
+    mp_paragraph(out, 0, "%u CPU%s online%s. Cache lines are %s%u bytes.", topology->cpus_online,
+                 mp_plural(topology->cpus_online), cores.count ? where : "",
+                 topology->line_size ? "" : "assumed to be ", mp_topology_line_size(topology));
     print_caches(out, topology);
     print_nodes(out, topology);
 }

@@ -47,9 +47,11 @@ static struct known_name look_up(struct mp_binary *binary, Dwarf_Die *declaratio
     bool capital = false;
     for (uint32_t at = token->start; at < token->end; at++)
         capital |= isupper((unsigned char)tokens->text[at]) != 0;
-    Dwarf_Die unit;
+    /* With link-time optimisation, only the unit of the first declaration has the types. */
+    Dwarf_Die unit, first = *declaration;
+    mp_next_declaration(&first);
     if (token->kind != MP_TOKEN_WORD || !capital || token->end - token->start > LONGEST_NAME ||
-        !dwarf_diecu(declaration, &unit, NULL, NULL))
+        !dwarf_diecu(&first, &unit, NULL, NULL))
         return (struct known_name){0};
     const char *name = mp_intern_n(&binary->search->strings, tokens->text + token->start,
                                    token->end - token->start);

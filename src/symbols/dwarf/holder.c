@@ -33,8 +33,7 @@ struct mp_allocation_call mp_examine_allocation(struct mp_binary *binary, uint64
         const struct mp_multiple size =
             mp_find_multiple(&tracer.routine, call.address, tracer.routine.arch->argument_regs[i]);
         /* A constant size may as well be that of a header and its payload. */
-        if (!size.constant || is_calloc)
-            found.strides[i] = size.factor;
+        found.strides[i] = !size.addend ? size.factor : !size.factor && is_calloc ? size.addend : 0;
     }
     return found;
 }
@@ -46,18 +45,24 @@ struct trail {
     struct mp_sum slot;    /* a place on the stack that holds it, unless `base` is MP_NO_REG */
 };
 
-static bool is_held(struct mp_tracer *tracer, const struct trail *trail, const struct mp_insn *insn,
-                    struct mp_place *target)
+static bool points_from(struct mp_tracer *tracer, uint64_t address, const struct mp_sum *where,
+                        struct mp_place *target)
 {
     struct mp_place place;
     struct mp_scopes scopes;
+    return mp_trace_sum(tracer, address, where, &place) &&
+           mp_debug_scopes(tracer->binary, address, &scopes) &&
+           mp_place_dereference(tracer->strings, &scopes, place, target);
+}
+
+static bool is_held(struct mp_tracer *tracer, const struct trail *trail, const struct mp_insn *insn,
+                    struct mp_place *target)
+{
     for (uint8_t reg = 0; reg < tracer->routine.arch->reg_count; reg++) {
         if (!mp_regs_has(&trail->copies, reg))
             continue;
         const bool stored = insn->stored_reg == reg && mp_insn_data(insn);
-        if (!(stored && mp_trace_sum(tracer, insn->address, &insn->operands[0].sum, &place) &&
-              mp_debug_scopes(tracer->binary, insn->address, &scopes) &&
-              mp_place_dereference(tracer->strings, &scopes, place, target)) &&
+        if (!(stored && points_from(tracer, insn->address, &insn->operands[0].sum, target)) &&
             !(mp_trace_variable(tracer, insn->address, reg, target) && target->name &&
               strcmp(target->name, "this") != 0))
             continue;
@@ -65,7 +70,9 @@ static bool is_held(struct mp_tracer *tracer, const struct trail *trail, const s
         if (target->offset <= LARGEST_COOKIE)
             return true;
     }
-    return false;
+    /* A slot may become a variable's only once the block has been filled. */
+    return trail->slot.base != MP_NO_REG &&
+           points_from(tracer, insn->address, &trail->slot, target);
 }
 
 static void follow(const struct mp_tracer *tracer, const struct mp_insn *insn, struct trail *trail)

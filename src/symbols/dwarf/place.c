@@ -44,7 +44,8 @@ void mp_place_open_closure(struct mp_strings *strings, struct mp_place *place)
         return;
     for (struct mp_part part = {0}; mp_type_next_member(&place->type, &part);) {
         if (part.name && place->offset - part.offset < part.size) {
-            *place = (struct mp_place){part.type, place->offset - part.offset, place->indexed,
+            *place = (struct mp_place){part.type,      place->offset - part.offset,
+                                       place->indexed, place->stride,
                                        .direct = true, .name = captured_name(strings, part.name)};
             return;
         }
@@ -87,7 +88,7 @@ struct mp_place mp_place_enter(struct mp_strings *strings, const struct mp_place
     head.count = count;
     const struct mp_part *last = &path->parts[count - 1];
     struct mp_place inner = {
-        last->type,     place->offset - last->offset,      place->indexed,
+        last->type,     place->offset - last->offset,      place->indexed,       place->stride,
         .direct = true, .declaration = place->declaration, .owner = place->owner};
     Dwarf_Die type = place->type;
     if (place->name || mp_type_is_users(&type))

@@ -8,6 +8,7 @@ struct mp_place {
     Dwarf_Die type;        /* of the object */
     uint64_t offset;       /* into it */
     bool indexed;          /* an amount known only at run time is added */
+    uint64_t stride;       /* that amount is a multiple of this; 0 if it is of whole elements */
     bool direct;           /* `name` is the object itself, not a pointer to it */
     bool reference;        /* `name` is a reference, which is written like the object itself */
     bool element;          /* the object is certainly one of an array, such as a vector's */

@@ -72,6 +72,21 @@ static bool is_frame_slot(const struct mp_tracer *tracer, const struct mp_sum *s
     return sum->base == arch->stack_pointer || sum->base == arch->frame_pointer;
 }
 
+/* Compilers fold a member's offset into the index, so a part of it may be a constant. */
+static void add_index(struct mp_tracer *tracer, uint64_t address, uint8_t reg, int64_t scale,
+                      struct mp_place *out)
+{
+    if (reg == MP_NO_REG)
+        return;
+    const struct mp_multiple index = mp_find_multiple(&tracer->routine, address, reg);
+    const uint64_t stride = mp_step_length(index.factor * (uint64_t)scale),
+                   addend = index.addend * (uint64_t)scale,
+                   rest = stride ? mp_step_length(addend) % stride : 0;
+    out->offset += !stride ? addend : (int64_t)addend < 0 && rest ? stride - rest : rest;
+    out->indexed |= stride != 0;
+    out->stride = mp_gcd(out->stride, stride);
+}
+
 static bool trace_frame(struct mp_tracer *tracer, uint64_t address, const struct mp_sum *sum,
                         struct mp_place *out)
 {
@@ -84,9 +99,10 @@ static bool trace_frame(struct mp_tracer *tracer, uint64_t address, const struct
             (found && out->name))
             continue;
         *out = place_of(tracer, &scopes, local, offset);
-        out->indexed = sum->index != MP_NO_REG;
         found = true;
     }
+    if (found)
+        add_index(tracer, address, sum->index, sum->scale, out);
     return found;
 }
 
@@ -120,7 +136,7 @@ static bool trace_global(struct mp_tracer *tracer, uint64_t address, const struc
         return false;
     *out = mp_place_of_variable(tracer->strings, &variable.die, &variable.type,
                                 (uint64_t)sum->displacement - symbol->start, true);
-    out->indexed = sum->index != MP_NO_REG;
+    add_index(tracer, address, sum->index, sum->scale, out);
     return true;
 }
 
@@ -132,11 +148,12 @@ bool mp_trace_sum(struct mp_tracer *tracer, uint64_t address, const struct mp_su
     struct mp_sum folded = *sum;
     if (tracer->routine.arch->builds_addresses && fold_constant(&tracer->routine, address, &folded))
         return trace_global(tracer, address, &folded, out);
-    if ((sum->base != MP_NO_REG && mp_trace_register(tracer, address, sum->base, out)) ||
-        (sum->index != MP_NO_REG && sum->scale == 1 &&
-         mp_trace_register(tracer, address, sum->index, out))) {
+    const bool by_base =
+        sum->base != MP_NO_REG && mp_trace_register(tracer, address, sum->base, out);
+    if (by_base || (sum->index != MP_NO_REG && sum->scale == 1 &&
+                    mp_trace_register(tracer, address, sum->index, out))) {
         out->offset += (uint64_t)sum->displacement;
-        out->indexed |= sum->base != MP_NO_REG && sum->index != MP_NO_REG;
+        add_index(tracer, address, by_base ? sum->index : sum->base, by_base ? sum->scale : 1, out);
         return true;
     }
     return trace_global(tracer, address, sum, out);
@@ -240,7 +257,7 @@ static bool trace_definition(struct mp_tracer *tracer, const struct mp_insn *ins
     found =
         keep_better(found, out, trace_spill(tracer, insn->address, &source, &spilled), &spilled);
     if (found)
-        out->indexed |= effect.sum.base != MP_NO_REG;
+        add_index(tracer, insn->address, effect.sum.base, 1, out);
     return found;
 }
 
@@ -252,7 +269,8 @@ static bool trace_definitions(struct mp_tracer *tracer, const struct mp_definiti
         struct mp_place other;
         if (!trace_definition(tracer, &definitions->at[i], reg, i ? &other : out) ||
             (i && (other.name != out->name || other.offset != out->offset ||
-                   other.indexed != out->indexed || !mp_types_match(&other.type, &out->type))))
+                   other.indexed != out->indexed || other.stride != out->stride ||
+                   !mp_types_match(&other.type, &out->type))))
             return false;
     }
     return definitions->count;
@@ -304,8 +322,10 @@ bool mp_trace_register(struct mp_tracer *tracer, uint64_t address, uint8_t reg,
     const bool cursor = definitions.count != with_steps;
     const bool traced = !(cursor && (found || tracer->loads)) &&
                         trace_definitions(tracer, &definitions, reg, &origin);
-    if (traced)
-        origin.indexed |= cursor;
+    if (traced && cursor) {
+        origin.indexed = true;
+        origin.stride = 1;
+    }
     tracer->depth--;
     return keep_better(found, out, traced, &origin);
 }

@@ -1,11 +1,14 @@
 #include "symbols/source/excerpt.h"
 
+#include "base/file.h"
+
 enum { LONGEST_LINE = 240, TAB = 4 };
 
 const char *mp_line_without_tabs(struct mp_arena *arena, const char *line)
 {
     char text[LONGEST_LINE + TAB];
     size_t length = 0;
+    line += mp_starts_with(line, MP_BYTE_ORDER_MARK) ? strlen(MP_BYTE_ORDER_MARK) : 0;
     for (; *line && *line != '\r' && *line != '\n' && length < LONGEST_LINE; line++) {
         do
             text[length++] = (char)(*line == '\t' ? ' ' : *line);

@@ -107,7 +107,7 @@ struct mp_tokens mp_tokenise(const char *text, enum mp_language_id language)
 {
     struct mp_tokens tokens = {text};
     uint32_t line = 1, open = MP_NO_TOKEN, directive = MP_NO_TOKEN, open_in_directive = MP_NO_TOKEN;
-    const char *at = text + (mp_starts_with(text, "\xef\xbb\xbf") ? 3 : 0);
+    const char *at = text + (mp_starts_with(text, MP_BYTE_ORDER_MARK) ? 3 : 0);
     for (const char *end; *at; at = end) {
         enum mp_token_kind kind = MP_TOKEN_NONE;
         if (MP_STARTS_WITH_ANY(at, "//", "/*"))

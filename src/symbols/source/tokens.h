@@ -9,6 +9,7 @@
 #include "symbols/languages/language.h"
 
 #define MP_NO_TOKEN ((size_t)UINT32_MAX)
+#define MP_BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 enum mp_token_kind { MP_TOKEN_NONE, MP_TOKEN_WORD, MP_TOKEN_LITERAL, MP_TOKEN_MARK };
 

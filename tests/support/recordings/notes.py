@@ -4,7 +4,7 @@ from support.recordings.perffile import HEAP, PID, TEXT
 
 NOTE = 82
 ENGINE, RUN, PROBE, SUSPECT, BLOCK, THREAD, DISTANCE = 1, 3, 4, 5, 7, 8, 9
-EXPERIMENT, TRIAL, ROUND_TRIPS, WALK = 13, 14, 15, 16
+EXPERIMENT, TRIAL, ROUND_TRIPS, WALK, GENERATED_CODE, CLASS, OBJECT = range(13, 20)
 
 
 def words(file, *values):
