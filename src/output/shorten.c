@@ -68,9 +68,11 @@ static bool ends_in_line_number(const char *word, const char *end)
 /* Where a word's second part begins, or NULL. A file's name and a number have no parts. */
 static char *second_part(char *word, const char *end)
 {
-    const bool is_file = ends_in_line_number(word, end) ||
-                         memmem(word, (size_t)(end - word), ".so", 3) ||
-                         memchr(word, '/', (size_t)(end - word));
+    char *slash = memrchr(word, '/', (size_t)(end - word));
+    if (slash && slash + 1 < end)
+        return slash + 1;
+    const bool is_file =
+        ends_in_line_number(word, end) || memmem(word, (size_t)(end - word), ".so", 3);
     for (char *at = word + strspn(word, "."); !is_file && at + 2 < end; at++) {
         if (MP_STARTS_WITH_ANY(at, "::", "->"))
             return at + 2;
@@ -107,6 +109,10 @@ const char *mp_cut(struct mp_arena *arena, const char *text, size_t width)
         return text;
     const char *end = text + strlen(text),
                *tail = ends_in_line_number(text, end) ? strrchr(text, ':') : end;
+    const char *bracket = strrchr(text, '(');
+    if (bracket && bracket > text &&
+        strcmp(bracket + 1 + strspn(bracket + 1, "0123456789"), ")") == 0 && bracket[1] != ')')
+        tail = bracket;
     tail = (size_t)(end - tail) + 3 > width ? end : tail;
     const uint8_t *head = (const uint8_t *)text;
     int room = (int)width - 2 - (int)(end - tail);

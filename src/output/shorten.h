@@ -11,5 +11,5 @@
  */
 const char *mp_shorten(struct mp_arena *arena, const char *text, size_t width);
 
-/* Replaces the end with "..", but keeps a line number there. */
+/* Replaces the end with "..", but keeps a line number or a thread's id there. */
 const char *mp_cut(struct mp_arena *arena, const char *text, size_t width);

@@ -86,6 +86,14 @@ static bool name_global(struct mp_resolver *resolver, const struct mp_data_acces
     if (symbol) {
         data->start = symbol->start + image.bias;
         name_variable(resolver, access, image.binary, symbol, data);
+    } else {
+        const struct mp_symbol *import =
+            mp_binary_import(image.binary, access->address - image.bias);
+        data->name =
+            import
+                ? mp_resolver_text(resolver, "%s@got",
+                                   mp_demangle(&resolver->machine.search.strings, import->raw_name))
+                : NULL;
     }
     return true;
 }

@@ -169,6 +169,9 @@ static bool name_by_origin(struct mp_resolver *resolver, const struct mp_data_ac
 {
     const struct mp_contents *contents = &data->origin->contents;
     struct mp_place root = contents->first;
+    if (contents->typed && other && other->binary == contents->binary &&
+        mp_type_completes(&other->root.type, &root.type))
+        root.type = other->root.type;
     const uint64_t size = contents->typed ? mp_type_size(&root.type) : 0,
                    first = data->start + root.offset, length = data->size - root.offset;
     if (!size || root.offset >= data->size || access->address < first)
@@ -216,7 +219,13 @@ static bool prefers_origin(struct mp_data_name *origin, struct mp_data_name *acc
         return !(same && access->root.element && access->root.name) ||
                (!access->root.owner.addr &&
                 (origin->root.owner.addr || origin->origin->contents.follows_type));
-    return !access->root.name || (!is_users && !same && !access->root.element);
+    if (!access->root.name)
+        return true;
+    /* A pointer to one element does not show that it has neighbours. */
+    const bool among_others =
+        same ? origin->root.element && strcmp(access->root.name, "this") == 0
+             : !is_users || mp_path_has_element(&origin->path) > mp_path_has_element(&access->path);
+    return among_others && !access->root.element;
 }
 
 void mp_name_by_code(struct mp_resolver *resolver, const struct mp_data_access *access,

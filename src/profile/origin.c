@@ -81,7 +81,8 @@ static bool find_claim(struct call *call, Dwarf_Die *type)
         return false;
     switch (language->allocates(name, call->frame.file)) {
     case MP_ALLOCATES_RESULT:
-        return mp_type_of(&call->function, &result) && mp_type_pointee(&result, type);
+        return mp_type_of(&call->function, &result) && dwarf_peel_type(&result, &result) == 0 &&
+               mp_type_of(&result, type) && (mp_type_size(type) || mp_type_is_record(type));
     case MP_ALLOCATES_ARGUMENT:
         if (!mp_type_argument(&call->function, type))
             return false;
@@ -119,7 +120,8 @@ static enum verdict check_claim(struct mp_strings *strings, struct mp_place hold
             continue;
         }
         const bool matches = mp_types_match(&inner.type, claim);
-        if (matches || (!verdict && mp_type_size(&inner.type) == mp_type_size(claim))) {
+        if (matches ||
+            (!verdict && mp_type_size(claim) && mp_type_size(&inner.type) == mp_type_size(claim))) {
             *element = inner;
             verdict = matches ? HOLDS : CONTRADICTS;
         }
@@ -163,6 +165,12 @@ static void examine_container(struct mp_strings *strings, const struct call *cla
             return;
         }
     }
+    /* Where the container's code is inlined, the block is soon stored in it. */
+    struct mp_place held;
+    if (contents->typed && !contents->first.name && claimant->depth == user->depth &&
+        mp_follow_result(binary, user->address, &held) == MP_RESULT_HELD && held.element &&
+        !held.offset && mp_types_match(&held.type, &claim))
+        contents->first = held;
 }
 
 static bool find_by_argument(struct mp_strings *strings, const struct call *call,
@@ -201,7 +209,8 @@ static void examine_pointer(struct mp_strings *strings, const call_list *calls,
                   ? mp_follow_result(call->site->binary, call->address, &contents->first)
               : find_by_argument(strings, call, &contents->first) ? MP_RESULT_HELD
                                                                   : MP_RESULT_LOST;
-        if (use != MP_RESULT_HELD)
+        if (use != MP_RESULT_HELD &&
+            (use != MP_RESULT_CONSTRUCTED || first.roles & MP_FUNCTION_NEW_ARRAY))
             continue;
         const uint64_t size = mp_type_size(&contents->first.type);
         const bool array = first.roles & MP_FUNCTION_NEW_ARRAY;

@@ -126,7 +126,8 @@ def test_each_member_that_must_move_is_named_once(memprof):
     assert finding["object"] == "shared, global"
     assert finding["advice"] == ("The threads write different members of one line. Start a new line "
                                  "with each of b (made_up.c:1) and c (made_up.c:1): put alignas(64) "
-                                 "in front.")
+                                 "in front. Grouping the members by the thread that writes them "
+                                 "would take fewer lines: see memprof layout.")
 
 
 def test_what_is_aligned_already_is_not_asked_to_be(memprof):
@@ -139,7 +140,7 @@ def test_an_array_of_locks_is_one_row(memprof):
                      [(0, 4), (12, 8), (20, 28)])
     assert [fix["action"] for fix in findings(report)[0]["fixes"]] == ["wrap-elements"]
     row, = [line for line in memprof("c2c").stdout.splitlines() if "threads  " in line]
-    assert row.split()[1:3] == ["shared[*]", "2"]
+    assert "shared[*]  2 threads" in row
 
 
 def test_a_suppression_may_give_an_enumerator_as_its_number(memprof, tmp_path):

@@ -95,7 +95,7 @@ def test_a_written_member_is_moved_out_of_a_scanned_array(memprof, tmp_path):
      "fn main() { print!(\"{}\", first(&SHARED) + std::mem::size_of_val(&SHARED[0]) as u64); }",
      NEIGHBOURS, 64),
     ("a.go", GO.replace('"sync/atomic"', '"unsafe"') + "type stats struct {\n\t// Counts.\n\ta, b int64\n}\n\n"
-     "var shared = stats{a: 1}\n\nfunc main() { shared.b++; print(unsafe.Offsetof(shared.b)) }",
+     "var shared = stats{1, 2}\nvar more = []*stats{{3, 4}, {a: 5}}\n\nfunc main() { shared.b++; print(unsafe.Offsetof(shared.b)) }",
      NEIGHBOURS, 72),
     ("a.go", GO + "var shared [4]atomic.Int64\n\nfunc main() {\n\tshared[1].Add(7)\n"
      "\tfor i, n := range shared {\n\t\tif i == 1 {\n\t\t\tprint(n.Load())\n\t\t}\n\t}\n}", NEIGHBOURS, 7),
@@ -140,7 +140,7 @@ def test_files_as_they_are_saved(memprof, tmp_path, name, change, tool):
     ("a.c", "#include <stdlib.h>\nstruct s { long n; } shared[4];\n"
      "void *more(void *p) { return realloc(p, 9 * sizeof(struct s)); }", "realloc at a.c:3"),
     ("a.c", "struct { long a, b; } shared; /* \x1b[2J */", "control characters"),
-    ("a.go", "package main\n\ntype s struct{ a, b int64 }\n\nvar shared = s{1, 2}\n\n"
+    ("a.go", "package main\n\ntype s struct{ a, b, _ int64 }\n\nvar shared = s{1, 2, 3}\n\n"
      "func main() { shared.a++ }", "has no keys"),
 ])
 def test_what_cannot_be_done_safely_is_declined(memprof, tmp_path, name, text, reason):

@@ -108,6 +108,8 @@ def test_text_fits_a_narrow_terminal(on_terminal, memprof, fake_run, tmp_path, a
     ("rs::mutex_shards::{{closure}}::{{closure}}", 16, "rs::mutex_shards"),
     ("run(int, char const*) [clone ._omp_fn.0]", 12, "run()"),
     ("main.(*Metrics).serve", 18, "..(*Metrics).serve"),
+    ("example.com/proxy/metrics.(*Conn).Read", 24, "..metrics.(*Conn).Read"),
+    ("pool-1-thread-12 (22045)", 14, "pool-..(22045)"),
     ("server->workers[3].stats.tx", 14, "..stats.tx"),
     ("a_very_long_file_name.cpp:120", 16, "a_very_lon..:120"),
     ("0.25 of libthing.so.1", 12, "0.25 of li.."), ("\u4e16\u754c" * 9, 7, "\u4e16\u754c..")])

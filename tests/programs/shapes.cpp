@@ -134,6 +134,33 @@ SCENE void allocated(long i)
     delete[] cells;
 }
 
+struct Stripe {
+    long held = 0;
+
+    SCENE void take()
+    {
+        BUSY(0.04, BUMP(held)); // is: Striped.stripes[2].held | reserved[*].held
+    }
+};
+
+struct Striped {
+    Stripe stripes[3];
+    long size = 1;
+};
+
+SCENE void methods(long i)
+{
+    auto *striped = new Striped;
+    std::vector<Stripe> reserved;
+
+    reserved.reserve(4);
+    reserved.resize(i);
+    striped->stripes[i].take();
+    reserved[1].take();
+    linger();
+    delete striped;
+}
+
 SCENE void captured(long i)
 {
     Counted totals[4] = {};
@@ -160,6 +187,7 @@ int main()
     owned(box);
     jointly_owned(counted);
     captured(two);
+    methods(two);
     allocated(two);
     delete order;
 }

@@ -57,12 +57,22 @@ func count(counters []int64, i int) {
 	atomic.AddInt64(&counters[i], 1) // somewhere: counters[*]
 }
 
+func captured(i int) func() {
+	partial := make([]int64, 4)
+	return func() {
+		for turn := 0; turn < 4; turn++ {
+			atomic.AddInt64(&partial[i], 1) // somewhere: partial[*]
+		}
+	}
+}
+
 func main() {
 	two := len(os.Args) + 1
 	one, c, counters := &stats{}, &cache{totals: make([]stats, 4)}, make([]int64, 4)
 	sink = []interface{}{one, c, counters}
 	busy(func() { global.errors.Add(1) }) // somewhere: main.global.errors
 	busy(one.fail)
+	busy(captured(two))
 	busy(func() { c.hit(two) })
 	busy(func() { c.hit(two) })
 	busy(func() { c.count(two) })

@@ -156,7 +156,8 @@ static const char *remedy_for_elements(struct adviser *adviser, const struct mp_
     if (fix->fault == MP_REFERENCE_COUNT)
         return TEXT("Start it on a new line: %s.", how);
     if (language == MP_GO || language == MP_JAVA)
-        return TEXT("Keep them a line apart: %s.", how);
+        return TEXT("%s cannot align them, so keep them a whole line apart: %s.",
+                    fix->language->name, how);
     if (fix->element_size != type_size(fix->type) && fix->action == MP_ALIGN_TYPE)
         return TEXT("Give each lines of its own: %s.", how);
     if (fix->element_size == fix->size)
@@ -211,6 +212,19 @@ static bool needs_honouring(const struct mp_fix *fix)
            (fix->action != MP_ALIGN_ALLOCATION || fix->type.addr);
 }
 
+/* Whether the members would get more lines than there are threads. */
+static bool is_interleaved(const struct mp_finding *finding, const struct mp_fixes *fixes)
+{
+    uint64_t threads = 0;
+    int boundaries = 0;
+    mp_array_each (access, finding->accesses, finding->access_count)
+        threads |= UINT64_C(1) << access->tid % 64;
+    mp_array_each (fix, fixes->at, fixes->count)
+        boundaries += fix->action == MP_ALIGN_MEMBER && fix->fault == MP_WRITTEN_NEIGHBOURS &&
+                      fix->language->id <= MP_CPP;
+    return finding->verdict == MP_FALSE_SHARING && boundaries >= __builtin_popcountll(threads);
+}
+
 static void advise_false_sharing(struct adviser *adviser, const struct mp_fixes *fixes)
 {
     const struct mp_finding *finding = adviser->line->finding;
@@ -224,6 +238,9 @@ static void advise_false_sharing(struct adviser *adviser, const struct mp_fixes 
     }
     mp_array_each (fix, fixes->at, fixes->count)
         say(adviser, needs_honouring(fix) ? words_of(fix->language)->honoured : NULL);
+    if (is_interleaved(finding, fixes))
+        say(adviser, "Grouping the members by the thread that writes them would take fewer lines: "
+                     "see memprof layout.");
     if (fixes->count)
         return;
     if (finding->span)

@@ -54,6 +54,7 @@ struct mp_fix {
 
     const struct mp_origin *origin; /* of the block that the data is in */
     bool mapped, block_is_aligned;
+    bool inside_block;         /* the object is neither at the start of its block nor in an array */
     bool outgrows_block;       /* once padded, the data that was accessed would not fit in it */
     bool unknown_storage;      /* it is no variable, and no block of a known origin */
     struct mp_source_line use; /* of an access to it */

@@ -42,6 +42,7 @@ static void add_fix(struct chooser *chooser, size_t index, struct mp_fix fix)
     fix.use = mp_site_source_line(site);
     fix.origin = data->origin;
     fix.outer = data->typed ? data->root.type : (Dwarf_Die){0};
+    fix.inside_block = data->typed && data->typed_start != data->start && !data->in_array;
     fix.mapped = data->mapped;
     fix.block_is_aligned = data->start % chooser->line->size == 0;
     fix.outgrows_block = outgrows_block(chooser, data, &fix);

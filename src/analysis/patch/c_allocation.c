@@ -210,6 +210,10 @@ void mp_follow_type(struct mp_editor *editor)
         if (call.file && !is_sized_by_type(mp_at(call, call.index + 1)))
             mp_decline(editor, "the size at %s would not grow with the type",
                        mp_position_text(editor, call));
+        else if (call.file && fix->inside_block &&
+                 mp_token_is(call.tokens, MP_TOKEN_SEEK(call.tokens, call.index + 2, "+"), "+"))
+            mp_decline(editor, "the data may be carved from a pool at %s, which would not align it",
+                       mp_position_text(editor, call));
         else if (call.file)
             mp_align_call(editor, call);
     } else if (fix->unknown_storage && !count) {

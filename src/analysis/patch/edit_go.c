@@ -39,25 +39,51 @@ static bool lacks_keys(const struct mp_tokens *tokens, size_t brace)
            !mp_token_is(tokens, brace + 2, ":");
 }
 
-static bool has_unkeyed_literal(mp_position name)
+static void add_keys(struct mp_editor *editor, mp_position brace, Dwarf_Die *type)
+{
+    if (!lacks_keys(brace.tokens, brace.index))
+        return;
+    const size_t close = mp_token_skip(brace.tokens, brace.index) - 1;
+    size_t value = brace.index + 1;
+    for (struct mp_part part = {0}; mp_type_next_member(type, &part);
+         value = MP_TOKEN_SEEK(brace.tokens, value, ",") + 1) {
+        if (!part.name || strcmp(part.name, "_") == 0 || value >= close) {
+            mp_decline(editor, "the literal at %s has no keys, and cannot be given any",
+                       mp_position_text(editor, brace));
+            return;
+        }
+        mp_insert_before(editor, mp_at(brace, value), TEXT("%s: ", part.name));
+    }
+}
+
+/* For a place that has the type's name. In an array's literal, each element may leave that out. */
+static void key_literals(struct mp_editor *editor, mp_position name, Dwarf_Die *type)
 {
     const struct mp_tokens *tokens = name.tokens;
     const size_t brace = name.index + 1,
                  before = name.index - 1 - mp_token_is(tokens, name.index - 1, "*");
     if (!mp_token_is(tokens, brace, "{") ||
         mp_token_at(tokens, brace)->start > mp_token_at(tokens, name.index)->end)
-        return false;
-    if (!mp_token_is(tokens, before, "]"))
-        return lacks_keys(tokens, brace);
+        return;
+    if (!mp_token_is(tokens, before, "]")) {
+        add_keys(editor, mp_at(name, brace), type);
+        return;
+    }
+    if (mp_token_is(tokens, tokens->list.at[before].partner - 1, "]") &&
+        !mp_token_is(tokens, brace + 1, "}"))
+        mp_decline(editor, "the literal at %s has several dimensions",
+                   mp_position_text(editor, name));
     for (size_t i = brace + 1; mp_token_is(tokens, i = MP_TOKEN_SEEK(tokens, i, "{"), "{");
          i = mp_token_skip(tokens, i))
-        if (lacks_keys(tokens, i))
-            return true;
-    return false;
+        if (!mp_token_is_word(tokens, i - 1))
+            add_keys(editor, mp_at(name, i), type);
 }
 
-/* Go's DWARF does not say where a type is declared, so it is found by its name and its fields. */
-static mp_position find_struct(struct mp_editor *editor, Dwarf_Die *type)
+/*
+ * Go's DWARF does not say where a type is declared, so it is found by its name and its fields. If
+ * it `grows` by a field, its literals get keys.
+ */
+static mp_position find_struct(struct mp_editor *editor, Dwarf_Die *type, bool grows)
 {
     const char *full = dwarf_diename(type),
                *name = full && !strchr(full, '{') ? mp_bare_name(editor, type) : NULL;
@@ -71,18 +97,16 @@ static mp_position find_struct(struct mp_editor *editor, Dwarf_Die *type)
         if (MP_TOKENS_ARE(word->tokens, keyword, "struct", "{") &&
             has_fields_of(mp_at(*word, keyword + 1), type) && !count++)
             found = mp_at(*word, keyword + 1);
-        if (name && has_unkeyed_literal(*word))
-            mp_decline(editor, "the literal at %s has no keys, and would need one more value",
-                       mp_position_text(editor, *word));
+        if (name && grows)
+            key_literals(editor, *word, type);
     }
     if (count != 1)
         mp_decline(editor,
                    count ? "several structs could be %s"
                          : "the definition of %s was not found in the source",
                    name ? name : "the struct");
-    else if (lacks_keys(found.tokens, mp_token_skip(found.tokens, found.index)) && !name)
-        mp_decline(editor, "the literal at %s has no keys, and would need one more value",
-                   mp_position_text(editor, found));
+    else if (!name && grows)
+        add_keys(editor, mp_at(found, mp_token_skip(found.tokens, found.index)), type);
     return count == 1 ? found : (mp_position){0};
 }
 
@@ -111,7 +135,7 @@ static size_t field_end(const struct mp_tokens *tokens, size_t index)
 
 static void pad_before_field(struct mp_editor *editor)
 {
-    const mp_position body = find_struct(editor, &editor->fix.type);
+    const mp_position body = find_struct(editor, &editor->fix.type, true);
     const size_t index = body.file ? find_field(body, editor->fix.name) : MP_NO_TOKEN;
     if (index == MP_NO_TOKEN)
         return;
@@ -136,7 +160,7 @@ static void pad_before_field(struct mp_editor *editor)
 
 static void pad_struct(struct mp_editor *editor)
 {
-    const mp_position body = find_struct(editor, &editor->fix.type);
+    const mp_position body = find_struct(editor, &editor->fix.type, true);
     if (!body.file)
         return;
     const mp_position first = mp_at(body, body.index + 1),
@@ -190,7 +214,7 @@ static mp_position find_array(struct mp_editor *editor, const char *name)
 {
     struct mp_fix *fix = &editor->fix;
     if (dwarf_tag(&fix->declaration) == DW_TAG_member) {
-        const mp_position body = find_struct(editor, &fix->owner);
+        const mp_position body = find_struct(editor, &fix->owner, false);
         return body.file ? mp_at(body, find_field(body, name)) : body;
     }
     MP_AUTOVEC mp_positions words = mp_find_word(editor, name);

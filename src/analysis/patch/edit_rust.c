@@ -299,6 +299,8 @@ static void wrap_elements(struct mp_editor *editor)
                    "the elements are plain values, so each use of them would have to change");
         return;
     }
+    if (file.file && mp_token_find(file.tokens, 0, SIZE_MAX, "into_inner") != MP_NO_TOKEN)
+        mp_decline(editor, "into_inner may take an element by value");
     MP_AUTOVEC mp_positions words = file.file ? mp_find_word(editor, element) : (mp_positions){0};
     mp_vec_each (word, &words) {
         const struct mp_tokens *tokens = word->tokens;

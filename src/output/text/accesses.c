@@ -21,6 +21,7 @@ const char *mp_display_title(enum mp_display display)
 struct row {
     struct mp_access access;
     size_t position;
+    bool has_gaps;       /* its range of bytes holds other data too */
     uint64_t weightiest; /* the evidence of the access whose place it shows */
 };
 
@@ -66,6 +67,7 @@ static void widen_row(struct row *row, const struct mp_access *access, struct mp
 {
     struct mp_access *sum = &row->access;
     const uint64_t evidence = access->samples + access->hits;
+    row->has_gaps |= access->offset > sum->offset + sum->size;
     sum->size = (uint16_t)MP_MAX(sum->size, access->offset + MP_MAX(access->size, 1) - sum->offset);
     sum->data = sum->data == access->data ? sum->data : sum->member;
     sum->op |= access->op;
@@ -102,7 +104,7 @@ static bool merge_elements(const struct mp_finding *finding, bool across_threads
         const size_t known = threads.count;
         mp_table_get(&threads, MP_KEY(index, access->tid));
         if (index == rows->count) {
-            mp_vec_push(rows, {*access, index, access->samples + access->hits});
+            mp_vec_push(rows, {*access, index, .weightiest = access->samples + access->hits});
             continue;
         }
         rows->at[index].access.threads += threads.count > known;
@@ -162,7 +164,7 @@ static void add_row(struct mp_grid *grid, const struct mp_finding *finding, cons
                     bool names_differ, enum mp_display display)
 {
     const struct mp_access *access = &row->access;
-    mp_grid_put(grid, bytes_text(access).text);
+    mp_grid_add(grid, "%s%s", row->has_gaps ? "in " : "", bytes_text(access).text);
     mp_grid_put(grid, access->data);
     struct mp_short_text tid = {0};
     mp_put_decimal(tid.text, access->tid);

@@ -71,9 +71,12 @@ static void print_layout(FILE *out, const struct mp_finding *finding, uint64_t l
     const struct mp_layout_of *layout = &finding->layout;
     if (layout->count < 2)
         return;
-    mp_paragraph(out, INDENT,
-                 layout->declared ? "%s (%s), %" PRIu64 " bytes:" : "%s%s, %" PRIu64 " bytes:",
-                 layout->type, layout->declared ? layout->declared : "", layout->size);
+    bool others = false;
+    mp_array_each (access, finding->accesses, finding->access_count)
+        others |= access->address - layout->address >= layout->size;
+    MP_AUTOFREE char *declared = layout->declared ? mp_format(" (%s)", layout->declared) : NULL;
+    mp_paragraph(out, INDENT, "%s%s, %" PRIu64 " bytes%s:", layout->type, declared ? declared : "",
+                 layout->size, others ? ". This is only one of the objects on the line" : "");
     struct mp_grid grid;
     mp_grid_init(&grid, "lssll", "offset,member,type,written by,read by");
     grid.spare = "type";
@@ -111,9 +114,11 @@ static void print_origins(FILE *out, const struct mp_finding *finding)
         if (!origin || origin == last || !origin->call_count)
             continue;
         last = origin;
+        const bool caller =
+            origin->call_count > 1 && !MP_STARTS_WITH_ANY(origin->calls[1], "std::", "core::");
         const char *text =
-            mp_arena_format(&arena, "%s%s%s", origin->calls[0], origin->call_count > 1 ? " < " : "",
-                            origin->call_count > 1 ? origin->calls[1] : "");
+            caller ? mp_arena_format(&arena, "%s < %s", origin->calls[0], origin->calls[1])
+                   : origin->calls[0];
         if (mp_is_any(text, shown))
             continue;
         shown[count++] = text;

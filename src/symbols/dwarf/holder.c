@@ -75,6 +75,18 @@ static bool is_held(struct mp_tracer *tracer, const struct trail *trail, const s
            points_from(tracer, insn->address, &trail->slot, target);
 }
 
+/* An inlined constructor may be that of a base or a member, so it says less than a variable. */
+static bool is_constructed(struct mp_tracer *tracer, const struct trail *trail,
+                           struct mp_place *object)
+{
+    for (uint8_t reg = 0; reg < tracer->routine.arch->reg_count; reg++)
+        if (mp_regs_has(&trail->copies, reg) && !trail->copies.value[reg] &&
+            mp_trace_variable(tracer, trail->address, reg, object) && object->name &&
+            !object->offset)
+            return true;
+    return false;
+}
+
 static void follow(const struct mp_tracer *tracer, const struct mp_insn *insn, struct trail *trail)
 {
     const struct mp_arch *arch = tracer->routine.arch;
@@ -116,6 +128,7 @@ enum mp_result_use mp_follow_result(struct mp_binary *binary, uint64_t address,
     mp_vec_push(&trails, {address + 1, .slot = {MP_NO_REG}});
     mp_regs_set(&trails.at[0].copies, result, 0);
     enum mp_result_use use = MP_RESULT_LOST;
+    struct mp_place constructed = {0};
     for (size_t i = 0; i < MP_MIN(trails.count, MAX_BRANCHES); i++) {
         struct trail trail = trails.at[i];
         while (seen.count < MAX_FOLLOWED && (trail.copies.known || trail.slot.base != MP_NO_REG) &&
@@ -124,8 +137,10 @@ enum mp_result_use mp_follow_result(struct mp_binary *binary, uint64_t address,
             mp_table_insert(&seen, &trail.address);
             if (is_held(&tracer, &trail, &insn, target))
                 return MP_RESULT_HELD;
-            if (insn.flow == MP_FLOW_RETURN && mp_regs_has(&trail.copies, result) &&
-                !trail.copies.value[result])
+            if (use != MP_RESULT_CONSTRUCTED && is_constructed(&tracer, &trail, &constructed))
+                use = MP_RESULT_CONSTRUCTED;
+            if (use == MP_RESULT_LOST && insn.flow == MP_FLOW_RETURN &&
+                mp_regs_has(&trail.copies, result) && !trail.copies.value[result])
                 use = MP_RESULT_RETURNED;
             if (insn.flow == MP_FLOW_RETURN || insn.flow == MP_FLOW_STOP)
                 break;
@@ -134,6 +149,7 @@ enum mp_result_use mp_follow_result(struct mp_binary *binary, uint64_t address,
                 mp_vec_push(&trails, trail)->address = insn.target;
         }
     }
+    *target = (struct mp_place){constructed.type};
     return use;
 }
 

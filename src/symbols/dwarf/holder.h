@@ -14,11 +14,12 @@ struct mp_allocation_call {
 
 struct mp_allocation_call mp_examine_allocation(struct mp_binary *binary, uint64_t address);
 
-enum mp_result_use { MP_RESULT_LOST, MP_RESULT_RETURNED, MP_RESULT_HELD };
+enum mp_result_use { MP_RESULT_LOST, MP_RESULT_RETURNED, MP_RESULT_CONSTRUCTED, MP_RESULT_HELD };
 
 /*
  * Follows the pointer that the call returns, to the first typed variable that it is kept in. Gives
- * what that points to, whose `offset` is then its distance from the start of the block.
+ * what that points to, whose `offset` is then its distance from the start of the block. Failing
+ * that, it gives the type of an object that is constructed at that start.
  */
 enum mp_result_use mp_follow_result(struct mp_binary *binary, uint64_t address,
                                     struct mp_place *target);

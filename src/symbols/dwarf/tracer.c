@@ -267,7 +267,10 @@ static bool trace_definitions(struct mp_tracer *tracer, const struct mp_definiti
 {
     for (size_t i = 0; i < definitions->count; i++) {
         struct mp_place other;
-        if (!trace_definition(tracer, &definitions->at[i], reg, i ? &other : out) ||
+        const struct mp_insn *insn = &definitions->at[i];
+        /* A variable's location may begin right after its load, and end before the access. */
+        if ((!trace_definition(tracer, insn, reg, i ? &other : out) &&
+             !mp_trace_variable(tracer, insn->address + insn->length, reg, i ? &other : out)) ||
             (i && (other.name != out->name || other.offset != out->offset ||
                    other.indexed != out->indexed || other.stride != out->stride ||
                    !mp_types_match(&other.type, &out->type))))

@@ -96,7 +96,7 @@ bool mp_type_element(Dwarf_Die *sequence, Dwarf_Die *element)
         return mp_type_next_member(sequence, &first) && mp_type_pointee(&first.type, element);
     if (!mp_type_size(element))
         mp_type_strip_arrays(element);
-    return mp_type_size(element);
+    return mp_type_size(element) || mp_type_is_record(element);
 }
 
 uint64_t mp_type_size(Dwarf_Die *type)
@@ -178,6 +178,14 @@ const char *mp_type_name(struct mp_strings *strings, Dwarf_Die *type)
     char *tidy = mp_arena_text(&arena, name, strlen(name));
     language->tidy_type(tidy);
     return mp_intern(strings, tidy);
+}
+
+bool mp_type_completes(Dwarf_Die *definition, Dwarf_Die *declaration)
+{
+    Dwarf_Die a, b;
+    return peel(definition, &a) && peel(declaration, &b) && dwarf_hasattr(&b, DW_AT_declaration) &&
+           dwarf_diename(&a) && dwarf_diename(&b) &&
+           strcmp(dwarf_diename(&a), dwarf_diename(&b)) == 0;
 }
 
 bool mp_types_match(Dwarf_Die *one, Dwarf_Die *other)

@@ -31,6 +31,8 @@ bool mp_next_declaration(Dwarf_Die *die);
 
 const struct mp_language *mp_language_of(Dwarf_Die *die);
 unsigned mp_type_traits(Dwarf_Die *type); /* flags of enum mp_type_trait */
+/* Compilers may define a class in one unit alone, and only declare it in the others. */
+bool mp_type_completes(Dwarf_Die *definition, Dwarf_Die *declaration);
 /* Whether they are one type, but for typedefs and qualifiers. They may be in different units. */
 bool mp_types_match(Dwarf_Die *one, Dwarf_Die *other);
 uint64_t mp_type_size(Dwarf_Die *type); /* 0 if unknown */
