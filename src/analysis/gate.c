@@ -134,6 +134,15 @@ static bool matches(const char *pattern, const char *name, const char *cuts)
     return false;
 }
 
+/* A report has a dot after a reference, and in Go and Rust. A rule may have an arrow there. */
+static bool matches_with_dots(const char *pattern, const char *name, const char *cuts)
+{
+    MP_AUTOFREE char *dotted = mp_format("%s", pattern);
+    for (char *arrow; (arrow = strstr(dotted, "->")); *arrow = '.')
+        memmove(arrow, arrow + 1, strlen(arrow));
+    return matches(dotted, name, cuts);
+}
+
 static const char *without_keyword(const char *type)
 {
     static const char *const keywords[] = {"struct ", "class ", "union ", "enum "};
@@ -168,7 +177,9 @@ static bool covers(const struct mp_suppression *rule, const struct subject *subj
                  {DSO, subject->dso, "."}};
     for (size_t i = 0; i < MP_COUNT(names); i++)
         if (rule->kinds >> names[i].kind & 1 &&
-            matches(rule->pattern, names[i].name, names[i].cuts))
+            (matches(rule->pattern, names[i].name, names[i].cuts) ||
+             (names[i].kind == DATA &&
+              matches_with_dots(rule->pattern, names[i].name, names[i].cuts))))
             return true;
     return false;
 }

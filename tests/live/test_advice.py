@@ -143,6 +143,13 @@ def test_an_array_of_locks_is_one_row(memprof):
     assert "shared[*]  2 threads" in row
 
 
+def test_a_suppression_may_have_an_arrow_for_a_dot(memprof, tmp_path):
+    (tmp_path / "rules").write_text("data: shared->b\n")
+    finding, = findings(contend(memprof, "struct { long a, b; } shared;", [(0, 8)],
+                                "--suppressions", "rules", "--fail-on", "false-sharing"))
+    assert finding["suppressed"]
+
+
 def test_a_suppression_may_give_an_enumerator_as_its_number(memprof, tmp_path):
     (tmp_path / "rules").write_text("data: shared[1]\n")
     finding, = findings(contend(memprof, "enum { RX, TX, SIDES };\nlong shared[SIDES];", [(0, 8)],

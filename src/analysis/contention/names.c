@@ -47,7 +47,7 @@ static const char *without_index(struct mp_resolver *resolver, const char *name)
     return close ? mp_resolver_text(resolver, "%.*s[*%s", (int)(open - name), name, close) : name;
 }
 
-/* With numbers for enumerators and an arrow after any pointer; and by a container's type. */
+/* With numbers for enumerators, and by a container's type. */
 static void set_aliases(struct mp_strings *strings, struct mp_access *access,
                         struct mp_data_name *data)
 {
@@ -55,10 +55,7 @@ static void set_aliases(struct mp_strings *strings, struct mp_access *access,
     mp_array_each (part, path.parts, path.count)
         part->enumerator = NULL;
     const char *steps = mp_path_text(strings, &path);
-    access->aliases[0] =
-        data->root.name && !data->root.direct && !data->root.element && *steps == '.'
-            ? mp_intern_format(strings, "%s->%s", data->root.name, steps + 1)
-            : mp_place_text(strings, &data->root, &path);
+    access->aliases[0] = mp_place_text(strings, &data->root, &path);
     if (data->origin && data->origin->contents.follows_type)
         access->aliases[1] = data->in_array
                                  ? mp_intern_format(strings, "%s[%" PRIu64 "]%s", access->type,

@@ -156,6 +156,10 @@ bool mp_place_dereference(struct mp_strings *strings, struct mp_scopes *scopes,
         (dwarf_peel_type(pointer, &plain) == 0 && dwarf_tag(&plain) != DW_TAG_pointer_type);
     if (place.indexed || out->closure || (!place.direct && !place.reference && !last))
         return true;
+    /* A hash table's buckets are not its elements. */
+    Dwarf_Die next;
+    if (shown < path.count && !out->element && mp_type_pointee(&out->type, &next))
+        return true;
     const struct mp_place holder = mp_place_enter(strings, &place, &path, shown);
     out->name = holder.name;
     out->declaration = holder.declaration;
