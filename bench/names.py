@@ -14,7 +14,7 @@ from naming import score
 
 NATIVE = [f"{compiler} {flags}" for compiler in ("gcc", "clang")
           for flags in ("-O0", "-O1", "-O2", "-O3", "-Os", "-O2 -gdwarf-4 -no-pie")] + [
-    "gcc -O2 -flto", *(f"{compiler} -O2 -ffunction-sections -fuse-ld={linker} -Wl,--icf=all"
+    "gcc -O2 -flto", "gcc -O3 -flto", *(f"{compiler} -O2 -ffunction-sections -fuse-ld={linker} -Wl,--icf=all"
                        for compiler, linker in (("gcc", "gold"), ("clang", "lld"))
                        if shutil.which(f"ld.{linker}"))]
 STYLES = {"shapes.c": NATIVE, "shapes.cpp": NATIVE, "folded.cpp": NATIVE,

@@ -13,6 +13,8 @@ struct mp_data_access {
     uint32_t block, area;
     uint16_t size;
     bool locked;
+    bool
+        in_whole; /* name it within the whole block, even if a pointer to a part of it has a name */
 };
 
 enum mp_storage {

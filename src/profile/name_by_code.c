@@ -237,7 +237,8 @@ void mp_name_by_code(struct mp_resolver *resolver, const struct mp_data_access *
     const bool accessed = name_by_access(resolver, access, &by_access),
                allocated = data->origin && name_by_origin(resolver, access,
                                                           accessed ? &by_access : NULL, &by_origin);
-    if (allocated && (!accessed || prefers_origin(&by_origin, &by_access)))
+    if (allocated && (!accessed || prefers_origin(&by_origin, &by_access) ||
+                      (access->in_whole && mp_is_part_of(&by_access, &by_origin))))
         *data = by_origin;
     else if (accessed)
         *data = by_access;

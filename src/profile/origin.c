@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "symbols/dwarf/folding.h"
 #include "symbols/dwarf/holder.h"
+#include "symbols/dwarf/mentions.h"
 
 #include <dwarf.h>
 #include <inttypes.h>
@@ -133,6 +134,16 @@ static enum verdict check_claim(struct mp_strings *strings, struct mp_place hold
     return verdict;
 }
 
+/* The function that the user called is the user's own choice, so its types are no twin's. */
+static bool is_doubtful(const struct call *claimant, const struct call *user, Dwarf_Die claim)
+{
+    Dwarf_Die called = user[-1].function;
+    for (const struct call *call = claimant; call <= user; call++)
+        if (call->folded)
+            return true;
+    return !mp_function_mentions(&called, &claim);
+}
+
 /*
  * A claim is checked against the container that the user's code works on, or declares. That settles
  * it where the library's functions are folded.
@@ -141,9 +152,7 @@ static void examine_container(struct mp_strings *strings, const struct call *cla
                               const struct call *user, Dwarf_Die claim,
                               struct mp_contents *contents)
 {
-    bool folded = false;
-    for (const struct call *call = claimant; call <= user; call++)
-        folded |= call->folded;
+    bool folded = is_doubtful(claimant, user, claim);
     *contents = (struct mp_contents){
         !folded, claimant->site->binary, {claim, .element = true}, .follows_type = true};
     struct mp_binary *binary = user->site->binary;
@@ -238,13 +247,21 @@ static void examine(struct mp_strings *strings, const call_list *calls, struct c
     if (user->frame.file)
         origin->line = (struct mp_source_line){
             mp_source_path(strings, &user->unit, user->frame.file), user->frame.line};
+    /* A function further out may say the same of the right type. */
+    struct call *claimant = NULL;
     for (struct call *call = calls->at; call < user; call++) {
-        if (find_claim(call, &claim)) {
-            examine_container(strings, call, user, claim, &origin->contents);
-            return;
+        Dwarf_Die own;
+        if (find_claim(call, &own) &&
+            (!claimant || (mp_type_size(&own) == mp_type_size(&claim) &&
+                           is_doubtful(claimant, user, claim) && !is_doubtful(call, user, own)))) {
+            claimant = call;
+            claim = own;
         }
     }
-    examine_pointer(strings, calls, &origin->contents);
+    if (claimant)
+        examine_container(strings, claimant, user, claim, &origin->contents);
+    else
+        examine_pointer(strings, calls, &origin->contents);
 }
 
 void mp_origin_describe(struct mp_sites *sites, struct mp_origin *origin)

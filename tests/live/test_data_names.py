@@ -43,7 +43,8 @@ def test_other_languages_and_openmp(memprof, source, style):
     check_names(memprof, source, style)
 
 
-@pytest.mark.parametrize("style", ["gcc -O2", "gcc -O1 -ffunction-sections -fuse-ld=gold -Wl,--icf=all"])
+@pytest.mark.parametrize("style", [
+    "gcc -O2", "gcc -O3 -flto", "gcc -O1 -ffunction-sections -fuse-ld=gold -Wl,--icf=all"])
 def test_a_folded_function_proves_no_type(memprof, style):
     if "gold" in style and not shutil.which("ld.gold"):
         pytest.skip("gold is not installed")

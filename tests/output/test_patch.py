@@ -52,6 +52,9 @@ def refusal(memprof):
      "enum { COUNT = sizeof shared / sizeof(shared[0]) };\n"
      "long sum(int i) { return 2 * shared[i] + AT(shared[0]); }", NEIGHBOURS,
      "APART(shared[0], shared[1]) && COUNT == 4"),
+    ("a.c", "long shared[3] = {1, [2] = (2 + 3),};", NEIGHBOURS, "APART(shared[0], shared[1])"),
+    ("a.cpp", "struct A { long a; };\nstruct C { long c; };\n"
+     "struct Both : A, C {} shared;", NEIGHBOURS, "APART(shared.a, shared.c)"),
     ("a.c", "struct { int n; long rows[4][3]; } shared;\n"
      "long *row(int i) { return shared.rows[i]; }", [(24, 32)],
      "APART(shared.rows[0].value[2], shared.rows[1].value[0])"),
@@ -136,9 +139,22 @@ def test_files_as_they_are_saved(memprof, tmp_path, name, change, tool):
     ("a.c", "long shared[4];\nint n = sizeof shared / sizeof(long);", "at a.c:2 may need"),
     ("a.c", "long shared[4];\nlong f(void) { long shared[1] = {1}; return shared[0]; }",
      "declared again at a.c:2"),
-    ("a.c", "long shared[2] = {1, 2};", "cannot rewrite the declaration"),
+    ("a.cpp", "#include <atomic>\nstd::atomic<long> shared[4];\n"
+     "extern std::atomic<long> shared[4];", "declared again at a.cpp:3"),
+    ("a.cpp", "namespace n { extern \"C\" long shared[4]; }\nlong n::shared[4];",
+     "cannot rewrite the declaration at a.cpp:2"),
+    ("a.c", "long shared[2][1] = {{1}, {2}};", "cannot rewrite the declaration"),
     ("a.c", "#include <stdlib.h>\nstruct s { long n; } shared[4];\n"
      "void *more(void *p) { return realloc(p, 9 * sizeof(struct s)); }", "realloc at a.c:3"),
+    ("a.c", "#include <stdlib.h>\nstruct s { long n; } shared[4];\n"
+     "void *more(struct s *p, size_t size) { return realloc(p, size); }", "realloc at a.c:3"),
+    ("a.c", "struct s { long n; } shared[4];\nvoid *pool_alloc(long size) { return (void *)size; }\n"
+     "void *one(struct s *p) { return p = pool_alloc(sizeof *p); }", "pool_alloc at a.c:3 would not"),
+    ("a.go", "package main\n\ntype s struct{ a, b int64 }\ntype t struct{ a, b int64 }\n\n"
+     "var shared s\n\nfunc main() { shared.a++; print(t(shared).b) }", "conversion at a.go:8"),
+    ("a.rs", RUST + "struct S { a: AtomicU64, b: AtomicU64 }\n#[no_mangle]\n"
+     "static SHARED: S = S { a: AtomicU64::new(0), b: AtomicU64::new(0) };\n"
+     "fn main() { let S { a, b } = &SHARED; a.store(b.load(Relaxed), Relaxed); }", "pattern at a.rs:5"),
     ("a.c", "struct { long a, b; } shared; /* \x1b[2J */", "control characters"),
     ("a.go", "package main\n\ntype s struct{ a, b, _ int64 }\n\nvar shared = s{1, 2, 3}\n\n"
      "func main() { shared.a++ }", "has no keys"),
@@ -193,3 +209,19 @@ def test_any_text_gives_a_patch_that_applies_or_none(memprof, tmp_path, name, te
                            cwd=tmp_path, check=True)
             patches += 1
     assert patches
+
+
+def test_other_allocations_of_an_aligned_type_are_aligned(memprof, tmp_path):
+    source = contended(tmp_path, "a.c", """#include <stdlib.h>
+typedef struct s { long n; } slot;
+slot shared[4];
+struct pool { slot *all; } pool;
+void fill(int n) { pool.all = malloc(n * sizeof *pool.all + 1); }
+void *one(void) { return calloc(1, sizeof(struct s)); }
+void *other(char *all) { return malloc(sizeof *all); }
+""", NEIGHBOURS)
+    apply(memprof)
+    text = source.read_text()
+    assert "aligned_alloc(64, (n * sizeof *pool.all + 1 + 63) / 64 * 64)" in text
+    assert "calloc_aligned(1, sizeof(struct s))" in text and "malloc(sizeof *all)" in text
+    compile_source(source, strict=True)

@@ -3,6 +3,7 @@
 #include "shapes.h"
 
 #include <cstdlib>
+#include <memory>
 #include <vector>
 
 struct Unused {  // never: Unused
@@ -41,6 +42,7 @@ SCENE void never(long count)
     for (long i = 0; i < count; i++)
         unused.push_back({});
     add_to_unused(unused.data());
+    add_to_unused(std::make_shared<Unused>().get());
 }
 
 SCENE void grow(long count)
@@ -56,11 +58,13 @@ int main(int argc, char **)
 {
     std::vector<Partial> partial(2);
     Account *account = new Account();
+    auto joint = std::make_shared<Account>();
 
     if (argc > 9)
         never(argc);
     add(partial[1].sum);
     add_to_account(account);
+    add_to_account(joint.get());
     HIT(account->number);
     grow(argc + 4);
     delete account;

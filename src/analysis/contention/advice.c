@@ -106,6 +106,7 @@ static const char *fault_of(struct adviser *adviser, const struct mp_fix *fix)
                     "threads write.",
                     type_name(adviser, fix->type));
     case MP_REFERENCE_COUNT: return TEXT("%s shares a line with its reference count.", fix->name);
+    case MP_BASE_CLASS: return TEXT("%s shares a line with another part of the object.", fix->name);
     case MP_SEPARATE_OBJECTS: return "The threads use separate objects that share a line.";
     case MP_ROWS:
         return TEXT("Each thread has a row of its own in %s, and the rows share lines.", array);
@@ -132,6 +133,10 @@ static const char *remedy_for_block(struct adviser *adviser, const struct mp_fix
                              words_of(in_c && !contents->follows_type ? NULL : fix->language)
                                  ->align_allocation,
                              fix, "");
+    if (fix->fault == MP_UNALIGNED_BLOCK && fix->inside_block)
+        return TEXT(
+            "The object lies within a larger block%s: see that it starts on a line boundary there.",
+            at);
     if (fix->fault == MP_UNALIGNED_BLOCK)
         return TEXT("Align the allocation%s: %s.", at, how);
     if (fix->origin->class)
@@ -153,7 +158,7 @@ static const char *remedy_for_elements(struct adviser *adviser, const struct mp_
             ? align_type(adviser, fix, fix->srcline)
             : TEXT("%s%s", expand(adviser, words_of(fix->language)->wrap_elements, fix, fix->name),
                    in_brackets(adviser, fix->srcline));
-    if (fix->fault == MP_REFERENCE_COUNT)
+    if (fix->fault == MP_REFERENCE_COUNT || fix->fault == MP_BASE_CLASS)
         return TEXT("Start it on a new line: %s.", how);
     if (language == MP_GO || language == MP_JAVA)
         return TEXT("%s cannot align them, so keep them a whole line apart: %s.",

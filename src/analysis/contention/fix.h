@@ -26,6 +26,7 @@ enum mp_layout_fault {
     MP_READ_NEIGHBOUR,     /* `victim` is only read */
     MP_NIL_CHECK,          /* checks of a pointer load the first byte of the object */
     MP_REFERENCE_COUNT,    /* the object lies beside its reference count */
+    MP_BASE_CLASS,         /* or an anonymous member, beside another part of the object */
     MP_SEPARATE_OBJECTS,   /* not known to be in one array */
     MP_ROWS,               /* each thread loops over a part of one array */
     MP_UNALIGNED_BLOCK,    /* the allocation would ignore the alignment that another fix asks for */

@@ -195,6 +195,9 @@ static void add_elements(struct chooser *chooser, size_t index, size_t level)
     struct mp_data_name *data = &chooser->line->data[index];
     struct mp_fix fix = array_at(chooser, data, level);
     Dwarf_Die element = fix.type;
+    /* Wider accesses to an array of bytes are to objects that were put there. */
+    if (fix.element_size == 1 && finding->accesses[index].size > 1 && !finding->span)
+        return;
     const bool row = fix.element_size != mp_type_size(&element); /* it has no type of its own */
     fix.srcline =
         fix.declaration.addr ? mp_declared_at(chooser->strings, &fix.declaration, true) : NULL;
@@ -240,7 +243,14 @@ static void add_member(struct chooser *chooser, size_t index, size_t level, cons
     struct mp_fix fix = {MP_ALIGN_MEMBER, data->field ? data->field->name : NULL,
                          .size = chooser->line->size};
     if (data->typed) {
-        /* A base class cannot be aligned where it is named, but its member can. */
+        /* A base class cannot be aligned where it is named, but its type or its member can. */
+        struct mp_part *part = &data->path.parts[level];
+        if (!part->name && mp_type_is_users(&part->type) && data->language->id <= MP_CPP) {
+            add_type(chooser, index,
+                     (struct mp_fix){
+                         .fault = MP_BASE_CLASS, .type = part->type, .element_size = part->size});
+            return;
+        }
         while (level + 1 < data->path.count && !data->path.parts[level].name &&
                !data->path.parts[level + 1].element)
             level++;

@@ -92,6 +92,48 @@ static void set_names(const struct mp_named_line *line, size_t index)
         access->data = access->member = "(nil check)";
 }
 
+static void find_names(struct mp_named_line *named, const struct mp_case *line, bool in_whole)
+{
+    const struct mp_finding *finding = named->finding;
+    for (size_t i = 0; i < finding->access_count; i++) {
+        const struct mp_access_sum *sum = &line->sums[i];
+        struct mp_data_name *data = &named->data[i];
+        named->where[i] = (struct mp_data_access){line->location + sum->offset,
+                                                  sum->address,
+                                                  line->mapping,
+                                                  sum->site,
+                                                  sum->caller,
+                                                  sum->block,
+                                                  sum->area,
+                                                  sum->size,
+                                                  sum->locked,
+                                                  in_whole};
+        mp_data_name_find(named->resolver, &named->where[i], data);
+        /* Shared memory may be mapped at several addresses. The finding uses the first. */
+        const uint64_t shift = finding->span ? 0 : finding->address + sum->offset - sum->address;
+        finding->accesses[i].address = named->where[i].address += shift;
+        data->start += data->size ? shift : 0;
+        data->typed_start += shift;
+    }
+    share_names(named);
+}
+
+/* Whether pointers to different parts of one block name the accesses, which hides how they relate.
+ */
+static bool is_in_parts(const struct mp_named_line *line)
+{
+    struct mp_data_name *last = NULL;
+    mp_array_each (data, line->data, line->finding->access_count) {
+        if (!data->typed || !data->origin)
+            continue;
+        if (last && last->start == data->start &&
+            !mp_types_match(&last->root.type, &data->root.type))
+            return true;
+        last = data;
+    }
+    return false;
+}
+
 struct mp_named_line mp_name_accesses(const struct mp_evidence *evidence,
                                       const struct mp_case *line, struct mp_finding *finding)
 {
@@ -99,27 +141,9 @@ struct mp_named_line mp_name_accesses(const struct mp_evidence *evidence,
     struct mp_named_line named = {evidence->resolver, evidence->line_size, finding,
                                   mp_resize(NULL, count, sizeof(*named.where))};
     named.data = mp_resize(NULL, count, sizeof(*named.data));
-    for (size_t i = 0; i < count; i++) {
-        const struct mp_access_sum *sum = &line->sums[i];
-        struct mp_data_name *data = &named.data[i];
-        named.where[i] = (struct mp_data_access){line->location + sum->offset,
-                                                 sum->address,
-                                                 line->mapping,
-                                                 sum->site,
-                                                 sum->caller,
-                                                 sum->block,
-                                                 sum->area,
-                                                 sum->size,
-                                                 sum->locked};
-        mp_data_name_find(named.resolver, &named.where[i], data);
-        /* Shared memory may be mapped at several addresses. The finding uses the first. */
-        const uint64_t shift = finding->span ? 0 : finding->address + sum->offset - sum->address;
-        finding->accesses[i].address += shift;
-        named.where[i].address += shift;
-        data->start += data->size ? shift : 0;
-        data->typed_start += shift;
-    }
-    share_names(&named);
+    find_names(&named, line, false);
+    if (is_in_parts(&named))
+        find_names(&named, line, true);
     for (size_t i = 0; i < count; i++)
         set_names(&named, i);
     return named;

@@ -161,35 +161,96 @@ static void check_mapping(struct mp_editor *editor)
              mp_basename(line.path), line.line);
 }
 
-/* Gives the number of statements that have both the type's name and an allocation. */
-static size_t align_allocations_of(struct mp_editor *editor, Dwarf_Die type)
+/* Whether the name at `at` was last declared in its file as "T *name". A member may be so anywhere.
+ */
+static bool is_pointer_to(struct mp_editor *editor, mp_position at, const mp_positions *mentions)
+{
+    const struct mp_tokens *tokens = at.tokens;
+    const char *name = mp_text_of(editor, at, at.index + 1);
+    size_t declared = MP_TOKEN_IS_ANY(tokens, at.index - 1, ".", "->") ? 0 : at.index;
+    while (declared && !(MP_TOKENS_ARE(tokens, declared - 1, "*", name) &&
+                         mp_token_is_word(tokens, declared - 2) &&
+                         !MP_TOKEN_IS_ANY(tokens, declared - 2, "sizeof", "return")))
+        declared--;
+    mp_vec_each (type, mentions)
+        if (declared ? type->file == at.file && type->index == declared - 2
+                     : MP_TOKENS_ARE(type->tokens, type->index + 1, "*", name))
+            return true;
+    return false;
+}
+
+/* Whether the operand of the sizeof at `at` is the type, as in "sizeof(struct T)" or "sizeof *p".
+ */
+static bool measures(struct mp_editor *editor, mp_position at, const char *type,
+                     const mp_positions *mentions)
+{
+    const struct mp_tokens *tokens = at.tokens;
+    size_t last = at.index + 1 + mp_token_is(tokens, at.index + 1, "(");
+    const bool star = mp_token_is(tokens, last, "*");
+    last += star || MP_TOKEN_IS_ANY(tokens, last, "struct", "union");
+    while (MP_TOKEN_IS_ANY(tokens, last + 1, ".", "->", "::"))
+        last += 2;
+    return star || mp_token_is(tokens, last + 1, "[")
+               ? is_pointer_to(editor, mp_at(at, last), mentions)
+               : MP_TOKENS_ARE(tokens, last, type, ")");
+}
+
+/* For a place that asks for the type's size. Tells whether that is for an allocation. */
+static bool follow_size(struct mp_editor *editor, mp_position at, const char *type)
+{
+    const struct mp_tokens *tokens = at.tokens;
+    size_t open = mp_token_at(tokens, at.index)->parent;
+    while (mp_token_is(tokens, open, "(") && !mp_token_is_word(tokens, open - 1))
+        open = tokens->list.at[open].parent;
+    const mp_position call = mp_at(at, open - 1);
+    const char *name = mp_token_is(tokens, open, "(") ? mp_text_of(editor, call, open) : "";
+    if (is_call(tokens, call.index))
+        mp_align_call(editor, call);
+    else if (MP_IS_ANY(name, "static_assert", "_Static_assert"))
+        mp_decline(editor, "the size of %s is asserted at %s", type, mp_position_text(editor, at));
+    else if (strcasestr(name, "alloc") && !strcasestr(name, "align"))
+        mp_decline(editor, "%s at %s would not align %s", name, mp_position_text(editor, at), type);
+    return is_call(tokens, call.index);
+}
+
+/* Gives the number of allocations of the type that it found. */
+static size_t align_allocations_of(struct mp_editor *editor, const char *type)
+{
+    MP_AUTOVEC mp_positions mentions = mp_find_word(editor, type);
+    MP_AUTOVEC mp_positions sizes = mp_find_word(editor, "sizeof");
+    MP_AUTOVEC mp_positions reallocations = mp_find_word(editor, "realloc");
+    size_t count = 0;
+    mp_vec_each (size, &sizes)
+        count += measures(editor, *size, type, &mentions) && follow_size(editor, *size, type);
+    mp_vec_each (call, &reallocations)
+        if (is_call(call->tokens, call->index) &&
+            is_pointer_to(editor,
+                          mp_at(*call, MP_TOKEN_SEEK(call->tokens, call->index + 2, ",") - 1),
+                          &mentions))
+            mp_align_call(editor, *call);
+    mp_vec_each (use, &mentions) {
+        if (!mp_token_is(use->tokens, use->index + 1, "*") ||
+            !mp_token_is(use->tokens, use->index + 3, "="))
+            continue;
+        const size_t call = MP_TOKEN_SEEK(use->tokens, use->index + 4, ALLOCATORS, ";", ",");
+        if (is_call(use->tokens, call)) {
+            mp_align_call(editor, mp_at(*use, call));
+            count++;
+        }
+    }
+    return count;
+}
+
+/* A type may be allocated by its typedef's name, or by its own. */
+static size_t align_allocations(struct mp_editor *editor, Dwarf_Die type)
 {
     size_t count = 0;
-    for (int peeled = 0; peeled < 2 && type.addr; peeled++, dwarf_peel_type(&type, &type)) {
-        const char *name = mp_type_is_users(&type) ? mp_bare_name(editor, &type) : NULL;
-        MP_AUTOVEC mp_positions uses = name ? mp_find_word(editor, name) : (mp_positions){0};
-        mp_vec_each (use, &uses) {
-            const struct mp_tokens *tokens = use->tokens;
-            const size_t start = mp_statement_start(*use),
-                         end = MP_TOKEN_SEEK(tokens, start, ";", "{");
-            const bool in_sizeof =
-                mp_token_is(tokens, mp_token_at(tokens, use->index)->parent - 1, "sizeof");
-            if (in_sizeof && MP_TOKEN_IS_ANY(tokens, start, "static_assert", "_Static_assert"))
-                mp_decline(editor, "the size of %s is asserted at %s", name,
-                           mp_position_text(editor, *use));
-            /* Either "sizeof(T)" or "T *p =", and not an array of pointers. */
-            if (!(in_sizeof ? mp_token_is(tokens, use->index + 1, ")")
-                            : mp_token_is(tokens, use->index + 1, "*") &&
-                                  mp_token_is(tokens, use->index + 3, "=")))
-                continue;
-            for (size_t i = start; i < end; i++) {
-                if (is_call(tokens, i) &&
-                    (!in_sizeof || use->index - i < mp_token_skip(tokens, i + 1) - i)) {
-                    mp_align_call(editor, mp_at(*use, i));
-                    count++;
-                }
-            }
-        }
+    const char *last = "";
+    for (int peeled = 0; peeled < 2 && type.addr && mp_type_is_users(&type);
+         peeled++, dwarf_peel_type(&type, &type)) {
+        const char *name = mp_bare_name(editor, &type);
+        if (name && strcmp(name, last) != 0)
+            count += align_allocations_of(editor, last = name);
     }
     return count;
 }
@@ -197,8 +258,8 @@ static size_t align_allocations_of(struct mp_editor *editor, Dwarf_Die type)
 void mp_follow_type(struct mp_editor *editor)
 {
     const struct mp_fix *fix = &editor->fix;
-    size_t count = align_allocations_of(editor, fix->outer);
-    count += align_allocations_of(editor, fix->type);
+    size_t count = align_allocations(editor, fix->outer);
+    count += align_allocations(editor, fix->type);
     if (fix->origin && fix->origin->contents.follows_type) {
         if (is_built_as(editor, MP_WORDS("GNU C++98", "GNU C++11", "GNU C++14")))
             mp_decline(editor,

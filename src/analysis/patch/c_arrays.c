@@ -46,10 +46,12 @@ static bool rewrite_arguments(struct mp_editor *editor, mp_position open)
     if (comma == close)
         return true;
     const char *value = mp_text_of(editor, mp_at(open, comma + 1), close);
-    if (!MP_IS_ANY(value, "0", "0L", "0u", "0U", "0UL", "0LL", "0ULL", "0.0", "0.", "0.0f", "0.f",
-                   "false", "nullptr"))
-        return false;
-    mp_replace(editor, mp_at(open, comma + 1), close, TEXT("%s()", wrapper_name(editor)));
+    const bool zero = MP_IS_ANY(value, "0", "0L", "0u", "0U", "0UL", "0LL", "0ULL", "0.0", "0.",
+                                "0.0f", "0.f", "false", "nullptr");
+    if (!zero && !(close == comma + 2 && isdigit((unsigned char)*value) && strlen(value) < 3))
+        return false; /* braces might narrow it */
+    mp_replace(editor, mp_at(open, comma + 1), close,
+               TEXT("%s{%s}", wrapper_name(editor), zero ? "" : value));
     return true;
 }
 
@@ -132,8 +134,22 @@ static size_t skip_subscripts(const struct mp_tokens *tokens, size_t index, size
     return index;
 }
 
-/* Zeros are right for the wrappers too. */
-static bool rewrite_initialiser(struct mp_editor *editor, mp_position at)
+/* Puts braces around each value of a list, after any designator. */
+static bool brace_values(struct mp_editor *editor, mp_position open)
+{
+    const size_t close = mp_token_skip(open.tokens, open.index) - 1;
+    for (size_t first = open.index + 1, end; first < close; first = end + 1) {
+        end = MP_TOKEN_SEEK(open.tokens, first, ",");
+        first =
+            mp_token_is(open.tokens, first, "[") ? mp_token_skip(open.tokens, first) + 1 : first;
+        mp_insert_before(editor, mp_at(open, first), "{");
+        mp_insert_after(editor, mp_at(open, end - 1), "}");
+    }
+    return mp_token_is(open.tokens, open.index, "{");
+}
+
+/* Zeros are right for the wrappers too. Other values can be kept only in a plain list. */
+static bool rewrite_initialiser(struct mp_editor *editor, mp_position at, bool plain_list)
 {
     const struct mp_tokens *tokens = at.tokens;
     while (mp_token_is(tokens, at.index, "__attribute__"))
@@ -144,7 +160,7 @@ static bool rewrite_initialiser(struct mp_editor *editor, mp_position at)
     const size_t end = mp_token_skip(tokens, at.index);
     for (size_t i = at.index; i < end; i++)
         if (!MP_TOKEN_IS_ANY(tokens, i, "{", "}", "0", ",", "."))
-            return false;
+            return plain_list && brace_values(editor, at);
     mp_replace(editor, at, end, editor->fix.language->id == MP_C ? "{0}" : "{}");
     return true;
 }
@@ -161,7 +177,7 @@ static bool wrap_array(struct mp_editor *editor, mp_position name)
     if (end > row)
         mp_replace(editor, mp_at(name, row), end, "");
     return !mp_token_is(tokens, name.index + 2, "]") &&
-           rewrite_initialiser(editor, mp_at(name, end));
+           rewrite_initialiser(editor, mp_at(name, end), editor->fix.rank == 1 && end == row);
 }
 
 static bool wrap_pointer(struct mp_editor *editor, mp_position name)
@@ -188,7 +204,7 @@ static bool wrap_container(struct mp_editor *editor, mp_position name)
                         TEXT("struct %s %s { %s value; };", mp_alignas(editor, name),
                              wrapper_name(editor), element));
     if (MP_TOKENS_ARE(name.tokens, next, "=", "{") || mp_token_is(name.tokens, next, "{"))
-        return element && rewrite_initialiser(editor, mp_at(name, next)) &&
+        return element && rewrite_initialiser(editor, mp_at(name, next), false) &&
                mp_token_find(name.tokens, start.index, next, "array") != MP_NO_TOKEN;
     return element &&
            (!mp_token_is(name.tokens, next, "(") || mp_token_is(name.tokens, next + 1, "new") ||
@@ -205,7 +221,8 @@ void mp_wrap_elements(struct mp_editor *editor)
                is_pointer = mp_token_is(tokens, name.index - 1, "*") &&
                             !mp_token_is(tokens, name.index - 2, "auto");
     if (mp_has_company(name) || mp_token_is(tokens, mp_token_at(tokens, name.index)->parent, "(") ||
-        mp_token_is(tokens, name.index - 1, "&") || (!is_array && editor->fix.rank != 1) ||
+        MP_TOKEN_IS_ANY(tokens, name.index - 1, "&", "::") ||
+        (!is_array && editor->fix.rank != 1) ||
         !(is_array     ? wrap_array(editor, name)
           : is_pointer ? wrap_pointer(editor, name)
                        : wrap_container(editor, name)))

@@ -79,6 +79,30 @@ static void key_literals(struct mp_editor *editor, mp_position name, Dwarf_Die *
             add_keys(editor, mp_at(name, i), type);
 }
 
+/* A struct converts only to one with the same fields. */
+static void check_conversions(struct mp_editor *editor, mp_position body, Dwarf_Die *type)
+{
+    MP_AUTOVEC mp_positions structs = mp_find_word(editor, "struct");
+    mp_vec_each (other, &structs) {
+        const mp_position twin = mp_at(*other, other->index + 1);
+        if ((twin.file == body.file && twin.index == body.index) || !has_fields_of(twin, type))
+            continue;
+        for (const mp_position *each = &body; each; each = each == &body ? &twin : NULL) {
+            const char *name = mp_text_of(editor, mp_at(*each, each->index - 2), each->index - 1);
+            MP_AUTOVEC mp_positions uses = mp_find_word(editor, name);
+            mp_vec_each (use, &uses)
+                if (mp_token_is_word(use->tokens, use->index) &&
+                    (mp_token_is(use->tokens, use->index + 1, "(") ||
+                     MP_TOKENS_ARE(use->tokens, use->index - 1, "*", name, ")", "(")))
+                    mp_decline(editor,
+                               "the conversion at %s may need the struct's fields as they are",
+                               mp_position_text(editor, *use));
+        }
+    }
+    if (MP_CONTAINS_ANY(body.file->text, "%+v", "%#v"))
+        editor->caution = "If the struct is printed with %v, the padding is printed too.";
+}
+
 /*
  * Go's DWARF does not say where a type is declared, so it is found by its name and its fields. If
  * it `grows` by a field, its literals get keys.
@@ -107,6 +131,8 @@ static mp_position find_struct(struct mp_editor *editor, Dwarf_Die *type, bool g
                    name ? name : "the struct");
     else if (!name && grows)
         add_keys(editor, mp_at(found, mp_token_skip(found.tokens, found.index)), type);
+    if (count == 1 && grows)
+        check_conversions(editor, found, type);
     return count == 1 ? found : (mp_position){0};
 }
 

@@ -81,7 +81,7 @@ static mp_position find_struct(struct mp_editor *editor, Dwarf_Die *type)
     mp_position found = {0};
     size_t count = 0;
     mp_vec_each (word, &words) {
-        bool matches = mp_token_is(word->tokens, word->index - 1, "struct");
+        bool matches = MP_TOKEN_IS_ANY(word->tokens, word->index - 1, "struct", "enum");
         const size_t body = body_of(*word);
         for (struct mp_part part = {0}; matches && mp_type_next_member(type, &part);)
             matches = mp_token_is(word->tokens, body, "(") || !part.name ||
@@ -127,11 +127,19 @@ static void align_struct(struct mp_editor *editor)
                           mp_starts_line(item) ? TEXT("\n%s", mp_indent_of(editor, item)) : " "));
 }
 
+static bool is_pattern(const struct mp_tokens *tokens, size_t body)
+{
+    size_t next = mp_token_skip(tokens, body);
+    while (mp_token_is(tokens, next, ")"))
+        next++;
+    return MP_TOKEN_IS_ANY(tokens, next, "=", "=>", "in", ":", "if") ||
+           mp_token_is(tokens, body - 2, "let");
+}
+
 /* Whether the braces at `body` are a literal of the struct, and not its definition or a pattern. */
 static bool is_literal_of(const struct mp_tokens *tokens, size_t body, const char *name)
 {
-    if (!mp_token_is(tokens, body, "{") || MP_TOKEN_IS_ANY(tokens, body - 2, "struct", "let") ||
-        MP_TOKEN_IS_ANY(tokens, mp_token_skip(tokens, body), "=", "=>"))
+    if (mp_token_is(tokens, body - 2, "struct") || is_pattern(tokens, body))
         return false;
     for (size_t scope = body; mp_token_is(tokens, body - 1, "Self") &&
                               (scope = mp_token_at(tokens, scope)->parent) != MP_NO_TOKEN;) {
@@ -168,7 +176,12 @@ static void wrap_field_uses(struct mp_editor *editor, mp_position definition, co
         const size_t body = mp_token_at(tokens, use->index)->parent;
         if (mp_token_is(tokens, use->index - 1, ".") && !is_seen_through(tokens, use->index))
             mp_decline(editor, "%s is used by value at %s", field, mp_position_text(editor, *use));
-        if (!is_literal_of(tokens, body, name) || find_field(tokens, body, field) != use->index)
+        if (!mp_token_is(tokens, body, "{") || find_field(tokens, body, field) != use->index)
+            continue;
+        if (is_pattern(tokens, body) && MP_TOKEN_IS_ANY(tokens, body - 1, name, "Self"))
+            mp_decline(editor, "the pattern at %s may take %s by value",
+                       mp_position_text(editor, *use), field);
+        if (!is_literal_of(tokens, body, name))
             continue;
         if (use->file != definition.file)
             mp_decline(editor, "%s is built in another file, at %s", name,

@@ -104,7 +104,7 @@ static void make_edits(struct mp_editor *editor)
 {
     const struct mp_finding *finding = editor->finding;
     if (!finding->fix_count)
-        mp_decline(editor, "the data's declaration is not known");
+        mp_decline(editor, "memprof knows of no declaration whose change would part these data");
     mp_array_each (fix, finding->fixes, finding->fix_count) {
         editor->fix = *fix;
         if (fix->language && !editors[fix->language->id])

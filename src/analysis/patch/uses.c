@@ -1,5 +1,7 @@
 #include "analysis/patch/uses.h"
 
+#include "analysis/patch/c_syntax.h"
+
 #include <dwarf.h>
 
 #define TEXT(...) MP_EDITOR_TEXT(editor, __VA_ARGS__)
@@ -179,6 +181,17 @@ static bool is_harmless(struct use use, const char *name)
             MP_TOKEN_IS_ANY(tokens, index + 2, "size", "empty", "reserve", "clear"));
 }
 
+/* As in "extern std::atomic<long> counts[4]". A comparison is an argument or has a use. */
+static bool follows_template(struct use use)
+{
+    const struct mp_tokens *tokens = use.name.tokens;
+    const size_t start = mp_statement_start(use.name);
+    return MP_TOKEN_IS_ANY(tokens, use.start - 1, ">", ">>") && use.call == MP_NO_TOKEN &&
+           mp_token_find(tokens, start, use.start, "<") != MP_NO_TOKEN &&
+           mp_token_find(tokens, start, use.start, "=") == MP_NO_TOKEN &&
+           !mp_token_is(tokens, start, "return");
+}
+
 /* In "long counts[4]" a word comes first, as it does in no expression but after these. */
 static bool is_declared_again(const struct mp_editor *editor, struct use use)
 {
@@ -189,6 +202,8 @@ static bool is_declared_again(const struct mp_editor *editor, struct use use)
                (mp_token_is(tokens, use.name.index + 1, "[") &&
                 mp_token_at(tokens, use.name.index + 1)->start >
                     mp_token_at(tokens, use.name.index)->end);
+    if (follows_template(use))
+        return true;
     return mp_token_is_word(tokens, use.start - 1) &&
            mp_token_at(tokens, use.start - 1)->directive ==
                mp_token_at(tokens, use.start)->directive &&

@@ -118,6 +118,7 @@ static bool descend_record(const struct descent *descent, Dwarf_Die *record, uin
         if (part.kind == MP_MEMBER_INNARDS && !descent->inside)
             return descent->offset == start && descent->size == mp_type_size(record);
         part.name = part.kind == MP_MEMBER_NAMED ? part.name : NULL;
+        part.name = part.name && mp_starts_with(part.name, "_vptr") ? "(vptr)" : part.name;
         bool exact = enter(descent, part);
         if (!part.name && path->count == before + 1 && !descent->inside &&
             part.kind <= MP_MEMBER_CONTENTS) {
@@ -161,13 +162,10 @@ const char *mp_path_text(struct mp_strings *strings, const struct mp_path *path)
 {
     MP_AUTOVEC mp_bytes text = {0};
     for (const struct mp_part *part = path->parts; part < path->parts + path->count; part++) {
-        /* Rust's DWARF calls the first member of a tuple "__0". */
-        const bool numbered = part->name && mp_starts_with(part->name, "__");
         MP_AUTOFREE char *step =
-            !part->element
-                ? mp_format(part->name ? ".%s" : "%s", part->name ? part->name + 2 * numbered : "")
-            : part->enumerator ? mp_format("[%s]", part->enumerator)
-                               : mp_format("[%" PRIu64 "]", part->index);
+            part->enumerator ? mp_format("[%s]", part->enumerator)
+            : part->element  ? mp_format("[%" PRIu64 "]", part->index)
+                             : mp_format(part->name ? ".%s" : "%s", part->name ? part->name : "");
         mp_put(&text, step, strlen(step));
     }
     mp_put_zeros(&text, 1);

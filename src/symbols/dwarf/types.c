@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 
+#include <ctype.h>
 #include <dwarf.h>
 #include <inttypes.h>
 
@@ -265,6 +266,10 @@ static void place_member(Dwarf_Die *record, struct mp_part *part)
         part->size = (first + bits + 7) / 8 - part->offset;
     }
     part->name = dwarf_tag(member) == DW_TAG_member ? dwarf_diename(member) : NULL;
+    /* Rust's DWARF calls the first member of a tuple "__0". */
+    if (part->name && mp_starts_with(part->name, "__") && isdigit((unsigned char)part->name[2]) &&
+        mp_language_of(member)->id == MP_RUST)
+        part->name += 2;
     part->owner = *record;
 }
 

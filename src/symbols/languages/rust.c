@@ -80,7 +80,7 @@ static enum mp_member_kind member_kind(const char *record, const char *member)
 {
     if (is_shared_node(record))
         return MP_IS_ANY(member, "strong", "weak") ? MP_MEMBER_REFERENCE_COUNT : MP_MEMBER_PAYLOAD;
-    if (is_see_through(record) && MP_IS_ANY(member, "data", "value", "__0"))
+    if (is_see_through(record) && MP_IS_ANY(member, "data", "value", "0"))
         return MP_MEMBER_CONTENTS;
     return type_traits(record) & MP_TRAIT_LIBRARY ? MP_MEMBER_INNARDS : MP_MEMBER_NAMED;
 }
