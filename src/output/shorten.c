@@ -30,6 +30,18 @@ static void erase(char *from, const char *to)
     memmove(from, to, strlen(to) + 1);
 }
 
+/* Go's compiler names an instance of a generic by the shapes of its type arguments. */
+static void drop_shapes(char *text)
+{
+    while ((text = strstr(text, "[go.shape."))) {
+        char *close = ++text;
+        for (size_t depth = 1; *close && (depth += (*close == '[') - (*close == ']'));)
+            close++;
+        if (*close)
+            erase(text, close);
+    }
+}
+
 /* Drops the last part that compilers add to a function's name. */
 static bool drop_decoration(char *text)
 {
@@ -130,6 +142,7 @@ const char *mp_shorten(struct mp_arena *arena, const char *text, size_t width)
     char *name = drop_template_arguments(arena, text);
     if (strlen(name) > LONGEST_NAME)
         return mp_cut(arena, name, width);
+    drop_shapes(name);
     while (mp_width(name) > width && drop_decoration(name))
         continue;
     const char *caller = strstr(name, " < ");

@@ -275,7 +275,7 @@ void mp_origin_describe(struct mp_sites *sites, struct mp_origin *origin)
         add_calls(mp_site_at(sites, origin->sites[i]), i, user == calls.count, &calls);
         while (user < calls.count && calls.at[user].passes_on)
             user++;
-        const char *outermost = calls.at[calls.count - 1].frame.function;
+        const char *outermost = calls.count ? calls.at[calls.count - 1].frame.function : NULL;
         if (outermost && strcmp(outermost, "main") == 0)
             break;
     }

@@ -83,8 +83,8 @@ def test_padding_is_not_advised_for_true_sharing(memprof, program):
 
 def contend(memprof, declaration, pairs, *options, second_writes=True, load=LOAD_HITM):
     """The c2c report of a made-up run, in which two threads use pairs of offsets in `shared`."""
-    contended(memprof.directory, "made_up.c", declaration + "\n", pairs, second_writes=second_writes,
-              load=load)
+    contended(memprof.directory, "made_up.c", declaration + "\n", pairs,
+              second_writes=second_writes, load=load)
     return memprof.json("c2c", *options)
 
 
@@ -124,10 +124,10 @@ def test_neighbouring_lines_are_reported_on_request(memprof, load):
 def test_each_member_that_must_move_is_named_once(memprof):
     finding, = findings(contend(memprof, "struct { long a, b, c; } shared;", [(0, 8), (16, 8)]))
     assert finding["object"] == "shared, global"
-    assert finding["advice"] == ("The threads write different members of one line. Start a new line "
-                                 "with each of b (made_up.c:1) and c (made_up.c:1): put alignas(64) "
-                                 "in front. Grouping the members by the thread that writes them "
-                                 "would take fewer lines: see memprof layout.")
+    assert finding["advice"] == ("The threads write different members of one line. Start a new "
+                                 "line with each of b (made_up.c:1) and c (made_up.c:1): put "
+                                 "alignas(64) in front. Grouping the members by the thread "
+                                 "that writes them would take fewer lines: see memprof layout.")
 
 
 def test_what_is_aligned_already_is_not_asked_to_be(memprof):

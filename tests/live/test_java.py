@@ -63,5 +63,6 @@ def test_without_the_jvms_own_names_the_flag_is_given(memprof, tmp_path):
     file.mmap(0x7f0000000000, 0x1000, "/nowhere/libjvm.so", code=True)
     file.mmap(0x7f1000000000, 0x1000, "//anon", code=True)
     file.sample(ip=0x7f1000000010, pid=PID)
-    result = memprof("report", "-i", file.write(tmp_path / "f"), "--sort", "symbol", "--symfs", tmp_path)
+    result = memprof("report", "-i", file.write(tmp_path / "f"), "--sort", "symbol",
+                     "--symfs", tmp_path)
     assert "-XX:+DumpPerfMapAtExit" in result.stderr

@@ -1,4 +1,4 @@
-"""c2c --format patch: it applies, compiles without a warning and parts the data, or says why not."""
+"""A patch applies, compiles without a warning and parts the data, or c2c says why not."""
 
 import os
 import random
@@ -23,10 +23,11 @@ def apply(memprof, tool=("patch", "-s", "-p1", "--binary")):
     patch = (memprof.directory / "fix.diff").read_bytes()
     assert "is in the patch" in result.stderr and "may be an ABI" in result.stderr, result.stderr
     for mark, key in ("-", "removed"), ("+", "added"):
-        lines = [line[1:].lstrip("\ufeff").expandtabs(4) for line in patch.decode().splitlines()[2:] if line[0] == mark]
+        lines = [line[1:].lstrip("\ufeff").expandtabs(4)
+                 for line in patch.decode().splitlines()[2:] if line[0] == mark]
         assert lines == [line for change in finding["patch"]["changes"] for line in change[key]]
-        assert all(f"{mark} {line}".split()[:3] in (shown.split()[:3] for shown in text.splitlines())
-                   for line in lines[:8])
+        shown = [line.split()[:3] for line in text.splitlines()]
+        assert all(f"{mark} {line}".split()[:3] in shown for line in lines[:8])
     subprocess.run(tool, input=patch, cwd=memprof.directory, check=True)
 
 
@@ -60,8 +61,8 @@ def refusal(memprof):
      "APART(shared.rows[0].value[2], shared.rows[1].value[0])"),
     ("a.cpp", "template <class T> class Slot final { public: T value{}; };\nSlot<long> shared[4];",
      NEIGHBOURS, "APART(shared[0], shared[1])"),
-    ("a.cpp", "struct Base { long a; };\nstruct Two : Base {\n  void f() {}\n  long b{0};\n} shared;",
-     NEIGHBOURS, "APART(shared.a, shared.b)"),
+    ("a.cpp", "struct Base { long a; };\nstruct Two : Base {\n  void f() {}\n"
+     "  long b{0};\n} shared;", NEIGHBOURS, "APART(shared.a, shared.b)"),
     ("a.cpp", "#include <array>\nstd::array<long, 4> shared{};\n"
      "void clear() { for (auto &n : shared) n = 0; }", NEIGHBOURS, "sizeof(shared) == 256"),
 ])
@@ -70,7 +71,8 @@ def test_c_and_cpp(memprof, tmp_path, name, text, pairs, check):
     apply(memprof)
     with source.open("a") as file:
         file.write("#define APART(a, b) (__alignof__(shared) >= 64 && "
-                   "((char *)&(a) - (char *)&shared) / 64 != ((char *)&(b) - (char *)&shared) / 64)\n"
+                   "((char *)&(a) - (char *)&shared) / 64 != "
+                   "((char *)&(b) - (char *)&shared) / 64)\n"
                    "void broken(void) __attribute__((error(\"still together\")));\n"
                    f"void check(void) {{ if (!({check})) broken(); }}\n")
     compile_source(source, "-O1", strict=True)
@@ -90,18 +92,22 @@ def test_a_written_member_is_moved_out_of_a_scanned_array(memprof, tmp_path):
      "impl S { const fn new(b: AtomicU64) -> Self { Self { a: AtomicU64::new(0), b } } }\n"
      "#[no_mangle]\nstatic SHARED: S = S::new(AtomicU64::new(0));\n"
      "fn main() { SHARED.a.store(1, Relaxed); let (a, b): (&AtomicU64, &AtomicU64) = "
-     "(&SHARED.a, &SHARED.b); print!(\"{}\", (a as *const _ as usize).abs_diff(b as *const _ as usize)); }",
+     "(&SHARED.a, &SHARED.b); print!(\"{}\", "
+     "(a as *const _ as usize).abs_diff(b as *const _ as usize)); }",
      NEIGHBOURS, 64),
     ("a.rs", RUST + "const ZERO: AtomicU64 = AtomicU64::new(0);\n#[no_mangle]\n"
      "static SHARED: [AtomicU64; 4] = [ZERO; 4];\n"
      "fn first(all: &[AtomicU64]) -> u64 { all[0].load(Relaxed) }\n"
      "fn main() { print!(\"{}\", first(&SHARED) + std::mem::size_of_val(&SHARED[0]) as u64); }",
      NEIGHBOURS, 64),
-    ("a.go", GO.replace('"sync/atomic"', '"unsafe"') + "type stats struct {\n\t// Counts.\n\ta, b int64\n}\n\n"
-     "var shared = stats{1, 2}\nvar more = []*stats{{3, 4}, {a: 5}}\n\nfunc main() { shared.b++; print(unsafe.Offsetof(shared.b)) }",
+    ("a.go", GO.replace('"sync/atomic"', '"unsafe"') +
+     "type stats struct {\n\t// Counts.\n\ta, b int64\n}\n\n"
+     "var shared = stats{1, 2}\nvar more = []*stats{{3, 4}, {a: 5}}\n\n"
+     "func main() { shared.b++; print(unsafe.Offsetof(shared.b)) }",
      NEIGHBOURS, 72),
     ("a.go", GO + "var shared [4]atomic.Int64\n\nfunc main() {\n\tshared[1].Add(7)\n"
-     "\tfor i, n := range shared {\n\t\tif i == 1 {\n\t\t\tprint(n.Load())\n\t\t}\n\t}\n}", NEIGHBOURS, 7),
+     "\tfor i, n := range shared {\n\t\tif i == 1 {\n\t\t\tprint(n.Load())\n\t\t}\n\t}\n}",
+     NEIGHBOURS, 7),
 ])
 def test_rust_and_go(memprof, tmp_path, name, text, pairs, distance):
     source = contended(tmp_path, name, text + "\n", pairs)
@@ -148,13 +154,16 @@ def test_files_as_they_are_saved(memprof, tmp_path, name, change, tool):
      "void *more(void *p) { return realloc(p, 9 * sizeof(struct s)); }", "realloc at a.c:3"),
     ("a.c", "#include <stdlib.h>\nstruct s { long n; } shared[4];\n"
      "void *more(struct s *p, size_t size) { return realloc(p, size); }", "realloc at a.c:3"),
-    ("a.c", "struct s { long n; } shared[4];\nvoid *pool_alloc(long size) { return (void *)size; }\n"
-     "void *one(struct s *p) { return p = pool_alloc(sizeof *p); }", "pool_alloc at a.c:3 would not"),
+    ("a.c", "struct s { long n; } shared[4];\n"
+     "void *pool_alloc(long size) { return (void *)size; }\n"
+     "void *one(struct s *p) { return p = pool_alloc(sizeof *p); }",
+     "pool_alloc at a.c:3 would not"),
     ("a.go", "package main\n\ntype s struct{ a, b int64 }\ntype t struct{ a, b int64 }\n\n"
      "var shared s\n\nfunc main() { shared.a++; print(t(shared).b) }", "conversion at a.go:8"),
     ("a.rs", RUST + "struct S { a: AtomicU64, b: AtomicU64 }\n#[no_mangle]\n"
      "static SHARED: S = S { a: AtomicU64::new(0), b: AtomicU64::new(0) };\n"
-     "fn main() { let S { a, b } = &SHARED; a.store(b.load(Relaxed), Relaxed); }", "pattern at a.rs:5"),
+     "fn main() { let S { a, b } = &SHARED; a.store(b.load(Relaxed), Relaxed); }",
+     "pattern at a.rs:5"),
     ("a.c", "struct { long a, b; } shared; /* \x1b[2J */", "control characters"),
     ("a.go", "package main\n\ntype s struct{ a, b, _ int64 }\n\nvar shared = s{1, 2, 3}\n\n"
      "func main() { shared.a++ }", "has no keys"),
@@ -179,7 +188,8 @@ def test_a_source_outside_the_current_directory_is_left_out(memprof, tmp_path):
     contended(tmp_path, "a.c", TWO_MEMBERS, NEIGHBOURS)
     (tmp_path / "below").mkdir()
     (tmp_path / "memprof.data").rename(tmp_path / "below" / "memprof.data")
-    assert "not below the current directory" in refusal(type(memprof)(memprof.binary, tmp_path / "below"))
+    below = type(memprof)(memprof.binary, tmp_path / "below")
+    assert "not below the current directory" in refusal(below)
 
 
 def test_true_sharing_is_left_out(memprof, tmp_path):
@@ -189,7 +199,8 @@ def test_true_sharing_is_left_out(memprof, tmp_path):
 
 @pytest.mark.parametrize("name, text", [
     ("a.cpp", "struct s { int n; long a[4]; } shared;\nlong f(int i) {\n  long t = 0;\n"
-     "  for (long n : shared.a) t += n;\n  return t + shared.a[i] + sizeof shared.a + *R\"(])\";\n}\n"),
+     "  for (long n : shared.a) t += n;\n"
+     "  return t + shared.a[i] + sizeof shared.a + *R\"(])\";\n}\n"),
     ("a.rs", RUST + "struct S { n: AtomicU64, a: AtomicU64, b: AtomicU64 }\n#[no_mangle]\n"
      "static SHARED: S = S { n: AtomicU64::new(0), a: AtomicU64::new(0), b: AtomicU64::new(0) };\n"
      "fn main() { SHARED.n.store(SHARED.a.load(Relaxed) + SHARED.b.load(Relaxed), Relaxed); }\n"),

@@ -103,12 +103,14 @@ def test_text_fits_a_narrow_terminal(on_terminal, memprof, fake_run, tmp_path, a
 
 
 @pytest.mark.parametrize("name, width, short", [
-    ("pthread_mutex_lock < shop::ShardedMap<int>::add", 40, "pthread_mutex_lock < ShardedMap<>::add"),
+    ("pthread_mutex_lock < shop::ShardedMap<int>::add", 40,
+     "pthread_mutex_lock < ShardedMap<>::add"),
     ("pthread_mutex_lock < shop::ShardedMap::add", 16, "ShardedMap::add"),
     ("rs::mutex_shards::{{closure}}::{{closure}}", 16, "rs::mutex_shards"),
     ("run(int, char const*) [clone ._omp_fn.0]", 12, "run()"),
     ("main.(*Metrics).serve", 18, "..(*Metrics).serve"),
     ("example.com/proxy/metrics.(*Conn).Read", 24, "..metrics.(*Conn).Read"),
+    ("main.(*Counter[go.shape.[]int32_0]).Add", 18, "..(*Counter[]).Add"),
     ("pool-1-thread-12 (22045)", 14, "pool-..(22045)"),
     ("server->workers[3].stats.tx", 14, "..stats.tx"),
     ("a_very_long_file_name.cpp:120", 16, "a_very_lon..:120"),

@@ -14,7 +14,8 @@ EXAMPLES = [Case(source, source, compiler, ("-g", "-O2"), 2, False, "false-shari
 
 def try_patch(case: Case, directory: Path, memprof: Path, seconds: float) -> tuple[str, str]:
     """The outcome, and a remark on it."""
-    source = SOURCE_DIR.parent.parent / "examples" / case.source if case in EXAMPLES else SOURCE_DIR / case.source
+    source = (SOURCE_DIR.parent.parent / "examples" if case in EXAMPLES
+              else SOURCE_DIR) / case.source
     for path in (source, *helpers(case)):
         shutil.copy(path, directory)
     source, binary = directory / case.source, directory / "program"
@@ -33,7 +34,8 @@ def try_patch(case: Case, directory: Path, memprof: Path, seconds: float) -> tup
     except subprocess.CalledProcessError:
         return "failed", "it does not compile without a warning"
     report = json.loads(subprocess.run([memprof, "c2c", "--format", "json", *words],
-                                       cwd=directory, env=home, check=True, capture_output=True).stdout)
+                                       cwd=directory, env=home, check=True,
+                                       capture_output=True).stdout)
     left = [line for line in report["lines"] if line["verdict"] in ("false-sharing", "mixed")]
     if left or not ran_side_by_side(report):
         return "failed", f"{left[0]['object']} is left" if left else "the threads ran in turn"

@@ -56,7 +56,7 @@ static size_t narrow_column(struct mp_grid *grid, size_t columns, size_t column,
 static void narrow_columns(struct mp_grid *grid, size_t room, size_t least, size_t *widths)
 {
     const size_t columns = strlen(grid->layout);
-    for (size_t total; (total = total_width(widths, columns)) > room;) {
+    while (total_width(widths, columns) > room) {
         size_t widest = 0, most = 0;
         for (size_t i = 0; i < columns; i++) {
             size_t claim = grid->layout[i] == 's'   ? 2 * widths[i]
