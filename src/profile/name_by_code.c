@@ -74,6 +74,23 @@ static bool take_any_element(struct mp_strings *strings, struct mp_place *operan
     return true;
 }
 
+/*
+ * Whether the allocation, too, says that the block is one struct with a flexible array. A struct
+ * that ends in an array of one may be an element itself.
+ */
+static bool heads_block(struct mp_strings *strings, const struct mp_data_name *data,
+                        Dwarf_Die *type)
+{
+    struct mp_path path;
+    if (!data->origin || !data->origin->contents.typed)
+        return false;
+    struct mp_place first = data->origin->contents.first;
+    if (first.element || first.offset || !mp_types_match(&first.type, type))
+        return false;
+    mp_type_path(strings, type, mp_type_size(type), 0, false, &path);
+    return path.count && !mp_type_size(&path.parts[0].type);
+}
+
 static bool name_by_operand(struct mp_resolver *resolver, const struct mp_data_access *access,
                             uint32_t site, struct mp_place operand, struct mp_data_name *data)
 {
@@ -86,7 +103,9 @@ static bool name_by_operand(struct mp_resolver *resolver, const struct mp_data_a
     uint64_t size = mp_type_size(&operand.type), start = access->address - operand.offset;
     if (!size)
         return false;
-    if (operand.indexed && data->size == size) {
+    if (operand.indexed &&
+        (data->size == size ||
+         (open_ended && heads_block(&resolver->machine.search.strings, data, &operand.type)))) {
         start = data->start;
         operand.indexed = false;
     } else if (operand.indexed && mp_type_is_record(&operand.type)) {

@@ -94,7 +94,7 @@ def test_layout_says_who_reads_and_writes_each_member(memprof):
     assert [(member["name"], member["offset"], member["readers"], member["writers"])
             for member in finding["layout"]["members"]] == [
         ("hits", 0, [PID + 1], [PID + 1]), ("idle", 8, [], []), ("limit", 16, [PID + 2], [])]
-    assert "shared.limit is only read" in finding["advice"]
+    assert "shared.limit was only seen being read" in finding["advice"]
     assert [(fix["name"], fix["srcline"]) for fix in finding["fixes"]] == [("limit", "made_up.c:2")]
 
 
@@ -102,6 +102,14 @@ def test_rows_of_a_matrix_are_padded_as_rows(memprof):
     finding, = findings(contend(memprof, "struct cell { long n; } shared[4][3];", [(16, 24)]))
     assert [(fix["action"], fix["name"], fix["size"]) for fix in finding["fixes"]] == [
         ("wrap-elements", "row", 64)]
+
+
+@pytest.mark.parametrize("element, action", [("int", "partition"),
+                                             ("pthread_spinlock_t", "wrap-elements")])
+def test_a_threads_row_of_locks_is_padded_and_not_made_local(memprof, element, action):
+    finding, = findings(contend(memprof, f"#include <pthread.h>\n{element} shared[8];",
+                                [(0, 8), (4, 12)]))
+    assert [fix["action"] for fix in finding["fixes"]] == [action]
 
 
 def test_lines_of_one_bug_are_one_finding(memprof):

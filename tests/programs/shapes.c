@@ -109,7 +109,7 @@ SCENE void element(struct stats *all, long i)
 
 SCENE void flexible(struct queue *queue, long i)
 {
-    HIT(queue->items[i]); // may be: queue->items[2]
+    HIT(queue->items[i]); // is: queue->items[2]
     HIT(queue->items[4]); // is: queue->items[4]
 }
 

@@ -100,7 +100,8 @@ static const char *fault_of(struct adviser *adviser, const struct mp_fix *fix)
     const char *array = fix->array ? fix->array : "an array";
     switch (fix->fault) {
     case MP_READ_NEIGHBOUR:
-        return TEXT("%s is only read, and shares its line with data that is written.", fix->victim);
+        return TEXT("%s was only seen being read, and shares its line with data that is written.",
+                    fix->victim);
     case MP_NIL_CHECK:
         return TEXT("Each nil check of a pointer to %s loads its first byte, on a line that other "
                     "threads write.",

@@ -181,8 +181,10 @@ void mp_part_elements(struct mp_chooser *chooser, size_t index, size_t level)
     fix.srcline =
         fix.declaration.addr ? mp_declared_at(chooser->strings, &fix.declaration, true) : NULL;
     fix.srcline = fix.srcline ? fix.srcline : data->origin ? data->origin->srcline : data->declared;
+    /* Locks cannot be kept in a local variable, whoever takes them. */
     if (finding->span ||
-        (!row && !mp_type_is_record(&element) && is_in_rows(finding, fix.element_size))) {
+        (!row && !mp_type_is_record(&element) && !finding->accesses[index].on_lock &&
+         is_in_rows(finding, fix.element_size))) {
         fix.action = MP_PARTITION;
         fix.fault = finding->span ? MP_WRITTEN_NEIGHBOURS : MP_ROWS;
         fix.name = fix.array ? fix.array : "the array";
