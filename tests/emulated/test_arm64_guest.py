@@ -156,7 +156,9 @@ def test_data_names(report, name):
     found, faults = by_line(report(name), "data"), []
     for srcline, mark in marks("shapes.c", r"// (is|may be): (.*)").items():
         names = {each for each in found[srcline] if not NAMELESS.fullmatch(each)}
-        if names - set(mark[2].split(" | ")) or not (names if mark[1] == "is" else found[srcline]):
+        # Only the source tells which enumerator this index is, and the guest has none.
+        true = set(mark[2].replace("sides[RIGHT]", "sides[1]").split(" | "))
+        if names - true or not (names if mark[1] == "is" else found[srcline]):
             faults.append(f"{srcline} {mark[1]} {mark[2]}, not {found[srcline]}")
     assert not faults, "\n".join(faults)
 
@@ -186,4 +188,6 @@ def test_call_chains_through_signed_returns(files):
 def test_the_recording_reads_alike_on_this_machine(report, files, directory, memprof):
     (memprof.directory / "guest.data").write_bytes(files["net_stats.data"])
     here = memprof.json("c2c", "-i", "guest.data", "--symfs", directory / "root")
-    assert here["lines"] == report("net_stats")["lines"]
+    # The guest has no source to patch.
+    assert [line | {"patch": None} for line in here["lines"]] == [
+        line | {"patch": None} for line in report("net_stats")["lines"]]
