@@ -180,18 +180,16 @@ static const char *remedy_of(struct adviser *adviser, const struct mp_fixes *fix
     const char *names = list_names(adviser, fixes, fix, &count),
                *each = count > 1 ? "each of " : "";
     const bool isolates = words == &mp_language_rust.words || words == &mp_language_java.words;
+    const char *const set_apart =
+        isolates ? "Give %s%s a line of its own: %s." : "Start a new line with %s%s: %s.";
     switch (fix->action) {
     case MP_ALIGN_MEMBER:
         if (fix->fault == MP_NIL_CHECK)
             return TEXT("Pad the start of the struct, before %s: %s.", names,
                         expand(adviser, words->align_member, fix, ""));
-        return TEXT(isolates ? "Give %s%s a line of its own: %s."
-                             : "Start a new line with %s%s: %s.",
-                    each, names, expand(adviser, words->align_member, fix, ""));
+        return TEXT(set_apart, each, names, expand(adviser, words->align_member, fix, ""));
     case MP_ALIGN_VARIABLE:
-        return TEXT(isolates ? "Give %s%s a line of its own: %s."
-                             : "Start a new line with %s%s: %s.",
-                    each, names, expand(adviser, words->align_variable, fix, ""));
+        return TEXT(set_apart, each, names, expand(adviser, words->align_variable, fix, ""));
     case MP_ALIGN_ALLOCATION: return remedy_for_block(adviser, fix);
     case MP_MOVE_MEMBER:
         return TEXT("Move %s out of %s, to a line of its own for each writer. Do not pad the "
@@ -200,8 +198,7 @@ static const char *remedy_of(struct adviser *adviser, const struct mp_fixes *fix
     case MP_PARTITION:
         return fix->fault == MP_ROWS
                    ? TEXT("Keep each row in a local variable, or align the array%s and round each "
-                          "row "
-                          "up to a multiple of %" PRIu64 " bytes.",
+                          "row up to a multiple of %" PRIu64 " bytes.",
                           in_brackets(adviser, fix->srcline), fix->size)
                    : "Give each thread a contiguous range of whole lines instead.";
     default: return remedy_for_elements(adviser, fix);
@@ -291,9 +288,8 @@ static const char *remedy_for_idiom(struct adviser *adviser, size_t index)
                "store only a new value.";
     case MP_IDIOM_RING_INDEX:
         return "It looks like a ring's index, which one side writes and the other reads. Keep a "
-               "copy "
-               "of the other side's index, and read it again only when the ring seems full or "
-               "empty.";
+               "copy of the other side's index, and read it again only when the ring seems full "
+               "or empty.";
     case MP_IDIOM_SINGLE_WRITER:
         return "One thread writes it and others read it. Publish it less often, or let each reader "
                "keep a copy for longer.";
@@ -366,7 +362,8 @@ void mp_advise(const struct mp_named_line *line, struct mp_arena *arena)
 {
     struct mp_finding *finding = line->finding;
     struct adviser adviser = {line, &line->resolver->machine.search.strings, .advice = ""};
-    finding->object = title_of(adviser.strings, &line->data[hottest_named(line, MP_OP_MODIFY)]);
+    const size_t hottest = hottest_named(line, MP_OP_MODIFY);
+    finding->object = title_of(adviser.strings, &line->data[hottest]);
     if (finding->verdict == MP_UNPROVEN) {
         finding->advice = "There are signs of contention, but too few samples to tell its kind. "
                           "Record for longer.";
@@ -381,7 +378,6 @@ void mp_advise(const struct mp_named_line *line, struct mp_arena *arena)
                                 fixes.count * sizeof(*fixes.at));
     }
     advise_true_sharing(&adviser);
-    const size_t hottest = hottest_named(line, MP_OP_MODIFY);
     if (!line->data[hottest].language && language_of(line, hottest) == &mp_language_java)
         say(&adviser, "Java's objects have names only under a collector that pauses to move them, "
                       "such as that of -XX:+UseG1GC.");

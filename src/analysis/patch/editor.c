@@ -120,16 +120,22 @@ static const char *with_line_ends(struct mp_editor *editor, const struct mp_sour
     return copy;
 }
 
+bool mp_has_edit(const mp_edits *edits, const struct mp_edit *edit)
+{
+    mp_vec_each (known, edits)
+        if (known->file->path == edit->file->path && known->start == edit->start &&
+            known->end == edit->end && strcmp(known->text, edit->text) == 0)
+            return true;
+    return false;
+}
+
 void mp_replace_bytes(struct mp_editor *editor, struct mp_source_file *file, size_t start,
                       size_t end, const char *text)
 {
     const struct mp_edit edit = {file, start, end, with_line_ends(editor, file, text),
                                  editor->edits.count};
-    mp_vec_each (known, &editor->edits)
-        if (known->file->path == file->path && known->start == start && known->end == end &&
-            strcmp(known->text, edit.text) == 0)
-            return;
-    mp_vec_push(&editor->edits, edit);
+    if (!mp_has_edit(&editor->edits, &edit))
+        mp_vec_push(&editor->edits, edit);
 }
 
 void mp_replace(struct mp_editor *editor, mp_position at, size_t end, const char *text)

@@ -12,6 +12,8 @@ struct mp_edit {
 
 typedef MP_VEC(struct mp_edit) mp_edits;
 
+bool mp_has_edit(const mp_edits *edits, const struct mp_edit *edit);
+
 /* A token of a file. It is nowhere if `file` is NULL. */
 typedef struct {
     struct mp_source_file *file;

@@ -124,14 +124,9 @@ static bool join(mp_edits *all, const mp_edits *own)
     MP_AUTOVEC mp_edits joined = {0};
     mp_vec_each (edit, all)
         mp_vec_push(&joined, *edit);
-    mp_vec_each (edit, own) {
-        bool known = false;
-        mp_vec_each (other, all)
-            known |= other->file->path == edit->file->path && other->start == edit->start &&
-                     other->end == edit->end && strcmp(other->text, edit->text) == 0;
-        if (!known)
+    mp_vec_each (edit, own)
+        if (!mp_has_edit(all, edit))
             mp_vec_push(&joined, *edit)->order += all->count;
-    }
     mp_vec_sort(&joined, by_place);
     if (overlap(&joined))
         return false;
