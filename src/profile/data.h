@@ -48,3 +48,10 @@ struct mp_data_name {
     bool in_array; /* that object is one of several in its block */
     struct mp_path path;
 };
+
+/* The type of the innermost part that the name stands for. The data must be typed. */
+static inline Dwarf_Die *mp_datum_type(struct mp_data_name *data)
+{
+    struct mp_part *last = mp_path_end(&data->path);
+    return last ? &last->type : &data->root.type;
+}

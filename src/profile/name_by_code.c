@@ -153,8 +153,7 @@ static bool name_by_argument(struct mp_resolver *resolver, const struct mp_data_
     if ((last ? last->offset : 0) != access->address - named.typed_start)
         return false;
     /* A shared_ptr or a unique_lock accesses what it points to, not itself. */
-    const char *type =
-        mp_type_name(&resolver->machine.search.strings, last ? &last->type : &named.root.type);
+    const char *type = mp_type_name(&resolver->machine.search.strings, mp_datum_type(&named));
     if (strchr(type, '<') && !strstr(type, "atomic"))
         return false;
     *data = named;

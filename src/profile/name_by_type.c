@@ -111,7 +111,7 @@ void mp_name_at(struct mp_resolver *resolver, const struct mp_data_access *acces
      * Bytes that no member covers get their offset. Those within a lock or another library wrapper
      * go by the wrapper's name.
      */
-    if (mp_type_is_users(last ? &last->type : &data->root.type))
+    if (mp_type_is_users(mp_datum_type(data)))
         data->name = mp_plus_offset(
             resolver, data->name, access->address - data->typed_start - (last ? last->offset : 0));
 }

@@ -110,10 +110,8 @@ enum mp_idiom mp_find_idiom(const struct mp_named_line *line, size_t index)
 {
     const struct habits habits = habits_of(line, index);
     struct mp_data_name *data = &line->data[index];
-    struct mp_part *last = data->typed ? mp_path_end(&data->path) : NULL;
-    const bool is_flag = data->typed
-                             ? mp_type_traits(last ? &last->type : &data->root.type) & MP_TRAIT_FLAG
-                             : data->field && strcmp(data->field->type, "boolean") == 0;
+    const bool is_flag = data->typed ? mp_type_traits(mp_datum_type(data)) & MP_TRAIT_FLAG
+                                     : data->field && strcmp(data->field->type, "boolean") == 0;
     const bool several_writers = mp_has_several(habits.writers);
     if (habits.counts_references)
         return MP_IDIOM_REFERENCE_COUNT;

@@ -65,12 +65,6 @@ static void set_aliases(struct mp_strings *strings, struct mp_access *access,
                                  : mp_intern_format(strings, "%s%s", access->type, steps);
 }
 
-static bool is_lock(struct mp_data_name *data)
-{
-    struct mp_part *last = mp_path_end(&data->path);
-    return mp_type_traits(last ? &last->type : &data->root.type) & MP_TRAIT_LOCK;
-}
-
 static void set_names(const struct mp_named_line *line, size_t index)
 {
     struct mp_resolver *resolver = line->resolver;
@@ -85,7 +79,7 @@ static void set_names(const struct mp_named_line *line, size_t index)
         access->type = data->origin->class->name;
     if (data->typed) {
         access->type = mp_type_name(strings, &data->root.type);
-        access->on_lock |= is_lock(data);
+        access->on_lock |= (mp_type_traits(mp_datum_type(data)) & MP_TRAIT_LOCK) != 0;
         set_aliases(strings, access, data);
     }
     if (mp_site_surroundings(&resolver->sites, line->where[index].site)->checks_nil)
